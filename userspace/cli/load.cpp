@@ -1,0 +1,41 @@
+#include "cli/commands.hpp"
+#include "install/loader.hpp"
+#include "rules/hardware.hpp"
+
+namespace peermem {
+namespace {
+
+std::string describe(const LoadedModule& client) {
+    return client.is_ours() ? "Our module (" + client.version + ")" : "NVIDIA's module (" + client.version + ")";
+}
+
+}  // namespace
+
+Report load_command(const Deadline& deadline) {
+    Snapshot snapshot = read_snapshot("/");
+    if (is_gb10_machine(snapshot.pci_gpus)) {
+        return {judge_without_transfer({gb10_has_no_gpudirect(snapshot.pci_gpus[0].address.text())}),
+                Outcome{"Nothing was loaded."}};
+    }
+    if (const auto* client = snapshot.running.client()) {
+        return {judge_without_transfer({}), Outcome{describe(*client) + " is loaded already."}};
+    }
+    if (!snapshot.may_load_modules) {
+        throw needs_root("load");
+    }
+    if (!snapshot.tree) {
+        throw Error(ExitCode::unproven, "no modules are installed for the running kernel",
+                    "run this on the host; if that kernel has been removed, reboot");
+    }
+
+    const auto attempts = load_client(snapshot, deadline);
+    refresh_running_kernel("/", snapshot);
+    if (const auto* client = snapshot.running.client();
+        client != nullptr && (attempts.empty() || !attempts.back().timed_out)) {
+        return {judge_without_transfer({}),
+                Outcome{describe(*client) + " is loaded. Prove the path with: peermem-check"}};
+    }
+    return {judge_without_transfer(judge_absent_client(snapshot, attempts, true)), Outcome{"Nothing was loaded."}};
+}
+
+}  // namespace peermem

@@ -1,0 +1,44 @@
+#include "cli/commands.hpp"
+#include "install/build_inputs.hpp"
+#include "machine/module_index.hpp"
+#include "os/text.hpp"
+#include "rules/build_plan.hpp"
+#include "rules/disk.hpp"
+#include "rules/hardware.hpp"
+
+namespace peermem {
+namespace {
+
+ModuleTree read_tree(const SymbolsOptions& options) {
+    const std::string kernel = options.kernel.value_or(read_running_kernel(options.root).release);
+    if (is_installed_kernel(options.root, kernel)) {
+        return read_module_tree(options.root, kernel);
+    }
+    const auto installed = installed_kernels(options.root);
+    // A container that shows no modules was asked nothing wrong.
+    throw Error(options.kernel ? ExitCode::usage : ExitCode::unproven,
+                "no modules are installed for the kernel '" + kernel + "'",
+                installed.empty() ? "run this on the host; no kernel is installed here"
+                                  : "choose one with --kernel: " + join(installed, ", "));
+}
+
+}  // namespace
+
+Report symbols_command(const SymbolsOptions& options) {
+    ModuleTree tree = read_tree(options);
+    Findings findings = options.build_inputs ? build_obstacles(tree) : judge_disk(tree);
+    if (options.build_inputs && findings.empty()) {
+        write_build_inputs(tree, *options.build_inputs);
+    } else if (options.build_inputs) {
+        findings[0].severity = Severity::error;
+    } else if (const auto gpus = read_gpus(options.root); is_gb10_machine(gpus)) {
+        findings = at_most(Severity::info, findings);
+        for (auto& finding : findings) {
+            finding.fix.clear();
+        }
+        findings.push_back(gb10_has_no_gpudirect(gpus[0].address.text()));
+    }
+    return {judge_without_transfer(std::move(findings)), std::move(tree)};
+}
+
+}  // namespace peermem

@@ -1,0 +1,107 @@
+#include "install/dkms.hpp"
+
+#include <algorithm>
+#include <cstdlib>
+
+#include "machine/module_index.hpp"
+#include "machine/names.hpp"
+#include "os/child.hpp"
+#include "os/text.hpp"
+
+namespace peermem {
+namespace {
+
+using Lines = std::vector<std::string>;
+
+fs::path dkms_folder() {
+    return fs::path("/var/lib/dkms") / our_module_file / version;
+}
+
+Lines run(const std::vector<std::string>& command, const Deadline& deadline) {
+    const fs::path self = own_executable();
+    Child child([&] {
+        // The caller's MAKEFLAGS, CC or locale must not steer a kernel build.
+        clearenv();
+        setenv("PATH", "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin", 1);
+        setenv("LC_ALL", "C", 1);
+        setenv("DEBIAN_FRONTEND", "noninteractive", 1);
+        setenv("PEERMEM_CHECK", self.c_str(), 1);
+        fs::current_path("/");
+        return exec_program(command);
+    });
+    const auto ending = child.wait(deadline);
+    if (ending && ending->succeeded()) {
+        return {};
+    }
+    Lines lines = deciding_lines(child.output());
+    lines.push_back(join(command, " ") + " " + (ending ? ending->describe() : "did not finish before the deadline"));
+    return lines;
+}
+
+Lines dkms(const char* action, const std::vector<std::string>& options, const Deadline& deadline) {
+    std::vector<std::string> command{"dkms", action, "-m", our_module_file, "-v", std::string(version)};
+    command.insert(command.end(), options.begin(), options.end());
+    return run(command, deadline);
+}
+
+}  // namespace
+
+Lines deciding_lines(std::string_view log) {
+    constexpr size_t most_lines = 5;
+    constexpr size_t longest_line = 300;
+    const auto all = split(log, '\n');
+    std::vector<std::string_view> chosen;
+    std::copy_if(all.begin(), all.end(), std::back_inserter(chosen), [](std::string_view line) {
+        constexpr std::array signs{"error:", "ERROR:", "Error!", "not found", "No such file", "No space"};
+        return std::any_of(signs.begin(), signs.end(), [&](const char* sign) { return contains(line, sign); });
+    });
+    if (chosen.empty()) {
+        chosen.assign(all.end() - static_cast<ptrdiff_t>(std::min(all.size(), most_lines)), all.end());
+    }
+    Lines lines;
+    for (size_t i = 0; i < std::min(chosen.size(), most_lines); ++i) {
+        lines.emplace_back(trim(chosen[i]).substr(0, longest_line));
+    }
+    return lines;
+}
+
+Lines dkms_remove(const std::string& kernel, const Deadline& deadline) {
+    // After an interrupted run DKMS's books may be in any state, so its complaints are passed
+    // over, and what it leaves behind is removed here.
+    if (present(dkms_folder() / kernel)) {
+        dkms("unbuild", {"-k", kernel}, deadline);
+        fs::remove_all(dkms_folder() / kernel);
+    }
+    const fs::path folder = modules_folder("/", kernel) / "updates/dkms";
+    bool removed = false;
+    for (const auto& name : list_folder(folder)) {
+        if (name.starts_with(std::string(our_module_file) + ".ko")) {
+            removed = fs::remove(folder / name);
+        }
+    }
+    return removed ? run({"depmod", "-a", kernel}, deadline) : Lines();
+}
+
+Lines dkms_rebuild(const std::string& kernel, const Deadline& deadline) {
+    Lines failure = dkms_remove(kernel, deadline);
+    // Removing the last kernel makes older DKMS releases forget the source too.
+    if (failure.empty() && !present(dkms_folder() / "source")) {
+        fs::remove_all(dkms_folder());
+        failure = dkms("add", {}, deadline);
+    }
+    if (!failure.empty()) {
+        return failure;
+    }
+    const fs::path log = dkms_folder() / "build/make.log";
+    fs::remove(log);
+    failure = dkms("install", {"-k", kernel, "--force"}, deadline);
+    if (!failure.empty() && present(log)) {
+        Lines from_log = deciding_lines(read_value(log));
+        from_log.push_back(failure.back());
+        from_log.push_back("the whole log is in " + log.string());
+        return from_log;
+    }
+    return failure;
+}
+
+}  // namespace peermem

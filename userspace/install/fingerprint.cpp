@@ -1,0 +1,81 @@
+#include "install/fingerprint.hpp"
+
+#include <fmt/format.h>
+#include <lzma.h>
+#include <sys/stat.h>
+
+#include <algorithm>
+
+#include "machine/module_file.hpp"
+#include "machine/module_index.hpp"
+
+namespace peermem {
+namespace {
+
+// A checksum is enough: only root can write these files, so nobody forges a collision.
+class Checksum {
+public:
+    void add(std::string_view bytes) {
+        state_ = lzma_crc64(reinterpret_cast<const uint8_t*>(bytes.data()), bytes.size(), state_);
+    }
+    [[nodiscard]] std::string text() const { return fmt::format("{:016x}", state_); }
+
+private:
+    uint64_t state_ = 0;
+};
+
+void add_files_under(const fs::path& folder, std::vector<fs::path>& files) {
+    const auto first = static_cast<ptrdiff_t>(files.size());
+    std::error_code error;
+    for (fs::recursive_directory_iterator entry(folder, error), end; !error && entry != end; entry.increment(error)) {
+        if (entry->is_regular_file()) {
+            files.push_back(entry->path());
+        }
+    }
+    std::sort(files.begin() + first, files.end());
+}
+
+std::vector<fs::path> build_inputs(const std::string& kernel, const ModuleIndex& index) {
+    std::vector<fs::path> files = gpu_headers("/");
+    files.insert(files.end(),
+                 {index.rdma_provider.value_or(""), index.gpu_provider.value_or(""), kernel_symvers("/", kernel)});
+    add_files_under(our_source_folder("/"), files);
+    return files;
+}
+
+}  // namespace
+
+std::string stamp_of(const std::string& kernel) {
+    const ModuleIndex index = read_module_index("/", kernel);
+    auto files = build_inputs(kernel, index);
+    files.push_back(index.ours.value_or(""));
+    // A build that failed for want of a tool deserves another try once the tool is there.
+    for (const auto& name : list_folder("/usr/bin")) {
+        if (name.starts_with("gcc") || name.starts_with("clang") || name == "make") {
+            files.push_back("/usr/bin/" + name);
+        }
+    }
+    files.emplace_back("/usr/sbin/dkms");
+
+    Checksum sum;
+    for (const auto& file : files) {
+        if (struct stat status{}; stat(file.c_str(), &status) == 0) {
+            sum.add(fmt::format("{} {} {} {}.{}\n", file.string(), status.st_ino, status.st_size, status.st_ctim.tv_sec,
+                                status.st_ctim.tv_nsec));
+        }
+    }
+    return sum.text();
+}
+
+std::string fingerprint_of(const std::string& kernel) {
+    Checksum sum;
+    for (const auto& file : build_inputs(kernel, read_module_index("/", kernel))) {
+        if (present(file)) {
+            sum.add(file.string());
+            sum.add(read_file(file, largest_module));
+        }
+    }
+    return sum.text();
+}
+
+}  // namespace peermem

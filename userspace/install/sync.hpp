@@ -1,0 +1,35 @@
+#pragma once
+
+#include <functional>
+
+#include "machine/sync_record.hpp"
+#include "os/deadline.hpp"
+#include "rules/finding.hpp"
+
+namespace peermem {
+
+enum class SyncAction { none, build, remove };
+constexpr auto names_of(SyncAction /*tag*/) {
+    return std::array{"none", "build", "remove"};
+}
+
+struct KernelSync {
+    std::string kernel;
+    SyncAction action = SyncAction::none;
+    BuildState state = BuildState::interrupted;
+    // Nothing had changed since the last run, which then said all that there is to say.
+    bool idle = false;
+    Findings findings{};
+};
+
+struct SyncOptions {
+    bool dry_run = false;
+    // For hooks: a kernel whose files have not changed is left as it is, even after a failed build.
+    bool automatic = false;
+    std::function<void(const std::string& kernel)> before_build;
+};
+
+// Brings every installed kernel up to date. Never loads or unloads anything.
+std::vector<KernelSync> sync_kernels(const SyncOptions& options, const Deadline& deadline);
+
+}  // namespace peermem

@@ -1,0 +1,54 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+
+namespace peermem {
+
+inline constexpr size_t largest_module = size_t{1} << 30;
+
+// Zero is a valid CRC. A kernel without CONFIG_MODVERSIONS has none at all.
+enum class Crc : uint32_t {};
+
+std::string crc_text(std::optional<Crc> crc);
+
+struct Export {
+    std::optional<Crc> crc;
+    bool gpl_only = false;
+
+    bool operator==(const Export&) const = default;
+};
+
+enum class Readability { read, denied, damaged };
+
+struct ModuleFile {
+    std::string path;
+    Readability readability = Readability::read;
+    // Why it could not be read; the fields below are then empty.
+    std::string problem;
+
+    // The name inside the kernel, which need not be the file's.
+    std::string name;
+    std::string version;
+    std::string license;
+    std::string built_for_kernel;
+    std::string architecture;
+    std::string build_id;
+    bool is_signed = false;
+    std::map<std::string, Export> exports;
+    std::map<std::string, std::optional<Crc>> imports;
+};
+
+// libkmod cannot serve here: it reports neither the export kind nor extended modversions,
+// and Debian's build reads no gzip. Throws Malformed.
+ModuleFile parse_module(std::string image);
+// A file that cannot be read comes back with its problem.
+ModuleFile read_module(const std::string& path);
+
+// Takes one ELF note, as a module file or /sys/module/NAME/notes holds it.
+std::string build_id_in(std::string_view note);
+
+}  // namespace peermem

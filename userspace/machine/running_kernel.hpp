@@ -1,0 +1,40 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "os/files.hpp"
+
+namespace peermem {
+
+struct LoadedModule {
+    std::string name;
+    std::string version;
+    std::string build_id;
+    std::vector<std::string> holders;
+    unsigned references = 0;
+    // Only our own module has these.
+    std::map<std::string, uint64_t> counters;
+
+    [[nodiscard]] bool is_ours() const;
+};
+
+struct RunningKernel {
+    std::string release;
+    std::map<std::string, LoadedModule> modules;
+    bool enforces_signatures = false;
+
+    [[nodiscard]] const LoadedModule* find(const std::string& name) const;
+    // The peer-memory client for NVIDIA GPUs, whoever made it.
+    [[nodiscard]] const LoadedModule* client() const;
+};
+
+// Reads the peer-memory clients, mlx5_ib, and the modules in `also`.
+RunningKernel read_running_kernel(const fs::path& root, std::vector<std::string> also = {});
+// Slow, as it reads every kernel symbol. Nothing if they are hidden.
+std::optional<bool> running_kernel_has_peer_api(const fs::path& root);
+
+}  // namespace peermem

@@ -1,0 +1,50 @@
+#pragma once
+
+// What only the worker can find out, because it takes a call into libibverbs or CUDA.
+
+#include <string>
+#include <vector>
+
+#include "machine/devices.hpp"
+#include "os/enum_names.hpp"
+
+namespace peermem {
+
+enum class SurveyState { not_asked, answered, library_missing, failed, timed_out };
+constexpr auto names_of(SurveyState /*tag*/) {
+    return std::array{"not-asked", "answered", "library-missing", "failed", "timed-out"};
+}
+
+enum class PortState { inaccessible, unsupported, down, no_address, ready };
+constexpr auto names_of(PortState /*tag*/) {
+    return std::array{"inaccessible", "unsupported", "down", "no-address", "ready"};
+}
+
+struct Port {
+    std::string device;
+    uint8_t number = 1;
+    PortState state = PortState::inaccessible;
+    // The address that was chosen, or why the port is not ready.
+    std::string detail;
+};
+
+struct Gpu {
+    PciAddress address;
+    int ordinal = 0;
+    std::string name;
+    bool integrated = false;
+    bool supports_rdma = false;
+    bool supports_dma_buf = false;
+    unsigned other_users = 0;
+
+    [[nodiscard]] bool has_gpudirect() const { return supports_rdma && !integrated; }
+};
+
+template <class Item>
+struct Survey {
+    SurveyState state = SurveyState::not_asked;
+    std::string problem;
+    std::vector<Item> items;
+};
+
+}  // namespace peermem

@@ -1,0 +1,105 @@
+#include "os/child.hpp"
+
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <sys/wait.h>
+
+#include <csignal>
+#include <cstdio>
+#include <thread>
+
+#include "os/error.hpp"
+
+namespace peermem {
+
+using namespace std::chrono_literals;
+
+namespace {
+
+constexpr int cannot_start = 127;
+
+[[noreturn]] void run_in_fork(const std::function<int()>& body, const Fd* channel, const Fd& output) {
+    setpgid(0, 0);
+    // systemd ignores SIGPIPE for its services, which upsets the shell pipelines in DKMS.
+    signal(SIGPIPE, SIG_DFL);
+    dup2(channel != nullptr ? channel->get() : open("/dev/null", O_RDONLY | O_CLOEXEC), STDIN_FILENO);
+    dup2(channel != nullptr ? channel->get() : output.get(), STDOUT_FILENO);
+    dup2(output.get(), STDERR_FILENO);
+    try {
+        _exit(body());
+    } catch (const std::exception& error) {
+        fputs(error.what(), stderr);
+        _exit(cannot_start);
+    }
+}
+
+}  // namespace
+
+std::string Ending::describe() const {
+    return signal != 0 ? "was killed by signal " + std::to_string(signal)
+                       : "exited with status " + std::to_string(exit_code);
+}
+
+Child::Child(const std::function<int()>& body, const Fd* channel) : output_(memfd_create("output", MFD_CLOEXEC)) {
+    if (!output_) {
+        throw_errno("memfd_create");
+    }
+    // Were this inherited as ignored, the kernel would discard the exit status.
+    signal(SIGCHLD, SIG_DFL);
+    fflush(nullptr);
+    pid_ = fork();
+    if (pid_ < 0) {
+        throw_errno("fork");
+    }
+    if (pid_ == 0) {
+        run_in_fork(body, channel, output_);
+    }
+    setpgid(pid_, pid_);
+}
+
+Child::~Child() {
+    kill();
+    wait(Deadline(100ms));
+}
+
+std::optional<Ending> Child::wait(const Deadline& deadline) {
+    for (auto pause = 1ms; !ending_; pause = std::min(2 * pause, 8ms)) {
+        int status = 0;
+        if (waitpid(pid_, &status, WNOHANG) == pid_) {
+            ending_ = WIFSIGNALED(status) ? Ending{0, WTERMSIG(status)} : Ending{WEXITSTATUS(status), 0};
+        } else if (deadline.expired()) {
+            break;
+        } else {
+            std::this_thread::sleep_for(pause);
+        }
+    }
+    return ending_;
+}
+
+void Child::kill() const {
+    if (!ending_) {
+        ::kill(-pid_, SIGKILL);
+    }
+}
+
+std::string Child::output() const {
+    constexpr off_t kept = off_t{16} << 10;
+    std::string text(kept, '\0');
+    const off_t start = std::max<off_t>(lseek(output_.get(), 0, SEEK_END) - kept, 0);
+    text.resize(static_cast<size_t>(std::max<ssize_t>(pread(output_.get(), text.data(), text.size(), start), 0)));
+    return text;
+}
+
+int exec_program(const std::vector<std::string>& arguments) {
+    std::vector<char*> pointers;
+    pointers.reserve(arguments.size() + 1);
+    for (const auto& argument : arguments) {
+        pointers.push_back(const_cast<char*>(argument.c_str()));
+    }
+    pointers.push_back(nullptr);
+    execvp(pointers[0], pointers.data());
+    perror(pointers[0]);
+    return cannot_start;
+}
+
+}  // namespace peermem

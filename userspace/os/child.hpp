@@ -1,0 +1,47 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <functional>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "os/deadline.hpp"
+#include "os/handle.hpp"
+
+namespace peermem {
+
+struct Ending {
+    int exit_code = 0;
+    int signal = 0;
+
+    [[nodiscard]] bool succeeded() const { return exit_code == 0 && signal == 0; }
+    [[nodiscard]] std::string describe() const;
+};
+
+// A process group of its own that holds none of our standard streams. One that is stuck in the
+// kernel can therefore be abandoned without keeping us, or a pipe behind us, waiting.
+class Child {
+public:
+    // Runs `body` in a fork. `channel`, if given, becomes its standard input and output.
+    explicit Child(const std::function<int()>& body, const Fd* channel = nullptr);
+    Child(const Child&) = delete;
+    Child& operator=(const Child&) = delete;
+    ~Child();
+
+    std::optional<Ending> wait(const Deadline& deadline);
+    void kill() const;
+    // The end of what it has printed.
+    [[nodiscard]] std::string output() const;
+
+private:
+    Fd output_;
+    pid_t pid_ = -1;
+    std::optional<Ending> ending_;
+};
+
+// For a Child's body. Searches PATH, and returns only if the program cannot be started.
+int exec_program(const std::vector<std::string>& arguments);
+
+}  // namespace peermem

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace peermem {
+
+namespace fs = std::filesystem;
+
+// Throws std::system_error, also for what is no regular file or is larger than `limit`.
+std::string read_file(const fs::path& path, size_t limit);
+// For text in sysfs, procfs and configuration: nothing if it cannot be read, or is over 64 MiB.
+std::optional<std::string> try_read(const fs::path& path);
+// The same without the surrounding blanks, and empty if it cannot be read.
+std::string read_value(const fs::path& path);
+
+// Sorted, and empty if the folder cannot be read.
+std::vector<std::string> list_folder(const fs::path& folder);
+bool present(const fs::path& path);
+
+// Readers see the old content or the new, whenever this process dies.
+void replace_file(const fs::path& path, std::string_view content);
+
+fs::path own_executable();
+
+}  // namespace peermem

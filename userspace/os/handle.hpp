@@ -1,0 +1,46 @@
+#pragma once
+
+#include <unistd.h>
+
+#include <memory>
+#include <utility>
+
+namespace peermem {
+
+template <auto Release>
+struct Releaser {
+    template <class T>
+    void operator()(T* handle) const {
+        Release(handle);
+    }
+};
+
+// Owns a C library's pointer, which `Release` frees.
+template <class T, auto Release>
+using Handle = std::unique_ptr<T, Releaser<Release>>;
+
+class Fd {
+public:
+    Fd() = default;
+    explicit Fd(int number) : number_(number) {}
+    Fd(Fd&& other) noexcept : number_(std::exchange(other.number_, -1)) {}
+    Fd& operator=(Fd&& other) noexcept {
+        std::swap(number_, other.number_);
+        return *this;
+    }
+    Fd(const Fd&) = delete;
+    Fd& operator=(const Fd&) = delete;
+    ~Fd() {
+        if (number_ >= 0) {
+            close(number_);
+        }
+    }
+
+    [[nodiscard]] int get() const { return number_; }
+    explicit operator bool() const { return number_ >= 0; }
+
+private:
+    int number_ = -1;
+};
+
+}  // namespace peermem

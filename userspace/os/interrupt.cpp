@@ -1,0 +1,34 @@
+#include "os/interrupt.hpp"
+
+namespace peermem {
+namespace {
+
+volatile std::sig_atomic_t caught = 0;
+
+}  // namespace
+
+DeferredInterrupt::DeferredInterrupt() {
+    struct sigaction note {};
+    note.sa_handler = [](int number) { caught = number; };
+    for (size_t i = 0; i < signals_.size(); ++i) {
+        sigaction(signals_[i], nullptr, &previous_[i]);
+        if (previous_[i].sa_handler != SIG_IGN) {
+            sigaction(signals_[i], &note, nullptr);
+        }
+    }
+}
+
+DeferredInterrupt::~DeferredInterrupt() {
+    for (size_t i = 0; i < signals_.size(); ++i) {
+        sigaction(signals_[i], &previous_[i], nullptr);
+    }
+    if (caught != 0) {
+        raise(caught);
+    }
+}
+
+bool DeferredInterrupt::pending() {
+    return caught != 0;
+}
+
+}  // namespace peermem

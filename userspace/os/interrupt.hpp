@@ -1,0 +1,24 @@
+#pragma once
+
+#include <array>
+#include <csignal>
+
+namespace peermem {
+
+// While one exists, Ctrl-C and its kin only set a flag. Its destructor then delivers the signal,
+// so that what was changed can be put back first.
+class DeferredInterrupt {
+public:
+    DeferredInterrupt();
+    DeferredInterrupt(const DeferredInterrupt&) = delete;
+    DeferredInterrupt& operator=(const DeferredInterrupt&) = delete;
+    ~DeferredInterrupt();
+
+    static bool pending();
+
+private:
+    static constexpr std::array signals_{SIGINT, SIGTERM, SIGHUP};
+    std::array<struct sigaction, signals_.size()> previous_{};
+};
+
+}  // namespace peermem

@@ -1,0 +1,133 @@
+#include <functional>
+#include <nlohmann/json.hpp>
+
+#include "report/report.hpp"
+#include "rules/build_plan.hpp"
+#include "rules/module_fit.hpp"
+
+namespace peermem {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+constexpr int schema = 1;
+
+template <NamedEnum E>
+std::string name(E value) {
+    return std::string(name_of(value));
+}
+
+template <class Items, class Convert>
+Json array_of(const Items& items, Convert convert) {
+    Json array = Json::array();
+    for (const auto& item : items) {
+        array.push_back(convert(item));
+    }
+    return array;
+}
+
+Json finding_json(const Finding& finding) {
+    return {{"id", name(finding.id)},       {"severity", name(finding.severity)},
+            {"subject", finding.subject},   {"summary", finding.summary},
+            {"evidence", finding.evidence}, {"fix", array_of(finding.fix, std::mem_fn(&Remedy::text))}};
+}
+
+Json transfer_json(const TransferResult& result) {
+    return {{"gpu", result.job.gpu ? Json(result.job.gpu->text()) : Json()},
+            {"nic", result.job.nic},
+            {"port", result.job.port},
+            {"path", name(result.job.path)},
+            {"op", name(result.operation)},
+            {"direction", name(result.direction)},
+            {"size", message_size},
+            {"status", name(result.status)},
+            {"bytes", result.bytes},
+            {"bytes_verified", result.bytes_verified},
+            {"gbps", result.gbps},
+            {"detail", result.detail}};
+}
+
+Json gpu_json(const Gpu& gpu) {
+    return {{"gpu", gpu.address.text()},
+            {"ordinal", gpu.ordinal},
+            {"name", gpu.name},
+            {"integrated", gpu.integrated},
+            {"gpudirect_rdma", gpu.supports_rdma},
+            {"dma_buf", gpu.supports_dma_buf}};
+}
+
+Json port_json(const Port& port) {
+    return {{"nic", port.device}, {"port", port.number}, {"state", name(port.state)}, {"detail", port.detail}};
+}
+
+void add(Json& json, const CheckDetails& details) {
+    const auto& [snapshot, run] = details;
+    json["transfers"] = array_of(run.transfers, transfer_json);
+    json["kernel"] = snapshot.running.release;
+    json["module"] = nullptr;
+    if (const auto* client = snapshot.running.client()) {
+        json["module"] = {{"name", client->name},
+                          {"version", client->version},
+                          {"ours", client->is_ours()},
+                          {"loaded_by_check", run.successful_load() != nullptr},
+                          {"unloaded_by_check", run.unload && run.unload->succeeded()},
+                          {"counters", client->counters}};
+    }
+    json["gpus"] = array_of(snapshot.gpus.items, gpu_json);
+    json["ports"] = array_of(snapshot.ports.items, port_json);
+}
+
+void add(Json& json, const ModuleTree& tree) {
+    json["kernel"] = tree.kernel;
+    json["symbols"] = array_of(needed_symbols(tree), [](const NeededSymbol& symbol) {
+        const auto* provider = symbol.provider;
+        return Json{{"name", symbol.name},
+                    {"provider", provider != nullptr ? Json(provider->name) : Json()},
+                    {"path", provider != nullptr ? Json(provider->path) : Json()},
+                    {"crc", symbol.offer.crc ? Json(crc_text(symbol.offer.crc)) : Json()},
+                    {"gpl_only", symbol.offer.gpl_only}};
+    });
+    json["modules"] = array_of(clients_on_disk(tree), [&](const ModuleFile* client) {
+        return Json{{"path", client->path},
+                    {"version", client->version},
+                    {"ours", is_ours(tree, *client)},
+                    {"state", name(assess(tree, *client).fit)}};
+    });
+}
+
+void add(Json& json, const std::vector<KernelSync>& kernels) {
+    json["kernels"] = array_of(kernels, [](const KernelSync& kernel) {
+        return Json{{"kernel", kernel.kernel}, {"action", name(kernel.action)}, {"state", name(kernel.state)}};
+    });
+}
+
+void add(Json& json, const Outcome& outcome) {
+    json["outcome"] = outcome.text;
+}
+
+Json envelope(const Judgement& judgement) {
+    return {{"schema", schema},
+            {"verdict", name(judgement.verdict)},
+            {"findings", array_of(judgement.findings, finding_json)},
+            {"transfers", Json::array()}};
+}
+
+std::string dump(const Json& json) {
+    return json.dump(2, ' ', true, Json::error_handler_t::replace) + "\n";
+}
+
+}  // namespace
+
+std::string to_json(const Report& report) {
+    Json json = envelope(report.judgement);
+    std::visit([&](const auto& details) { add(json, details); }, report.details);
+    return dump(json);
+}
+
+std::string to_json(const Error& error) {
+    Json json = envelope({});
+    json["error"] = {{"cause", error.what()}, {"next", error.next_step()}};
+    return dump(json);
+}
+
+}  // namespace peermem

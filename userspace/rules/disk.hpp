@@ -1,0 +1,14 @@
+#pragma once
+
+#include "machine/module_tree.hpp"
+#include "rules/finding.hpp"
+
+namespace peermem {
+
+// Judges what a kernel has on disk. Without an error, it has a client that should load.
+Findings judge_disk(const ModuleTree& tree);
+
+Finding build_failed(const std::string& kernel, const SyncRecord& record);
+Finding source_missing(const std::string& kernel);
+
+}  // namespace peermem

@@ -1,0 +1,93 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "os/enum_names.hpp"
+
+namespace peermem {
+
+// A cause stands before what can follow from it. The names are public and never change.
+#define PEERMEM_FINDING_IDS(X)                               \
+    X(gpudirect_unsupported, "gpudirect-unsupported")        \
+    X(driver_hung, "driver-hung")                            \
+    X(worker_failed, "worker-failed")                        \
+    X(no_gpu, "no-gpu")                                      \
+    X(no_rdma_device, "no-rdma-device")                      \
+    X(rdma_device_inaccessible, "rdma-device-inaccessible")  \
+    X(verbs_provider_missing, "verbs-provider-missing")      \
+    X(port_down, "port-down")                                \
+    X(gid_index_wrong, "gid-index-wrong")                    \
+    X(adapter_unsupported, "adapter-unsupported")            \
+    X(gpu_busy, "gpu-busy")                                  \
+    X(memlock, "memlock")                                    \
+    X(adapter_failed, "adapter-failed")                      \
+    X(cuda_failed, "cuda-failed")                            \
+    X(module_unreadable, "module-unreadable")                \
+    X(ib_core_no_peer_api, "ib-core-no-peer-api")            \
+    X(nvidia_symbols_missing, "dkms-nvidia-symbols-missing") \
+    X(peermem_stub, "peermem-stub")                          \
+    X(symbol_version_mismatch, "symbol-version-mismatch")    \
+    X(kernel_headers_missing, "kernel-headers-missing")      \
+    X(gpu_header_missing, "gpu-header-missing")              \
+    X(dkms_build_failed, "dkms-build-failed")                \
+    X(peermem_not_built, "peermem-not-built")                \
+    X(secure_boot_key, "secure-boot-key")                    \
+    X(reload_needed, "reload-needed")                        \
+    X(peermem_deadlock, "peermem-deadlock")                  \
+    X(peermem_not_loaded, "peermem-not-loaded")              \
+    X(bar1_too_small, "bar1-too-small")                      \
+    X(gpu_mr_bad_address, "gpu-mr-bad-address")              \
+    X(p2p_path_blocked, "p2p-path-blocked")                  \
+    X(data_mismatch, "data-mismatch")                        \
+    X(path_unproven, "path-unproven")                        \
+    X(peermem_still_loaded, "peermem-still-loaded")          \
+    X(next_kernel_unready, "next-kernel-unready")            \
+    X(modules_unseen, "modules-unseen")                      \
+    X(vendor_module, "vendor-module")
+
+#define PEERMEM_ENUMERATOR(enumerator, name) enumerator,
+#define PEERMEM_NAME(enumerator, name) name,
+
+enum class Id { PEERMEM_FINDING_IDS(PEERMEM_ENUMERATOR) };
+constexpr auto names_of(Id /*tag*/) {
+    return std::array{PEERMEM_FINDING_IDS(PEERMEM_NAME)};
+}
+
+enum class Severity { error, warning, info };
+constexpr auto names_of(Severity /*tag*/) {
+    return std::array{"error", "warning", "info"};
+}
+
+enum class Actor { user, container_operator, administrator };
+constexpr auto names_of(Actor /*tag*/) {
+    return std::array{"user", "whoever starts the container", "administrator"};
+}
+
+struct Remedy {
+    Actor actor;
+    std::string action;
+    // Empty if no one command does it.
+    std::string command{};
+
+    [[nodiscard]] std::string text() const;
+};
+
+struct Finding {
+    Id id;
+    Severity severity;
+    std::string subject;
+    std::string summary;
+    std::vector<std::string> evidence{};
+    std::vector<Remedy> fix{};
+};
+
+using Findings = std::vector<Finding>;
+
+void append(Findings& findings, Findings more);
+// Lowers every finding that is graver than `limit`.
+Findings at_most(Severity limit, Findings findings);
+bool has_error(const Findings& findings);
+void order_by_cause(Findings& findings);
+
+}  // namespace peermem

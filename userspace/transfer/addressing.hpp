@@ -1,0 +1,25 @@
+#pragma once
+
+// Choosing among a port's addresses.
+
+#include <array>
+#include <cstdint>
+#include <optional>
+#include <span>
+
+namespace peermem {
+
+enum class GidKind { infiniband, roce_v1, roce_v2 };
+
+struct Gid {
+    uint8_t index = 0;
+    GidKind kind = GidKind::infiniband;
+    std::array<uint8_t, 16> bytes{};
+};
+
+// Prefers what a job would use: RoCE v2 over v1, then IPv4, routable IPv6, link-local.
+std::optional<Gid> choose_gid(std::span<const Gid> table);
+// Two limited members of a partition cannot talk to each other, even on one port.
+std::optional<uint16_t> choose_pkey_index(std::span<const uint16_t> table);
+
+}  // namespace peermem

@@ -1,0 +1,150 @@
+#include "transfer/worker/adapter.hpp"
+
+#include <arpa/inet.h>
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <span>
+#include <vector>
+
+#include "transfer/addressing.hpp"
+#include "transfer/worker/failure.hpp"
+
+namespace peermem {
+namespace {
+
+class DeviceList {
+public:
+    [[nodiscard]] std::span<ibv_device*> devices() const { return {list_.get(), static_cast<size_t>(count_)}; }
+
+private:
+    int count_ = 0;
+    Handle<ibv_device*, ibv_free_device_list> list_{ibv_get_device_list(&count_)};
+};
+
+std::vector<Gid> read_gids(ibv_context* context, uint8_t port, int length) {
+    std::vector<Gid> table;
+    for (int index = 0; index < std::min(length, UINT8_MAX + 1); ++index) {
+        ibv_gid_entry entry{};
+        if (ibv_query_gid_ex(context, port, static_cast<uint32_t>(index), &entry, 0) != 0) {
+            continue;
+        }
+        Gid& gid = table.emplace_back();
+        gid.index = static_cast<uint8_t>(index);
+        if (entry.gid_type != IBV_GID_TYPE_IB) {
+            gid.kind = entry.gid_type == IBV_GID_TYPE_ROCE_V2 ? GidKind::roce_v2 : GidKind::roce_v1;
+        }
+        std::copy_n(entry.gid.raw, gid.bytes.size(), gid.bytes.begin());
+    }
+    return table;
+}
+
+std::vector<uint16_t> read_pkeys(ibv_context* context, uint8_t port, int length) {
+    std::vector<uint16_t> table;
+    __be16 key = 0;
+    for (int index = 0; index < length && ibv_query_pkey(context, port, index, &key) == 0; ++index) {
+        table.push_back(ntohs(key));
+    }
+    return table;
+}
+
+std::string describe(const Gid& gid, uint16_t lid) {
+    if (gid.kind == GidKind::infiniband) {
+        return fmt::format("InfiniBand, LID {}", lid);
+    }
+    std::array<char, INET6_ADDRSTRLEN> text{};
+    inet_ntop(AF_INET6, gid.bytes.data(), text.data(), static_cast<socklen_t>(text.size()));
+    return fmt::format("RoCE v{}, GID {} ({})", gid.kind == GidKind::roce_v2 ? 2 : 1, gid.index, text.data());
+}
+
+Route route_to_self(uint8_t port, const ibv_port_attr& attributes, const Gid& gid, uint16_t pkey_index) {
+    Route route;
+    route.mtu = attributes.active_mtu;
+    route.pkey_index = pkey_index;
+    route.address.port_num = port;
+    route.address.dlid = attributes.lid;
+    if (attributes.link_layer == IBV_LINK_LAYER_ETHERNET || (attributes.flags & IBV_QPF_GRH_REQUIRED) != 0) {
+        route.address.is_global = 1;
+        route.address.grh.sgid_index = gid.index;
+        route.address.grh.hop_limit = 64;
+        std::copy(gid.bytes.begin(), gid.bytes.end(), route.address.grh.dgid.raw);
+    }
+    return route;
+}
+
+}  // namespace
+
+Adapter::Adapter(const std::string& name) {
+    const DeviceList list;
+    errno = ENODEV;
+    for (auto* device : list.devices()) {
+        if (name == ibv_get_device_name(device)) {
+            context_.reset(ibv_open_device(device));
+        }
+    }
+    if (!context_) {
+        throw Failure::refused("ibv_open_device", errno);
+    }
+    domain_.reset(ibv_alloc_pd(context_.get()));
+    if (!domain_) {
+        throw Failure::refused("ibv_alloc_pd", errno);
+    }
+    if (const int error = ibv_query_device(context_.get(), &limits_)) {
+        throw Failure::refused("ibv_query_device", error);
+    }
+}
+
+PortReading Adapter::read_port(uint8_t number) const {
+    const auto not_ready = [&](PortState state, const std::string& detail) {
+        return PortReading{{ibv_get_device_name(context_->device), number, state, detail}, {}};
+    };
+    if (context_->device->transport_type != IBV_TRANSPORT_IB) {
+        return not_ready(PortState::unsupported, "it speaks neither InfiniBand nor RoCE");
+    }
+    ibv_port_attr attributes{};
+    if (const int error = ibv_query_port(context_.get(), number, &attributes)) {
+        throw Failure::refused("ibv_query_port", error);
+    }
+    if (attributes.state != IBV_PORT_ACTIVE) {
+        return not_ready(PortState::down, attributes.state == IBV_PORT_INIT
+                                              ? "the link is up, but no subnet manager has configured it"
+                                              : std::string("its state is ") + ibv_port_state_str(attributes.state));
+    }
+    const auto gid = choose_gid(read_gids(context_.get(), number, attributes.gid_tbl_len));
+    const auto pkey_index = choose_pkey_index(read_pkeys(context_.get(), number, attributes.pkey_tbl_len));
+    if (!gid || !pkey_index) {
+        return not_ready(PortState::no_address, gid ? "it is a full member of no partition" : "its GID table is empty");
+    }
+    return {{ibv_get_device_name(context_->device), number, PortState::ready, describe(*gid, attributes.lid)},
+            route_to_self(number, attributes, *gid, *pkey_index)};
+}
+
+Region Adapter::register_memory(uintptr_t address, size_t size) const {
+    // No relaxed ordering: the completion must not overtake the data that it announces.
+    constexpr int access = IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_READ;
+    // NOLINTNEXTLINE(performance-no-int-to-ptr): a GPU address is never a valid host pointer.
+    Region region(ibv_reg_mr(domain(), reinterpret_cast<void*>(address), size, access));
+    if (!region) {
+        throw Failure::refused("ibv_reg_mr", errno);
+    }
+    return region;
+}
+
+Survey<Port> survey_ports() {
+    Survey<Port> survey{SurveyState::answered, "", {}};
+    const DeviceList list;
+    for (auto* device : list.devices()) {
+        const std::string name = ibv_get_device_name(device);
+        try {
+            const Adapter adapter(name);
+            for (unsigned number = 1; number <= adapter.limits().phys_port_cnt; ++number) {
+                survey.items.push_back(adapter.read_port(static_cast<uint8_t>(number)).port);
+            }
+        } catch (const Failure& failure) {
+            survey.items.push_back({name, 1, PortState::inaccessible, failure.what()});
+        }
+    }
+    return survey;
+}
+
+}  // namespace peermem
