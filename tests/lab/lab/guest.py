@@ -1,0 +1,130 @@
+"""Boots one guest, runs one command in it, and judges the kernel's log."""
+
+import os
+import re
+import shutil
+import subprocess
+import tempfile
+import time
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import BinaryIO, Sequence
+
+from .host import CACHE, LAB, LabError
+from .layer import Layer
+from .root import overlay
+
+KERNEL_TROUBLE = re.compile(
+    r"WARNING:|BUG[: ]|Oops|Call [Tt]race|Kernel panic|blocked for more than|UBSAN|kmemleak: \d+ new"
+)
+KERNEL_OPTIONS = (
+    "panic=-1 oops=panic loglevel=5 mitigations=off nokaslr cryptomgr.notests no_timer_check "
+    "iommu.strict=1 slub_debug=FZPU page_poison=1"
+)
+# The stand-ins expect the adapter in slot 3 and the GPU in slot 4.
+DEVICES = "-device pci-testdev,addr=3 -device pci-testdev,addr=4"
+MACHINES = {
+    "amd64": (
+        "qemu-system-x86_64 -M q35 -cpu qemu64 -device intel-iommu",
+        "console=ttyS0 intel_iommu=on",
+    ),
+    "arm64": ("qemu-system-aarch64 -M virt,iommu=smmuv3 -cpu cortex-a76", "console=ttyAMA0"),
+}
+
+
+@dataclass
+class Guest:
+    """`layer` supplies /lab/kernel and /lab/initramfs; `trees` are the root, topmost first."""
+
+    layer: Layer
+    trees: Sequence[Path]
+    options: str = ""
+    shares: Sequence[Path] = field(default_factory=list)
+    memory_mib: int = 1024
+    timeout: int = 600
+    architecture: str = "amd64"
+
+
+class GuestFailed(LabError):
+    """The guest crashed, hung or logged a kernel warning."""
+
+
+def export(tag: str, path: Path, writable: bool = False) -> list[str]:
+    escaped = str(path).replace(",", ",,")
+    options = f"local,id={tag},path={escaped},security_model=none,multidevs=remap"
+    return [
+        *("-fsdev", options + ("" if writable else ",readonly=on")),
+        *("-device", f"virtio-9p-pci,fsdev={tag},mount_tag={tag}"),
+    ]
+
+
+def qemu(architecture: str, memory_mib: int, console: Path) -> list[str]:
+    return [
+        *("setpriv", "--pdeathsig=KILL", *MACHINES[architecture][0].split()),
+        # With one host thread for each CPU, QEMU can crash a guest that is patching its own code.
+        *("-accel", "tcg,thread=single", "-smp", "2", "-m", str(memory_mib)),
+        *("-nodefaults", "-display", "none", "-nic", "none", "-no-reboot"),
+        *("-serial", f"file:{console}", *DEVICES.split()),
+    ]
+
+
+def write_job(job: Path, guest: Guest, command: Sequence[str]) -> None:
+    cwd = Path.cwd()
+    start_in = cwd if any(cwd.is_relative_to(share) for share in guest.shares) else "/"
+    lists = {"command": command, "shares": guest.shares, "directory": [start_in]}
+    for name, words in lists.items():
+        (job / name).write_bytes(b"".join(os.fsencode(str(word)) + b"\0" for word in words))
+    for name in ("stdout", "stderr", "console"):
+        (job / name).touch()
+    shutil.copy(LAB / "guest/start", job)
+
+
+def relay_until_exit(
+    argv: list[str], job: Path, timeout: int, out: BinaryIO, err: BinaryIO
+) -> None:
+    deadline = time.monotonic() + timeout
+    with open(job / "stdout", "rb") as stdout, open(job / "stderr", "rb") as stderr:
+        with open(job / "qemu", "wb") as log:
+            process = subprocess.Popen(argv, stdin=subprocess.DEVNULL, stdout=log, stderr=log)
+        try:
+            running = True
+            while running and time.monotonic() < deadline:
+                time.sleep(0.05)
+                running = process.poll() is None
+                for source, target in ((stdout, out), (stderr, err)):
+                    target.write(source.read())
+                    target.flush()
+        finally:
+            process.kill()
+            process.wait()
+
+
+def verdict(job: Path, timeout: int) -> int:
+    """QEMU exits with 0 after a panic, so only a status that the guest wrote counts."""
+    console = (job / "console").read_text(errors="replace")
+    trouble = KERNEL_TROUBLE.search(console)
+    if trouble:
+        start = console.rfind("\n", 0, trouble.start()) + 1
+        raise GuestFailed(f"the guest's kernel complained:\n{console[start : start + 6000]}")
+    if not (job / "status").exists():
+        details = (job / "qemu").read_text() + console[-3000:]
+        raise GuestFailed(f"the guest crashed, or did not finish within {timeout} s:\n{details}")
+    return int((job / "status").read_text())
+
+
+def run(guest: Guest, command: Sequence[str], out: BinaryIO, err: BinaryIO) -> int:
+    with tempfile.TemporaryDirectory(dir=CACHE, prefix="tmp-") as name, overlay(
+        guest.trees
+    ) as root:
+        job = Path(name)
+        write_job(job, guest, command)
+        argv = qemu(guest.architecture, guest.memory_mib, job / "console")
+        argv += export("root", root.path) + export("job", job, writable=True)
+        for index, share in enumerate(guest.shares):
+            argv += export(f"share{index}", share)
+        argv += ["-kernel", str(guest.layer.find("/lab/kernel"))]
+        argv += ["-initrd", str(guest.layer.find("/lab/initramfs"))]
+        argv += ["-append", f"{MACHINES[guest.architecture][1]} {KERNEL_OPTIONS} {guest.options}"]
+        relay_until_exit(argv, job, guest.timeout, out, err)
+        shutil.copy(job / "console", CACHE / "last-console.log")
+        return verdict(job, guest.timeout)

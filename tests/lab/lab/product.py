@@ -1,0 +1,52 @@
+"""The checkout's packages, built and installed the way a user's are."""
+
+from . import debian, kernel, standins
+from .host import CHECKOUT, LabError
+from .layer import Layer, build_layer
+from .root import Root
+
+SOURCES = [
+    CHECKOUT / name
+    for name in "Makefile dkms.conf LICENSE kmod packaging scripts userspace".split()
+]
+
+
+def copy_sources(root: Root, into: str) -> None:
+    for source in SOURCES:
+        root.copy_in(source, f"{into}/{source.name}")
+
+
+def packages(suite: str = "bookworm") -> Layer:
+    def recipe(root: Root) -> None:
+        copy_sources(root, "/tmp/peermem")
+        root.run("make", "-C", "/tmp/peermem", "deb")
+        root.copy_in(root / "tmp/peermem/build/deb", "/lab/debs")
+
+    doing = f"building the peermem packages for Debian {suite}"
+    return build_layer(f"packages-{suite}", doing, debian.base(suite), recipe, SOURCES)
+
+
+def stage(root: Root, *names: str, suite: str = "bookworm") -> list[str]:
+    """Copies built packages into a root, and returns their paths there."""
+    debs = [next(packages(suite).find("/lab/debs").glob(f"{name}_*.deb")) for name in names]
+    for deb in debs:
+        root.copy_in(deb, f"/tmp/{deb.name}")
+    return [f"/tmp/{deb.name}" for deb in debs]
+
+
+def with_providers(kernel_name: str) -> Layer:
+    return standins.providers(kernel.installed(kernel_name))
+
+
+def installed(parent: Layer, suite: str = "bookworm") -> Layer:
+    release = kernel.release_of(parent)
+
+    def recipe(root: Root) -> None:
+        output = root.install(*stage(root, "peermem-check", "peermem-dkms", suite=suite))
+        # apt succeeds whatever happens to the build.
+        if not list((root / f"lib/modules/{release}/updates/dkms").glob("peermem.ko*")):
+            logs = (root / "var/lib/dkms/peermem").glob("*/build/make.log")
+            raise LabError("no module was built:\n" + output + "".join(f.read_text() for f in logs))
+
+    doing = f"installing them with apt, so that DKMS builds the module for {release}"
+    return build_layer(f"peermem-{release}", doing, parent, recipe, [], [packages(suite).identity])

@@ -1,0 +1,15 @@
+CFLAGS = -O2 -g -Wall -Wextra -Wno-unused-parameter -Werror -D_GNU_SOURCE -pthread \
+	-I../standins/common -I../standins/libcuda
+LIBDIR = /usr/lib/$(shell $(CC) -print-multiarch)
+
+libcuda.so.1: $(wildcard ../standins/libcuda/*.c)
+	$(CC) $(CFLAGS) -shared -fPIC -fvisibility=hidden -Wl,-soname,$@ -Wl,-Bsymbolic -o $@ $^
+
+mr-test: $(patsubst %.c,%.o,$(wildcard *.c)) libcuda.so.1
+	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ -libverbs
+
+.PHONY: install
+install: libcuda.so.1 mr-test
+	install -D libcuda.so.1 $(DESTDIR)$(LIBDIR)/libcuda.so.1
+	ln -sf libcuda.so.1 $(DESTDIR)$(LIBDIR)/libcuda.so
+	install -D mr-test $(DESTDIR)/usr/local/bin/mr-test

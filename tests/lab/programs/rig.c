@@ -1,0 +1,208 @@
+// SPDX-License-Identifier: MIT
+#include "rig.h"
+
+#include <time.h>
+
+enum { PORT = 1, IPV4_GID = 1, PATIENCE_SECONDS = 60 };
+static const int ACCESS = IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_READ;
+
+struct ibv_pd* rig_pd;
+static CUcontext context;
+
+void expect_equal(long actual, long wanted, const char* text, const char* file, int line) {
+    if (actual != wanted) {
+        printf("FAILED %s:%d: %s is %ld, not %ld (errno %d)\n", file, line, text, actual, wanted, errno);
+        fflush(stdout);
+        _exit(1);
+    }
+}
+
+double seconds(void) {
+    struct timespec now;
+
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
+}
+
+void rig_open(void) {
+    struct ibv_device** devices = ibv_get_device_list(NULL);
+
+    EXPECT(devices && devices[0]);
+    struct ibv_context* device = ibv_open_device(devices[0]);
+    EXPECT(device);
+    rig_pd = ibv_alloc_pd(device);
+    EXPECT(rig_pd);
+    ibv_free_device_list(devices);
+    CUDA(cuInit(0));
+    CUDA(cuDevicePrimaryCtxRetain(&context, 0));
+    rig_enter_thread();
+}
+
+void rig_enter_thread(void) {
+    CUDA(cuCtxSetCurrent(context));
+}
+
+CUdeviceptr gpu_alloc(size_t size) {
+    CUdeviceptr address;
+
+    CUDA(cuMemAlloc_v2(&address, size));
+    return address;
+}
+
+struct ibv_mr* try_register(uint64_t address, size_t size) {
+    return ibv_reg_mr(rig_pd, (void*)address, size, ACCESS);
+}
+
+struct ibv_mr* must_register(uint64_t address, size_t size) {
+    struct ibv_mr* registered = try_register(address, size);
+
+    EXPECT(registered);
+    return registered;
+}
+
+int registration_error(uint64_t address, size_t size) {
+    struct ibv_mr* mr = try_register(address, size);
+
+    if (!mr) {
+        return errno;
+    }
+    EXPECT_EQ(ibv_dereg_mr(mr), 0);
+    return 0;
+}
+
+static void connect_to(struct ibv_qp* qp, const struct ibv_qp* peer) {
+    struct ibv_qp_attr state = {
+        .port_num = PORT,
+        .qp_access_flags = ACCESS,
+        .path_mtu = IBV_MTU_4096,
+        .dest_qp_num = peer->qp_num,
+        .max_dest_rd_atomic = 1,
+        .max_rd_atomic = 1,
+        .timeout = 20,
+        .retry_cnt = 7,
+        .ah_attr = {.is_global = 1, .port_num = PORT, .grh = {.sgid_index = IPV4_GID, .hop_limit = 1}},
+    };
+
+    EXPECT_EQ(ibv_query_gid(qp->context, PORT, IPV4_GID, &state.ah_attr.grh.dgid), 0);
+    state.qp_state = IBV_QPS_INIT;
+    EXPECT_EQ(ibv_modify_qp(qp, &state, IBV_QP_STATE | IBV_QP_PKEY_INDEX | IBV_QP_PORT | IBV_QP_ACCESS_FLAGS), 0);
+    state.qp_state = IBV_QPS_RTR;
+    EXPECT_EQ(ibv_modify_qp(qp, &state,
+                            IBV_QP_STATE | IBV_QP_AV | IBV_QP_PATH_MTU | IBV_QP_DEST_QPN | IBV_QP_RQ_PSN |
+                                IBV_QP_MAX_DEST_RD_ATOMIC | IBV_QP_MIN_RNR_TIMER),
+              0);
+    state.qp_state = IBV_QPS_RTS;
+    EXPECT_EQ(ibv_modify_qp(qp, &state,
+                            IBV_QP_STATE | IBV_QP_TIMEOUT | IBV_QP_RETRY_CNT | IBV_QP_RNR_RETRY | IBV_QP_SQ_PSN |
+                                IBV_QP_MAX_QP_RD_ATOMIC),
+              0);
+}
+
+struct link link_open(void) {
+    struct link link = {.cq = ibv_create_cq(rig_pd->context, 4, NULL, NULL, 0)};
+    struct ibv_qp_init_attr shape = {
+        .send_cq = link.cq,
+        .recv_cq = link.cq,
+        .cap = {.max_send_wr = 2, .max_recv_wr = 1, .max_send_sge = 1, .max_recv_sge = 1},
+        .qp_type = IBV_QPT_RC,
+        .sq_sig_all = 1,
+    };
+
+    EXPECT(link.cq);
+    for (int i = 0; i < 2; i++) {
+        link.qp[i] = ibv_create_qp(rig_pd, &shape);
+        EXPECT(link.qp[i]);
+    }
+    connect_to(link.qp[0], link.qp[1]);
+    connect_to(link.qp[1], link.qp[0]);
+    return link;
+}
+
+void link_close(struct link* link) {
+    EXPECT_EQ(ibv_destroy_qp(link->qp[0]), 0);
+    EXPECT_EQ(ibv_destroy_qp(link->qp[1]), 0);
+    EXPECT_EQ(ibv_destroy_cq(link->cq), 0);
+}
+
+void link_post(struct link* link, enum ibv_wr_opcode op, const struct ibv_mr* local, const struct ibv_mr* remote) {
+    struct ibv_sge piece = {(uintptr_t)local->addr, remote->length, local->lkey};
+    struct ibv_send_wr request = {
+        .sg_list = &piece,
+        .num_sge = 1,
+        .opcode = op,
+        .wr.rdma = {(uintptr_t)remote->addr, remote->rkey},
+    };
+    struct ibv_send_wr* refused;
+
+    EXPECT_EQ(ibv_post_send(link->qp[0], &request, &refused), 0);
+}
+
+enum ibv_wc_status link_wait(struct link* link) {
+    double deadline = seconds() + PATIENCE_SECONDS;
+    struct ibv_wc completion;
+
+    while (ibv_poll_cq(link->cq, 1, &completion) != 1) {
+        EXPECT(seconds() < deadline);
+        usleep(200);
+    }
+    return completion.status;
+}
+
+enum ibv_wc_status transfer(enum ibv_wr_opcode op, const struct ibv_mr* local, const struct ibv_mr* remote) {
+    struct link link = link_open();
+
+    link_post(&link, op, local, remote);
+    enum ibv_wc_status status = link_wait(&link);
+    link_close(&link);
+    return status;
+}
+
+static FILE* control_open(const char* name, const char* mode) {
+    char path[256];
+
+    snprintf(path, sizeof(path), "%s%s", name[0] == '/' ? "" : "/sys/kernel/debug/", name);
+    FILE* file = fopen(path, mode);
+    expect_equal(file != NULL, 1, path, __FILE__, __LINE__);
+    return file;
+}
+
+long control_get(const char* name) {
+    FILE* file = control_open(name, "re");
+    char text[32];
+
+    EXPECT(fgets(text, sizeof(text), file));
+    fclose(file);
+    return strtol(text, NULL, 10);
+}
+
+void control_set(const char* name, long value) {
+    FILE* file = control_open(name, "we");
+
+    fprintf(file, "%ld\n", value);
+    EXPECT_EQ(fclose(file), 0);
+}
+
+void control_await(const char* name, long value) {
+    double deadline = seconds() + PATIENCE_SECONDS;
+
+    while (control_get(name) != value) {
+        if (seconds() > deadline) {
+            expect_equal(control_get(name), value, name, __FILE__, __LINE__);
+        }
+        usleep(1000);
+    }
+}
+
+long module_counter(const char* name) {
+    char path[128];
+
+    snprintf(path, sizeof(path), "/sys/module/nvidia_peermem/parameters/%s", name);
+    return control_get(path);
+}
+
+void expect_nothing_pinned(void) {
+    EXPECT_EQ(control_get("gpu/live_pins"), 0);
+    EXPECT_EQ(control_get("gpu/live_mappings"), 0);
+    EXPECT_EQ(control_get("provider/live_umems"), 0);
+    EXPECT_EQ(control_get("/sys/module/nvidia_peermem/refcnt"), 0);
+}

@@ -1,0 +1,66 @@
+/* SPDX-License-Identifier: MIT */
+/* What the guest's tests share: a loopback connection, GPU buffers, and the stand-ins' controls. */
+#ifndef LAB_RIG_H
+#define LAB_RIG_H
+
+#include <errno.h>
+#include <infiniband/verbs.h>
+#include <stdbool.h>
+#include <stdint.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "cuda.h"
+
+#define KIB (1UL << 10)
+#define MIB (1UL << 20)
+#define GIB (1UL << 30)
+#define GPU_PAGE (64 * KIB)
+#define COUNT(array) (sizeof(array) / sizeof(*(array)))
+
+#define EXPECT(condition) expect_equal(!!(condition), 1, #condition, __FILE__, __LINE__)
+#define EXPECT_EQ(actual, wanted) expect_equal((long)(actual), (long)(wanted), #actual, __FILE__, __LINE__)
+#define CUDA(call) EXPECT_EQ(call, CUDA_SUCCESS)
+
+enum layout { MIXED, CONTIGUOUS, SCATTERED };
+
+/* Two connected queue pairs. A failed completion breaks them for good. */
+struct link {
+    struct ibv_cq* cq;
+    struct ibv_qp* qp[2];
+};
+
+extern struct ibv_pd* rig_pd;
+
+void expect_equal(long actual, long wanted, const char* text, const char* file, int line);
+double seconds(void);
+
+void rig_open(void);
+void rig_enter_thread(void);
+CUdeviceptr gpu_alloc(size_t size);
+/* NULL and errno on failure. */
+struct ibv_mr* try_register(uint64_t address, size_t size);
+struct ibv_mr* must_register(uint64_t address, size_t size);
+/* 0 if the range registers; it is deregistered at once. */
+int registration_error(uint64_t address, size_t size);
+
+struct link link_open(void);
+void link_close(struct link* link);
+void link_post(struct link* link, enum ibv_wr_opcode op, const struct ibv_mr* local, const struct ibv_mr* remote);
+enum ibv_wc_status link_wait(struct link* link);
+/* One operation over the whole of `remote`, on a connection of its own. */
+enum ibv_wc_status transfer(enum ibv_wr_opcode op, const struct ibv_mr* local, const struct ibv_mr* remote);
+
+/* A name is a path under debugfs, such as "gpu/live_pins"; an absolute one is taken as it is. */
+long control_get(const char* name);
+void control_set(const char* name, long value);
+void control_await(const char* name, long value);
+long module_counter(const char* name);
+void expect_nothing_pinned(void);
+
+void test_data(int argc, char** argv);
+void test_libcuda(int argc, char** argv);
+
+#endif

@@ -1,0 +1,98 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* A stand-in for nvidia.ko: "GPU memory" is RAM that no process can map. */
+#ifndef LAB_GPU_H
+#define LAB_GPU_H
+
+#include <linux/kref.h>
+#include <linux/module.h>
+#include <linux/mutex.h>
+#include <linux/slab.h>
+
+#include "gpu_ioctl.h"
+#include "p2p.h"
+#include "point.h"
+
+enum gpu_layout { GPU_MIXED, GPU_CONTIGUOUS, GPU_SCATTERED };
+
+struct gpu_buffer {
+    struct list_head link;
+    struct kref refs;
+    struct file* file;
+    pid_t tgid;
+    u64 address;
+    u64 length;
+    enum gpu_layout layout;
+    struct page* pages[];
+};
+
+struct gpu_pin {
+    struct list_head link;
+    struct list_head mappings;
+    struct gpu_buffer* buffer;
+    u64 address;
+    u32 first_page;
+    u32 page_count;
+    void (*callback)(void* data);
+    void* data;
+    struct nvidia_p2p_page_table table;
+};
+
+enum gpu_point {
+    GPU_GET_PAGES,
+    GPU_GOT_PAGES,
+    GPU_PUT_PAGES,
+    GPU_DMA_MAP,
+    GPU_DMA_MAPPED,
+    GPU_DMA_UNMAP,
+    GPU_CALLBACK,
+    GPU_CALLED_BACK,
+    GPU_COPY,
+    GPU_POINTS
+};
+
+struct gpu_state {
+    /* The driver's API lock: taken by every call, and held across free callbacks. */
+    struct mutex lock;
+    struct task_struct* callback_task;
+    struct lab_point points[GPU_POINTS];
+
+    u32 layout;
+    u32 bar1_pages;
+    u32 table_version;
+    u32 mapping_version;
+    u32 page_size_code;
+    bool can_pin_persistently;
+
+    atomic_t live_buffers;
+    atomic_t live_pins;
+    atomic_t live_pages;
+    atomic_t live_mappings;
+    atomic_t pinned_pages;
+    atomic_t racy_unmaps;
+    atomic_t exempt_map_after_free;
+};
+
+extern struct gpu_state gpu;
+
+static inline int gpu_pass(enum gpu_point point) {
+    return lab_point_pass(&gpu.points[point]);
+}
+
+/* The real driver would deadlock on its own lock. */
+static inline bool gpu_reentered(const char* function) {
+    return lab_breach(READ_ONCE(gpu.callback_task) == current, "%s called from a free callback", function);
+}
+
+int gpu_buffer_alloc(struct file* file, const struct gpu_request* request);
+int gpu_buffer_free(const struct gpu_request* request);
+int gpu_buffer_copy(const struct gpu_request* request, bool to_gpu);
+void gpu_buffers_free_all(struct file* file);
+void gpu_buffer_put(struct gpu_buffer* buffer);
+
+/* These need gpu.lock. */
+struct gpu_buffer* gpu_buffer_find(u64 address, u64 length);
+struct gpu_pin* gpu_pin_find(const struct nvidia_p2p_page_table* table);
+void gpu_pins_revoke(struct gpu_buffer* buffer);
+void gpu_mappings_free(struct gpu_pin* pin);
+
+#endif

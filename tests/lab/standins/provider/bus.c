@@ -1,0 +1,126 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Follows a client's DMA addresses through the IOMMU, as a real adapter's requests would go. */
+#include <linux/iommu.h>
+#include <linux/mm.h>
+#include <linux/pci.h>
+
+#include "provider.h"
+
+#define ADAPTER_SLOT 3
+
+static int adapter_probe(struct pci_dev* device, const struct pci_device_id* id) {
+    if (PCI_SLOT(device->devfn) != ADAPTER_SLOT) {
+        return -ENODEV;
+    }
+    provider.device = &device->dev;
+    dma_set_max_seg_size(&device->dev, SZ_2G);
+    return dma_set_mask_and_coherent(&device->dev, DMA_BIT_MASK(64));
+}
+
+/* Soft-RoCE has no DMA device, so QEMU's test device plays the adapter's PCI function. */
+static const struct pci_device_id adapter_ids[] = {{PCI_DEVICE(0x1b36, 0x0005)}, {}};
+
+static struct pci_driver adapter_driver = {.name = KBUILD_MODNAME, .id_table = adapter_ids, .probe = adapter_probe};
+
+int bus_start(void) {
+    return pci_register_driver(&adapter_driver);
+}
+
+void bus_stop(void) {
+    pci_unregister_driver(&adapter_driver);
+}
+
+static bool table_is_sound(const struct sg_table* table, int nmap, u64 start, u64 length) {
+    u64 total = 0, previous_end = 0;
+    struct scatterlist* entry;
+    int i;
+
+    if (lab_breach(nmap <= 0 || nmap != table->nents || nmap != table->orig_nents, "nmap is not the table's size")) {
+        return false;
+    }
+    for_each_sgtable_sg (table, entry, i) {
+        u64 size = sg_dma_len(entry);
+
+        if (lab_breach(!size || size > SZ_1G || size != entry->length || !PAGE_ALIGNED(sg_dma_address(entry) | size),
+                       "bad table entry")) {
+            return false;
+        }
+        if (i && previous_end == sg_dma_address(entry) && !IS_ALIGNED(start + total, SZ_1G)) {
+            atomic_inc(&provider.mergeable_entries);
+        }
+        previous_end = sg_dma_address(entry) + size;
+        total += size;
+    }
+    atomic_add(nmap, &provider.entries);
+    /* A real adapter would use a table that is too long, and reach the wrong bytes; so does this one. */
+    lab_breach(total != length, "the table covers %llu bytes, the range %llu", total, length);
+    return total >= length;
+}
+
+static struct page* page_behind(dma_addr_t address) {
+    struct iommu_domain* domain = iommu_get_domain_for_dev(provider.device);
+    phys_addr_t physical;
+
+    if (lab_breach(!domain || domain->type == IOMMU_DOMAIN_IDENTITY, "the lab's IOMMU is off")) {
+        return NULL;
+    }
+    physical = iommu_iova_to_phys(domain, address);
+    return physical ? pfn_to_page(PHYS_PFN(physical)) : NULL;
+}
+
+/* Soft-RoCE copies with the CPU, so each page is held: a late write must not hit reused RAM. */
+static int view_fill(struct bus_view* view, const struct sg_table* table, u64 skip, unsigned long wanted) {
+    struct scatterlist* entry;
+    int i;
+
+    for_each_sgtable_sg (table, entry, i) {
+        u64 offset;
+
+        for (offset = skip; offset < sg_dma_len(entry) && view->count < wanted; offset += PAGE_SIZE) {
+            struct page* page = page_behind(sg_dma_address(entry) + offset);
+
+            /* An IOMMU fault: the client gave a wrong address, or a free has just unmapped it. */
+            if (!page) {
+                return -EIO;
+            }
+            get_page(page);
+            view->pages[view->count++] = page;
+        }
+        skip -= min_t(u64, skip, sg_dma_len(entry));
+    }
+    return 0;
+}
+
+int bus_view_build(struct bus_view* view, const struct sg_table* table, int nmap, unsigned long address, size_t size,
+                   unsigned long page_size) {
+    u64 start = ALIGN_DOWN(address, page_size);
+    u64 first = ALIGN_DOWN(address, PAGE_SIZE);
+    unsigned long wanted = (PAGE_ALIGN(address + size) - first) / PAGE_SIZE;
+    int error;
+
+    if (!table_is_sound(table, nmap, start, ALIGN(address + size, page_size) - start)) {
+        return -EINVAL;
+    }
+    view->pages = kvcalloc(wanted, sizeof(*view->pages), GFP_KERNEL);
+    if (!view->pages) {
+        return -ENOMEM;
+    }
+    error = view_fill(view, table, first - start, wanted);
+    if (!error && provider.corrupt) {
+        struct page* wrong = alloc_page(GFP_KERNEL | __GFP_ZERO);
+
+        if (!wrong) {
+            return -ENOMEM;
+        }
+        put_page(view->pages[wanted / 2]);
+        view->pages[wanted / 2] = wrong;
+    }
+    return error;
+}
+
+void bus_view_free(struct bus_view* view) {
+    while (view->count) {
+        put_page(view->pages[--view->count]);
+    }
+    kvfree(view->pages);
+}
