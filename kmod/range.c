@@ -23,8 +23,8 @@ bool peermem_range_init(struct peermem_range *range, u64 address, u64 size, u64 
  * Yields the run at the virtual address *@cursor and steps past it. Start at map_start.
  * @dma_addresses has one element for each GPU page of the pin.
  *
- * A long run is cut where the virtual address is aligned to the limit, so that the cut does
- * not lower the page size that the adapter can use.
+ * A run that is too long for one entry is cut where the virtual address is aligned to the limit,
+ * so that the cut does not lower the page size that the adapter can use.
  */
 bool peermem_range_next_run(const struct peermem_range *range, const u64 *dma_addresses,
 			    u64 *cursor, struct peermem_run *run)
@@ -39,13 +39,18 @@ bool peermem_range_next_run(const struct peermem_range *range, const u64 *dma_ad
 	end = range->pin_start + (page + 1) * PEERMEM_GPU_PAGE;
 	run->dma_address = dma_addresses[page] + start % PEERMEM_GPU_PAGE;
 
-	while (end < range->map_end && end % PEERMEM_LONGEST_RUN &&
+	while (end < range->map_end && end - start <= PEERMEM_LONGEST_RUN &&
 	       dma_addresses[page + 1] == dma_addresses[page] + PEERMEM_GPU_PAGE) {
 		end += PEERMEM_GPU_PAGE;
 		page++;
 	}
 
-	*cursor = end < range->map_end ? end : range->map_end;
-	run->length = (u32)(*cursor - start);
+	if (end > range->map_end)
+		end = range->map_end;
+	if (end - start > PEERMEM_LONGEST_RUN)
+		end = (start | (PEERMEM_LONGEST_RUN - 1)) + 1;
+
+	*cursor = end;
+	run->length = (u32)(end - start);
 	return true;
 }

@@ -5,9 +5,9 @@
 
 #include <linux/types.h>
 
-#define PEERMEM_GPU_PAGE (1ULL << 16)
-/* Entry lengths have 32 bits, and some providers overflow on an entry of 2 GiB. */
-#define PEERMEM_LONGEST_RUN (1ULL << 30)
+#define PEERMEM_GPU_PAGE 0x10000ULL
+/* 1 GiB: entry lengths have 32 bits, and some providers overflow at 2 GiB. */
+#define PEERMEM_LONGEST_RUN 0x40000000ULL
 
 /* A request, rounded outward: to GPU pages for the pin, to kernel pages for the adapter. */
 struct peermem_range {
