@@ -113,6 +113,7 @@ Findings judge_disk(const ModuleTree& tree) {
         if (finding && (has_candidate || !providers_fine)) {
             const bool worth_mending = providers_fine && is_ours(tree, *client) && finding->severity == Severity::error;
             finding->severity = worth_mending ? Severity::warning : Severity::info;
+            finding->summary += providers_fine ? "; this does no harm, as another module serves" : "";
             finding->fix.resize(worth_mending ? 1 : 0, rebuild(tree));
         }
         if (finding) {

@@ -3,9 +3,9 @@
 #include <sys/random.h>
 
 #include <algorithm>
+#include <chrono>
 #include <cstring>
-
-#include "os/error.hpp"
+#include <tuple>
 
 namespace peermem {
 namespace {
@@ -21,11 +21,11 @@ uint64_t word_at(Seed seed, uint64_t index) {
 }  // namespace
 
 Seed fresh_seed() {
-    Seed seed{};
-    if (getrandom(&seed, sizeof(seed), 0) != sizeof(seed)) {
-        throw_errno("getrandom");
-    }
-    return seed;
+    // Just after boot the kernel has no random bytes yet. The clock is fresh enough, and never waits.
+    uint64_t random = 0;
+    std::ignore = getrandom(&random, sizeof(random), GRND_NONBLOCK);
+    const auto now = std::chrono::system_clock::now().time_since_epoch().count();
+    return Seed{word_at(Seed{random}, static_cast<uint64_t>(now))};
 }
 
 void fill_pattern(std::span<uint8_t> bytes, Seed seed) {

@@ -4,18 +4,18 @@ import os
 import re
 import shutil
 import subprocess
-import tempfile
 import time
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import BinaryIO, Sequence
 
-from .host import CACHE, LAB, LabError
+from .host import CACHE, LAB, LabError, scratch_folder
 from .layer import Layer
 from .root import overlay
 
 KERNEL_TROUBLE = re.compile(
-    r"WARNING:|BUG[: ]|Oops|Call [Tt]race|Kernel panic|blocked for more than|UBSAN|kmemleak: \d+ new"
+    r"cut here|WARNING:|BUG[: ]|Oops|Call [Tt]race|Kernel panic|blocked for more than|UBSAN"
+    r"|detected stall|kmemleak: \d+ new"
 )
 KERNEL_OPTIONS = (
     "panic=-1 oops=panic loglevel=5 mitigations=off nokaslr cryptomgr.notests no_timer_check "
@@ -25,8 +25,8 @@ KERNEL_OPTIONS = (
 DEVICES = "-device pci-testdev,addr=3 -device pci-testdev,addr=4"
 MACHINES = {
     "amd64": (
-        "qemu-system-x86_64 -M q35 -cpu qemu64 -device intel-iommu",
-        "console=ttyS0 intel_iommu=on",
+        "qemu-system-x86_64 -M q35 -cpu qemu64,+rdrand -device intel-iommu",
+        "console=ttyS0 intel_iommu=on tsc=reliable",
     ),
     "arm64": ("qemu-system-aarch64 -M virt,iommu=smmuv3 -cpu cortex-a76", "console=ttyAMA0"),
 }
@@ -41,6 +41,8 @@ class Guest:
     options: str = ""
     shares: Sequence[Path] = field(default_factory=list)
     memory_mib: int = 1024
+    # A second emulated CPU slows the boot, and on a busy host can stall it for a minute.
+    cpus: int = 1
     timeout: int = 600
     architecture: str = "amd64"
 
@@ -58,11 +60,11 @@ def export(tag: str, path: Path, writable: bool = False) -> list[str]:
     ]
 
 
-def qemu(architecture: str, memory_mib: int, console: Path) -> list[str]:
+def qemu(guest: Guest, console: Path) -> list[str]:
     return [
-        *("setpriv", "--pdeathsig=KILL", *MACHINES[architecture][0].split()),
+        *("setpriv", "--pdeathsig=KILL", *MACHINES[guest.architecture][0].split()),
         # With one host thread for each CPU, QEMU can crash a guest that is patching its own code.
-        *("-accel", "tcg,thread=single", "-smp", "2", "-m", str(memory_mib)),
+        *("-accel", "tcg,thread=single", "-smp", str(guest.cpus), "-m", str(guest.memory_mib)),
         *("-nodefaults", "-display", "none", "-nic", "none", "-no-reboot"),
         *("-serial", f"file:{console}", *DEVICES.split()),
     ]
@@ -113,12 +115,9 @@ def verdict(job: Path, timeout: int) -> int:
 
 
 def run(guest: Guest, command: Sequence[str], out: BinaryIO, err: BinaryIO) -> int:
-    with tempfile.TemporaryDirectory(dir=CACHE, prefix="tmp-") as name, overlay(
-        guest.trees
-    ) as root:
-        job = Path(name)
+    with scratch_folder() as job, overlay(guest.trees) as root:
         write_job(job, guest, command)
-        argv = qemu(guest.architecture, guest.memory_mib, job / "console")
+        argv = qemu(guest, job / "console")
         argv += export("root", root.path) + export("job", job, writable=True)
         for index, share in enumerate(guest.shares):
             argv += export(f"share{index}", share)

@@ -1,11 +1,15 @@
 """What the lab needs from the machine it runs on."""
 
+import contextlib
 import ctypes
 import os
 import subprocess
 import sys
+import tempfile
+import threading
+import time
 from pathlib import Path
-from typing import Union
+from typing import Iterator, Union
 
 CHECKOUT = Path(__file__).resolve().parents[3]
 LAB = CHECKOUT / "tests/lab"
@@ -22,6 +26,24 @@ def progress(text: str) -> None:
     """Silent unless someone is watching, because `run` prints only its command's output."""
     if sys.stderr.isatty() or os.environ.get("LAB_PROGRESS"):
         print(f"  [lab] {text}", file=sys.stderr, flush=True)
+
+
+@contextlib.contextmanager
+def long_step(doing: str) -> Iterator[None]:
+    started = time.monotonic()
+    finished = threading.Event()
+
+    def tick() -> None:
+        while not finished.wait(15):
+            progress(f"    still at it after {time.monotonic() - started:.0f} s")
+
+    progress(f"{doing} ...")
+    threading.Thread(target=tick, daemon=True).start()
+    try:
+        yield
+    finally:
+        finished.set()
+    progress(f"    done in {time.monotonic() - started:.0f} s")
 
 
 def execute(*argv: Argument, timeout: int = 1800) -> str:
@@ -48,6 +70,15 @@ def isolate_mounts() -> None:
     execute("mount", "--make-rprivate", "/")
     os.umask(0o022)
     CACHE.mkdir(mode=0o700, parents=True, exist_ok=True)
+
+
+@contextlib.contextmanager
+def scratch_folder() -> Iterator[Path]:
+    """In the cache, whose file system can carry an overlay where /tmp may not."""
+    with tempfile.TemporaryDirectory(dir=CACHE, prefix="tmp-") as name:
+        folder = Path(name) / "files"
+        folder.mkdir()
+        yield folder
 
 
 def require_packages() -> None:

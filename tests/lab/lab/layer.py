@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Callable, Iterable, Iterator, Optional, Sequence
 
-from .host import CACHE, progress
+from .host import CACHE, long_step
 from .root import Root, furnished, overlay
 
 LAYERS = CACHE / "layers"
@@ -69,6 +69,18 @@ def drop_superseded(name: str) -> None:
             shutil.rmtree(folder)
 
 
+def fill(layer: Layer, recipe: Callable[[Root], None]) -> None:
+    shutil.rmtree(layer.folder, ignore_errors=True)
+    layer.files.mkdir(parents=True)
+    if layer.parent:
+        with overlay(layer.parent.stack(), layer.files) as root, furnished(root):
+            recipe(root)
+    else:
+        recipe(Root(layer.files))
+    # Written last: a layer without it was interrupted.
+    (layer.folder / "identity").write_text(uuid.uuid4().hex)
+
+
 def build_layer(
     name: str,
     doing: str,
@@ -84,18 +96,8 @@ def build_layer(
     with open(LAYERS / f"{name}.lock", "w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         if not (layer.folder / "identity").exists():
-            progress(f"{doing} ...")
-            started = time.monotonic()
             drop_superseded(name)
-            shutil.rmtree(layer.folder, ignore_errors=True)
-            layer.files.mkdir(parents=True)
-            if parent:
-                with overlay(parent.stack(), layer.files) as root, furnished(root):
-                    recipe(root)
-            else:
-                recipe(Root(layer.files))
-            # Written last: a layer without it was interrupted.
-            (layer.folder / "identity").write_text(uuid.uuid4().hex)
-            progress(f"{doing}: {time.monotonic() - started:.0f} s")
+            with long_step(doing):
+                fill(layer, recipe)
         layer.folder.touch()
     return layer

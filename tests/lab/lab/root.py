@@ -4,11 +4,10 @@ import contextlib
 import os
 import shutil
 import subprocess
-import tempfile
 from pathlib import Path
 from typing import Iterator, Optional, Sequence
 
-from .host import CACHE, Argument, LabError, execute
+from .host import CACHE, Argument, LabError, execute, scratch_folder
 
 ENVIRONMENT = {
     "PATH": "/usr/lib/ccache:/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin",
@@ -51,7 +50,7 @@ class Root:
         return result.stdout
 
     def install(self, *packages: Argument) -> str:
-        return self.run("apt-get", "install", "-y", *packages)
+        return self.run("apt-get", "install", "-y", "-oDpkg::Use-Pty=0", *packages)
 
     def write(self, inside: Argument, text: str, mode: int = 0o644) -> None:
         path = self / inside
@@ -80,7 +79,7 @@ def mounted(*argv: Argument) -> Iterator[None]:
 def overlay(layers: Sequence[Path], upper: Optional[Path] = None) -> Iterator[Root]:
     """Mounts `layers`, topmost first. Changes go to `upper`, or are thrown away."""
     with contextlib.ExitStack() as stack:
-        scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(dir=CACHE, prefix="tmp-")))
+        scratch = stack.enter_context(scratch_folder())
         upper = upper or scratch / "upper"
         root = Root(scratch / "root")
         for folder in (upper, root.path, scratch / "work", CACHE / "ccache"):

@@ -1,6 +1,8 @@
 """The states in which a guest can start."""
 
+import inspect
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Callable, Optional
 
 from . import kernel, product, standins
@@ -57,10 +59,12 @@ def healthy(kernel_name: str) -> Layer:
 
 
 def changed(parent: Layer, change: Callable[[Root, str], None], *depends: object) -> Layer:
+    """Rebuilt when the file that defines `change` is edited, or one of `depends` differs."""
     release = kernel.release_of(parent)
-    name = "-".join([change.__name__, *map(str, depends), release])
+    name = f"{change.__name__}-{release}"
     doing = f"preparing a guest: {change.__name__.replace('_', ' ')}"
-    return build_layer(name, doing, parent, lambda root: change(root, release), [], [change])
+    inputs = [Path(inspect.getfile(change))]
+    return build_layer(name, doing, parent, lambda root: change(root, release), inputs, depends)
 
 
 def prepare(kernel_name: str, scenario: Scenario) -> Layer:

@@ -107,6 +107,8 @@ void Loopback::post(ibv_wr_opcode opcode, const ibv_mr& local, const ibv_mr& rem
 
 void Loopback::await(size_t completions) {
     const Deadline deadline(completion_limit);
+    // Hardware is done long before this. A software device needs the CPU that we would spin on.
+    const Deadline spinning(2ms);
     std::optional<ibv_wc> flushed;
     while (completions > 0 && !deadline.expired()) {
         ibv_wc completion{};
@@ -115,7 +117,7 @@ void Loopback::await(size_t completions) {
             throw Failure(Status::failed, "ibv_poll_cq failed");
         }
         if (count == 0) {
-            std::this_thread::yield();
+            std::this_thread::sleep_for(spinning.expired() ? 1ms : 0ms);
             continue;
         }
         // A flush only follows from another error, which is worth waiting for.

@@ -1,0 +1,140 @@
+"""Each scenario gives its finding, verdict and exit code."""
+
+import re
+
+import pytest
+from steps import CLIENT_IS_LOADED, KERNELS, in_scenario
+
+CHECK = "peermem-check --json --require peer-memory"
+both_kernels = pytest.mark.parametrize("kernel", KERNELS)
+
+
+def transfers(step, path):
+    return [transfer for transfer in step.report["transfers"] if transfer["path"] == path]
+
+
+def assert_proved(step, path):
+    done = transfers(step, path)
+    assert sorted((transfer["op"], transfer["direction"]) for transfer in done) == [
+        ("read", "in"),
+        ("read", "out"),
+        ("write", "in"),
+        ("write", "out"),
+    ]
+    for transfer in done:
+        assert (transfer["status"], transfer["bytes_verified"]) == ("ok", 2 << 20)
+
+
+@both_kernels
+def test_healthy(kernel):
+    steps = in_scenario(
+        "healthy",
+        kernel,
+        not_yet=CHECK + " --no-load",
+        check=CHECK,
+        nccl_sees="cat /sys/module/nvidia_peermem/version",
+        pins="cat /sys/kernel/debug/gpu/live_pins",
+        remove="modprobe -r peermem",
+        still_loaded=CLIENT_IS_LOADED,
+    )
+    assert steps["not_yet"].outcome == [1, "faulty", "error peermem-not-loaded"]
+    assert steps["check"].outcome == [0, "gpudirect"]
+    assert_proved(steps["check"], "peer-memory")
+    assert_proved(steps["check"], "host")
+    counters = steps["check"].report["module"]["counters"]
+    assert (counters["registrations"], counters["live_regions"], counters["failures"]) == (1, 0, 0)
+    assert steps["nccl_sees"].output.startswith("peermem-")
+    assert steps["pins"].succeeded() == "0"
+    assert steps["remove"].succeeded() == ""
+    assert steps["still_loaded"].status == 1
+
+
+@both_kernels
+def test_vendor_stub(kernel):
+    steps = in_scenario(
+        "vendor-stub",
+        kernel,
+        vendor="modprobe nvidia-peermem",
+        check=CHECK,
+        load="peermem-check load --json",
+    )
+    assert "Invalid argument" in steps["vendor"].output
+    expected = [1, "faulty", "error peermem-stub", "error peermem-not-built"]
+    assert steps["check"].outcome == steps["load"].outcome == expected
+    assert [t["status"] for t in transfers(steps["check"], "peer-memory")] == ["unavailable"]
+
+
+@both_kernels
+def test_stale(kernel):
+    folder = "/lib/modules/$(uname -r)/updates"
+    steps = in_scenario(
+        "stale",
+        kernel,
+        modprobe="modprobe peermem",
+        check=CHECK,
+        wanted=f"modprobe --show-modversions {folder}/dkms/peermem.ko*",
+        offered=f"modprobe --show-exports {folder}/lab/ib_peer_core.ko",
+    )
+    assert "Invalid argument" in steps["modprobe"].output
+    assert steps["check"].outcome == [1, "faulty", "error symbol-version-mismatch"]
+    symbol = "ib_register_peer_memory_client"
+    wanted, offered = (
+        re.search(rf"(\S+)\t{symbol}", steps[side].output)[1] for side in ("wanted", "offered")
+    )
+    evidence = f"{symbol}: the module expects {wanted}, ib_peer_core exports {offered}"
+    assert evidence in steps["check"].report["findings"][0]["evidence"]
+
+
+@both_kernels
+def test_upstream(kernel):
+    steps = in_scenario(
+        "upstream",
+        kernel,
+        check=CHECK,
+        container=f"mount -t tmpfs tmpfs /lib/modules; {CHECK}",
+    )
+    for step in steps.values():
+        assert step.outcome == [1, "faulty", "error ib-core-no-peer-api"]
+        assert_proved(step, "host")
+
+
+@both_kernels
+def test_gb10(kernel):
+    steps = in_scenario(
+        "gb10",
+        kernel,
+        check="peermem-check --json",
+        required=CHECK,
+        load="peermem-check load --json",
+        sync="peermem-check sync --json",
+        loaded=CLIENT_IS_LOADED,
+    )
+    stub = "info peermem-stub"
+    assert steps["check"].outcome == [0, "host-memory", "info gpudirect-unsupported", stub]
+    assert_proved(steps["check"], "pinned-host")
+    assert steps["required"].outcome == [1, "faulty", "error gpudirect-unsupported", stub]
+    assert steps["load"].findings == steps["sync"].findings == ["info gpudirect-unsupported"]
+    assert steps["sync"].report["kernels"][0]["state"] == "unsupported"
+    assert steps["loaded"].status == 1
+
+
+@both_kernels
+@pytest.mark.parametrize(
+    "scenario, cause", [("blocked", "p2p-path-blocked"), ("corrupt", "data-mismatch")]
+)
+def test_a_bad_path_is_named_and_our_load_taken_back(kernel, scenario, cause):
+    steps = in_scenario(
+        scenario,
+        kernel,
+        check=CHECK,
+        after_our_load=CLIENT_IS_LOADED,
+        preloaded=f"modprobe peermem; {CHECK}",
+        after_anothers_load=CLIENT_IS_LOADED,
+    )
+    assert steps["check"].outcome == steps["preloaded"].outcome == [1, "faulty", f"error {cause}"]
+    assert_proved(steps["check"], "host")
+    failed = transfers(steps["check"], "peer-memory")
+    assert [(t["status"], t["bytes_verified"]) for t in failed] == [("failed", 0)]
+    if scenario == "corrupt":
+        assert failed[0]["detail"].startswith("4096 wrong bytes")
+    assert (steps["after_our_load"].status, steps["after_anothers_load"].status) == (1, 0)

@@ -1,0 +1,42 @@
+"""The module's source passes the kernel's own checkers."""
+
+import pytest
+from lab import host, kernel, scenarios
+from steps import KERNELS
+
+
+def test_checkpatch():
+    with kernel.installed("6.12").scratch() as root:
+        root.copy_in(host.CHECKOUT / "kmod", "/tmp/kmod")
+        root.write("/lab/linux/scripts/const_structs.checkpatch", "")
+        files = [f"/{path.relative_to(root.path)}" for path in (root / "tmp/kmod").rglob("*.[ch]")]
+        # Both arise from the version test that compat.h exists for.
+        ignored = "--ignore=LINUX_VERSION_CODE,CONSTANT_COMPARISON"
+        root.run(
+            "/lab/linux/scripts/checkpatch.pl",
+            "--no-tree",
+            "--strict",
+            "--terse",
+            "--show-types",
+            ignored,
+            "-f",
+            *files,
+        )
+
+
+@pytest.mark.parametrize("name", KERNELS)
+def test_no_warning_and_no_gpl_only_import(name):
+    layer = scenarios.healthy(name)
+    release = kernel.release_of(layer)
+    with layer.scratch() as root:
+        kmod = "/usr/src/" + next((root / "usr/src").glob("peermem-*")).name + "/kmod"
+        log = root.run("make", "-C", kmod, f"KVER={release}", "W=1", "C=1", "KCFLAGS=-Werror")
+        assert "CHECK" in log
+        assert [
+            line for line in log.splitlines() if "warning" in line.lower() or "error:" in line
+        ] == []
+
+        symvers = f"/lib/modules/{release}/build/Module.symvers"
+        root.run(f"{kmod}/check-imports", f"{kmod}/nvidia_peermem.ko", symvers)
+        refused = root.attempt(f"{kmod}/check-imports", "/lab/standins/gpu/nvidia.ko", symvers)
+        assert refused.returncode == 1 and "debugfs_create_dir" in refused.stdout

@@ -1,0 +1,80 @@
+"""Runs several shell commands in one boot, since booting is what takes the time."""
+
+import io
+import json
+import re
+import subprocess
+from dataclasses import dataclass
+
+from lab import guest, host, standins
+
+KERNELS = ["6.1", "6.12"]
+AS_NOBODY = "setpriv --reuid=65534 --regid=65534 --clear-groups"
+CLIENT_IS_LOADED = "test -e /sys/module/nvidia_peermem"
+
+RUNNER = """
+for step; do
+    bash -ec "$step" 2>&1
+    printf '\\n@@ %d\\n' $?
+done
+"""
+
+
+@dataclass
+class Step:
+    output: str
+    status: int
+
+    @property
+    def report(self):
+        return json.loads(self.output[self.output.index("{") :])
+
+    @property
+    def findings(self):
+        return [f"{finding['severity']} {finding['id']}" for finding in self.report["findings"]]
+
+    @property
+    def outcome(self):
+        return [self.status, self.report["verdict"], *self.findings]
+
+    def succeeded(self):
+        assert self.status == 0, self.output
+        return self.output.strip()
+
+
+def command_for(steps):
+    return ["bash", "-c", RUNNER, "runner", *steps.values()]
+
+
+def parse(steps, output):
+    results = re.findall(r"(.*?)\n@@ (\d+)\n", output, re.S)
+    assert len(results) == len(steps), output
+    return {name: Step(text, int(status)) for name, (text, status) in zip(steps, results)}
+
+
+def lab_run(*arguments):
+    return subprocess.run([host.LAB / "run", *arguments], capture_output=True, text=True)
+
+
+def in_scenario(scenario, kernel="6.12", /, **steps):
+    result = lab_run("--kernel", kernel, "--scenario", scenario, "--", *command_for(steps))
+    assert result.returncode == 0, result.stdout + result.stderr
+    return parse(steps, result.stdout)
+
+
+def in_guest(machine, /, **steps):
+    output = io.BytesIO()
+    try:
+        guest.run(machine, command_for(steps), output, output)
+    except guest.GuestFailed as failure:
+        raise guest.GuestFailed(f"{output.getvalue().decode()}\n{failure}") from None
+    return parse(steps, output.getvalue().decode())
+
+
+def guest_of(layer, **settings):
+    return guest.Guest(layer, [standins.programs().files, *layer.stack()], **settings)
+
+
+def all_succeed(steps):
+    for name, step in steps.items():
+        assert step.status == 0, f"{name}: {step.output}"

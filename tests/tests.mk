@@ -1,0 +1,45 @@
+# The test targets, included by the top Makefile.
+
+PYTEST = /usr/bin/python3 -B -m pytest -c tests/pytest.ini --rootdir=tests -n $(JOBS)
+AS_ROOT = $(if $(SUDO),sudo --preserve-env=PEERMEM_CACHE$(comma)http_proxy$(comma)https_proxy)
+comma := ,
+CHECKED = $(BUILD)/checked
+CHECKED_FLAGS = -O0 -g1 -D_GLIBCXX_ASSERTIONS -fsanitize=address,undefined -fno-sanitize-recover=all
+
+.PHONY: test test-deps lint test-unit test-lab test-gpu
+
+test: test-deps
+	$(MAKE) test-unit
+	$(MAKE) lint
+	$(MAKE) test-lab
+
+test-deps:
+	scripts/install-deps build lab test
+
+lint: test-deps
+	scripts/lint $(PROJECT_FLAGS)
+
+test-unit: test-deps
+	$(MAKE) -s -j$(JOBS) BUILD=$(CHECKED) CXX="ccache $(CXX)" CXXFLAGS="$(CHECKED_FLAGS)" WERROR=-Werror \
+		all $(CHECKED)/unit-tests $(CHECKED)/gpu-check
+	$(CHECKED)/unit-tests
+
+test-lab: test-deps
+	LAB_PROGRESS=1 tests/lab/prepare
+	$(AS_ROOT) $(PYTEST) -m 'not full'
+
+# Needs an idle NVIDIA GPU.
+test-gpu: $(BUILD)/gpu-check
+	$(BUILD)/gpu-check
+
+$(BUILD)/obj/range.o: kmod/range.c kmod/range.h
+	@mkdir -p $(@D)
+	$(CC) -Itests/unit/kernel $(WARNINGS) $(CXXFLAGS) -c -o $@ $<
+
+$(BUILD)/obj/tests/unit/range_test.o: PROJECT_FLAGS += -isystem tests/unit/kernel
+$(BUILD)/unit-tests: $(call objects_of,tests/unit/*.cpp) $(BUILD)/obj/range.o $(BUILD)/libcore.a
+	$(CXX) $(CXXFLAGS) $(LDFLAGS) -o $@ $^ $(TOOL_LIBS) $(shell pkg-config --libs catch2)
+
+GPU_PARTS = $(foreach part,cuda gpu_survey memory,userspace/transfer/worker/$(part).cpp)
+$(BUILD)/gpu-check: $(call objects_of,tests/gpu/*.cpp $(GPU_PARTS)) $(BUILD)/libcore.a
+	$(CXX) $(CXXFLAGS) $(LDFLAGS) -o $@ $^ -ldl

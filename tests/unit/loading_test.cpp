@@ -1,0 +1,57 @@
+#include "catch.hpp"
+#include "machines.hpp"
+
+using namespace peermem;
+
+TEST_CASE("which module is loaded, and why none is") {
+    Snapshot machine = healthy_machine();
+    machine.running.modules.clear();
+    ModuleTree& tree = *machine.tree;
+
+    SECTION("a vendor module that works comes first, and a stub never") {
+        tree.other_clients = {module_file(client_module, "stub.ko"), client_for(tree, "vendor.ko")};
+        const auto candidates = load_candidates(machine);
+        REQUIRE(candidates.size() == 2);
+        CHECK(candidates[0]->path == "vendor.ko");
+    }
+    SECTION("nothing on a GB10, or beside another client") {
+        machine.pci_gpus[0].device_id = 0x2e12;
+        CHECK(load_candidates(machine).empty());
+        machine.pci_gpus.clear();
+        machine.running.modules[legacy_client_module] = loaded(legacy_client_module);
+        CHECK(load_candidates(machine).empty());
+    }
+    SECTION("a replaced provider needs a reload; without CRCs loading is not even tried") {
+        machine.running.modules["nvidia"] = loaded("nvidia");
+        CHECK(judge_running(machine).empty());
+        tree.gpu_provider->build_id = "2222";
+        CHECK(ids(judge_absent_client(machine, {}, true)) == Ids{"error reload-needed"});
+        CHECK(load_candidates(machine).size() == 1);
+        tree.rdma_provider->exports[symbol::register_client].crc.reset();
+        tree.ours = client_for(tree, "peermem.ko");
+        CHECK(load_candidates(machine).empty());
+    }
+    SECTION("the running mlx5_ib must be the provider's") {
+        tree.mlx5 = module_file("mlx5_ib", "mlx5_ib.ko");
+        CHECK(judge_running(machine).empty());
+        machine.running.modules["mlx5_ib"] = loaded("mlx5_ib");
+        CHECK(ids(judge_running(machine)) == Ids{"error ib-core-no-peer-api"});
+        tree.mlx5->imports[symbol::umem_get_peer] = Crc{1};
+        CHECK(judge_running(machine).empty());
+    }
+    SECTION("the kernel's refusals") {
+        CHECK(ids(judge_absent_client(machine, {{"peermem.ko", true, EINVAL}}, true)) ==
+              Ids{"error peermem-not-loaded"});
+        CHECK(ids(judge_absent_client(machine, {{"peermem.ko", true, 0, true}}, true)) ==
+              Ids{"error peermem-deadlock"});
+        machine.running.enforces_signatures = machine.is_ubuntu = tree.ours->is_signed = true;
+        const auto findings = judge_absent_client(machine, {{"peermem.ko", true, EPERM}}, true);
+        CHECK(ids(findings) == Ids{"error secure-boot-key"});
+        CHECK(findings[0].fix.at(0).command == "sudo mokutil --import /var/lib/shim-signed/mok/MOK.der");
+    }
+    SECTION("a container without module files") {
+        machine.tree.reset();
+        machine.running_has_peer_api = false;
+        CHECK(ids(judge_absent_client(machine, {}, true)) == Ids{"error ib-core-no-peer-api"});
+    }
+}

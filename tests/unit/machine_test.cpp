@@ -1,0 +1,109 @@
+#include <fmt/format.h>
+
+#include <random>
+
+#include "catch.hpp"
+#include "machine/module_index.hpp"
+#include "machine/snapshot.hpp"
+#include "scratch.hpp"
+
+using namespace peermem;
+
+TEST_CASE("a PCI address reads the same in every spelling") {
+    std::mt19937 random(2);
+    for (int round = 0; round < 2000; ++round) {
+        const auto domain = random() % 0x20000;
+        const auto rest = fmt::format("{:02x}:{:02x}.{}", random() % 256, random() % 32, random() % 8);
+        const auto address = PciAddress::parse(fmt::format("{:08X}:{}", domain, rest));
+        REQUIRE(address.value().text() == fmt::format("{:04x}:{}", domain, rest));
+        REQUIRE(PciAddress::parse(rest).value().text() == "0000:" + rest);
+    }
+    for (const char* text :
+         {"", "0", "19:00", "19:20.0", "19:00.8", "100:00.0", "a:b:c:d.0", "19:00.0 ", "../19:00.0"}) {
+        CHECK_FALSE(PciAddress::parse(text));
+    }
+}
+
+TEST_CASE("GPUs and adapters are read with the bridges above them") {
+    Scratch root;
+    const std::string bridge = "sys/devices/pci0000:16/0000:16:01.0/";
+    const auto add = [&](const std::string& address, const char* device, const char* kind) {
+        root.write(bridge + address + "/vendor", "0x10de\n");
+        root.write(bridge + address + "/device", device);
+        root.write(bridge + address + "/class", kind);
+        root.link("sys/bus/pci/devices/" + address, bridge + address);
+    };
+    add("0000:19:00.0", "0x2e12\n", "0x030000\n");
+    add("0000:1a:00.0", "0x22a3\n", "0x068000\n");
+    root.link("sys/class/infiniband/mlx5_0/device", bridge + "0000:18:00.0");
+
+    const auto gpus = read_gpus(root.path());
+    REQUIRE(gpus.size() == 1);
+    CHECK(is_gb10_machine(gpus));
+    CHECK(gpus[0].route == PciRoute{"pci0000:16", "0000:16:01.0", "0000:19:00.0"});
+    CHECK(read_rdma_devices(root.path()).at(0).route == PciRoute{"pci0000:16", "0000:16:01.0", "0000:18:00.0"});
+    CHECK_FALSE(read_rdma_devices(root.path()).at(0).accessible);
+
+    root.write("sys/class/infiniband_verbs/uverbs3/ibdev", "mlx5_0\n");
+    root.write("dev/infiniband/uverbs3", "");
+    CHECK(read_rdma_devices(root.path()).at(0).accessible);
+}
+
+TEST_CASE("kernels are listed oldest first, without leftovers or unsafe names") {
+    Scratch root;
+    for (const std::string kernel : {"6.12.9-amd64", "6.1.0-9-amd64", "6.1.0-10-amd64", "6.1;reboot", "-k"}) {
+        root.write("lib/modules/" + kernel + "/modules.dep", "");
+        root.write("lib/modules/" + kernel + "/modules.order", "");
+    }
+    root.write("lib/modules/5.10.0-removed/modules.dep", "");
+    CHECK(installed_kernels(root.path()) ==
+          std::vector<std::string>{"6.1.0-9-amd64", "6.1.0-10-amd64", "6.12.9-amd64"});
+    CHECK_FALSE(is_installed_kernel(root.path(), "../modules/6.12.9-amd64"));
+}
+
+TEST_CASE("a provider built into the kernel is found in its headers") {
+    Scratch root;
+    root.write("lib/modules/k/build/Module.symvers",
+               "0x0000002a\tib_register_peer_memory_client\tvmlinux\tEXPORT_SYMBOL\t\n"
+               "0x00000001\tother\tdrivers/x\tEXPORT_SYMBOL_GPL\t\n");
+    const auto provider = read_module_tree(root.path(), "k").rdma_provider;
+    REQUIRE(provider);
+    CHECK(provider->exports == decltype(provider->exports){{"ib_register_peer_memory_client", {Crc{42}, false}}});
+}
+
+TEST_CASE("without module files the running kernel is asked, whatever the symbol's letter") {
+    Scratch root;
+    root.link("sys/class/infiniband/rxe0", "sys/devices/virtual/rxe0");
+    CHECK(read_snapshot(root.path()).running_has_peer_api == std::nullopt);
+    root.write("proc/kallsyms", "0 t __pfx_ib_register_peer_memory_client\t[x]\n");
+    CHECK(read_snapshot(root.path()).running_has_peer_api == false);
+    root.write("proc/kallsyms", "0 t ib_register_peer_memory_client\t[ib_uverbs]\n");
+    CHECK(read_snapshot(root.path()).running_has_peer_api == true);
+}
+
+TEST_CASE("root in a user namespace may not load modules") {
+    Scratch root;
+    root.write("proc/self/status", "Name:\tx\nCapEff:\t000001ffffffffff\n");
+    root.write("proc/self/uid_map", "         0          0 4294967295\n");
+    CHECK(read_snapshot(root.path()).may_load_modules);
+    root.write("proc/self/uid_map", "         0       1000          1\n");
+    CHECK_FALSE(read_snapshot(root.path()).may_load_modules);
+}
+
+TEST_CASE("a sync record of format 1 opens whole") {
+    Scratch root;
+    root.write(
+        "var/lib/peermem/kernels/k",
+        R"({"version": 1, "state": "failed", "stamp": "a", "fingerprint": "b", "provider_ids": ["c", "d"], "log": ["e"]})");
+    const SyncRecord record{BuildState::failed, "a", "b", {"c", "d"}, {"e"}};
+    CHECK(read_sync_record(root.path(), "k") == record);
+
+    const std::string text = sync_record_text(record);
+    root.write("var/lib/peermem/kernels/k", text);
+    CHECK(read_sync_record(root.path(), "k") == record);
+    for (const std::string& damaged :
+         {text.substr(0, text.size() / 2), std::string("[]"), std::string(R"({"version": 2, "state": "built"})")}) {
+        root.write("var/lib/peermem/kernels/k", damaged);
+        CHECK_FALSE(read_sync_record(root.path(), "k"));
+    }
+}
