@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: MIT
 #include "rig.h"
 
+#include <fcntl.h>
+#include <sys/syscall.h>
 #include <time.h>
 
 enum { PORT = 1, IPV4_GID = 1, PATIENCE_SECONDS = 60 };
@@ -191,6 +193,33 @@ void control_await(const char* name, long value) {
         }
         usleep(1000);
     }
+}
+
+long point_get(const char* point, const char* file) {
+    char name[128];
+
+    snprintf(name, sizeof(name), "%s/%s", point, file);
+    return control_get(name);
+}
+
+void point_set(const char* point, const char* file, long value) {
+    char name[128];
+
+    snprintf(name, sizeof(name), "%s/%s", point, file);
+    control_set(name, value);
+}
+
+bool pins_are_revocable(void) {
+    FILE* file = control_open("provider/clients", "re");
+    char first[128] = "";
+
+    EXPECT(fgets(first, sizeof(first), file));
+    fclose(file);
+    return strstr(first, " revocable ") != NULL;
+}
+
+int unload_client(void) {
+    return syscall(SYS_delete_module, "nvidia_peermem", O_NONBLOCK) ? errno : 0;
 }
 
 long module_counter(const char* name) {

@@ -57,9 +57,22 @@ enum ibv_wc_status transfer(enum ibv_wr_opcode op, const struct ibv_mr* local, c
 long control_get(const char* name);
 void control_set(const char* name, long value);
 void control_await(const char* name, long value);
+long point_get(const char* point, const char* file);
+void point_set(const char* point, const char* file, long value);
+/* Whether the client that is asked first gives revocable pins. */
+bool pins_are_revocable(void);
+/* 0 or an errno. */
+int unload_client(void);
 long module_counter(const char* name);
 void expect_nothing_pinned(void);
 
+void test_fallback(int argc, char** argv);
+void test_allocations(int argc, char** argv);
+void test_cost(int argc, char** argv);
+void test_faults(int argc, char** argv);
+void test_lifetimes(int argc, char** argv);
+void test_races(int argc, char** argv);
+void test_stress(int argc, char** argv);
 void test_data(int argc, char** argv);
 void test_libcuda(int argc, char** argv);
 
