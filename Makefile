@@ -54,7 +54,7 @@ install: all $(BUILD)/peermem-check.8
 
 deb:
 	scripts/install-deps build deb
-	packaging/build-debs $(BUILD)
+	packaging/build-debs $(BUILD) $(DEB_OPTIONS)
 
 portable:
 	scripts/install-deps build

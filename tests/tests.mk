@@ -6,7 +6,7 @@ comma := ,
 CHECKED = $(BUILD)/checked
 CHECKED_FLAGS = -O0 -g1 -D_GLIBCXX_ASSERTIONS -fsanitize=address,undefined -fno-sanitize-recover=all
 
-.PHONY: test test-deps lint test-unit test-lab test-gpu
+.PHONY: test test-deps lint test-unit test-lab test-gpu test-full bench
 
 test: test-deps
 	$(MAKE) test-unit
@@ -27,6 +27,14 @@ test-unit: test-deps
 test-lab: test-deps
 	LAB_PROGRESS=1 tests/lab/prepare
 	$(AS_ROOT) $(PYTEST) -m 'not full'
+
+test-full: test
+	scripts/install-deps full
+	$(AS_ROOT) $(PYTEST) -m full
+
+bench:
+	scripts/install-deps lab
+	LAB_PROGRESS=1 tests/bench/module_cost
 
 # Needs an idle NVIDIA GPU.
 test-gpu: $(BUILD)/gpu-check

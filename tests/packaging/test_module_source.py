@@ -1,7 +1,7 @@
 """The module's source passes the kernel's own checkers."""
 
 import pytest
-from lab import host, kernel, scenarios
+from lab import host, kernel, product, scenarios
 from steps import KERNELS
 
 
@@ -29,14 +29,9 @@ def test_no_warning_and_no_gpl_only_import(name):
     layer = scenarios.healthy(name)
     release = kernel.release_of(layer)
     with layer.scratch() as root:
-        kmod = "/usr/src/" + next((root / "usr/src").glob("peermem-*")).name + "/kmod"
-        log = root.run("make", "-C", kmod, f"KVER={release}", "W=1", "C=1", "KCFLAGS=-Werror")
-        assert "CHECK" in log
-        assert [
-            line for line in log.splitlines() if "warning" in line.lower() or "error:" in line
-        ] == []
-
+        product.build_strictly(root, release)
         symvers = f"/lib/modules/{release}/build/Module.symvers"
-        root.run(f"{kmod}/check-imports", f"{kmod}/nvidia_peermem.ko", symvers)
-        refused = root.attempt(f"{kmod}/check-imports", "/lab/standins/gpu/nvidia.ko", symvers)
+        refused = root.attempt(
+            "/tmp/peermem/kmod/check-imports", "/lab/standins/gpu/nvidia.ko", symvers
+        )
         assert refused.returncode == 1 and "debugfs_create_dir" in refused.stdout

@@ -9,6 +9,7 @@ namespace peermem {
 using Json = nlohmann::json;
 
 // nlohmann-json finds these by name, in the namespace of the type.
+// NOLINTBEGIN(bugprone-macro-parentheses)
 #define BY_NAME(Enum)                                             \
     static void to_json(Json& json, Enum value) {                 \
         json = std::string(name_of(value));                       \
@@ -17,7 +18,6 @@ using Json = nlohmann::json;
         value = from_name<Enum>(json.get<std::string>()).value(); \
     }
 
-// NOLINTBEGIN(bugprone-macro-parentheses)
 BY_NAME(SurveyState)
 BY_NAME(PortState)
 BY_NAME(Path)

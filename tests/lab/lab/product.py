@@ -1,5 +1,7 @@
 """The checkout's packages, built and installed the way a user's are."""
 
+import re
+
 from . import debian, kernel, standins
 from .host import CHECKOUT, LabError
 from .layer import Layer, build_layer
@@ -50,3 +52,17 @@ def installed(parent: Layer, suite: str = "bookworm") -> Layer:
 
     doing = f"installing them with apt, so that DKMS builds the module for {release}"
     return build_layer(f"peermem-{release}", doing, parent, recipe, [], [packages(suite).identity])
+
+
+def build_strictly(root: Root, release: str, *settings: str) -> str:
+    """Builds the module by hand, allowing no warning of W=1 or sparse and no GPL-only import."""
+    copy_sources(root, "/tmp/peermem")
+    kmod = "/tmp/peermem/kmod"
+    log = root.run(
+        "make", "-C", kmod, f"KVER={release}", "W=1", "C=1", "KCFLAGS=-Werror", *settings
+    )
+    if "CHECK" not in log or re.search(r"(?i)warning|error:", log):
+        raise LabError(f"the build for {release} is not clean:\n{log}")
+    symvers = f"/lib/modules/{release}/build/Module.symvers"
+    root.run("env", *settings, f"{kmod}/check-imports", f"{kmod}/nvidia_peermem.ko", symvers)
+    return f"{kmod}/nvidia_peermem.ko"

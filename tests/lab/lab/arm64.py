@@ -1,0 +1,145 @@
+"""arm64 guests. Everything is cross-built in an amd64 root, so the host needs no binfmt handler."""
+
+from pathlib import Path
+
+from . import debian, guest, kernel, product, standins
+from .host import CHECKOUT, LAB
+from .layer import Layer, build_layer
+from .root import Root
+
+METAPACKAGES = {"4k": "linux-image-6.12-arm64", "16k": "linux-image-6.12-arm64-16k"}
+CROSS = ["ARCH=arm64", "CROSS_COMPILE=aarch64-linux-gnu-"]
+LIBRARIES = "libibverbs-dev libkmod-dev libelf-dev liblzma-dev libzstd-dev zlib1g-dev".split()
+USERLAND = "bash,busybox-static,coreutils,dash,dpkg,grep,ibverbs-providers,iproute2,kmod,libstdc++6,libelf1"
+# What is laid over the userland: modules and programs.
+PAYLOAD = "/lab/arm64"
+
+
+def toolchain() -> Layer:
+    def recipe(root: Root) -> None:
+        root.run("dpkg", "--add-architecture", "arm64")
+        root.run("apt-get", "update")
+        root.install(
+            "crossbuild-essential-arm64",
+            "libstdc++-12-dev:arm64",
+            *(f"{name}:arm64" for name in LIBRARIES),
+        )
+        root.run("apt-get", "clean")
+
+    return build_layer(
+        "cross-arm64", "installing the arm64 cross compiler", debian.base(), recipe, [], [LIBRARIES]
+    )
+
+
+def userland() -> Layer:
+    def recipe(root: Root) -> None:
+        debian.bootstrap(
+            root, "bookworm", "--variant=extract", "--architectures=arm64", f"--include={USERLAND}"
+        )
+
+    return build_layer(
+        "userland-arm64", "downloading Debian for arm64", None, recipe, [], [USERLAND]
+    )
+
+
+def unpacked_kernel(pages: str) -> Layer:
+    """The headers depend on an arm64 compiler, so they are unpacked beside amd64's build tools."""
+
+    def recipe(root: Root) -> None:
+        root.run("apt-get", "update")
+        image = debian.dependency(root, f"{METAPACKAGES[pages]}:arm64", "linux-image-")
+        release = image.removeprefix("linux-image-").removesuffix(":arm64")
+        abi = release.partition("-arm64")[0]
+        root.install(f"linux-kbuild-{abi}", f"linux-headers-{abi}-common")
+        debian.unpack(root, "/tmp/kernel", image, f"linux-headers-{release}:arm64")
+        for folder in ("lib/modules", "usr/lib/modules", "usr/src"):
+            if (root / "tmp/kernel" / folder).is_dir():
+                root.run("cp", "-a", f"/tmp/kernel/{folder}/.", f"/{folder}")
+        for unused in (
+            "drivers/gpu",
+            "drivers/media",
+            "drivers/net/wireless",
+            "drivers/iio",
+            "sound",
+        ):
+            root.run("rm", "-rf", f"/lib/modules/{release}/kernel/{unused}")
+        (root / f"usr/src/linux-headers-{release}/vmlinux").unlink(missing_ok=True)
+        root.write("/lab/release", release)
+        root.copy_in(root / f"tmp/kernel/boot/vmlinuz-{release}", "/lab/kernel")
+        kernel.extract_sources(root, release)
+
+    doing = f"downloading Debian's arm64 kernel with {pages} pages"
+    return build_layer(
+        f"linux-arm64-{pages}", doing, toolchain(), recipe, [], [METAPACKAGES[pages]]
+    )
+
+
+def providers(pages: str) -> Layer:
+    parent = unpacked_kernel(pages)
+    release = kernel.release_of(parent)
+
+    def recipe(root: Root) -> None:
+        standins.build_modules(root, release, CROSS)
+        root.copy_in(userland().files / "bin/busybox", "/tmp/busybox")
+        standins.build_initramfs(root, release, "/tmp/busybox")
+        standins.build_programs(root, "CC=aarch64-linux-gnu-gcc", f"DESTDIR={PAYLOAD}")
+
+    inputs = [standins.SOURCES, LAB / "programs", LAB / "guest/init"]
+    return build_layer(
+        f"providers-{release}", f"building the stand-ins for {release}", parent, recipe, inputs
+    )
+
+
+def packages() -> Layer:
+    def recipe(root: Root) -> None:
+        product.copy_sources(root, "/tmp/peermem")
+        root.run(
+            "make",
+            "-C",
+            "/tmp/peermem",
+            "deb",
+            "DEB_OPTIONS=--host-arch=arm64 --no-check-builddeps",
+        )
+        root.copy_in(root / "tmp/peermem/build/deb", "/lab/debs")
+
+    return build_layer(
+        "packages-arm64",
+        "building the peermem packages for arm64",
+        toolchain(),
+        recipe,
+        product.SOURCES,
+    )
+
+
+def with_module(pages: str) -> Layer:
+    parent = providers(pages)
+    release = kernel.release_of(parent)
+
+    def recipe(root: Root) -> None:
+        root.install(*product.stage(root, "peermem-check"))
+        module = product.build_strictly(root, release, *CROSS)
+        root.run("install", "-D", module, f"/lib/modules/{release}/updates/dkms/peermem.ko")
+        root.run("depmod", release)
+        root.run("mkdir", "-p", f"{PAYLOAD}/lib/modules")
+        root.run("cp", "-a", f"/lib/modules/{release}", f"{PAYLOAD}/lib/modules")
+        root.copy_in(
+            next(packages().find("/lab/debs").glob("peermem-check_*.deb")),
+            f"{PAYLOAD}/peermem-check.deb",
+        )
+
+    depends = [packages().identity, product.packages().identity]
+    return build_layer(
+        f"peermem-{release}",
+        f"building the module for {release}",
+        parent,
+        recipe,
+        [CHECKOUT / "kmod"],
+        depends,
+    )
+
+
+def machine(pages: str) -> guest.Guest:
+    layer = with_module(pages)
+    payloads = [files / PAYLOAD.lstrip("/") for files in layer.stack()]
+    trees: list[Path] = [*(path for path in payloads if path.exists()), userland().files]
+    return guest.Guest(layer, trees, architecture="arm64")
