@@ -12,7 +12,7 @@ WORKER_LIBS = -libverbs -ldl
 objects_of = $(patsubst %.cpp,$(BUILD)/obj/%.o,$(wildcard $(1)))
 CORE = $(call objects_of,$(foreach part,os machine rules install transfer report,userspace/$(part)/*.cpp))
 
-.PHONY: all install deb portable setup demo clean
+.PHONY: all install uninstall deb portable setup demo clean
 .DELETE_ON_ERROR:
 
 all: $(BUILD)/peermem-check $(BUILD)/peermem-worker
@@ -40,8 +40,16 @@ $(BUILD)/peermem-check.8: packaging/peermem-check.8.scd
 
 install_template = sed 's|@BINDIR@|$(PREFIX)/bin|g' packaging/$(2) | install -D -m$(1) /dev/stdin $(DESTDIR)$(3)
 
-# DKMS looks for source in /usr/src, and modprobe for rules in /lib, whatever the prefix.
+BASH_COMPLETION = $(PREFIX)/share/bash-completion/completions/peermem-check
+ZSH_COMPLETION = $(PREFIX)/share/zsh/$(if $(filter /usr,$(PREFIX)),vendor-completions,site-functions)/_peermem-check
+# Other programs look for these in one place, whatever the prefix.
 SOURCE_DIR = $(DESTDIR)/usr/src/peermem-$(VERSION)
+MODPROBE_RULES = /lib/modprobe.d/50-peermem.conf
+UNIT = /lib/systemd/system/peermem.service
+APT_HOOK = /etc/apt/apt.conf.d/80peermem
+IMAGE_HOOK = /etc/kernel/postinst.d/dkms-peermem
+HEADERS_HOOK = /etc/kernel/header_postinst.d/dkms-peermem
+
 install: all $(BUILD)/peermem-check.8
 	install -D -t $(DESTDIR)$(PREFIX)/bin $(BUILD)/peermem-check
 	install -D -t $(DESTDIR)$(PREFIX)/libexec/peermem $(BUILD)/peermem-worker
@@ -50,7 +58,20 @@ install: all $(BUILD)/peermem-check.8
 	install -D -m644 -t $(SOURCE_DIR)/kmod kmod/Makefile kmod/Kbuild $(filter-out %.mod.c,$(wildcard kmod/*.[ch]))
 	install -D -t $(SOURCE_DIR)/kmod kmod/check-imports
 	install -D -m644 -t $(SOURCE_DIR)/kmod/abi kmod/abi/*.h
-	$(call install_template,644,modprobe.conf,/lib/modprobe.d/peermem.conf)
+	install -D -m644 packaging/completions/peermem-check.bash $(DESTDIR)$(BASH_COMPLETION)
+	install -D -m644 packaging/completions/_peermem-check $(DESTDIR)$(ZSH_COMPLETION)
+	$(call install_template,644,modprobe.conf,$(MODPROBE_RULES))
+	$(call install_template,644,peermem.service,$(UNIT))
+	$(call install_template,644,apt.conf,$(APT_HOOK))
+	$(call install_template,755,kernel-hook,$(IMAGE_HOOK))
+	$(call install_template,755,kernel-hook,$(HEADERS_HOOK))
+
+uninstall:
+	[ -n "$(DESTDIR)" ] || [ ! -d /var/lib/dkms/peermem/$(VERSION) ] || dkms remove -m peermem -v $(VERSION) --all
+	rm -rf $(SOURCE_DIR) $(addprefix $(DESTDIR),$(PREFIX)/libexec/peermem /var/lib/peermem)
+	rm -f $(addprefix $(DESTDIR),$(PREFIX)/bin/peermem-check $(PREFIX)/share/man/man8/peermem-check.8 \
+		$(BASH_COMPLETION) $(ZSH_COMPLETION) $(MODPROBE_RULES) $(UNIT) $(APT_HOOK) $(IMAGE_HOOK) $(HEADERS_HOOK) \
+		/etc/systemd/system/multi-user.target.wants/peermem.service)
 
 deb:
 	scripts/install-deps build deb

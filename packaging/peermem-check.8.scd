@@ -9,7 +9,7 @@ peermem-check - prove that GPUDirect RDMA works, or name the cause
 *peermem-check* [_OPTION_...]++
 *peermem-check symbols* [*--kernel* _KVER_] [*--root* _DIR_]++
 *peermem-check sync* [*--dry-run*]++
-*peermem-check load*++
+*peermem-check load* [_NAME_=_VALUE_...]++
 *peermem-check unload*
 
 # DESCRIPTION
@@ -43,7 +43,9 @@ through pinned host memory is proved.
 
 *load*
 	Load a peer-memory module without testing the path, or say why the kernel
-	refuses.
+	refuses. Arguments are module parameters. *--hook* is for the boot unit and
+	the modprobe rule: it prints only a failure, and leaves our module out
+	after a failed proof.
 
 *unload*
 	Unload our module. NVIDIA's is left alone.
@@ -94,6 +96,13 @@ The last three may be repeated, or take a list with commas.
 	is missing.
 
 # FILES
+
+_/etc/peermem.conf_
+	The line *prefer=ours* loads our module even where NVIDIA's would work.
+
+_/var/lib/peermem/hold_
+	Exists from a failed proof until a check of every GPU passes. Our module is
+	then not loaded at boot.
 
 _/var/lib/peermem/kernels/KVER_
 	What *sync* last did for each kernel, and why.

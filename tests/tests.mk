@@ -35,6 +35,7 @@ test-full: test
 bench:
 	scripts/install-deps lab
 	LAB_PROGRESS=1 tests/bench/module_cost
+	LAB_PROGRESS=1 tests/bench/idle_sync
 
 # Needs an idle NVIDIA GPU.
 test-gpu: $(BUILD)/gpu-check

@@ -27,6 +27,8 @@ PLANTED = {
         "peermem_gpu_unpin(&region->range, region->pages, true)",
         "0",
     ),
+    "no_invalidation": ("revocable.c", "if (was_live) {", "if (was_live && !region) {"),
+    "no_drain": ("main.c", "peermem_revocable_drain();", ""),
     "untrimmed_table": ("range.c", "(kernel_page - 1)", "(PEERMEM_GPU_PAGE - 1)"),
 }
 
@@ -41,9 +43,9 @@ def planted_faults(root, release):
         root.run("make", "-j2", "-C", f"{folder}/kmod", f"KVER={release}")
 
 
-def with_fault(name):
+def with_fault(name, test="data", options=""):
     module = f"/lab/planted/{name}/kmod/nvidia_peermem.ko"
-    return f"rmmod nvidia_peermem || :; insmod {module}; mr-test data"
+    return f"rmmod nvidia_peermem || :; insmod {module} {options}; mr-test {test}"
 
 
 @pytest.mark.parametrize("kernel", KERNELS)
@@ -77,11 +79,15 @@ def test_planted_faults_are_caught():
         page_order=with_fault("page_order"),
         page_order_check="peermem-check --json",
         physical=with_fault("physical_addresses"),
+        invalidation=with_fault("no_invalidation", "races", "persistent_api_support=0"),
+        drain=with_fault("no_drain", "lifetimes", "persistent_api_support=0"),
         unpin=with_fault("missing_unpin"),
     )
     assert "memcmp(host, expected + offset, size) is" in steps["page_order"].output
     assert steps["page_order_check"].outcome == [1, "faulty", "error data-mismatch"]
     assert "registered is 0, not 1 (errno 5)" in steps["physical"].output
+    assert "transfer(IBV_WR_RDMA_WRITE, host_mr, mr) is 0, not 10" in steps["invalidation"].output
+    assert "waited_for_callback is 0" in steps["drain"].output
     assert 'control_get("gpu/live_pins") is 2, not 0' in steps["unpin"].output
 
     with pytest.raises(guest.GuestFailed, match="contract breach: the table covers") as failure:

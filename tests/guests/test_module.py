@@ -143,20 +143,23 @@ def test_a_range_is_pinned_once_and_each_run_is_one_entry():
     assert 1 < mixed["entries"] <= 8
 
 
-def on_the_debug_kernel(**steps):
+def on_the_debug_kernel(steps, then=":", cpus=2):
+    """`then` runs after DMA debugging has been seen to be on, since failed allocations stop it."""
     layer = product.installed(standins.providers(debug_kernel.installed()))
-    # KASAN does the work of slab debugging. A scan reports only what the one before it also saw.
+    # KASAN does the work of slab debugging.
     machine = guest_of(
-        layer, options="slub_debug=- page_poison=0", memory_mib=2048, cpus=2, timeout=4 * 3600
+        layer, options="slub_debug=- page_poison=0", memory_mib=2048, cpus=cpus, timeout=4 * 3600
     )
     leaks = "/sys/kernel/debug/kmemleak"
     results = in_guest(
         machine,
         **steps,
+        dma_debug_is_on="grep N /sys/kernel/debug/dma-api/disabled",
+        then=then,
         unload="rdma link delete rxe0; rmmod nvidia_peermem nvidia",
+        # kmemleak reports only what is 5 s old, and what the scan before also saw.
         leaks=f"sleep 6; for pass in 1 2 3; do echo scan >{leaks}; done; cat {leaks}",
         lockdep_is_on="grep -E 'debug_locks: +1' /proc/lockdep_stats",
-        dma_debug_is_on="grep N /sys/kernel/debug/dma-api/disabled",
     )
     all_succeed(results)
     assert results["leaks"].output == ""
@@ -166,16 +169,13 @@ def on_the_debug_kernel(**steps):
 @pytest.mark.full
 @both_modes
 def test_races_and_failures_on_the_debug_kernel(mode):
-    steps = on_the_debug_kernel(
-        **against_every_provider(mode), allocations=reload(MODES[mode]) + "mr-test allocations"
-    )
-    print(steps["allocations"].output)
+    allocations = reload(MODES[mode]) + "mr-test allocations"
+    print(on_the_debug_kernel(against_every_provider(mode), allocations)["then"].output)
 
 
 @pytest.mark.full
 @both_modes
 def test_long_stress_on_the_debug_kernel(mode):
-    steps = on_the_debug_kernel(
-        stress=reload(MODES[mode]) + f"mr-test stress 100000 2 {MODES[mode]}"
-    )
-    print(steps["stress"].output)
+    stress = reload(MODES[mode]) + f"mr-test stress 100000 2 {MODES[mode]}"
+    # Emulated CPUs only take turns anyway, and this kernel preempts; one of them is much faster.
+    print(on_the_debug_kernel({"stress": stress}, cpus=1)["stress"].output)

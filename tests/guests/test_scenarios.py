@@ -128,8 +128,11 @@ def test_a_bad_path_is_named_and_our_load_taken_back(kernel, scenario, cause):
         kernel,
         check=CHECK,
         after_our_load=CLIENT_IS_LOADED,
+        at_boot="peermem-check load --hook",
         preloaded=f"modprobe peermem; {CHECK}",
         after_anothers_load=CLIENT_IS_LOADED,
+        mended=f"echo 0 >/sys/module/ib_peer_core/parameters/{scenario}; {CHECK}",
+        next_boot="peermem-check unload; peermem-check load --hook",
     )
     assert steps["check"].outcome == steps["preloaded"].outcome == [1, "faulty", f"error {cause}"]
     assert_proved(steps["check"], "host")
@@ -137,4 +140,6 @@ def test_a_bad_path_is_named_and_our_load_taken_back(kernel, scenario, cause):
     assert [(t["status"], t["bytes_verified"]) for t in failed] == [("failed", 0)]
     if scenario == "corrupt":
         assert failed[0]["detail"].startswith("4096 wrong bytes")
+    assert steps["at_boot"].status == 1 and "until a check passes" in steps["at_boot"].output
+    assert (steps["mended"].status, steps["next_boot"].status) == (0, 0)
     assert (steps["after_our_load"].status, steps["after_anothers_load"].status) == (1, 0)

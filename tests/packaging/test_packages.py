@@ -1,22 +1,19 @@
 """The packages and the installed tool, in chroots."""
 
 import json
+import re
 
 import pytest
 from lab import debian, kernel, product, scenarios
-from steps import KERNELS, Step
-
-
-def tool(root, *arguments):
-    result = root.attempt("peermem-check", *arguments)
-    return Step(result.stdout, result.returncode)
+from machine import Machine
+from steps import KERNELS
 
 
 @pytest.fixture
 def machine():
     layer = scenarios.healthy("6.12")
     with layer.scratch() as root:
-        yield root, kernel.release_of(layer)
+        yield Machine(root, kernel.release_of(layer))
 
 
 def with_lintian(root, release):
@@ -48,7 +45,7 @@ def test_dkms_built_the_module(name):
     + ["--passive --require host", "symbols --kernel 9.9", "symbols --kernel ../modules"],
 )
 def test_wrong_usage_gets_one_line(machine, arguments):
-    step = tool(machine[0], *arguments.split())
+    step = machine.tool(*arguments.split())
     assert (step.status, step.output.count("\n")) == (2, 1)
     assert step.output.startswith("peermem-check: ")
 
@@ -58,16 +55,16 @@ def test_wrong_usage_gets_one_line(machine, arguments):
     ["truncate -s 3000", "cp /bin/true", "cp /etc/passwd", "cp /lab/standins/gpu/nvidia.ko"],
 )
 def test_a_damaged_or_foreign_module_is_named(machine, damage):
-    root, release = machine
+    root, release = machine.root, machine.release
     root.run(*damage.split(), f"/lib/modules/{release}/updates/dkms/peermem.ko.xz")
-    step = tool(root, "symbols", "--kernel", release, "--json")
+    step = machine.symbols()
     assert step.outcome == [1, "faulty", "error module-unreadable"]
 
 
 @pytest.mark.parametrize("packer", ["xz", "zstd --rm", "gzip"])
 def test_providers_are_found_renamed_and_compressed(machine, packer):
-    root, release = machine
-    before = tool(root, "symbols", "--kernel", release, "--json").report["symbols"]
+    root, release = machine.root, machine.release
+    before = machine.symbols().report["symbols"]
     folder = root / f"lib/modules/{release}/updates/lab"
     (folder / "nvidia.ko").rename(folder / "nvidia-current-open.ko")
     plain = f"/lib/modules/{release}/updates/lab/nvidia-current-open.ko"
@@ -79,7 +76,7 @@ def test_providers_are_found_renamed_and_compressed(machine, packer):
         root.run(*packer.split(), plain)
         root.run("depmod", release)
 
-    step = tool(root, "symbols", "--kernel", release, "--json")
+    step = machine.symbols()
     assert step.outcome == [0, "unproven"]
     assert [symbol["crc"] for symbol in step.report["symbols"]] == [
         symbol["crc"] for symbol in before
@@ -91,12 +88,13 @@ def test_sync_mends_a_stale_module_and_then_rests():
     layer = scenarios.prepare("6.12", scenarios.SCENARIOS["stale"])
     release = kernel.release_of(layer)
     with layer.scratch() as root:
-        assert tool(root, "sync", "--dry-run", "--json").report["kernels"][0]["action"] == "build"
-        assert tool(root, "symbols", "--kernel", release).status == 1
+        machine = Machine(root, release)
+        assert machine.tool("sync", "--dry-run", "--json").report["kernels"][0]["action"] == "build"
+        assert machine.symbols().status == 1
         for action in ("build", "none"):
             expected = [{"kernel": release, "action": action, "state": "built"}]
-            assert tool(root, "sync", "--json").report["kernels"] == expected
-        tool(root, "symbols", "--kernel", release).succeeded()
+            assert machine.tool("sync", "--json").report["kernels"] == expected
+        machine.symbols().succeeded()
 
 
 def test_the_build_stops_without_a_provider():
@@ -127,3 +125,19 @@ def test_the_portable_build_needs_no_root_and_no_libraries():
             "no-gpu",
             "no-rdma-device",
         ]
+
+
+@pytest.mark.parametrize("command", ["", "symbols", "sync", "load", "unload"])
+def test_completions_and_manual_know_every_option(machine, command):
+    options = set(re.findall(r"--[a-z][a-z-]+", machine.tool(*command.split(), "--help").output))
+    script = """source /usr/share/bash-completion/completions/peermem-check
+        COMP_WORDS=(peermem-check $0 --); COMP_CWORD=$((${#COMP_WORDS[@]} - 1))
+        _peermem_check; echo "${COMPREPLY[@]}" """
+    assert set(machine.root.run("bash", "-c", script, command).split()) == options | {
+        "--json",
+        "--timeout",
+    }
+    zsh = machine.root.run("cat", "/usr/share/zsh/vendor-completions/_peermem-check")
+    manual = machine.root.run("zcat", "/usr/share/man/man8/peermem-check.8.gz").replace("\\", "")
+    for option in options - {"--help", "--version"}:
+        assert option in zsh and option in manual

@@ -5,7 +5,7 @@ import re
 import pytest
 from lab import debian, host, kernel, product, scenarios, standins
 from lab.layer import build_layer
-from steps import Step
+from machine import Machine, crcs
 
 OPEN, PROPRIETARY, LEGACY = (
     "nvidia-open-kernel-dkms",
@@ -60,10 +60,6 @@ def with_real_driver(package):
     return build_layer(package, doing, kernel.installed("6.1"), recipe)
 
 
-def table(text):
-    return {name: crc for crc, name in (line.split()[:2] for line in text.splitlines())}
-
-
 @pytest.mark.full
 @pytest.mark.parametrize("package, gpl_only", [(OPEN, True), (PROPRIETARY, False), (LEGACY, False)])
 def test_our_module_links_against_the_real_driver(package, gpl_only):
@@ -75,7 +71,7 @@ def test_our_module_links_against_the_real_driver(package, gpl_only):
         root.run("depmod", release)
         root.install(*product.stage(root, "peermem-check", "peermem-dkms"))
 
-        report = Step(root.run("peermem-check", "symbols", "--kernel", release, "--json"), 0).report
+        report = Machine(root, release).symbols().report
         from_gpu = [symbol for symbol in report["symbols"] if symbol["provider"] == "nvidia"]
         assert len(from_gpu) == (4 if package == LEGACY else 6)
         assert {symbol["gpl_only"] for symbol in from_gpu} == {gpl_only}
@@ -85,8 +81,8 @@ def test_our_module_links_against_the_real_driver(package, gpl_only):
             (True, "usable"),
         ]
 
-        exported = table(root.run("modprobe", "--show-exports", from_gpu[0]["path"]))
-        imported = table(root.run("modprobe", "--show-modversions", report["modules"][1]["path"]))
+        exported = crcs(root.run("modprobe", "--show-exports", from_gpu[0]["path"]))
+        imported = crcs(root.run("modprobe", "--show-modversions", report["modules"][1]["path"]))
         for symbol in from_gpu:
             assert imported[symbol["name"]] == exported[symbol["name"]] == symbol["crc"]
         product.build_strictly(root, release)

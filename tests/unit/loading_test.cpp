@@ -55,3 +55,36 @@ TEST_CASE("which module is loaded, and why none is") {
         CHECK(ids(judge_absent_client(machine, {}, true)) == Ids{"error ib-core-no-peer-api"});
     }
 }
+
+TEST_CASE("the setting and the hold decide between two usable modules") {
+    Snapshot machine = healthy_machine();
+    machine.running.modules.clear();
+    machine.tree->other_clients = {client_for(*machine.tree, "vendor.ko")};
+    const auto order = [&](bool automatic) {
+        Ids paths;
+        for (const auto* candidate : load_candidates(machine, {automatic})) {
+            paths.push_back(candidate->path);
+        }
+        return paths;
+    };
+    machine.settings.prefer_ours = true;
+    CHECK(order(true) == Ids{"peermem.ko", "vendor.ko"});
+    machine.settings.on_hold = true;
+    CHECK(order(true) == Ids{"vendor.ko"});
+    CHECK(order(false) == Ids{"peermem.ko", "vendor.ko"});
+}
+
+TEST_CASE("a newer kernel without a module is a warning on a machine that works") {
+    Snapshot machine = healthy_machine();
+    const auto findings = [&] { return judge_check(machine, successful_run(machine)).findings; };
+    machine.next_tree = healthy_tree();
+    CHECK(findings().empty());
+    machine.next_tree->ours.reset();
+    machine.next_tree->has_headers = false;
+    CHECK(ids(findings()) == Ids{"warning next-kernel-unready"});
+    CHECK(findings().at(0).fix.at(0).command == "sudo apt install linux-headers-6.8.0");
+
+    machine.next_tree.reset();
+    machine.tree->ours.reset();
+    CHECK(ids(findings()) == Ids{"warning peermem-not-built", "warning next-kernel-unready"});
+}

@@ -5,6 +5,7 @@
 #include "catch.hpp"
 #include "machine/module_index.hpp"
 #include "machine/snapshot.hpp"
+#include "os/error.hpp"
 #include "scratch.hpp"
 
 using namespace peermem;
@@ -105,5 +106,19 @@ TEST_CASE("a sync record of format 1 opens whole") {
          {text.substr(0, text.size() / 2), std::string("[]"), std::string(R"({"version": 2, "state": "built"})")}) {
         root.write("var/lib/peermem/kernels/k", damaged);
         CHECK_FALSE(read_sync_record(root.path(), "k"));
+    }
+}
+
+TEST_CASE("the setting is read however it was typed, and a wrong one is refused") {
+    Scratch root;
+    CHECK_FALSE(read_settings(root.path()).prefer_ours);
+    for (const char* text :
+         {"prefer=ours", "\xef\xbb\xbf# why\r\n\r\n prefer = \"ours\" # so\r\n", "prefer=vendor\nprefer=ours\n"}) {
+        root.write("etc/peermem.conf", text);
+        CHECK(read_settings(root.path()).prefer_ours);
+    }
+    for (const char* text : {"prefer=mine", "prefer", "[peermem]"}) {
+        root.write("etc/peermem.conf", text);
+        CHECK_THROWS_AS(read_settings(root.path()), Error);
     }
 }

@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "cli/commands.hpp"
+#include "install/hold.hpp"
 #include "install/loader.hpp"
 #include "os/interrupt.hpp"
 #include "transfer/worker_link.hpp"
@@ -48,6 +49,14 @@ void transfer(Run& run, const Job& job, WorkerLink& worker, const Deadline& dead
     run.transfers.insert(run.transfers.end(), results.begin(), results.end());
 }
 
+void update_hold(const Snapshot& snapshot, const Run& run) {
+    const bool cleared = run.proves(Path::peer_memory) && run.covers_every_gpu();
+    const bool hold = run.refutes_peer_memory() || (snapshot.settings.on_hold && !cleared);
+    if (hold != snapshot.settings.on_hold || run.successful_load() != nullptr) {
+        set_hold(hold);
+    }
+}
+
 }  // namespace
 
 Report check_command(const CheckOptions& options, const Deadline& deadline) {
@@ -55,6 +64,7 @@ Report check_command(const CheckOptions& options, const Deadline& deadline) {
                         std::min<Deadline::Clock::duration>(cleanup_time, deadline.remaining() / 10));
     WorkerLink worker(WorkerLink::installed_worker());
     Snapshot snapshot = read_snapshot("/");
+    read_next_kernel("/", snapshot);
     survey(snapshot, options, worker, work);
     check_selection(snapshot, options);
 
@@ -74,11 +84,17 @@ Report check_command(const CheckOptions& options, const Deadline& deadline) {
         options.load && !work.expired() &&
         std::any_of(proofs.begin(), proofs.end(), [](const Job& job) { return job.path == Path::peer_memory; });
     if (run.wanted_to_load && snapshot.may_load_modules) {
-        run.loads = load_client(snapshot, work);
+        run.loads = load_client(snapshot, {}, work);
+    }
+    // Set beforehand, so that it stands even if the transfer brings the machine down.
+    if (run.successful_load() != nullptr) {
+        set_hold(true);
     }
     for (const auto& proof : proofs) {
         transfer(run, proof, worker, work);
     }
+
+    update_hold(snapshot, run);
 
     const auto* load = run.successful_load();
     const bool take_back = load != nullptr && load->ours && !run.proves(Path::peer_memory);

@@ -15,11 +15,14 @@ struct SymbolsOptions {
 Report check_command(const CheckOptions& options, const Deadline& deadline);
 Report symbols_command(const SymbolsOptions& options);
 Report sync_command(bool dry_run, const Deadline& deadline);
-Report load_command(const Deadline& deadline);
+Report load_command(const LoadRequest& request, const Deadline& deadline);
 Report unload_command(const Deadline& deadline);
 
 // For package hooks: prints a line for each change, and never fails.
 void sync_from_hook(const Deadline& deadline);
+
+// For the boot unit and for modprobe: one line if nothing is loaded, and then no success.
+ExitCode load_from_hook(const std::string& parameters, const Deadline& deadline);
 
 inline Error needs_root(const std::string& command) {
     return {ExitCode::unproven, command + " changes the machine, and this process has no permission to",

@@ -1,3 +1,5 @@
+#include <cstdio>
+
 #include "cli/commands.hpp"
 #include "install/loader.hpp"
 #include "rules/hardware.hpp"
@@ -11,7 +13,7 @@ std::string describe(const LoadedModule& client) {
 
 }  // namespace
 
-Report load_command(const Deadline& deadline) {
+Report load_command(const LoadRequest& request, const Deadline& deadline) {
     Snapshot snapshot = read_snapshot("/");
     if (is_gb10_machine(snapshot.pci_gpus)) {
         return {judge_without_transfer({gb10_has_no_gpudirect(snapshot.pci_gpus[0].address.text())}),
@@ -28,7 +30,7 @@ Report load_command(const Deadline& deadline) {
                     "run this on the host; if that kernel has been removed, reboot");
     }
 
-    const auto attempts = load_client(snapshot, deadline);
+    const auto attempts = load_client(snapshot, request, deadline);
     refresh_running_kernel("/", snapshot);
     if (const auto* client = snapshot.running.client();
         client != nullptr && (attempts.empty() || !attempts.back().timed_out)) {
@@ -36,6 +38,15 @@ Report load_command(const Deadline& deadline) {
                 Outcome{describe(*client) + " is loaded. Prove the path with: peermem-check"}};
     }
     return {judge_without_transfer(judge_absent_client(snapshot, attempts, true)), Outcome{"Nothing was loaded."}};
+}
+
+ExitCode load_from_hook(const std::string& parameters, const Deadline& deadline) {
+    const Findings findings = load_command({true, parameters}, deadline).judgement.findings;
+    if (findings.empty()) {
+        return ExitCode::success;
+    }
+    fprintf(stderr, "peermem: nothing loaded: %s; see: sudo peermem-check\n", printable(findings[0].summary).c_str());
+    return ExitCode::faulty;
 }
 
 }  // namespace peermem

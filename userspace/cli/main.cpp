@@ -3,6 +3,7 @@
 
 #include "cli/commands.hpp"
 #include "machine/names.hpp"
+#include "os/text.hpp"
 
 namespace peermem {
 namespace {
@@ -22,6 +23,7 @@ struct Arguments {
     std::string build_inputs;
     bool dry_run = false;
     bool hook = false;
+    std::vector<std::string> parameters;
 };
 
 void declare_check(CLI::App& app, Arguments& arguments) {
@@ -66,7 +68,9 @@ void declare(CLI::App& app, Arguments& arguments) {
     auto* dry_run = sync->add_flag("--dry-run", arguments.dry_run, "Only show what would be done");
     sync->add_flag("--hook", arguments.hook, "For package hooks: brief, no retry of a failed build, always exit 0")
         ->excludes(dry_run);
-    app.add_subcommand("load", "Load the module, or say why the kernel refuses");
+    auto* load = app.add_subcommand("load", "Load the module, or say why the kernel refuses");
+    load->add_flag("--hook", arguments.hook, "For boot and modprobe: brief, and not ours after a failed proof");
+    load->add_option("parameter", arguments.parameters, "Module parameters")->type_name("NAME=VALUE");
     app.add_subcommand("unload", "Unload our module");
 }
 
@@ -104,7 +108,7 @@ Report dispatch(const CLI::App& app, Arguments arguments, const Deadline& deadli
         return sync_command(arguments.dry_run, deadline);
     }
     if (app.got_subcommand("load")) {
-        return load_command(deadline);
+        return load_command({false, join(arguments.parameters, " ")}, deadline);
     }
     if (app.got_subcommand("unload")) {
         return unload_command(deadline);
@@ -129,6 +133,9 @@ ExitCode run(int argc, char** argv, Arguments& arguments) {
 
     const unsigned usual = app.got_subcommand("sync") ? sync_seconds : check_seconds;
     const Deadline deadline(std::chrono::seconds(arguments.timeout > 0 ? arguments.timeout : usual));
+    if (arguments.hook && app.got_subcommand("load")) {
+        return load_from_hook(join(arguments.parameters, " "), deadline);
+    }
     if (arguments.hook) {
         sync_from_hook(deadline);
         return ExitCode::success;

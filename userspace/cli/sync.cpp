@@ -2,6 +2,7 @@
 #include <unistd.h>
 
 #include "cli/commands.hpp"
+#include "machine/module_index.hpp"
 
 namespace peermem {
 namespace {
@@ -30,7 +31,8 @@ Report sync_command(bool dry_run, const Deadline& deadline) {
 }
 
 void sync_from_hook(const Deadline& deadline) {
-    if (geteuid() != 0 || present("/etc/dkms/no-autoinstall")) {
+    // Hooks under /etc outlive the removal of the module's package.
+    if (geteuid() != 0 || present("/etc/dkms/no-autoinstall") || !present(our_source_folder("/"))) {
         return;
     }
     try {

@@ -43,40 +43,48 @@ private:
     Fd device_{open("/dev/kmsg", O_RDONLY | O_NONBLOCK | O_CLOEXEC)};
 };
 
+Module find_module(kmod_ctx* context, const std::string& name) {
+    kmod_module* found = nullptr;
+    if (context == nullptr || kmod_module_new_from_name(context, name.c_str(), &found) != 0) {
+        throw std::bad_alloc();
+    }
+    return Module(found);
+}
+
 // In a child, because a module's init and exit can block for ever. `act` returns a negative errno.
-ModuleChange change(const std::string& name, const Deadline& deadline, int (*act)(kmod_module*)) {
+ModuleChange change(const Deadline& deadline, const std::function<int(kmod_ctx*)>& act) {
     KernelLog log;
     Child child([&] {
         const Handle<kmod_ctx, kmod_unref> context(kmod_new(nullptr, nullptr));
-        kmod_module* found = nullptr;
-        const int error = context ? kmod_module_new_from_name(context.get(), name.c_str(), &found) : -ENOMEM;
-        const Module module(found);
-        return std::abs(error != 0 ? error : act(module.get()));
+        return std::abs(act(context.get()));
     });
     const auto ending = child.wait(deadline);
-    ModuleChange result{name};
+    ModuleChange result{client_module};
     result.timed_out = !ending;
     result.error_number = ending && ending->signal != 0 ? EINTR : ending.value_or(Ending()).exit_code;
     result.kernel_log = log.lines_about_modules();
     return result;
 }
 
-// The file was chosen already, so an install rule for its name must not swap in another.
-int insert(kmod_module* module) {
-    return kmod_module_probe_insert_module(module, KMOD_PROBE_IGNORE_COMMAND, nullptr, nullptr, nullptr, nullptr);
-}
-
-int remove_if_unused(kmod_module* module) {
-    return kmod_module_remove_module(module, 0);
+int insert(kmod_ctx* context, const ModuleFile& client, std::string parameters) {
+    const std::string file = fs::path(client.path).filename();
+    // Options that were written for the module's name hold, whatever its file is called.
+    const Module by_name = find_module(context, client.name);
+    if (const char* configured = kmod_module_get_options(by_name.get())) {
+        parameters = configured + (" " + parameters);
+    }
+    // The file is chosen, so no install rule may swap in another; ours would even call us again.
+    return kmod_module_probe_insert_module(find_module(context, file.substr(0, file.find(".ko"))).get(),
+                                           KMOD_PROBE_IGNORE_COMMAND, parameters.c_str(), nullptr, nullptr, nullptr);
 }
 
 }  // namespace
 
-std::vector<ModuleChange> load_client(const Snapshot& snapshot, const Deadline& deadline) {
+std::vector<ModuleChange> load_client(const Snapshot& snapshot, const LoadRequest& request, const Deadline& deadline) {
     std::vector<ModuleChange> attempts;
-    for (const auto* candidate : load_candidates(snapshot)) {
-        const std::string file = fs::path(candidate->path).filename();
-        ModuleChange& attempt = attempts.emplace_back(change(file.substr(0, file.find(".ko")), deadline, insert));
+    for (const auto* candidate : load_candidates(snapshot, request)) {
+        ModuleChange& attempt = attempts.emplace_back(
+            change(deadline, [&](kmod_ctx* context) { return insert(context, *candidate, request.parameters); }));
         attempt.path = candidate->path;
         attempt.ours = is_ours(snapshot.tree.value(), *candidate);
         if (attempt.succeeded() || attempt.timed_out) {
@@ -87,9 +95,9 @@ std::vector<ModuleChange> load_client(const Snapshot& snapshot, const Deadline& 
 }
 
 ModuleChange unload_our_client(const Deadline& deadline) {
-    ModuleChange attempt = change(client_module, deadline, remove_if_unused);
-    attempt.ours = true;
-    return attempt;
+    return change(deadline, [](kmod_ctx* context) {
+        return kmod_module_remove_module(find_module(context, client_module).get(), 0);
+    });
 }
 
 }  // namespace peermem

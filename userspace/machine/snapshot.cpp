@@ -46,6 +46,12 @@ void refresh_running_kernel(const fs::path& root, Snapshot& snapshot) {
     snapshot.running = read_running_kernel(root, providers);
 }
 
+void read_next_kernel(const fs::path& root, Snapshot& snapshot) {
+    if (const auto kernels = installed_kernels(root); !kernels.empty() && kernels.back() != snapshot.running.release) {
+        snapshot.next_tree = read_module_tree(root, kernels.back());
+    }
+}
+
 Snapshot read_snapshot(const fs::path& root) {
     Snapshot snapshot;
     if (const auto release = read_running_kernel(root).release; is_installed_kernel(root, release)) {
@@ -64,6 +70,7 @@ Snapshot read_snapshot(const fs::path& root) {
 
     const fs::path os_release = root / "etc/os-release";
     snapshot.is_ubuntu = contains(field(os_release, "ID=") + field(os_release, "ID_LIKE="), "ubuntu");
+    snapshot.settings = read_settings(root);
     snapshot.may_load_modules = has_capability(root, CAP_SYS_MODULE);
     snapshot.memlock_limit = memlock_limit(root);
     return snapshot;

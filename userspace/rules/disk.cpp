@@ -98,6 +98,19 @@ Finding source_missing(const std::string& kernel) {
             {rebuild({})}};
 }
 
+Findings judge_next_kernel(const ModuleTree& tree) {
+    Findings faults = judge_disk(tree);
+    order_by_cause(faults);
+    if (!has_error(faults)) {
+        return {};
+    }
+    Finding& cause = faults[0];
+    cause.evidence.insert(cause.evidence.begin(), std::string(name_of(cause.id)) + ": " + cause.summary);
+    return {{Id::next_kernel_unready, Severity::warning, tree.kernel,
+             "this is the newest installed kernel, and it would boot without a working module", cause.evidence,
+             cause.fix}};
+}
+
 Findings judge_disk(const ModuleTree& tree) {
     Findings findings = judge_providers(tree);
     const bool providers_fine = findings.empty();

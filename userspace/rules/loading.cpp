@@ -100,10 +100,22 @@ Finding load_failed(const Snapshot& snapshot, const ModuleChange& attempt) {
               "modprobe -c | grep peermem"}}};
 }
 
+Finding held_back() {
+    return {Id::peermem_not_loaded,
+            Severity::error,
+            client_module,
+            "the last proof of the GPU path failed, so our module stays unloaded until a check passes",
+            {},
+            {{Actor::administrator, "mend the path, then prove it", "sudo peermem-check"}}};
+}
+
 Finding not_loaded(const Snapshot& snapshot, bool wanted) {
     // Then only a permission is missing, which is no fault of the machine.
     const bool forbidden = wanted && !snapshot.may_load_modules;
     const bool seen = snapshot.tree.has_value();
+    if (snapshot.settings.on_hold) {
+        return held_back();
+    }
     return {Id::peermem_not_loaded,
             forbidden && seen ? Severity::warning : Severity::error,
             client_module,
@@ -116,7 +128,7 @@ Finding not_loaded(const Snapshot& snapshot, bool wanted) {
 
 }  // namespace
 
-std::vector<const ModuleFile*> load_candidates(const Snapshot& snapshot) {
+std::vector<const ModuleFile*> load_candidates(const Snapshot& snapshot, const LoadRequest& request) {
     if (!snapshot.tree || is_gb10_machine(snapshot.pci_gpus) || snapshot.running.client() != nullptr) {
         return {};
     }
@@ -129,6 +141,12 @@ std::vector<const ModuleFile*> load_candidates(const Snapshot& snapshot) {
         return assess(tree, *client).fit != Fit::usable ||
                (providers_replaced && !client->imports.at(symbol::register_client));
     });
+    const auto ours = [&](const ModuleFile* client) { return is_ours(tree, *client); };
+    if (request.automatic && snapshot.settings.on_hold) {
+        std::erase_if(clients, ours);
+    } else if (snapshot.settings.prefer_ours) {
+        std::stable_partition(clients.begin(), clients.end(), ours);
+    }
     return clients;
 }
 

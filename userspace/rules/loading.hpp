@@ -18,8 +18,15 @@ struct ModuleChange {
     [[nodiscard]] bool succeeded() const { return error_number == 0 && !timed_out; }
 };
 
-// In the order to try them: a vendor module that works wins. Points into `snapshot`.
-std::vector<const ModuleFile*> load_candidates(const Snapshot& snapshot);
+struct LoadRequest {
+    // At boot or through modprobe, where no person has asked for our module.
+    bool automatic = false;
+    std::string parameters{};
+};
+
+// In the order to try them: a vendor module that works wins, unless the administrator has opted
+// in to ours. Points into `snapshot`.
+std::vector<const ModuleFile*> load_candidates(const Snapshot& snapshot, const LoadRequest& request = {});
 
 // Errors where the running modules are not the ones on disk, or do not belong together.
 Findings judge_running(const Snapshot& snapshot);

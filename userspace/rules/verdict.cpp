@@ -40,35 +40,47 @@ Findings judge_loaded_client(const Snapshot& snapshot, const LoadedModule& clien
     return findings;
 }
 
+// A stub is still worth naming on such a machine, since its error is what brings people to us.
+Findings judge_needless_modules(const Snapshot& snapshot) {
+    Findings stubs = snapshot.tree ? judge_disk(*snapshot.tree) : Findings();
+    std::erase_if(stubs, [](const auto& finding) { return finding.id != Id::peermem_stub; });
+    for (auto& stub : stubs) {
+        stub.fix.clear();
+    }
+    return at_most(Severity::info, stubs);
+}
+
+Findings judge_without_client(const Snapshot& snapshot, const Run& run) {
+    Findings findings = judge_absent_client(snapshot, run.loads, run.wanted_to_load);
+    if (!run.options.passive && run.loads.empty() &&
+        std::none_of(run.transfers.begin(), run.transfers.end(), was_unclaimed)) {
+        // The check never got as far as needing a module, so that none is loaded is no news.
+        std::erase_if(findings, [](const auto& finding) { return finding.id == Id::peermem_not_loaded; });
+    }
+    const auto& gpus = snapshot.gpus.items;
+    const bool may_use_dma_buf =
+        run.options.passive && std::any_of(gpus.begin(), gpus.end(), std::mem_fn(&Gpu::supports_dma_buf));
+    return may_use_dma_buf || run.proves(Path::peer_memory) ? at_most(Severity::warning, findings) : findings;
+}
+
 Findings judge_modules(const Snapshot& snapshot, const Run& run) {
     const auto gpus = selected_gpus(snapshot, run.options);
     const bool capable = gpus.empty() ? !snapshot.pci_gpus.empty() && !is_gb10_machine(snapshot.pci_gpus)
                                       : std::any_of(gpus.begin(), gpus.end(), std::mem_fn(&Gpu::has_gpudirect));
     if (!capable) {
-        // A stub is still worth naming here, since its error is what brings people to us.
-        Findings stubs = snapshot.tree ? judge_disk(*snapshot.tree) : Findings();
-        std::erase_if(stubs, [](const auto& finding) { return finding.id != Id::peermem_stub; });
-        for (auto& stub : stubs) {
-            stub.fix.clear();
-        }
-        return at_most(Severity::info, stubs);
+        return judge_needless_modules(snapshot);
     }
-    if (snapshot.rdma_devices.empty()) {
-        return {};
+    Findings findings;
+    const auto* client = snapshot.running.client();
+    if (!snapshot.rdma_devices.empty()) {
+        findings =
+            client != nullptr ? judge_loaded_client(snapshot, *client, run) : judge_without_client(snapshot, run);
     }
-    if (const auto* client = snapshot.running.client()) {
-        return judge_loaded_client(snapshot, *client, run);
+    // The running kernel can be the next one too; without a client its faults are errors already.
+    if (snapshot.next_tree || (snapshot.tree && client != nullptr)) {
+        append(findings, judge_next_kernel(snapshot.next_tree ? *snapshot.next_tree : *snapshot.tree));
     }
-
-    Findings findings = judge_absent_client(snapshot, run.loads, run.wanted_to_load);
-    if (!run.options.passive && std::none_of(run.transfers.begin(), run.transfers.end(), was_unclaimed)) {
-        // The check never got as far as needing a module, so that none is loaded is no news.
-        std::erase_if(findings,
-                      [&](const auto& finding) { return finding.id == Id::peermem_not_loaded && run.loads.empty(); });
-    }
-    const bool may_use_dma_buf =
-        run.options.passive && std::any_of(gpus.begin(), gpus.end(), std::mem_fn(&Gpu::supports_dma_buf));
-    return may_use_dma_buf || run.proves(Path::peer_memory) ? at_most(Severity::warning, findings) : findings;
+    return findings;
 }
 
 bool explains_missing_proof(const Finding& finding) {
@@ -119,6 +131,17 @@ bool Run::proves(Path path) const {
     std::erase_if(jobs, [&](const Job& job) { return job.path != path; });
     return !jobs.empty() &&
            std::all_of(jobs.begin(), jobs.end(), [&](const Job& job) { return is_proved(job, transfers); });
+}
+
+bool Run::refutes_peer_memory() const {
+    return std::any_of(transfers.begin(), transfers.end(), [](const TransferResult& result) {
+        return result.job.path == Path::peer_memory &&
+               (result.status == Status::failed || result.status == Status::timeout);
+    });
+}
+
+bool Run::covers_every_gpu() const {
+    return options.gpus.empty() && options.nics.empty() && plan.busy.empty();
 }
 
 Judgement judge_without_transfer(Findings findings) {

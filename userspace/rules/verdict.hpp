@@ -24,6 +24,9 @@ struct Run {
     [[nodiscard]] const ModuleChange* successful_load() const;
     // At least one job was planned on `path`, and all of them were proved.
     [[nodiscard]] bool proves(Path path) const;
+    // The path was there, and it hung or moved wrong bytes.
+    [[nodiscard]] bool refutes_peer_memory() const;
+    [[nodiscard]] bool covers_every_gpu() const;
 };
 
 struct Judgement {

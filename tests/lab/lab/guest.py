@@ -7,7 +7,7 @@ import subprocess
 import time
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import BinaryIO, Sequence
+from typing import BinaryIO, Optional, Sequence
 
 from .host import CACHE, LAB, LabError, scratch_folder
 from .layer import Layer
@@ -15,7 +15,7 @@ from .root import overlay
 
 KERNEL_TROUBLE = re.compile(
     r"cut here|WARNING:|BUG[: ]|Oops|Call [Tt]race|Kernel panic|blocked for more than|UBSAN"
-    r"|detected stall|kmemleak: \d+ new"
+    r"|detected stall|DMA-API: .*device driver|kmemleak: \d+ new"
 )
 KERNEL_OPTIONS = (
     "panic=-1 oops=panic loglevel=5 mitigations=off nokaslr cryptomgr.notests no_timer_check "
@@ -45,6 +45,8 @@ class Guest:
     cpus: int = 1
     timeout: int = 600
     architecture: str = "amd64"
+    # An ext4 image that keeps the guest's changes. Such a guest is started by systemd.
+    disk: Optional[Path] = None
 
 
 class GuestFailed(LabError):
@@ -121,9 +123,12 @@ def run(guest: Guest, command: Sequence[str], out: BinaryIO, err: BinaryIO) -> i
         argv += export("root", root.path) + export("job", job, writable=True)
         for index, share in enumerate(guest.shares):
             argv += export(f"share{index}", share)
+        if guest.disk:
+            argv += ["-drive", f"if=virtio,format=raw,cache=unsafe,file={guest.disk}"]
         argv += ["-kernel", str(guest.layer.find("/lab/kernel"))]
         argv += ["-initrd", str(guest.layer.find("/lab/initramfs"))]
         argv += ["-append", f"{MACHINES[guest.architecture][1]} {KERNEL_OPTIONS} {guest.options}"]
+        argv[-1] += " LAB_DISK=/dev/vda" if guest.disk else ""
         relay_until_exit(argv, job, guest.timeout, out, err)
         shutil.copy(job / "console", CACHE / "last-console.log")
         return verdict(job, guest.timeout)

@@ -31,6 +31,7 @@ class Flavour:
 FLAVOURS = {
     "6.1": Flavour("bookworm", "linux-image-amd64"),
     "6.12": Flavour("bookworm", "linux-image-6.12-amd64"),
+    "6.12-trixie": Flavour("trixie", "linux-image-amd64"),
     "7.x": Flavour("trixie", "linux-image-amd64", "trixie-backports"),
 }
 
@@ -78,8 +79,8 @@ def install_image(root: Root, metapackage: str) -> str:
     root.run("apt-get", "update")
     image = debian.dependency(root, metapackage, "linux-image-")
     release = image.removeprefix("linux-image-")
+    # The packages stay in apt's cache, for the guest that installs them itself.
     root.install(image, f"linux-headers-{release}")
-    root.run("apt-get", "clean")
     return release
 
 

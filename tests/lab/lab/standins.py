@@ -12,7 +12,10 @@ from .root import JOBS, Root
 SOURCES = LAB / "standins"
 KERNEL_SOURCES = [SOURCES / name for name in ("common", "gpu", "provider", "adapter", "stub")]
 BUILT = "/lab/standins"
-BOOT_MODULES = ["virtio_pci", "9pnet_virtio", "9p", "overlay"]
+BOOT_MODULES = {
+    "modules": ["virtio_pci", "9pnet_virtio", "9p", "overlay"],
+    "disk-modules": ["virtio_blk", "crc32c_generic", "ext4"],
+}
 
 
 def kbuild(root: Root, release: str, folder: str, *settings: str) -> None:
@@ -49,14 +52,16 @@ def build_modules(root: Root, release: str, settings: Sequence[str] = ()) -> Non
 
 
 def build_initramfs(root: Root, release: str, busybox: str = "/bin/busybox") -> None:
-    plan = root.run("modprobe", "-S", release, "--show-depends", "-a", *BOOT_MODULES)
     root.run("install", "-D", busybox, "/tmp/initramfs/bin/busybox")
     root.copy_in(LAB / "guest/init", "/tmp/initramfs/init")
-    for order, module in enumerate(dict.fromkeys(re.findall(r"^insmod (\S+)", plan, re.M))):
-        copy = f"/tmp/initramfs/modules/{order:02}-{Path(module).name}"
-        root.run("install", "-D", module, copy)
-        if copy.endswith(".xz"):
-            root.run("unxz", copy)
+    for folder, names in BOOT_MODULES.items():
+        # Not every kernel has every one of them.
+        plan = root.attempt("modprobe", "-S", release, "--show-depends", "-a", *names).stdout
+        for order, module in enumerate(dict.fromkeys(re.findall(r"^insmod (\S+)", plan, re.M))):
+            copy = f"/tmp/initramfs/{folder}/{order:02}-{Path(module).name}"
+            root.run("install", "-D", module, copy)
+            if copy.endswith(".xz"):
+                root.run("unxz", copy)
     root.run("sh", "-ec", "cd /tmp/initramfs; find . | cpio --quiet -o -H newc >/lab/initramfs")
 
 

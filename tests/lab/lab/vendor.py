@@ -1,5 +1,7 @@
 """NVIDIA's own nvidia-peermem, unmodified, from Debian's package."""
 
+import re
+
 from . import debian, standins
 from .root import Root
 
@@ -7,7 +9,8 @@ BUILT = "/lab/vendor"
 
 
 def fetch_source(root: Root) -> str:
-    debian.add_suite(root, "bookworm", "contrib")
+    suite = re.findall(r"VERSION_CODENAME=(\w+)", (root / "usr/lib/os-release").read_text())[0]
+    debian.add_suite(root, suite, "contrib")
     debian.unpack(root, "/tmp/vendor", "nvidia-open-kernel-dkms")
     tree = next((root / "tmp/vendor/usr/src").iterdir())
     return f"/{tree.relative_to(root.path)}"

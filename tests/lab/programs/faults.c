@@ -148,7 +148,9 @@ void test_allocations(int argc, char** argv) {
     control_set("failslab/verbose", 0);
     control_set("failslab/ignore-gfp-wait", 0);
     /* Enough runs that the table is a chain of two allocations. */
-    CUdeviceptr gpu = gpu_alloc(33 * MIB);
+    const size_t size = 160 * GPU_PAGE;
+    control_set("gpu/layout", SCATTERED);
+    CUdeviceptr gpu = gpu_alloc(size);
     int offer = open_offer();
     int countdown = open("/proc/thread-self/fail-nth", O_RDWR | O_CLOEXEC);
     int failed = 0;
@@ -156,7 +158,7 @@ void test_allocations(int argc, char** argv) {
 
     for (int nth = 1;; nth++) {
         EXPECT(pwrite(countdown, text, snprintf(text, sizeof(text), "%d", nth), 0) > 0);
-        int error = offer_to(offer, gpu, 33 * MIB);
+        int error = offer_to(offer, gpu, size);
         EXPECT(pread(countdown, text, sizeof(text), 0) > 0);
         EXPECT(pwrite(countdown, "0", 1, 0) > 0);
         EXPECT(error == 0 || error == ENOMEM);

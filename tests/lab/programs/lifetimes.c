@@ -70,8 +70,9 @@ static void deregistered_by_a_child(void) {
     task_start_held(&freeing, "gpu/called_back", 0);
     EXPECT_EQ(control_get(REFERENCES), 0);
     task_start_past(&unloading, "gpu/get_pages");
-    EXPECT(!unloading.done);
+    bool waited_for_callback = !unloading.done;
     point_set("gpu/called_back", "hold", 0);
+    EXPECT(waited_for_callback);
     task_finish(&freeing);
     task_finish(&unloading);
     EXPECT_EQ(unloading.error, 0);

@@ -98,7 +98,7 @@ static void contested_cycle(struct thread* self) {
             usleep(20000);
             _exit(0);
         }
-    } else if (choice < 238) {
+    } else if (choice < 237) {
         shared->exits++;
         _exit(0);
     }
@@ -188,9 +188,9 @@ static void inject(unsigned* seed, int error) {
 void test_stress(int argc, char** argv) {
     EXPECT_EQ(argc, 3);
     long wanted = strtol(argv[0], NULL, 10), kills = 0, reloads = 0, last_cycles = 0;
-    long cycles_per_reload = wanted / 4 < 1000 ? wanted / 4 : 1000;
+    long cycles_per_reload = wanted / 4 < 4000 ? wanted / 4 : 4000;
     unsigned seed = strtoul(argv[1], NULL, 10);
-    double last_progress = seconds();
+    double started = seconds(), last_progress = started;
     pid_t workers[PROCESSES];
 
     shared = mmap(NULL, sizeof(*shared), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
@@ -209,13 +209,15 @@ void test_stress(int argc, char** argv) {
         for (int i = 0; i < PROCESSES; i++) {
             workers[i] = has_ended(workers[i], WNOHANG) ? start_worker(&seed) : workers[i];
         }
-        if (last_cycles > (kills + 1) * cycles_per_reload / 2) {
+        if (last_cycles > (kills + 1) * cycles_per_reload / 3) {
             kill(workers[below(&seed, PROCESSES)], SIGKILL);
             kills++;
         }
         if (last_cycles > (reloads + 1) * cycles_per_reload) {
             reload(argv[2]);
             reloads++;
+            printf("%ld cycles after %.0f s\n", last_cycles, seconds() - started);
+            fflush(stdout);
         }
     }
     for (int i = 0; i < PROCESSES; i++) {

@@ -1,0 +1,63 @@
+"""Existing modprobe lines, the vendor's module, signatures, and the next kernel."""
+
+from lab import scenarios, vendor
+from steps import guest_of, in_guest, in_scenario
+
+FOLDER = "/lib/modules/$(uname -r)"
+WHOSE = "cat /sys/module/nvidia_peermem/version; rmmod nvidia_peermem"
+DEBIAN_RULE = "install nvidia-peermem modprobe nvidia; modprobe -i nvidia-current-open-peermem"
+
+
+def test_modprobe_nvidia_peermem_gets_a_module_that_works():
+    parameter = "cat /sys/module/nvidia_peermem/parameters"
+    steps = in_guest(
+        guest_of(scenarios.changed(scenarios.healthy("6.12"), vendor.with_vendor_module)),
+        vendor=f"""echo '{DEBIAN_RULE}' >/etc/modprobe.d/nvidia.conf
+            modprobe nvidia-peermem peerdirect_support=1; {parameter}/peerdirect_support; {WHOSE}""",
+        opted_in=f"echo prefer=ours >/etc/peermem.conf; modprobe nvidia_peermem; {WHOSE}",
+        stub=f"""rm /etc/peermem.conf; cp {vendor.BUILT}/stub/*.ko {FOLDER}/updates/dkms/nvidia-*
+            echo 'options nvidia-peermem persistent_api_support=0' >/etc/modprobe.d/old.conf
+            echo nvidia-peermem >/etc/modules-load.d/old.conf; /lib/systemd/systemd-modules-load 2>/dev/null
+            {parameter}/persistent_api_support; {WHOSE}""",
+        options_in_a_check=f"peermem-check >/dev/null; {parameter}/persistent_api_support; modprobe -r nvidia-peermem; lsmod",
+        without_our_tool=f"""cp {vendor.BUILT}/working/*.ko {FOLDER}/updates/dkms/nvidia-peermem.ko; depmod
+            rm /usr/bin/peermem-check /etc/modprobe.d/old.conf; modprobe nvidia-peermem; {WHOSE}""",
+    )
+    assert steps["vendor"].succeeded().startswith("1\n535.")
+    assert steps["opted_in"].succeeded().startswith("peermem-")
+    assert steps["stub"].succeeded().startswith("0\npeermem-")
+    assert steps["options_in_a_check"].succeeded().startswith("0\n")
+    assert "nvidia_peermem" not in steps["options_in_a_check"].output
+    assert steps["without_our_tool"].succeeded().startswith("535.")
+
+
+def test_enforced_signatures_are_diagnosed():
+    steps = in_scenario(
+        "healthy",
+        "6.1",
+        lockdown="echo integrity >/sys/kernel/security/lockdown; peermem-check --json",
+        unenrolled="echo 1 >/sys/module/module/parameters/sig_enforce; peermem-check --json",
+        unsigned=f"strip -g {FOLDER}/updates/dkms/peermem.ko; peermem-check load --json",
+        key="test -s /var/lib/dkms/mok.pub",
+    )
+    steps.pop("key").succeeded()
+    for name, step in steps.items():
+        assert step.outcome == [1, "faulty", "error secure-boot-key"]
+        finding = step.report["findings"][0]
+        assert finding["summary"].endswith(
+            "is unsigned" if name == "unsigned" else "this module's key"
+        )
+        assert any(
+            fix.endswith("sudo mokutil --import /var/lib/dkms/mok.pub") for fix in finding["fix"]
+        )
+
+
+def test_a_newer_kernel_without_a_module_is_announced():
+    steps = in_scenario(
+        "healthy",
+        check="mkdir /lib/modules/9.0.0; touch /lib/modules/9.0.0/modules.{dep,order}; peermem-check --json",
+        symbols="peermem-check symbols --kernel 9.0.0",
+    )
+    assert steps["check"].outcome == [0, "gpudirect", "warning next-kernel-unready"]
+    assert steps["check"].report["findings"][0]["subject"] == "9.0.0"
+    assert steps["symbols"].status == 1
