@@ -143,12 +143,17 @@ def test_a_range_is_pinned_once_and_each_run_is_one_entry():
     assert 1 < mixed["entries"] <= 8
 
 
-def on_the_debug_kernel(steps, then=":", cpus=2):
+def on_the_debug_kernel(steps, then=":", cpus=2, **settings):
     """`then` runs after DMA debugging has been seen to be on, since failed allocations stop it."""
     layer = product.installed(standins.providers(debug_kernel.installed()))
     # KASAN does the work of slab debugging.
     machine = guest_of(
-        layer, options="slub_debug=- page_poison=0", memory_mib=2048, cpus=cpus, timeout=4 * 3600
+        layer,
+        options="slub_debug=- page_poison=0",
+        memory_mib=2048,
+        cpus=cpus,
+        timeout=4 * 3600,
+        **settings,
     )
     leaks = "/sys/kernel/debug/kmemleak"
     results = in_guest(
@@ -178,4 +183,4 @@ def test_races_and_failures_on_the_debug_kernel(mode):
 def test_long_stress_on_the_debug_kernel(mode):
     stress = reload(MODES[mode]) + f"mr-test stress 100000 2 {MODES[mode]}"
     # Emulated CPUs only take turns anyway, and this kernel preempts; one of them is much faster.
-    print(on_the_debug_kernel({"stress": stress}, cpus=1)["stress"].output)
+    print(on_the_debug_kernel({"stress": stress}, cpus=1, counted_time=True)["stress"].output)

@@ -73,4 +73,4 @@ class Machine:
         listing = self.root.run(
             "find", "/", "-xdev", "-name", "*peermem*", "-not", "-path", "/lab/*"
         )
-        return listing.split()
+        return [path for path in listing.split() if not path.startswith("/usr/src/standin-")]

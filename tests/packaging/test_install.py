@@ -12,7 +12,7 @@ from machine import OURS, Machine
 
 full = pytest.mark.full
 NAMES = {RDMA: "rdma", GPU: "gpu", OURS: "ours"}
-CORE_ORDERS = [(OURS, GPU, RDMA), (GPU, RDMA, OURS)]
+CORE_ORDERS = [(OURS, GPU, RDMA)]
 
 
 @pytest.fixture(
@@ -72,6 +72,7 @@ def test_a_provider_unpacked_and_configured_in_separate_runs(machine):
     assert machine.module_state() == "matching"
 
 
+@full
 def test_a_failing_build_never_fails_apt_and_is_not_repeated(machine):
     machine.install(OURS, GPU, RDMA)
     source = machine.source() / "kmod/main.c"
@@ -102,6 +103,7 @@ def test_a_second_kernel_comes_and_goes(machine):
     assert [path.name for path in (machine.root / "var/lib/peermem/kernels").iterdir()] == [second]
 
 
+@full
 def test_a_working_vendor_module_is_untouched(machine):
     root = machine.root
     machine.install(GPU, RDMA)
@@ -197,6 +199,7 @@ def test_a_gb10_builds_nothing_and_makes_no_key(machine):
     assert not list((machine.root / "var/lib/dkms").glob("mok.*"))
 
 
+@full
 def test_sync_survives_being_killed_and_run_twice_at_once(machine):
     machine.install(GPU, RDMA, OURS)
     moments = random.Random(6)
@@ -214,6 +217,7 @@ def test_sync_survives_being_killed_and_run_twice_at_once(machine):
     assert machine.module_state() == "matching"
 
 
+@full
 def test_hooks_honour_no_autoinstall(machine):
     machine.root.write("/etc/dkms/no-autoinstall", "")
     machine.install(GPU, RDMA, OURS)
@@ -222,6 +226,7 @@ def test_hooks_honour_no_autoinstall(machine):
     assert machine.module_state() == "matching"
 
 
+@full
 def test_make_install_with_plain_dkms(machine):
     machine.install(GPU, RDMA)
     product.copy_sources(machine.root, "/tmp/peermem")

@@ -52,7 +52,10 @@ def machine():
         yield Machine(root, kernel.release_of(layer))
 
 
-@pytest.mark.parametrize("layout", LAYOUTS)
+@pytest.mark.parametrize(
+    "layout",
+    [pytest.param(name, marks=[] if "over" in name else [pytest.mark.full]) for name in LAYOUTS],
+)
 def test_layout(machine, layout):
     rdma_files, gpu_file = LAYOUTS[layout]
     root = machine.root
@@ -81,12 +84,16 @@ def test_layout(machine, layout):
     machine.tool("sync").succeeded()
     assert {symbol["path"] for symbol in machine.symbols().report["symbols"]} == {winner, gpu}
     assert machine.module_state() == "matching"
+    machine.remove("peermem-dkms")
+    assert machine.module_state() == "absent"
 
 
 def test_an_unknown_driver_waits_for_its_own_header(machine):
     machine.root.write("/usr/src/nvidia-580.178.04/nvidia/nv-p2p.h", "#error another version's\n")
     standins.replace(machine.root, machine.release, "gpu", "nvidia.ko", "DRIVER=615.71.09")
-    machine.root.run("sh", "-c", "rm /lib/modules/*/updates/dkms/peermem.ko*")
+    machine.root.run(
+        "sh", "-c", "rm /lib/modules/*/updates/dkms/peermem.ko*; depmod $0", machine.release
+    )
     assert machine.tool("sync", "--json").findings == ["warning gpu-header-missing"]
     assert machine.module_state() == "absent"
     machine.root.copy_in(machine.source() / "kmod/abi/nv_p2p.h", "/tmp/nv-p2p.h")

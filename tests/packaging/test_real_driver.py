@@ -38,7 +38,10 @@ def driver_sources(root, release):
             root.copy_in(tree / header, f"/lab/headers/{package}/{header}")
 
 
-@pytest.mark.parametrize("package", [OPEN, PROPRIETARY, LEGACY])
+@pytest.mark.parametrize(
+    "package",
+    [OPEN, *(pytest.param(name, marks=pytest.mark.full) for name in (PROPRIETARY, LEGACY))],
+)
 def test_our_declarations_match_the_real_headers(package):
     layer = scenarios.changed(kernel.installed("6.1"), driver_sources)
     ours = our_declarations()

@@ -72,6 +72,13 @@ Lines dkms_remove(const std::string& kernel, const Deadline& deadline) {
         dkms("unbuild", {"-k", kernel}, deadline);
         fs::remove_all(dkms_folder() / kernel);
     }
+    // DKMS marks an installed build with the link kernel-KVER-ARCH.
+    const fs::path books = dkms_folder().parent_path();
+    for (const auto& name : list_folder(books)) {
+        if (name.substr(0, name.rfind('-')) == "kernel-" + kernel) {
+            fs::remove(books / name);
+        }
+    }
     const fs::path folder = modules_folder("/", kernel) / "updates/dkms";
     bool removed = false;
     for (const auto& name : list_folder(folder)) {

@@ -1,6 +1,7 @@
 """Debian roots, from the mirror that the host's apt uses."""
 
 import re
+from pathlib import Path
 from typing import Optional
 
 from .host import CHECKOUT, execute
@@ -25,7 +26,11 @@ Description: placeholder for test roots
 
 def host_mirror(label: str) -> Optional[str]:
     targets = execute("apt-get", "indextargets", "--format", "$(REPO_URI)", f"Label: {label}")
-    return next(iter(targets.split()), None)
+    uri = next(iter(targets.split()), None)
+    # Cloud images name a file that lists their mirrors, which a chroot would not have.
+    if uri and uri.startswith("mirror+file:"):
+        return Path(uri.removeprefix("mirror+file:").rstrip("/")).read_text().split()[0]
+    return uri
 
 
 def host_sources(suite: str) -> list[str]:

@@ -43,6 +43,8 @@ class Guest:
     memory_mib: int = 1024
     # A second emulated CPU slows the boot, and on a busy host can stall it for a minute.
     cpus: int = 1
+    # The clock follows the instructions run, so timer ticks do not crowd out a slow guest's work.
+    counted_time: bool = False
     timeout: int = 600
     architecture: str = "amd64"
     # An ext4 image that keeps the guest's changes. Such a guest is started by systemd.
@@ -67,6 +69,7 @@ def qemu(guest: Guest, console: Path) -> list[str]:
         *("setpriv", "--pdeathsig=KILL", *MACHINES[guest.architecture][0].split()),
         # With one host thread for each CPU, QEMU can crash a guest that is patching its own code.
         *("-accel", "tcg,thread=single", "-smp", str(guest.cpus), "-m", str(guest.memory_mib)),
+        *(("-icount", "shift=0") if guest.counted_time else ()),
         *("-nodefaults", "-display", "none", "-nic", "none", "-no-reboot"),
         *("-serial", f"file:{console}", *DEVICES.split()),
     ]

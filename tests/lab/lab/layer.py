@@ -15,7 +15,7 @@ from .host import CACHE, long_step
 from .root import Root, furnished, overlay
 
 LAYERS = CACHE / "layers"
-KEEP_SUPERSEDED_SECONDS = 3 * 3600
+KEEP_SUPERSEDED_SECONDS = 6 * 3600
 
 
 @dataclass(frozen=True)
@@ -63,10 +63,12 @@ def digest(words: Iterable[object], inputs: Iterable[Path]) -> str:
 
 
 def drop_superseded(name: str) -> None:
-    for folder in LAYERS.glob(f"{name}@*"):
-        if time.time() - folder.stat().st_mtime > KEEP_SUPERSEDED_SECONDS:
-            (folder / "identity").unlink(missing_ok=True)
-            shutil.rmtree(folder)
+    """Also drops the scratch folders of runs that were killed."""
+    for folder in [*LAYERS.glob(f"{name}@*"), *CACHE.glob("tmp-*")]:
+        with contextlib.suppress(FileNotFoundError):
+            if time.time() - folder.stat().st_mtime > KEEP_SUPERSEDED_SECONDS:
+                (folder / "identity").unlink(missing_ok=True)
+                shutil.rmtree(folder)
 
 
 def fill(layer: Layer, recipe: Callable[[Root], None]) -> None:

@@ -143,9 +143,10 @@ enum ibv_wc_status link_wait(struct link* link) {
     double deadline = seconds() + PATIENCE_SECONDS;
     struct ibv_wc completion;
 
-    while (ibv_poll_cq(link->cq, 1, &completion) != 1) {
+    /* Waking up is costly under emulation, and takes the CPU from Soft-RoCE. */
+    for (unsigned pause = 2000; ibv_poll_cq(link->cq, 1, &completion) != 1; pause += pause < 100000 ? pause : 0) {
         EXPECT(seconds() < deadline);
-        usleep(200);
+        usleep(pause);
     }
     return completion.status;
 }

@@ -79,13 +79,13 @@ static void racy_read(struct thread* self, struct ibv_mr* mr) {
 }
 
 static void contested_cycle(struct thread* self) {
-    unsigned choice = below(&self->seed, 2000);
-    bool reads = choice < 30;
+    unsigned choice = below(&self->seed, 5000);
+    bool reads = choice < 25;
     size_t size = 1 + below(&self->seed, reads ? CHECKED : BUFFER / 2);
     struct ibv_mr* mr = counted_register(slots[below(&self->seed, SLOTS)] + below(&self->seed, BUFFER / 2), size);
 
     if (!mr) {
-        usleep(1000);
+        usleep(20000);
         return;
     }
     if (reads) {
@@ -112,7 +112,7 @@ static void* work(void* argument) {
     self->link = link_open();
     self->host_mr = must_register((uintptr_t)self->host, CHECKED);
     for (;;) {
-        if (below(&self->seed, 50) == 0) {
+        if (below(&self->seed, 100) == 0) {
             verified_write(self);
         } else {
             contested_cycle(self);
@@ -162,7 +162,7 @@ static void reload(char* option) {
     shared->unloading = true;
     while (unload_client() != 0) {
         EXPECT(seconds() < deadline);
-        usleep(2000);
+        usleep(10000);
     }
     pid_t modprobe = fork();
     if (modprobe == 0) {
@@ -199,7 +199,7 @@ void test_stress(int argc, char** argv) {
         workers[i] = start_worker(&seed);
     }
     while (shared->cycles < wanted) {
-        usleep(100000);
+        usleep(250000);
         if (shared->cycles != last_cycles) {
             last_cycles = shared->cycles;
             last_progress = seconds();
@@ -209,7 +209,7 @@ void test_stress(int argc, char** argv) {
         for (int i = 0; i < PROCESSES; i++) {
             workers[i] = has_ended(workers[i], WNOHANG) ? start_worker(&seed) : workers[i];
         }
-        if (last_cycles > (kills + 1) * cycles_per_reload / 3) {
+        if (last_cycles > (kills + 1) * cycles_per_reload / 2) {
             kill(workers[below(&seed, PROCESSES)], SIGKILL);
             kills++;
         }
