@@ -5,7 +5,7 @@ import random
 import re
 
 import pytest
-from lab import debian, host, kernel, product, scenarios, standins, vendor
+from lab import debian, host, kernel, product, standins, vendor
 from lab.layer import build_layer
 from lab.provider_packages import GPU, GPU_UPGRADE, RDMA, RDMA_UPGRADE
 from machine import OURS, Machine
