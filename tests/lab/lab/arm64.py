@@ -94,6 +94,8 @@ def packages() -> Layer:
     def recipe(root: Root) -> None:
         product.copy_sources(root, "/tmp/peermem")
         root.run(
+            "env",
+            "DEB_BUILD_OPTIONS=noopt",
             "make",
             "-C",
             "/tmp/peermem",
