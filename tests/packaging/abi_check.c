@@ -17,7 +17,7 @@ enum {
 #undef NVIDIA_P2P_DMA_MAPPING_VERSION_COMPATIBLE
 #include "ours.h"
 
-#define SAME_PLACE(name, field)                                                          \
+#define SAME_PLACE(name, field)                                                         \
     static_assert(offsetof(struct name, field) == offsetof(struct our_##name, field) && \
                   sizeof_field(struct name, field) == sizeof_field(struct our_##name, field))
 #define SAME_FIELD(name, field) \
