@@ -1,7 +1,9 @@
 """The oldest and the newest kernel, and arm64."""
 
+import dataclasses
+
 import pytest
-from lab import arm64, debian, kernel, product, scenarios, standins
+from lab import arm64, debian, host, kernel, product, scenarios, standins
 from steps import all_succeed, guest_of, in_guest
 
 pytestmark = pytest.mark.full
@@ -42,10 +44,30 @@ def test_the_newest_kernel_builds_and_runs():
 @pytest.mark.parametrize("pages", arm64.METAPACKAGES)
 def test_arm64_builds_and_runs(pages):
     steps = in_guest(
-        arm64.machine(pages),
+        arm64.machine(arm64.with_module(pages)),
         page="grep -m1 KernelPageSize /proc/self/smaps",
         check="dpkg-deb --extract /peermem-check.deb /opt; /opt/usr/bin/peermem-check",
         **DATA_TESTS,
     )
     all_succeed(steps)
     assert steps["page"].output.split()[1] == pages.removesuffix("k")
+
+
+def test_arm64_packages_from_a_clone_install_and_prove_the_path():
+    with host.scratch_folder() as debs:
+        with arm64.toolchain().scratch() as root:
+            product.clone_sources(root, "/tmp/peermem")
+            for deb in arm64.build_packages(root).iterdir():
+                (debs / deb.name).write_bytes(deb.read_bytes())
+        machine = dataclasses.replace(
+            arm64.machine(arm64.with_headers()), shares=[debs], memory_mib=2048, timeout=3600
+        )
+        steps = in_guest(
+            machine,
+            install=f"dpkg --install {debs}/*.deb",
+            check="peermem-check --json",
+            purge="dpkg --purge peermem-dkms peermem-check; ! modinfo peermem",
+        )
+    all_succeed(steps)
+    assert "module installed" in steps["install"].output
+    assert steps["check"].outcome[:2] == [0, "gpudirect"]

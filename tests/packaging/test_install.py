@@ -5,7 +5,7 @@ import random
 import re
 
 import pytest
-from lab import debian, host, kernel, product, standins, vendor
+from lab import debian, kernel, product, standins, vendor
 from lab.layer import build_layer
 from lab.provider_packages import GPU, GPU_UPGRADE, RDMA, RDMA_UPGRADE
 from machine import OURS, Machine
@@ -175,10 +175,9 @@ def test_our_own_upgrade(machine):
 
 @full
 def test_packages_from_a_clone_work_without_it(machine):
-    clone = machine.root / "tmp/peermem"
-    host.execute("git", "-c", "safe.directory=*", "clone", "--quiet", host.CHECKOUT, clone)
+    product.clone_sources(machine.root, "/tmp/peermem")
     machine.root.run("make", "-C", "/tmp/peermem", "deb")
-    (clone / "build/deb").rename(machine.root / "tmp/debs")
+    (machine.root / "tmp/peermem/build/deb").rename(machine.root / "tmp/debs")
     machine.root.run("rm", "-r", "/tmp/peermem")
     machine.apt(
         "install",

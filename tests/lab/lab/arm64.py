@@ -3,14 +3,16 @@
 from pathlib import Path
 
 from . import debian, guest, kernel, product, standins
-from .host import CHECKOUT, LAB
+from .host import CHECKOUT, LAB, execute
 from .layer import Layer, build_layer
 from .root import Root
 
 METAPACKAGES = {"4k": "linux-image-6.12-arm64", "16k": "linux-image-6.12-arm64-16k"}
 CROSS = ["ARCH=arm64", "CROSS_COMPILE=aarch64-linux-gnu-"]
 LIBRARIES = "libibverbs-dev libkmod-dev libelf-dev liblzma-dev libzstd-dev zlib1g-dev".split()
-USERLAND = "bash,busybox-static,coreutils,dash,dpkg,grep,ibverbs-providers,iproute2,kmod,libstdc++6,libelf1"
+USERLAND = (
+    "?essential,busybox-static,dkms,gcc,ibverbs-providers,iproute2,libelf1,mawk,openssl,xz-utils"
+)
 # What is laid over the userland: modules and programs.
 PAYLOAD = "/lab/arm64"
 
@@ -31,15 +33,32 @@ def toolchain() -> Layer:
     )
 
 
+def record_as_installed(root: Root) -> None:
+    """Unpacking runs no maintainer script, so dpkg's books and a few files are written here."""
+    entries = []
+    for deb in sorted((root / "var/cache/apt/archives").glob("*.deb")):
+        fields = execute("dpkg-deb", "--field", deb)
+        entries.append(fields + "Status: install ok installed\n")
+        name = deb.name.partition("_")[0] + (":arm64" if "Multi-Arch: same" in fields else "")
+        root.write(f"/var/lib/dpkg/info/{name}.list", "")
+        deb.unlink()
+    root.write("/var/lib/dpkg/status", "\n".join(entries))
+    root.write("/var/lib/dpkg/info/format", "1\n")
+    for name in ("passwd", "group"):
+        root.copy_in(root / f"usr/share/base-passwd/{name}.master", f"/etc/{name}")
+    for name, target in {"awk": "mawk", "cc": "gcc"}.items():
+        (root / f"usr/bin/{name}").symlink_to(target)
+
+
 def userland() -> Layer:
     def recipe(root: Root) -> None:
-        debian.bootstrap(
-            root, "bookworm", "--variant=extract", "--architectures=arm64", f"--include={USERLAND}"
-        )
+        options = ["--variant=extract", "--architectures=arm64", "--skip=cleanup/apt/cache"]
+        includes = [f"--include={name}" for name in USERLAND.split(",")]
+        debian.bootstrap(root, "bookworm", *options, *includes)
+        record_as_installed(root)
 
-    return build_layer(
-        "userland-arm64", "downloading Debian for arm64", None, recipe, [], [USERLAND]
-    )
+    doing = "downloading Debian for arm64"
+    return build_layer("userland-arm64", doing, None, recipe, [], [USERLAND, record_as_installed])
 
 
 def unpacked_kernel(pages: str) -> Layer:
@@ -90,27 +109,40 @@ def providers(pages: str) -> Layer:
     )
 
 
+def build_packages(root: Root) -> Path:
+    """Builds the sources in /tmp/peermem, and returns the folder of the packages."""
+    options = "DEB_OPTIONS=--host-arch=arm64 --no-check-builddeps"
+    root.run("env", "DEB_BUILD_OPTIONS=noopt", "make", "-C", "/tmp/peermem", "deb", options)
+    return root / "tmp/peermem/build/deb"
+
+
 def packages() -> Layer:
     def recipe(root: Root) -> None:
         product.copy_sources(root, "/tmp/peermem")
-        root.run(
-            "env",
-            "DEB_BUILD_OPTIONS=noopt",
-            "make",
-            "-C",
-            "/tmp/peermem",
-            "deb",
-            "DEB_OPTIONS=--host-arch=arm64 --no-check-builddeps",
-        )
-        root.copy_in(root / "tmp/peermem/build/deb", "/lab/debs")
+        root.copy_in(build_packages(root), "/lab/debs")
 
+    doing = "building the peermem packages for arm64"
     return build_layer(
-        "packages-arm64",
-        "building the peermem packages for arm64",
-        toolchain(),
-        recipe,
-        product.SOURCES,
+        "packages-arm64", doing, toolchain(), recipe, product.SOURCES, [build_packages]
     )
+
+
+def with_headers() -> Layer:
+    """The providers and what DKMS needs to build in the guest, without anything of ours."""
+    parent = providers("4k")
+    release = kernel.release_of(parent)
+    abi = release.partition("-arm64")[0]
+
+    def recipe(root: Root) -> None:
+        debian.unpack(root, PAYLOAD, f"linux-kbuild-{abi}:arm64")
+        root.run("mkdir", "-p", f"{PAYLOAD}/lib/modules")
+        root.run("cp", "-a", f"/lib/modules/{release}", f"{PAYLOAD}/lib/modules")
+        for link, tree in {"build": release, "source": f"{abi}-common"}.items():
+            headers = f"/usr/src/linux-headers-{tree}"
+            root.run("cp", "-a", headers, f"{PAYLOAD}/usr/src")
+            root.run("ln", "-sfn", headers, f"{PAYLOAD}/lib/modules/{release}/{link}")
+
+    return build_layer(f"headers-{release}", "unpacking arm64's build tools", parent, recipe)
 
 
 def with_module(pages: str) -> Layer:
@@ -140,8 +172,7 @@ def with_module(pages: str) -> Layer:
     )
 
 
-def machine(pages: str) -> guest.Guest:
-    layer = with_module(pages)
+def machine(layer: Layer) -> guest.Guest:
     payloads = [files / PAYLOAD.lstrip("/") for files in layer.stack()]
     trees: list[Path] = [*(path for path in payloads if path.exists()), userland().files]
     return guest.Guest(layer, trees, architecture="arm64")

@@ -3,19 +3,22 @@
 import re
 
 from . import debian, kernel, standins
-from .host import CHECKOUT, LabError
+from .host import CHECKOUT, LabError, execute
 from .layer import Layer, build_layer
 from .root import Root
 
-SOURCES = [
-    CHECKOUT / name
-    for name in "Makefile dkms.conf LICENSE kmod packaging scripts userspace".split()
-]
+NAMES = "Makefile dkms.conf LICENSE kmod packaging scripts/install-deps userspace".split()
+SOURCES = [CHECKOUT / name for name in NAMES]
 
 
 def copy_sources(root: Root, into: str) -> None:
-    for source in SOURCES:
-        root.copy_in(source, f"{into}/{source.name}")
+    for name in NAMES:
+        root.copy_in(CHECKOUT / name, f"{into}/{name}")
+
+
+def clone_sources(root: Root, into: str) -> None:
+    """Only what is committed."""
+    execute("git", "-c", "safe.directory=*", "clone", "--quiet", CHECKOUT, root / into)
 
 
 def packages(suite: str = "bookworm") -> Layer:
