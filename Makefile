@@ -5,12 +5,12 @@ JOBS ?= $(shell nproc)
 
 CXXFLAGS ?= -O2 -g
 WARNINGS = -Wall -Wextra -Wconversion -Wshadow $(WERROR)
-PROJECT_FLAGS = -std=c++20 -Iuserspace -DFMT_HEADER_ONLY -DPEERMEM_VERSION='"$(VERSION)"'
-TOOL_LIBS = -lkmod -lelf -llzma -lzstd -lz
-WORKER_LIBS = -libverbs -ldl
+PROJECT_FLAGS = -std=c++20 -Iuserspace -DPEERMEM_VERSION='"$(VERSION)"'
+TOOL_LIBS = -lfmt -lkmod -lelf -llzma -lzstd -lz
+WORKER_LIBS = -lfmt -libverbs -ldl
 
 objects_of = $(patsubst %.cpp,$(BUILD)/obj/%.o,$(wildcard $(1)))
-CORE = $(call objects_of,$(foreach part,os machine rules install transfer report,userspace/$(part)/*.cpp))
+CORE = $(call objects_of,$(foreach part,os machine logs rules install transfer report,userspace/$(part)/*.cpp))
 
 .PHONY: all install uninstall deb portable setup demo clean
 .DELETE_ON_ERROR:
@@ -31,8 +31,11 @@ $(BUILD)/peermem-check $(BUILD)/portable/peermem-check: $(call objects_of,usersp
 	@mkdir -p $(@D)
 	$(CXX) $(CXXFLAGS) $(LDFLAGS) $(SEARCH_PATH) -o $@ $^ $(TOOL_LIBS)
 
-$(BUILD)/peermem-worker: $(call objects_of,userspace/transfer/worker/*.cpp) $(BUILD)/libcore.a
-	$(CXX) $(CXXFLAGS) $(LDFLAGS) -o $@ $^ $(WORKER_LIBS)
+# The new kind does not, so libibverbs and libcuda keep the machine's own.
+$(BUILD)/portable/peermem-worker: SEARCH_PATH = -Wl,--enable-new-dtags,-rpath,'$$ORIGIN/lib'
+$(BUILD)/peermem-worker $(BUILD)/portable/peermem-worker: $(call objects_of,userspace/transfer/worker/*.cpp) $(BUILD)/libcore.a
+	@mkdir -p $(@D)
+	$(CXX) $(CXXFLAGS) $(LDFLAGS) $(SEARCH_PATH) -o $@ $^ $(WORKER_LIBS)
 
 $(BUILD)/peermem-check.8: packaging/peermem-check.8.scd
 	@mkdir -p $(@D)
@@ -79,7 +82,7 @@ deb:
 
 portable:
 	scripts/install-deps build
-	$(MAKE) -j$(JOBS) all $(BUILD)/portable/peermem-check
+	$(MAKE) -j$(JOBS) all $(BUILD)/portable/peermem-check $(BUILD)/portable/peermem-worker
 	packaging/build-portable $(BUILD) $(VERSION)
 
 SUDO = $(if $(filter 0,$(shell id -u)),,sudo)

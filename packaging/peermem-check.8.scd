@@ -10,7 +10,11 @@ peermem-check - prove that GPUDirect RDMA works, or name the cause
 *peermem-check symbols* [*--kernel* _KVER_] [*--root* _DIR_]++
 *peermem-check sync* [*--dry-run*]++
 *peermem-check load* [_NAME_=_VALUE_...]++
-*peermem-check unload*
+*peermem-check unload*++
+*peermem-check topo* [_OPTION_...]++
+*peermem-check fix* [*--dry-run*] [*--yes*] [*--acs* | *--undo*]++
+*peermem-check snapshot* [*--no-redact*]++
+*peermem-check explain* _FILE_...
 
 # DESCRIPTION
 
@@ -18,7 +22,9 @@ Without a command, *peermem-check* verifies the kernel symbols, loads a
 peer-memory module if none is loaded, and moves data by RDMA WRITE and READ into
 and out of each GPU through its nearest adapter, comparing every byte. The
 transfer is a loopback, so the cable is not tested. The same transfer with host
-memory separates a bad adapter from a blocked GPU path.
+memory separates a bad adapter from a blocked GPU path. It also judges ACS, the
+IOMMU, PCIe links, limits, RoCE addressing and NCCL's settings, and puts the
+root cause first.
 
 A module of NVIDIA's that works is preferred to ours, and is never unloaded. If
 the check loaded our module and cannot prove the path, it unloads it again,
@@ -50,14 +56,55 @@ through pinned host memory is proved.
 *unload*
 	Unload our module. NVIDIA's is left alone.
 
+*topo*
+	Draw the PCIe tree of GPUs and adapters, with links, ACS, faults and the
+	rate to expect.
+
+*fix*
+	Show the safe remedies, ask, apply them and check again: building and
+	loading the module, and a drop-in that lifts the limit on locked memory.
+	*--dry-run* only shows them, and *--yes* does not ask. *--acs* also clears
+	the ACS redirects between GPUs and their adapters until the next boot, which
+	weakens isolation; it refuses in a virtual machine or a container, with VFIO
+	or Data Direct, and while a GPU is in use. *--undo* takes back every change.
+
+*snapshot*
+	Print all that the rules read as one JSON file.
+
+*explain*
+	Judge the text of *lspci -vvv*. A _FILE_ of *-* is standard input. Exits 3
+	if there is no tree to judge.
+
 # OPTIONS
 
 *--json*
 	Print one JSON object. Works with every command.
 
+*--format* _FORM_
+	*text*, *json*, *markdown* or *prometheus*.
+
+*-o*, *--output* _FILE_
+	Replace _FILE_ with the report, in one step.
+
+*--no-redact*
+	Keep the host name and addresses in a snapshot or in Markdown.
+
 *--timeout* _SECONDS_
-	Limit the whole run. The default is 120, and 1800 for *sync*. The limit
-	holds even when a driver call cannot be interrupted.
+	Limit the whole run. The default is 120, and 1800 for *sync* and *fix*. The
+	limit holds even when a driver call cannot be interrupted.
+
+*--from* _FILE_, *--root* _DIR_
+	Judge a snapshot, or copies of _/sys_, _/proc_ and _/lib/modules_. The check
+	then proves nothing, and exits 1 or 3.
+
+*--expect* gpus=_N_,nics=_N_
+	Make fewer usable GPUs or RDMA devices an error.
+
+*--ignore* _ID_[:_SUBJECT_]
+	Leave this finding out of the verdict. May be repeated.
+
+*--fail-on* *warning*
+	Let a warning make the verdict *faulty* too.
 
 *--no-load*
 	Do not load a module.
@@ -89,7 +136,7 @@ The last three may be repeated, or take a list with commas.
 	The verdict is *faulty*: there is at least one error.
 
 *2*
-	Wrong usage.
+	Wrong usage, unreadable input, or *fix --acs* where it is not safe.
 
 *3*
 	The verdict is *unproven*: no fault was seen, but hardware or a permission
@@ -107,9 +154,15 @@ _/var/lib/peermem/hold_
 _/var/lib/peermem/kernels/KVER_
 	What *sync* last did for each kernel, and why.
 
+_/var/lib/peermem/undo_
+	What *fix* has changed.
+
+_/etc/security/limits.d/90-peermem.conf_
+	The drop-in that *fix* writes.
+
 _/sys/module/nvidia_peermem/parameters/_
 	The module's parameters and counters.
 
 # SEE ALSO
 
-*dkms*(8), *modprobe*(8), *rdma*(8)
+*dkms*(8), *lspci*(8), *modprobe*(8), *rdma*(8)

@@ -1,5 +1,13 @@
 import pytest
 from lab import host
+from steps import CAPTURES
+
+collect_ignore = [] if CAPTURES.is_dir() else ["offline/test_captures.py"]
+
+
+def pytest_terminal_summary(terminalreporter):
+    if collect_ignore:
+        terminalreporter.line(f"{CAPTURES} is absent, so no real machine's capture was judged")
 
 
 @pytest.fixture(scope="session", autouse=True)

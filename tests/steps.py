@@ -8,9 +8,12 @@ from dataclasses import dataclass
 
 from lab import guest, host, standins
 
+CAPTURES = host.CHECKOUT.parent / "shared/captures"
 KERNELS = ["6.1", "6.12"]
 AS_NOBODY = "setpriv --reuid=65534 --regid=65534 --clear-groups"
 CLIENT_IS_LOADED = "test -e /sys/module/nvidia_peermem"
+# The stand-in provider has no memory_peers, like every real one from Linux 6.6 on.
+ON_EVERY_GUEST = "info nccl-cannot-detect"
 
 RUNNER = """
 for step; do
@@ -31,7 +34,8 @@ class Step:
 
     @property
     def findings(self):
-        return [f"{finding['severity']} {finding['id']}" for finding in self.report["findings"]]
+        named = [f"{finding['severity']} {finding['id']}" for finding in self.report["findings"]]
+        return [name for name in named if name != ON_EVERY_GUEST]
 
     @property
     def outcome(self):

@@ -6,10 +6,9 @@ comma := ,
 CHECKED = $(BUILD)/checked
 CHECKED_FLAGS = -O0 -g1 -D_GLIBCXX_ASSERTIONS -fsanitize=address,undefined -fno-sanitize-recover=all
 
-.PHONY: test test-deps lint test-unit test-lab test-gpu test-full bench
+.PHONY: test test-deps lint test-unit test-lab test-gpu test-full fuzz bench
 
 test: test-deps
-	$(MAKE) test-unit
 	$(MAKE) lint
 	$(MAKE) test-lab
 
@@ -24,16 +23,33 @@ test-unit: test-deps
 		all $(CHECKED)/unit-tests $(CHECKED)/gpu-check
 	$(CHECKED)/unit-tests
 
-test-lab: test-deps
+test-lab: test-unit
 	LAB_PROGRESS=1 tests/lab/prepare
 	$(AS_ROOT) $(PYTEST) -m 'not full'
 
 test-full: test
 	scripts/install-deps full
+	$(MAKE) fuzz
 	$(AS_ROOT) $(PYTEST) -m full
 
+FUZZERS = $(patsubst tests/fuzz/%.cpp,%,$(wildcard tests/fuzz/*.cpp))
+FUZZ_SECONDS ?= 120
+fuzz:
+	scripts/install-deps build test full
+	$(MAKE) -s -j$(JOBS) BUILD=$(BUILD)/fuzz CXX="ccache clang++" $(FUZZERS:%=$(BUILD)/fuzz/fuzz-%) \
+		CXXFLAGS="-O1 -g1 -D_GLIBCXX_ASSERTIONS -fsanitize=address,undefined,fuzzer-no-link -fno-sanitize-recover=all"
+	tests/fuzz/run $(BUILD)/fuzz $(FUZZ_SECONDS) $(FUZZERS)
+
+$(BUILD)/fuzz-%: $(BUILD)/obj/tests/fuzz/%.o $(BUILD)/libcore.a
+	$(CXX) $(CXXFLAGS) -fsanitize=fuzzer -o $@ $^ $(TOOL_LIBS)
+
+$(BUILD)/acs-check: $(call objects_of,tests/guests/acs_check.cpp) $(BUILD)/libcore.a
+	$(CXX) $(CXXFLAGS) $(LDFLAGS) -o $@ $^ $(TOOL_LIBS)
+
 bench:
-	scripts/install-deps lab
+	scripts/install-deps build lab test
+	$(MAKE) -s -j$(JOBS) all
+	tests/bench/judging $(BUILD)/peermem-check
 	LAB_PROGRESS=1 tests/bench/module_cost
 	LAB_PROGRESS=1 tests/bench/idle_sync
 
@@ -51,4 +67,4 @@ $(BUILD)/unit-tests: $(call objects_of,tests/unit/*.cpp) $(BUILD)/obj/range.o $(
 
 GPU_PARTS = $(foreach part,cuda gpu_survey memory,userspace/transfer/worker/$(part).cpp)
 $(BUILD)/gpu-check: $(call objects_of,tests/gpu/*.cpp $(GPU_PARTS)) $(BUILD)/libcore.a
-	$(CXX) $(CXXFLAGS) $(LDFLAGS) -o $@ $^ -ldl
+	$(CXX) $(CXXFLAGS) $(LDFLAGS) -o $@ $^ -lfmt -ldl

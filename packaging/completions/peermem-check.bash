@@ -2,23 +2,34 @@
 
 _peermem_check() {
 	local current=${COMP_WORDS[COMP_CWORD]} word choices
-	local words="symbols sync load unload --version --passive --no-load --require --gpu --nic"
+	local machine="--from --root" devices="--gpu --nic --expect" fleet="--ignore --fail-on"
+	local words="symbols sync load unload topo fix snapshot explain --version --passive --no-load --require"
+	words+=" $machine $devices $fleet"
 	for word in "${COMP_WORDS[@]:1:COMP_CWORD-1}"; do
 		case $word in
 		symbols) words="--kernel --root --write-build-inputs" ;;
 		sync) words="--dry-run --hook" ;;
 		load) words="--hook" ;;
 		unload) words="" ;;
+		topo) words="$machine $devices $fleet" ;;
+		fix) words="--dry-run --yes --acs --undo" ;;
+		snapshot) words=$machine ;;
+		explain)
+			words=$fleet
+			[[ $current == -* ]] || return 0
+			;;
 		esac
 	done
 
 	case ${COMP_WORDS[COMP_CWORD - 1]} in
 	--require) choices=(gpudirect peer-memory pinned-host host) ;;
+	--format) choices=(text json markdown prometheus) ;;
+	--fail-on) choices=(error warning) ;;
 	--kernel) choices=(/lib/modules/*) ;;
 	--nic) choices=(/sys/class/infiniband/*) ;;
 	--gpu) choices=(/proc/driver/nvidia/gpus/*) ;;
-	--timeout | --root | --write-build-inputs) return ;;
-	*) read -r -a choices <<<"$words --help --json --timeout" ;;
+	--timeout | --root | --from | --output | -o | --expect | --ignore | --write-build-inputs) return ;;
+	*) read -r -a choices <<<"$words --help --json --format --output --no-redact --timeout" ;;
 	esac
 	# Not compgen -W, which would expand what it finds in those folders.
 	COMPREPLY=()
@@ -27,4 +38,4 @@ _peermem_check() {
 	done
 }
 
-complete -o dirnames -F _peermem_check peermem-check
+complete -o default -F _peermem_check peermem-check

@@ -1,6 +1,6 @@
 // Runs the worker's CUDA code on a real GPU, which needs no RDMA adapter. See `make test-gpu`.
 
-#include <fmt/format.h>
+#include <fmt/core.h>
 
 #include <vector>
 

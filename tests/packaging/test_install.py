@@ -97,7 +97,8 @@ def test_a_second_kernel_comes_and_goes(machine):
     machine.install(OURS, GPU, RDMA)
     second = kernel.install_image(machine.root, "linux-image-cloud-amd64")
     assert machine.module_state(second) == "matching"
-    machine.apt("purge", f"linux-image-{machine.release}")
+    # Headers that stay would make apt put the unsigned image in its place.
+    machine.apt("purge", f"linux-image-{machine.release}", f"linux-headers-{machine.release}")
     assert machine.module_state(second) == "matching"
     assert [name for name in machine.files() if machine.release in name] == []
     assert [path.name for path in (machine.root / "var/lib/peermem/kernels").iterdir()] == [second]

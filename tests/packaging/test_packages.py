@@ -42,7 +42,14 @@ def test_dkms_built_the_module(name):
 @pytest.mark.parametrize(
     "arguments",
     ["--frobnicate", "frobnicate", "--timeout 0", "--timeout x", "--require nvlink", "sync --gpu 0"]
-    + ["--passive --require host", "symbols --kernel 9.9", "symbols --kernel ../modules"],
+    + [
+        "--passive --require host",
+        "--expect gpus",
+        "--ignore nothing",
+        "fix --acs --undo",
+        "symbols --kernel 9.9",
+        "symbols --kernel ../modules",
+    ],
 )
 def test_wrong_usage_gets_one_line(machine, arguments):
     step = machine.tool(*arguments.split())
@@ -127,16 +134,15 @@ def test_the_portable_build_needs_no_root_and_no_libraries():
         ]
 
 
-@pytest.mark.parametrize("command", ["", "symbols", "sync", "load", "unload"])
+@pytest.mark.parametrize("command", ["", "symbols", "sync", "load", "fix"])
 def test_completions_and_manual_know_every_option(machine, command):
     options = set(re.findall(r"--[a-z][a-z-]+", machine.tool(*command.split(), "--help").output))
+    common = {"--json", "--format", "--output", "--no-redact", "--timeout"}
+    common |= {"--root"} if command == "symbols" else set()
     script = """source /usr/share/bash-completion/completions/peermem-check
         COMP_WORDS=(peermem-check $0 --); COMP_CWORD=$((${#COMP_WORDS[@]} - 1))
         _peermem_check; echo "${COMPREPLY[@]}" """
-    assert set(machine.root.run("bash", "-c", script, command).split()) == options | {
-        "--json",
-        "--timeout",
-    }
+    assert set(machine.root.run("bash", "-c", script, command).split()) == options | common
     zsh = machine.root.run("cat", "/usr/share/zsh/vendor-completions/_peermem-check")
     manual = machine.root.run("zcat", "/usr/share/man/man8/peermem-check.8.gz").replace("\\", "")
     for option in options - {"--help", "--version"}:

@@ -15,9 +15,9 @@ TEST_CASE("which module is loaded, and why none is") {
         CHECK(candidates[0]->path == "vendor.ko");
     }
     SECTION("nothing on a GB10, or beside another client") {
-        machine.pci_gpus[0].device_id = 0x2e12;
+        machine.platform.gb10 = "GB10";
         CHECK(load_candidates(machine).empty());
-        machine.pci_gpus.clear();
+        machine.platform.gb10.reset();
         machine.running.modules[legacy_client_module] = loaded(legacy_client_module);
         CHECK(load_candidates(machine).empty());
     }
@@ -44,7 +44,7 @@ TEST_CASE("which module is loaded, and why none is") {
               Ids{"error peermem-not-loaded"});
         CHECK(ids(judge_absent_client(machine, {{"peermem.ko", true, 0, true}}, true)) ==
               Ids{"error peermem-deadlock"});
-        machine.running.enforces_signatures = machine.is_ubuntu = tree.ours->is_signed = true;
+        machine.running.enforces_signatures = machine.platform.is_ubuntu = tree.ours->is_signed = true;
         const auto findings = judge_absent_client(machine, {{"peermem.ko", true, EPERM}}, true);
         CHECK(ids(findings) == Ids{"error secure-boot-key"});
         CHECK(findings[0].fix.at(0).command == "sudo mokutil --import /var/lib/shim-signed/mok/MOK.der");

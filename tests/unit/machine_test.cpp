@@ -1,4 +1,4 @@
-#include <fmt/format.h>
+#include <fmt/core.h>
 
 #include <random>
 
@@ -23,31 +23,6 @@ TEST_CASE("a PCI address reads the same in every spelling") {
          {"", "0", "19:00", "19:20.0", "19:00.8", "100:00.0", "a:b:c:d.0", "19:00.0 ", "../19:00.0"}) {
         CHECK_FALSE(PciAddress::parse(text));
     }
-}
-
-TEST_CASE("GPUs and adapters are read with the bridges above them") {
-    Scratch root;
-    const std::string bridge = "sys/devices/pci0000:16/0000:16:01.0/";
-    const auto add = [&](const std::string& address, const char* device, const char* kind) {
-        root.write(bridge + address + "/vendor", "0x10de\n");
-        root.write(bridge + address + "/device", device);
-        root.write(bridge + address + "/class", kind);
-        root.link("sys/bus/pci/devices/" + address, bridge + address);
-    };
-    add("0000:19:00.0", "0x2e12\n", "0x030000\n");
-    add("0000:1a:00.0", "0x22a3\n", "0x068000\n");
-    root.link("sys/class/infiniband/mlx5_0/device", bridge + "0000:18:00.0");
-
-    const auto gpus = read_gpus(root.path());
-    REQUIRE(gpus.size() == 1);
-    CHECK(is_gb10_machine(gpus));
-    CHECK(gpus[0].route == PciRoute{"pci0000:16", "0000:16:01.0", "0000:19:00.0"});
-    CHECK(read_rdma_devices(root.path()).at(0).route == PciRoute{"pci0000:16", "0000:16:01.0", "0000:18:00.0"});
-    CHECK_FALSE(read_rdma_devices(root.path()).at(0).accessible);
-
-    root.write("sys/class/infiniband_verbs/uverbs3/ibdev", "mlx5_0\n");
-    root.write("dev/infiniband/uverbs3", "");
-    CHECK(read_rdma_devices(root.path()).at(0).accessible);
 }
 
 TEST_CASE("kernels are listed oldest first, without leftovers or unsafe names") {
@@ -75,20 +50,20 @@ TEST_CASE("a provider built into the kernel is found in its headers") {
 TEST_CASE("without module files the running kernel is asked, whatever the symbol's letter") {
     Scratch root;
     root.link("sys/class/infiniband/rxe0", "sys/devices/virtual/rxe0");
-    CHECK(read_snapshot(root.path()).running_has_peer_api == std::nullopt);
+    CHECK(read_module_state(root.path()).running_has_peer_api == std::nullopt);
     root.write("proc/kallsyms", "0 t __pfx_ib_register_peer_memory_client\t[x]\n");
-    CHECK(read_snapshot(root.path()).running_has_peer_api == false);
+    CHECK(read_module_state(root.path()).running_has_peer_api == false);
     root.write("proc/kallsyms", "0 t ib_register_peer_memory_client\t[ib_uverbs]\n");
-    CHECK(read_snapshot(root.path()).running_has_peer_api == true);
+    CHECK(read_module_state(root.path()).running_has_peer_api == true);
 }
 
 TEST_CASE("root in a user namespace may not load modules") {
     Scratch root;
     root.write("proc/self/status", "Name:\tx\nCapEff:\t000001ffffffffff\n");
     root.write("proc/self/uid_map", "         0          0 4294967295\n");
-    CHECK(read_snapshot(root.path()).may_load_modules);
+    CHECK(read_module_state(root.path()).privileges.may_load_modules);
     root.write("proc/self/uid_map", "         0       1000          1\n");
-    CHECK_FALSE(read_snapshot(root.path()).may_load_modules);
+    CHECK_FALSE(read_module_state(root.path()).privileges.may_load_modules);
 }
 
 TEST_CASE("a sync record of format 1 opens whole") {

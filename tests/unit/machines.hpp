@@ -2,7 +2,9 @@
 
 // Healthy machines for the rules, which each test then spoils in one way.
 
-#include <fmt/format.h>
+#include <fmt/core.h>
+
+#include <functional>
 
 #include "machine/names.hpp"
 #include "rules/verdict.hpp"
@@ -65,23 +67,62 @@ inline LoadedModule loaded(const std::string& name, const std::string& module_ve
     return {name, module_version, "1111", {}, 0, {}};
 }
 
+inline PciAddress at(std::string_view text) {
+    return PciAddress::parse(text).value();
+}
+
+// A root port, a switch, and under it the GPU at x9:00.0 and its adapter at xa:00.0.
+inline void add_switch(std::vector<PciFunction>& functions, int x) {
+    const auto add = [&](const char* rest, const char* parent, PortKind kind, uint16_t vendor, uint16_t class_code) {
+        PciFunction& function = functions.emplace_back();
+        function.address = at(fmt::format("{}{}", x, rest));
+        if (parent != nullptr) {
+            function.parent = at(fmt::format("{}{}", x, parent));
+        }
+        function.kind = kind;
+        function.vendor = vendor;
+        function.class_code = class_code;
+        function.link_capable = function.link_now = {5, 16};
+        function.acs = kind == PortKind::endpoint ? AcsState::absent : AcsState::present;
+    };
+    add("5:01.0", nullptr, PortKind::root_port, 0x8086, pci_id::bridge_class);
+    add("6:00.0", "5:01.0", PortKind::upstream, 0x1000, pci_id::bridge_class);
+    add("7:01.0", "6:00.0", PortKind::downstream, 0x1000, pci_id::bridge_class);
+    add("7:02.0", "6:00.0", PortKind::downstream, 0x1000, pci_id::bridge_class);
+    add("9:00.0", "7:01.0", PortKind::endpoint, pci_id::nvidia, 0x0302);
+    add("a:00.0", "7:02.0", PortKind::endpoint, pci_id::mellanox, pci_id::infiniband_class);
+}
+
+inline void change_pci(Snapshot& machine, std::string_view address, const std::function<void(PciFunction&)>& change) {
+    auto functions = machine.devices.pci.functions();
+    for (auto& function : functions) {
+        if (function.address == at(address)) {
+            change(function);
+        }
+    }
+    machine.devices.pci = PciTree(functions);
+}
+
 // Each GPU shares a switch with one adapter. The adapters are listed in the opposite order.
 inline Snapshot healthy_machine(int pairs = 1) {
     Snapshot machine;
     machine.tree = healthy_tree();
-    machine.may_load_modules = true;
+    machine.privileges.may_load_modules = true;
     machine.running.release = "6.8.0";
     machine.running.modules[client_module] = loaded(client_module, "peermem-0.1.0");
+    machine.running.memory_peers = {"nv_mem"};
     machine.gpus.state = machine.ports.state = SurveyState::answered;
+    std::vector<PciFunction> functions;
     for (int i = 0; i < pairs; ++i) {
-        const auto address = PciAddress::parse(fmt::format("{}9:00.0", i + 1)).value();
+        add_switch(functions, i + 1);
         const auto nic = fmt::format("mlx5_{}", pairs - 1 - i);
-        const auto bridge = fmt::format("switch{}", i);
-        machine.pci_gpus.push_back({address, 0x2330, {"root", bridge, address.text()}});
-        machine.gpus.items.push_back({address, i, "NVIDIA H100", false, true, false, 0});
-        machine.rdma_devices.insert(machine.rdma_devices.begin(), {nic, {"root", bridge, nic}, true});
+        const RdmaPort port{1, "ACTIVE", "LinkUp", false, 400, std::nullopt, false};
+        machine.gpus.items.push_back({at(fmt::format("{}9:00.0", i + 1)), i, "NVIDIA H100", false, true, false, 0});
+        machine.devices.rdma.insert(machine.devices.rdma.begin(),
+                                    {nic, at(fmt::format("{}a:00.0", i + 1)), true, true, {port}});
         machine.ports.items.insert(machine.ports.items.begin(), {nic, 1, PortState::ready, ""});
     }
+    machine.devices.pci = PciTree(functions);
     return machine;
 }
 
@@ -109,6 +150,27 @@ inline Run failing_run(const Snapshot& machine, Status status, Stage stage, int 
     run.transfers.back() = {
         run.transfers.back().job, Operation::write, Direction::in, status, stage, error_number, "why"};
     return run;
+}
+
+// The verdict and exit code, then the findings in their order.
+inline Ids outcome(const Snapshot& machine, const Run& run) {
+    const Judgement judgement = judge_check(machine, run);
+    Ids lines{fmt::format("{} {}", name_of(judgement.verdict), static_cast<int>(judgement.exit_code))};
+    for (const auto& finding : judgement.findings) {
+        lines.push_back(
+            fmt::format("{}{} {}", finding.follows ? "so " : "", name_of(finding.severity), name_of(finding.id)));
+    }
+    return lines;
+}
+
+inline Ids outcome(const Snapshot& machine, const CheckOptions& options = {}) {
+    return outcome(machine, successful_run(machine, options));
+}
+
+inline CheckOptions passively() {
+    CheckOptions options;
+    options.passive = true;
+    return options;
 }
 
 }  // namespace peermem

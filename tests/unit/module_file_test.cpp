@@ -150,5 +150,5 @@ TEST_CASE("what is no module comes back with its problem") {
     REQUIRE(mkfifo((scratch.path() / "fifo.ko").c_str(), 0600) == 0);
     CHECK(read_module(scratch.path() / "fifo.ko").readability == Readability::damaged);
     fs::resize_file(scratch.write("huge.ko", ""), largest_module + 1);
-    CHECK(read_module(scratch.path() / "huge.ko").problem.starts_with("the limit is 1024 MiB"));
+    CHECK(read_module(scratch.path() / "huge.ko").problem.starts_with("the limit is 1 GiB"));
 }

@@ -1,4 +1,3 @@
-#include <arpa/inet.h>
 
 #include <random>
 #include <set>
@@ -15,9 +14,7 @@ using namespace std::chrono_literals;
 namespace {
 
 Gid gid(uint8_t index, GidKind kind, const char* address) {
-    Gid entry{index, kind, {}};
-    inet_pton(AF_INET6, address, entry.bytes.data());
-    return entry;
+    return {index, kind, IpAddress::parse(address).value()};
 }
 
 TransferResult result_at(Stage stage, Status status) {

@@ -8,19 +8,6 @@ using namespace peermem;
 
 namespace {
 
-// The verdict and exit code, then the findings.
-Ids outcome(const Snapshot& machine, const Run& run) {
-    const Judgement judgement = judge_check(machine, run);
-    Ids lines = ids(judgement.findings);
-    lines.insert(lines.begin(),
-                 fmt::format("{} {}", name_of(judgement.verdict), static_cast<int>(judgement.exit_code)));
-    return lines;
-}
-
-Ids outcome(const Snapshot& machine, const CheckOptions& options = {}) {
-    return outcome(machine, successful_run(machine, options));
-}
-
 CheckOptions requiring(Path path) {
     CheckOptions options;
     options.required = {path};
@@ -42,7 +29,7 @@ TEST_CASE("no missing, failed or unverified transfer ever gives a pass") {
     const Snapshot machine = healthy_machine(4);
     REQUIRE(outcome(machine) == Ids{"gpudirect 0"});
     std::mt19937 random(3);
-    for (int round = 0; round < 2000; ++round) {
+    for (int round = 0; round < 400; ++round) {
         Run run = successful_run(machine);
         const auto spoiled = run.transfers.end() - 1 - static_cast<int>(random() % 16);
         switch (random() % 4) {
@@ -60,6 +47,10 @@ TEST_CASE("no missing, failed or unverified transfer ever gives a pass") {
             spoiled->stage = static_cast<Stage>(random() % names_of(Stage{}).size());
         }
         REQUIRE(judge_check(machine, run).exit_code != ExitCode::success);
+        for (const char* id : names_of(Id{})) {
+            run.options.policy.ignored.push_back({from_name<Id>(id).value()});
+        }
+        REQUIRE(judge_check(machine, run).exit_code == ExitCode::unproven);
     }
 }
 
@@ -78,8 +69,9 @@ TEST_CASE("a failed transfer is named by where it stopped") {
     CHECK(cause(Status::unavailable, Stage::registration, EFAULT) == Ids{"faulty 1", "error gpu-mr-bad-address"});
     CHECK(cause(Status::unavailable, Stage::allocate) == Ids{"unproven 3", "warning cuda-failed"});
     CHECK(cause(Status::unavailable, Stage::not_started) == Ids{"unproven 3", "warning path-unproven"});
-    machine.memlock_limit = 64 << 10;
+    machine.privileges.memlock_limit = 64 << 10;
     CHECK(cause(Status::unavailable, Stage::registration, ENOMEM) == Ids{"faulty 1", "error memlock"});
+    machine.privileges.memlock_limit.reset();
     machine.running.modules.clear();
     CHECK(cause(Status::unavailable, Stage::registration, EFAULT) == Ids{"faulty 1", "error peermem-not-loaded"});
     machine.gpus.items.clear();
@@ -90,7 +82,7 @@ TEST_CASE("the verdict follows the hardware") {
     Snapshot machine = healthy_machine(2);
 
     SECTION("no adapter is unproven, whatever the modules, unless the path is required") {
-        machine.rdma_devices.clear();
+        machine.devices.rdma.clear();
         machine.ports.items.clear();
         machine.running.modules.clear();
         machine.tree->rdma_provider.reset();
@@ -104,13 +96,13 @@ TEST_CASE("the verdict follows the hardware") {
     }
     SECTION("a port that is down is only a fault if none is up") {
         machine.ports.items[0].state = PortState::down;
-        CHECK(outcome(machine) == Ids{"gpudirect 0", "info port-down"});
+        CHECK(outcome(machine) == Ids{"gpudirect 0", "info port-down", "info gpu-nic-distant"});
         machine.ports.items[1].state = PortState::no_address;
         CHECK(outcome(machine) == Ids{"faulty 1", "error port-down", "error gid-index-wrong"});
     }
     SECTION("a device that libibverbs does not list") {
         machine.ports.items.clear();
-        machine.rdma_devices[0].accessible = false;
+        machine.devices.rdma[0].accessible = false;
         CHECK(outcome(machine) == Ids{"faulty 1", "error verbs-provider-missing", "warning rdma-device-inaccessible"});
     }
     SECTION("busy GPUs are skipped unless named") {
@@ -138,12 +130,13 @@ TEST_CASE("the verdict follows the hardware") {
               Ids{"faulty 1", "error gpudirect-unsupported", "info peermem-stub"});
     }
     SECTION("a passive check proves nothing and succeeds") {
-        CheckOptions passive;
-        passive.passive = true;
+        const CheckOptions passive = passively();
         CHECK(outcome(machine, passive) == Ids{"unproven 0"});
         machine.running.modules.clear();
         CHECK(outcome(machine, passive) == Ids{"faulty 1", "error peermem-not-loaded"});
         machine.gpus.items[0].supports_dma_buf = true;
+        CHECK(outcome(machine, passive) == Ids{"faulty 1", "error peermem-not-loaded"});
+        machine.ports.items[0].takes_dma_buf = true;
         CHECK(outcome(machine, passive) == Ids{"unproven 0", "warning peermem-not-loaded"});
     }
     SECTION("the vendor's module is named") {

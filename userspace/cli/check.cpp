@@ -15,35 +15,6 @@ using namespace std::chrono_literals;
 constexpr auto job_limit = 40s;
 constexpr auto cleanup_time = 3s;
 
-void check_selection(const Snapshot& snapshot, const CheckOptions& options) {
-    const auto& gpus = snapshot.gpus.items;
-    for (const auto& name : options.gpus) {
-        if (!gpus.empty() &&
-            std::none_of(gpus.begin(), gpus.end(), [&](const auto& gpu) { return names_gpu(name, gpu); })) {
-            throw Error(ExitCode::usage, "CUDA sees no GPU '" + name + "'",
-                        "give an ordinal or a PCI address, such as --gpu " + gpus[0].address.text());
-        }
-    }
-    const auto& devices = snapshot.rdma_devices;
-    for (const auto& name : options.nics) {
-        if (!devices.empty() &&
-            std::none_of(devices.begin(), devices.end(), [&](const auto& device) { return device.name == name; })) {
-            throw Error(ExitCode::usage, "there is no RDMA device '" + name + "'",
-                        "give a name from /sys/class/infiniband, such as --nic " + devices[0].name);
-        }
-    }
-}
-
-void survey(Snapshot& snapshot, const CheckOptions& options, WorkerLink& worker, const Deadline& deadline) {
-    snapshot.ports = worker.survey_ports(deadline);
-    if (snapshot.ports.state == SurveyState::answered) {
-        const bool may_transfer = !options.passive && !snapshot.ports.items.empty();
-        snapshot.gpus = worker.survey_gpus(may_transfer && options.gpus.empty(), deadline);
-    }
-    // Starting CUDA can load the GPU driver.
-    refresh_running_kernel("/", snapshot);
-}
-
 void transfer(Run& run, const Job& job, WorkerLink& worker, const Deadline& deadline) {
     const auto results = worker.run(job, deadline.at_most(job_limit));
     run.transfers.insert(run.transfers.end(), results.begin(), results.end());
@@ -59,13 +30,24 @@ void update_hold(const Snapshot& snapshot, const Run& run) {
 
 }  // namespace
 
+Report judge_offline(Snapshot snapshot, CheckOptions options) {
+    check_selection(snapshot, options);
+    Run run;
+    options.passive = true;
+    run.options = std::move(options);
+    Judgement judgement = judge_check(snapshot, run);
+    if (judgement.verdict == Verdict::unproven) {
+        judgement.exit_code = ExitCode::unproven;
+    }
+    return {std::move(judgement), CheckDetails{std::move(snapshot), std::move(run), true}};
+}
+
 Report check_command(const CheckOptions& options, const Deadline& deadline) {
     const Deadline work(deadline.remaining() -
                         std::min<Deadline::Clock::duration>(cleanup_time, deadline.remaining() / 10));
     WorkerLink worker(WorkerLink::installed_worker());
-    Snapshot snapshot = read_snapshot("/");
-    read_next_kernel("/", snapshot);
-    survey(snapshot, options, worker, work);
+    Snapshot snapshot =
+        observe_live(worker, !options.passive && options.gpus.empty() ? Users::to_skip : Users::uncounted, work);
     check_selection(snapshot, options);
 
     Run run;
@@ -83,7 +65,7 @@ Report check_command(const CheckOptions& options, const Deadline& deadline) {
     run.wanted_to_load =
         options.load && !work.expired() &&
         std::any_of(proofs.begin(), proofs.end(), [](const Job& job) { return job.path == Path::peer_memory; });
-    if (run.wanted_to_load && snapshot.may_load_modules) {
+    if (run.wanted_to_load && snapshot.privileges.may_load_modules) {
         run.loads = load_client(snapshot, {}, work);
     }
     // Set beforehand, so that it stands even if the transfer brings the machine down.

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "cli/observe.hpp"
 #include "report/report.hpp"
 
 namespace peermem {
@@ -11,12 +12,33 @@ struct SymbolsOptions {
     std::optional<fs::path> build_inputs;
 };
 
+struct FixOptions {
+    bool dry_run = false;
+    bool yes = false;
+    bool acs = false;
+    bool undo = false;
+};
+
+struct NamedText {
+    std::string name;
+    std::string text;
+};
+
 // Each throws Error for what ends it early.
 Report check_command(const CheckOptions& options, const Deadline& deadline);
+Report judge_offline(Snapshot snapshot, CheckOptions options);
 Report symbols_command(const SymbolsOptions& options);
 Report sync_command(bool dry_run, const Deadline& deadline);
 Report load_command(const LoadRequest& request, const Deadline& deadline);
 Report unload_command(const Deadline& deadline);
+Report topo_command(const Source& source, const CheckOptions& options, bool redact, const Deadline& deadline);
+Report fix_command(const FixOptions& options, const Deadline& deadline);
+Report explain_command(const std::vector<std::string>& names, const CheckOptions& options, const Deadline& deadline);
+Report explain_texts(const std::vector<NamedText>& files, const CheckOptions& options);
+std::string snapshot_command(const Source& source, bool redact, const Deadline& deadline);
+
+// For posting in public.
+Report redacted(Report report);
 
 // For package hooks: prints a line for each change, and never fails.
 void sync_from_hook(const Deadline& deadline);

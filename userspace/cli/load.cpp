@@ -14,15 +14,14 @@ std::string describe(const LoadedModule& client) {
 }  // namespace
 
 Report load_command(const LoadRequest& request, const Deadline& deadline) {
-    Snapshot snapshot = read_snapshot("/");
-    if (is_gb10_machine(snapshot.pci_gpus)) {
-        return {judge_without_transfer({gb10_has_no_gpudirect(snapshot.pci_gpus[0].address.text())}),
-                Outcome{"Nothing was loaded."}};
+    Snapshot snapshot = read_module_state("/");
+    if (const auto& gb10 = snapshot.platform.gb10) {
+        return {judge_without_transfer({gb10_has_no_gpudirect(*gb10)}), Outcome{"Nothing was loaded."}};
     }
     if (const auto* client = snapshot.running.client()) {
         return {judge_without_transfer({}), Outcome{describe(*client) + " is loaded already."}};
     }
-    if (!snapshot.may_load_modules) {
+    if (!snapshot.privileges.may_load_modules) {
         throw needs_root("load");
     }
     if (!snapshot.tree) {

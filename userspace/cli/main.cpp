@@ -1,158 +1,101 @@
-#include <CLI/CLI.hpp>
+#include <fcntl.h>
+
 #include <cstdio>
 
-#include "cli/commands.hpp"
-#include "machine/names.hpp"
+#include "cli/arguments.hpp"
 #include "os/text.hpp"
 
 namespace peermem {
 namespace {
 
-constexpr unsigned check_seconds = 120;
-constexpr unsigned sync_seconds = 1800;
-constexpr unsigned longest_timeout = 86400;
-
-struct Arguments {
-    bool json = false;
-    unsigned timeout = 0;
-    bool no_load = false;
-    std::vector<std::string> required;
-    CheckOptions check;
-    std::string kernel;
-    std::string root = "/";
-    std::string build_inputs;
-    bool dry_run = false;
-    bool hook = false;
-    std::vector<std::string> parameters;
-};
-
-void declare_check(CLI::App& app, Arguments& arguments) {
-    const std::string group = "Options of the check";
-    auto* passive =
-        app.add_flag("--passive", arguments.check.passive, "Load nothing, open no CUDA context, move no data")
-            ->group(group);
-    app.add_flag("--no-load", arguments.no_load, "Do not load the module")->group(group);
-    const auto add_list = [&](const char* name, std::vector<std::string>& values, const char* kind, const char* help) {
-        return app.add_option(name, values, help)
-            ->type_name(kind)
-            ->delimiter(',')
-            ->allow_extra_args(false)
-            ->group(group);
-    };
-    add_list("--require", arguments.required, "PATH", "Make it an error if this path is not proved")
-        ->check(CLI::IsMember({"gpudirect", "peer-memory", "pinned-host", "host"}))
-        ->excludes(passive);
-    add_list("--gpu", arguments.check.gpus, "GPU",
-             "Test only this GPU, even if it is busy: an ordinal or a PCI address");
-    add_list("--nic", arguments.check.nics, "NAME", "Use only this RDMA device");
+Deadline deadline_for(const Arguments& arguments) {
+    const bool builds = arguments.command == Command::sync || arguments.command == Command::fix;
+    const unsigned usual = builds ? 1800 : 120;
+    return Deadline(std::chrono::seconds(arguments.timeout > 0 ? arguments.timeout : usual));
 }
 
-void declare(CLI::App& app, Arguments& arguments) {
-    app.set_version_flag("--version", "peermem-check " + std::string(version));
-    app.add_flag("--json", arguments.json, "Print one JSON object");
-    app.add_option("--timeout", arguments.timeout, "Limit for the whole run (default 120; for sync 1800)")
-        ->type_name("SECONDS")
-        ->check(CLI::Range(1U, longest_timeout).description(""));
-    declare_check(app, arguments);
-    app.footer("Exit status: 0 proved, 1 faulty, 2 wrong usage, 3 unproven. See peermem-check(8).");
-    app.require_subcommand(0, 1);
-    app.fallthrough();
-
-    auto* symbols = app.add_subcommand("symbols", "Show who exports each needed symbol, and whether the modules agree");
-    symbols->add_option("--kernel", arguments.kernel, "Another installed kernel than the running one")
-        ->type_name("KVER");
-    symbols->add_option("--root", arguments.root, "Read a copied or mounted system")->check(CLI::ExistingDirectory);
-    symbols->add_option("--write-build-inputs", arguments.build_inputs, "Write what the module's build needs")
-        ->type_name("DIR");
-    auto* sync = app.add_subcommand("sync", "Build, rebuild or remove the module for every installed kernel");
-    auto* dry_run = sync->add_flag("--dry-run", arguments.dry_run, "Only show what would be done");
-    sync->add_flag("--hook", arguments.hook, "For package hooks: brief, no retry of a failed build, always exit 0")
-        ->excludes(dry_run);
-    auto* load = app.add_subcommand("load", "Load the module, or say why the kernel refuses");
-    load->add_flag("--hook", arguments.hook, "For boot and modprobe: brief, and not ours after a failed proof");
-    load->add_option("parameter", arguments.parameters, "Module parameters")->type_name("NAME=VALUE");
-    app.add_subcommand("unload", "Unload our module");
-}
-
-void parse(CLI::App& app, int argc, char** argv) {
-    try {
-        app.parse(argc, argv);
-    } catch (const CLI::Success&) {
-        throw;
-    } catch (const CLI::ParseError& error) {
-        throw Error(ExitCode::usage, error.what(), "see peermem-check --help");
-    }
-    for (const char* option : {"--passive", "--no-load", "--require", "--gpu", "--nic"}) {
-        if (app.count(option) > 0 && !app.get_subcommands().empty()) {
-            throw Error(ExitCode::usage,
-                        std::string(option) + " belongs to the check, not to " + app.get_subcommands()[0]->get_name(),
-                        "see peermem-check --help");
-        }
-    }
-}
-
-Report dispatch(const CLI::App& app, Arguments arguments, const Deadline& deadline) {
-    if (app.got_subcommand("symbols")) {
-        const auto* symbols = app.get_subcommand("symbols");
-        SymbolsOptions options;
-        options.root = arguments.root;
-        if (symbols->count("--kernel") > 0) {
-            options.kernel = arguments.kernel;
-        }
-        if (symbols->count("--write-build-inputs") > 0) {
-            options.build_inputs = arguments.build_inputs;
-        }
-        return symbols_command(options);
-    }
-    if (app.got_subcommand("sync")) {
+Report dispatch(const Arguments& arguments, const Deadline& deadline) {
+    switch (arguments.command) {
+    case Command::symbols:
+        return symbols_command(arguments.symbols);
+    case Command::sync:
         return sync_command(arguments.dry_run, deadline);
-    }
-    if (app.got_subcommand("load")) {
-        return load_command({false, join(arguments.parameters, " ")}, deadline);
-    }
-    if (app.got_subcommand("unload")) {
+    case Command::load:
+        return load_command({false, join(arguments.operands, " ")}, deadline);
+    case Command::unload:
         return unload_command(deadline);
+    case Command::topo:
+        return topo_command(arguments.source, arguments.check, arguments.redact && arguments.format == Format::markdown,
+                            deadline);
+    case Command::fix:
+        return fix_command(arguments.fix, deadline);
+    case Command::explain:
+        return explain_command(arguments.operands, arguments.check, deadline);
+    default:
+        return arguments.source.is_offline() ? judge_offline(observe(arguments.source, deadline), arguments.check)
+                                             : check_command(arguments.check, deadline);
     }
-    arguments.check.load = !arguments.no_load;
-    for (const auto& name : arguments.required) {
-        // Peer memory is the one GPUDirect path that can be proved.
-        arguments.check.required.push_back(name == "gpudirect" ? Path::peer_memory : from_name<Path>(name).value());
-    }
-    return check_command(arguments.check, deadline);
 }
 
-ExitCode run(int argc, char** argv, Arguments& arguments) {
-    CLI::App app("Proves with a verified transfer that GPUDirect RDMA works, or names the cause.", "peermem-check");
-    declare(app, arguments);
-    try {
-        parse(app, argc, argv);
-    } catch (const CLI::Success& help) {
-        app.exit(help);
-        return ExitCode::success;
+std::string render(const Report& report, const Arguments& arguments) {
+    switch (arguments.format) {
+    case Format::json:
+        return to_json(report);
+    case Format::markdown:
+        return to_markdown(arguments.redact ? redacted(report) : report);
+    case Format::prometheus:
+        return to_prometheus(report);
+    default:
+        return to_text(report);
     }
+}
 
-    const unsigned usual = app.got_subcommand("sync") ? sync_seconds : check_seconds;
-    const Deadline deadline(std::chrono::seconds(arguments.timeout > 0 ? arguments.timeout : usual));
-    if (arguments.hook && app.got_subcommand("load")) {
-        return load_from_hook(join(arguments.parameters, " "), deadline);
+void deliver(const std::string& text, const std::string& output) {
+    std::error_code absent;
+    const auto type = fs::symlink_status(output, absent).type();
+    if (output.empty() || output == "-") {
+        write_all(STDOUT_FILENO, text, "the report");
+    } else if (type == fs::file_type::regular || type == fs::file_type::not_found) {
+        replace_file(output, text);
+    } else {
+        // Renaming over a device or a link, such as /dev/stdout, would destroy it.
+        const Fd file(open(output.c_str(), O_WRONLY | O_TRUNC | O_CLOEXEC));
+        if (!file) {
+            throw_errno(output);
+        }
+        write_all(file.get(), text, output);
+    }
+}
+
+ExitCode run(const Arguments& arguments) {
+    const Deadline deadline = deadline_for(arguments);
+    if (arguments.hook && arguments.command == Command::load) {
+        return load_from_hook(join(arguments.operands, " "), deadline);
     }
     if (arguments.hook) {
         sync_from_hook(deadline);
         return ExitCode::success;
     }
-    const Report report = dispatch(app, arguments, deadline);
-    if (fputs((arguments.json ? to_json(report) : to_text(report)).c_str(), stdout) < 0 || fflush(stdout) != 0) {
-        throw_errno("writing the report");
+    if (arguments.command == Command::snapshot) {
+        deliver(snapshot_command(arguments.source, arguments.redact, deadline), arguments.output);
+        return ExitCode::success;
     }
+    const Report report = dispatch(arguments, deadline);
+    deliver(render(report, arguments), arguments.output);
     return report.judgement.exit_code;
 }
 
-ExitCode complain(const Error& error, bool json) {
+int complain(const Error& error, const Arguments& arguments) {
     fprintf(stderr, "peermem-check: %s; %s\n", printable(error.what()).c_str(), printable(error.next_step()).c_str());
-    if (json) {
-        fputs(to_json(error).c_str(), stdout);
+    try {
+        // A program that reads the report must not be left with the last run's.
+        if (arguments.format == Format::json || arguments.format == Format::prometheus) {
+            deliver(arguments.format == Format::json ? to_json(error) : to_prometheus(error), arguments.output);
+        }
+    } catch (const std::system_error&) {
+        return static_cast<int>(error.code());
     }
-    return error.code();
+    return static_cast<int>(error.code());
 }
 
 }  // namespace
@@ -162,11 +105,10 @@ int main(int argc, char** argv) {
     using namespace peermem;
     Arguments arguments;
     try {
-        return static_cast<int>(run(argc, argv, arguments));
+        return static_cast<int>(parse_arguments(argc, argv, arguments) ? run(arguments) : ExitCode::success);
     } catch (const Error& error) {
-        return static_cast<int>(complain(error, arguments.json));
+        return complain(error, arguments);
     } catch (const std::exception& error) {
-        const Error unexpected(ExitCode::unproven, error.what(), "mend that and run the command again");
-        return static_cast<int>(complain(unexpected, arguments.json));
+        return complain({ExitCode::unproven, error.what(), "mend that and run the command again"}, arguments);
     }
 }

@@ -10,7 +10,7 @@ namespace peermem {
 namespace {
 
 ModuleTree read_tree(const SymbolsOptions& options) {
-    const std::string kernel = options.kernel.value_or(read_running_kernel(options.root).release);
+    const std::string kernel = options.kernel.value_or(running_release(options.root));
     if (is_installed_kernel(options.root, kernel)) {
         return read_module_tree(options.root, kernel);
     }
@@ -31,12 +31,12 @@ Report symbols_command(const SymbolsOptions& options) {
         write_build_inputs(tree, *options.build_inputs);
     } else if (options.build_inputs) {
         findings[0].severity = Severity::error;
-    } else if (const auto gpus = read_gpus(options.root); is_gb10_machine(gpus)) {
+    } else if (const auto gb10 = find_gb10(options.root)) {
         findings = at_most(Severity::info, findings);
         for (auto& finding : findings) {
             finding.fix.clear();
         }
-        findings.push_back(gb10_has_no_gpudirect(gpus[0].address.text()));
+        findings.push_back(gb10_has_no_gpudirect(*gb10));
     }
     return {judge_without_transfer(std::move(findings)), std::move(tree)};
 }

@@ -4,7 +4,7 @@
 namespace peermem {
 
 Report unload_command(const Deadline& deadline) {
-    const Snapshot snapshot = read_snapshot("/");
+    const Snapshot snapshot = read_module_state("/");
     const auto* client = snapshot.running.client();
     if (client == nullptr) {
         return {judge_without_transfer({}), Outcome{"No peer-memory module is loaded."}};
@@ -18,7 +18,7 @@ Report unload_command(const Deadline& deadline) {
                               {{Actor::administrator, "to unload it yourself", "sudo rmmod " + client->name}}};
         return {judge_without_transfer({vendors}), Outcome{"Nothing was unloaded."}};
     }
-    if (!snapshot.may_load_modules) {
+    if (!snapshot.privileges.may_load_modules) {
         throw needs_root("unload");
     }
     if (const auto attempt = unload_our_client(deadline); !attempt.succeeded()) {

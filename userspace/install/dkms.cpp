@@ -65,6 +65,10 @@ Lines deciding_lines(std::string_view log) {
     return lines;
 }
 
+Lines index_modules(const std::string& kernel, const Deadline& deadline) {
+    return run({"depmod", "-a", kernel}, deadline);
+}
+
 Lines dkms_remove(const std::string& kernel, const Deadline& deadline) {
     // After an interrupted run DKMS's books may be in any state, so its complaints are passed
     // over, and what it leaves behind is removed here.
@@ -86,7 +90,7 @@ Lines dkms_remove(const std::string& kernel, const Deadline& deadline) {
             removed = fs::remove(folder / name);
         }
     }
-    return removed ? run({"depmod", "-a", kernel}, deadline) : Lines();
+    return removed ? index_modules(kernel, deadline) : Lines();
 }
 
 Lines dkms_rebuild(const std::string& kernel, const Deadline& deadline) {

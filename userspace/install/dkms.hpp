@@ -8,9 +8,10 @@
 
 namespace peermem {
 
-// Both return the lines that say why they failed, and none on success.
+// These return the lines that say why they failed, and none on success.
 std::vector<std::string> dkms_rebuild(const std::string& kernel, const Deadline& deadline);
 std::vector<std::string> dkms_remove(const std::string& kernel, const Deadline& deadline);
+std::vector<std::string> index_modules(const std::string& kernel, const Deadline& deadline);
 
 // The first errors of a build log, or else its end.
 std::vector<std::string> deciding_lines(std::string_view log);

@@ -1,6 +1,6 @@
 #include "install/fingerprint.hpp"
 
-#include <fmt/format.h>
+#include <fmt/core.h>
 #include <lzma.h>
 #include <sys/stat.h>
 

@@ -1,6 +1,5 @@
 #include "install/loader.hpp"
 
-#include <fcntl.h>
 #include <libkmod.h>
 
 #include <algorithm>
@@ -15,33 +14,16 @@ namespace {
 
 using Module = Handle<kmod_module, kmod_module_unref>;
 
-// The kernel's log from the moment that this is made.
-class KernelLog {
-public:
-    KernelLog() { lseek(device_.get(), 0, SEEK_END); }
-
-    std::vector<std::string> lines_about_modules() {
-        constexpr size_t most_records = 1000;
-        constexpr size_t most_lines = 8;
-        std::vector<std::string> lines;
-        std::array<char, 8192> block{};
-        for (size_t i = 0; i < most_records && lines.size() < most_lines; ++i) {
-            const ssize_t count = read(device_.get(), block.data(), block.size());
-            if (count <= 0) {
-                break;
-            }
-            std::string_view record(block.data(), static_cast<size_t>(count));
-            record = record.substr(0, record.find('\n')).substr(record.find(';') + 1);
-            if (contains(record, "peermem") || contains(record, "module")) {
-                lines.emplace_back(record);
-            }
+std::vector<std::string> lines_about_modules(KernelLog& log) {
+    constexpr size_t most_lines = 8;
+    std::vector<std::string> lines;
+    for (auto& record : log.read_records()) {
+        if (lines.size() < most_lines && contains_any(record.text, {"peermem", "module", "duplicate symbol"})) {
+            lines.push_back(std::move(record.text));
         }
-        return lines;
     }
-
-private:
-    Fd device_{open("/dev/kmsg", O_RDONLY | O_NONBLOCK | O_CLOEXEC)};
-};
+    return lines;
+}
 
 Module find_module(kmod_ctx* context, const std::string& name) {
     kmod_module* found = nullptr;
@@ -53,7 +35,8 @@ Module find_module(kmod_ctx* context, const std::string& name) {
 
 // In a child, because a module's init and exit can block for ever. `act` returns a negative errno.
 ModuleChange change(const Deadline& deadline, const std::function<int(kmod_ctx*)>& act) {
-    KernelLog log;
+    KernelLog log("/");
+    log.skip_to_end();
     Child child([&] {
         const Handle<kmod_ctx, kmod_unref> context(kmod_new(nullptr, nullptr));
         return std::abs(act(context.get()));
@@ -62,7 +45,7 @@ ModuleChange change(const Deadline& deadline, const std::function<int(kmod_ctx*)
     ModuleChange result{client_module};
     result.timed_out = !ending;
     result.error_number = ending && ending->signal != 0 ? EINTR : ending.value_or(Ending()).exit_code;
-    result.kernel_log = log.lines_about_modules();
+    result.kernel_log = lines_about_modules(log);
     return result;
 }
 

@@ -1,18 +1,15 @@
 #include "install/sync.hpp"
 
-#include <fcntl.h>
-#include <sys/file.h>
 #include <sys/stat.h>
 
 #include <algorithm>
-#include <thread>
 
 #include "install/dkms.hpp"
 #include "install/fingerprint.hpp"
-#include "machine/devices.hpp"
 #include "machine/module_index.hpp"
+#include "machine/platform.hpp"
 #include "os/error.hpp"
-#include "os/handle.hpp"
+#include "os/lock.hpp"
 #include "rules/build_plan.hpp"
 #include "rules/disk.hpp"
 #include "rules/hardware.hpp"
@@ -21,37 +18,14 @@
 namespace peermem {
 namespace {
 
-using namespace std::chrono_literals;
-
-// DKMS inherits the descriptor, so a build that outlives a killed sync still keeps others out.
-Fd take_lock(const Deadline& deadline) {
-    const fs::path folder = sync_records_folder("/");
-    fs::create_directories(folder);
-    // Not readable by others, who could otherwise hold it and stall apt.
-    Fd lock(open((folder.parent_path() / "sync.lock").c_str(), O_RDWR | O_CREAT, 0600));
-    if (!lock) {
-        throw_errno("the lock in " + folder.parent_path().string());
-    }
-    while (flock(lock.get(), LOCK_EX | LOCK_NB) != 0) {
-        if (errno != EWOULDBLOCK) {
-            throw_errno("flock");
-        }
-        if (deadline.expired()) {
-            throw Error(ExitCode::unproven, "another sync is still running", "wait for it, then run this again");
-        }
-        std::this_thread::sleep_for(50ms);
-    }
-    return lock;
-}
-
 void store(const std::string& kernel, const SyncRecord& record) {
     replace_file(sync_records_folder("/") / kernel, sync_record_text(record));
 }
 
-KernelSync decide(const ModuleTree& tree, const std::vector<PciGpu>& gpus) {
+KernelSync decide(const ModuleTree& tree, const std::optional<std::string>& gb10) {
     const SyncAction drop = tree.ours ? SyncAction::remove : SyncAction::none;
-    if (is_gb10_machine(gpus)) {
-        return {tree.kernel, drop, BuildState::unsupported, false, {gb10_has_no_gpudirect(gpus[0].address.text())}};
+    if (gb10) {
+        return {tree.kernel, drop, BuildState::unsupported, false, {gb10_has_no_gpudirect(*gb10)}};
     }
     Findings obstacles = at_most(Severity::warning, build_obstacles(tree));
     if (obstacles.empty() && !tree.has_our_source) {
@@ -111,7 +85,7 @@ KernelSync sync_kernel(const std::string& kernel, const SyncOptions& options, co
         return {kernel, SyncAction::none, last->state, true};
     }
     const ModuleTree tree = read_module_tree("/", kernel);
-    KernelSync outcome = decide(tree, read_gpus("/"));
+    KernelSync outcome = decide(tree, find_gb10("/"));
     if (options.dry_run) {
         return outcome;
     }
@@ -124,9 +98,13 @@ KernelSync sync_kernel(const std::string& kernel, const SyncOptions& options, co
 
 }  // namespace
 
+Fd lock_out_sync(const Deadline& deadline) {
+    return take_lock(sync_records_folder("/").parent_path() / "sync.lock", "sync", deadline);
+}
+
 std::vector<KernelSync> sync_kernels(const SyncOptions& options, const Deadline& deadline) {
     umask(022);
-    const Fd lock = options.dry_run ? Fd() : take_lock(deadline);
+    const Fd lock = options.dry_run ? Fd() : lock_out_sync(deadline);
     const auto kernels = installed_kernels("/");
     std::vector<KernelSync> outcomes;
     // Newest first: should time run out, that is the one that boots next.
@@ -135,7 +113,9 @@ std::vector<KernelSync> sync_kernels(const SyncOptions& options, const Deadline&
             throw Error(ExitCode::unproven, "the time ran out before " + *kernel,
                         "run it again with a longer --timeout");
         }
-        outcomes.push_back(sync_kernel(*kernel, options, deadline));
+        if (options.only_kernel.empty() || options.only_kernel == *kernel) {
+            outcomes.push_back(sync_kernel(*kernel, options, deadline));
+        }
     }
     for (const auto& name : options.dry_run ? std::vector<std::string>() : list_folder(sync_records_folder("/"))) {
         if (std::count(kernels.begin(), kernels.end(), name) == 0) {

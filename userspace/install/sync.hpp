@@ -4,6 +4,7 @@
 
 #include "machine/sync_record.hpp"
 #include "os/deadline.hpp"
+#include "os/handle.hpp"
 #include "rules/finding.hpp"
 
 namespace peermem {
@@ -27,8 +28,11 @@ struct SyncOptions {
     // For hooks: a kernel whose files have not changed is left as it is, even after a failed build.
     bool automatic = false;
     std::function<void(const std::string& kernel)> before_build;
+    // Empty means all.
+    std::string only_kernel{};
 };
 
+Fd lock_out_sync(const Deadline& deadline);
 // Brings every installed kernel up to date. Never loads or unloads anything.
 std::vector<KernelSync> sync_kernels(const SyncOptions& options, const Deadline& deadline);
 

@@ -1,6 +1,6 @@
 #include "machine/module_file.hpp"
 
-#include <fmt/format.h>
+#include <fmt/core.h>
 #include <gelf.h>
 
 #include <cstring>

@@ -6,6 +6,8 @@
 #include <string>
 #include <string_view>
 
+#include "os/enum_names.hpp"
+
 namespace peermem {
 
 inline constexpr size_t largest_module = size_t{1} << 30;
@@ -23,6 +25,9 @@ struct Export {
 };
 
 enum class Readability { read, denied, damaged };
+constexpr auto names_of(Readability /*tag*/) {
+    return std::array{"read", "denied", "damaged"};
+}
 
 struct ModuleFile {
     std::string path;

@@ -52,7 +52,7 @@ fs::path modules_folder(const fs::path& root, const std::string& kernel) {
 }
 
 fs::path kernel_symvers(const fs::path& root, const std::string& kernel) {
-    return modules_folder(root, kernel) / "build/Module.symvers";
+    return followed_within(root, modules_folder(root, kernel) / "build") / "Module.symvers";
 }
 
 fs::path our_source_folder(const fs::path& root) {

@@ -53,7 +53,7 @@ ModuleTree read_module_tree(const fs::path& root, const std::string& kernel) {
     const ModuleIndex index = read_module_index(root, kernel);
     ModuleTree tree;
     tree.kernel = kernel;
-    if (utsname system{}; root == "/" && uname(&system) == 0) {
+    if (utsname system{}; is_live(root) && uname(&system) == 0) {
         tree.architecture = system.machine;
     }
     tree.has_headers = present(kernel_symvers(root, kernel));

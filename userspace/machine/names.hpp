@@ -12,6 +12,7 @@ inline constexpr std::string_view version = PEERMEM_VERSION;
 inline constexpr const char* our_module_file = "peermem";
 inline constexpr const char* client_module = "nvidia_peermem";
 inline constexpr const char* legacy_client_module = "nv_peer_mem";
+inline constexpr const char* gpu_driver_module = "nvidia";
 inline constexpr std::string_view our_version_prefix = "peermem-";
 
 namespace symbol {

@@ -45,11 +45,17 @@ const LoadedModule* RunningKernel::client() const {
     return current != nullptr ? current : find(legacy_client_module);
 }
 
+std::string running_release(const fs::path& root) {
+    return read_value(root / "proc/sys/kernel/osrelease");
+}
+
 RunningKernel read_running_kernel(const fs::path& root, std::vector<std::string> also) {
     RunningKernel kernel;
-    kernel.release = read_value(root / "proc/sys/kernel/osrelease");
+    kernel.release = running_release(root);
+    kernel.modules_seen = present(root / "sys/module");
+    kernel.memory_peers = list_folder(root / "sys/kernel/mm/memory_peers");
     kernel.enforces_signatures = enforces_signatures(root);
-    also.insert(also.end(), {client_module, legacy_client_module, "mlx5_ib"});
+    also.insert(also.end(), {client_module, legacy_client_module, gpu_driver_module, "mlx5_ib"});
     for (const auto& name : also) {
         if (const fs::path folder = root / "sys/module" / name; !name.empty() && present(folder)) {
             kernel.modules[name] = read_loaded(folder);

@@ -24,7 +24,11 @@ struct LoadedModule {
 
 struct RunningKernel {
     std::string release;
+    // False for a copied tree without /sys/module.
+    bool modules_seen = true;
     std::map<std::string, LoadedModule> modules;
+    // The clients in /sys/kernel/mm/memory_peers, which Linux 6.6 and later never have.
+    std::vector<std::string> memory_peers;
     bool enforces_signatures = false;
 
     [[nodiscard]] const LoadedModule* find(const std::string& name) const;
@@ -32,7 +36,8 @@ struct RunningKernel {
     [[nodiscard]] const LoadedModule* client() const;
 };
 
-// Reads the peer-memory clients, mlx5_ib, and the modules in `also`.
+std::string running_release(const fs::path& root);
+// Reads the peer-memory clients, the GPU driver, mlx5_ib, and the modules in `also`.
 RunningKernel read_running_kernel(const fs::path& root, std::vector<std::string> also = {});
 // Slow, as it reads every kernel symbol. Nothing if they are hidden.
 std::optional<bool> running_kernel_has_peer_api(const fs::path& root);

@@ -1,41 +1,138 @@
 #include "machine/snapshot.hpp"
 
-#include <linux/capability.h>
-#include <sys/resource.h>
+#include <sys/mman.h>
+
+#include <algorithm>
 
 #include "machine/module_index.hpp"
-#include "os/text.hpp"
+#include "machine/pci_sysfs.hpp"
+#include "machine/snapshot_file.hpp"
+#include "os/child.hpp"
+#include "os/error.hpp"
 
 namespace peermem {
 namespace {
 
-std::string field(const fs::path& file, std::string_view key) {
-    const std::string text = read_value(file);
-    for (const auto line : split(text, '\n')) {
-        if (line.starts_with(key)) {
-            return std::string(trim(line.substr(key.size())));
+Devices read_devices(const fs::path& root) {
+    Devices devices;
+    devices.rdma = read_rdma_devices(root);
+    std::vector<PciAddress> adapters;
+    for (const auto& device : devices.rdma) {
+        if (device.pci) {
+            adapters.push_back(*device.pci);
         }
     }
-    return {};
+    devices.pci = read_pci_tree(root, adapters);
+    return devices;
 }
 
-// Inside a user namespace the bit is set, and the kernel does not honour it for these two.
-bool has_capability(const fs::path& root, unsigned capability) {
-    const std::string mapping = read_value(root / "proc/self/uid_map");
-    const auto bits = parse_number<uint64_t>(field(root / "proc/self/status", "CapEff:"), 16);
-    return (mapping.empty() || mapping.ends_with(" 4294967295")) && ((bits.value_or(0) >> capability) & 1) != 0;
-}
-
-std::optional<uint64_t> memlock_limit(const fs::path& root) {
-    rlimit limit{};
-    if (has_capability(root, CAP_IPC_LOCK) || getrlimit(RLIMIT_MEMLOCK, &limit) != 0 ||
-        limit.rlim_cur == RLIM_INFINITY) {
-        return std::nullopt;
+// In a child, because a wedged adapter can block a read of sysfs for good.
+Devices read_live_devices(const Deadline& deadline) {
+    const Fd answer(memfd_create("devices", MFD_CLOEXEC));
+    if (!answer) {
+        throw_errno("memfd_create");
     }
-    return limit.rlim_cur;
+    Child child([&] {
+        write_all(answer.get(), devices_text(read_devices("/")), "the devices");
+        return 0;
+    });
+    const auto ending = child.wait(deadline);
+    if (!ending) {
+        return {{}, {}, true};
+    }
+    if (!ending->succeeded()) {
+        throw Malformed("reading its devices failed: " + child.output());
+    }
+    lseek(answer.get(), 0, SEEK_SET);
+    return parse_devices(read_all(answer.get(), largest_snapshot, Deadline(std::chrono::seconds(10))));
+}
+
+// The largest that fits into an Ethernet frame beside RoCE's headers, as the kernel reckons it.
+uint16_t roce_mtu(const Interface* interface) {
+    constexpr uint32_t headers = 96;
+    uint16_t mtu = 4096;
+    while (interface != nullptr && mtu >= 256 && mtu + headers > interface->mtu) {
+        mtu /= 2;
+    }
+    return interface != nullptr && mtu >= 256 ? mtu : 0;
+}
+
+Port as_verbs_would_see(const RdmaDevice& device, const RdmaPort& port, const Network& network) {
+    const auto in_state = [&](PortState state, const std::string& detail) {
+        return Port{device.name, port.number, state, detail};
+    };
+    if (!device.speaks_infiniband) {
+        return in_state(PortState::unsupported, port_trouble::other_transport);
+    }
+    if (port.state != "ACTIVE") {
+        return in_state(PortState::down,
+                        port.state == "INIT" ? port_trouble::no_subnet_manager : port_trouble::no_link);
+    }
+    if (port.gids && port.gids->empty()) {
+        return in_state(PortState::no_address, port_trouble::no_gid);
+    }
+    if (port.lacks_full_membership) {
+        return in_state(PortState::no_address, port_trouble::no_partition);
+    }
+    Port ready = in_state(PortState::ready, port.is_ethernet ? "RoCE" : "InfiniBand");
+    ready.mtu = port.is_ethernet ? roce_mtu(network.find(port.interface())) : 0;
+    return ready;
+}
+
+Survey<Port> ports_from_sysfs(const Snapshot& snapshot) {
+    Survey<Port> survey;
+    for (const auto& device : snapshot.devices.rdma) {
+        for (const auto& port : device.ports) {
+            if (device.accessible && !port.state.empty()) {
+                survey.items.push_back(as_verbs_would_see(device, port, snapshot.network));
+            }
+        }
+    }
+    return survey;
+}
+
+// So that a copied tree's findings read as the machine's own.
+void remove_prefix(const fs::path& root, ModuleTree& tree) {
+    const auto strip = [prefix = (fs::absolute(root) / "").string()](std::string& path) {
+        if (path.starts_with(prefix)) {
+            path.erase(0, prefix.size() - 1);
+        }
+    };
+    for (auto* file : {&tree.rdma_provider, &tree.gpu_provider, &tree.mlx5, &tree.ours}) {
+        if (*file) {
+            strip((*file)->path);
+        }
+    }
+    for (auto& client : tree.other_clients) {
+        strip(client.path);
+    }
+    if (tree.gpu_header) {
+        strip(*tree.gpu_header);
+    }
+}
+
+ModuleTree read_own_tree(const fs::path& root, const std::string& kernel) {
+    ModuleTree tree = read_module_tree(root, kernel);
+    remove_prefix(root, tree);
+    return tree;
 }
 
 }  // namespace
+
+const RdmaDevice* Devices::find(const std::string& name) const {
+    const auto found = std::find_if(rdma.begin(), rdma.end(), [&](const auto& device) { return device.name == name; });
+    return found == rdma.end() ? nullptr : &*found;
+}
+
+const RdmaPort* Devices::find(const Port& port) const {
+    const auto* device = find(port.device);
+    if (device == nullptr) {
+        return nullptr;
+    }
+    const auto found = std::find_if(device->ports.begin(), device->ports.end(),
+                                    [&](const auto& other) { return other.number == port.number; });
+    return found == device->ports.end() ? nullptr : &*found;
+}
 
 void refresh_running_kernel(const fs::path& root, Snapshot& snapshot) {
     std::vector<std::string> providers;
@@ -46,33 +143,35 @@ void refresh_running_kernel(const fs::path& root, Snapshot& snapshot) {
     snapshot.running = read_running_kernel(root, providers);
 }
 
-void read_next_kernel(const fs::path& root, Snapshot& snapshot) {
-    if (const auto kernels = installed_kernels(root); !kernels.empty() && kernels.back() != snapshot.running.release) {
-        snapshot.next_tree = read_module_tree(root, kernels.back());
-    }
-}
-
-Snapshot read_snapshot(const fs::path& root) {
+Snapshot read_module_state(const fs::path& root) {
     Snapshot snapshot;
-    if (const auto release = read_running_kernel(root).release; is_installed_kernel(root, release)) {
-        snapshot.tree = read_module_tree(root, release);
+    if (const auto release = running_release(root); is_installed_kernel(root, release)) {
+        snapshot.tree = read_own_tree(root, release);
     }
     refresh_running_kernel(root, snapshot);
-    snapshot.pci_gpus = read_gpus(root);
-    snapshot.rdma_devices = read_rdma_devices(root);
 
     // A provider that is built into the kernel shows on disk only in the headers.
     const auto& tree = snapshot.tree;
     const bool disk_answers = tree && (tree->rdma_provider || tree->has_headers);
-    if (!disk_answers && snapshot.running.client() == nullptr && !snapshot.rdma_devices.empty()) {
+    if (!disk_answers && snapshot.running.client() == nullptr && !list_folder(root / "sys/class/infiniband").empty()) {
         snapshot.running_has_peer_api = running_kernel_has_peer_api(root);
     }
-
-    const fs::path os_release = root / "etc/os-release";
-    snapshot.is_ubuntu = contains(field(os_release, "ID=") + field(os_release, "ID_LIKE="), "ubuntu");
     snapshot.settings = read_settings(root);
-    snapshot.may_load_modules = has_capability(root, CAP_SYS_MODULE);
-    snapshot.memlock_limit = memlock_limit(root);
+    snapshot.platform = read_platform(root, read_environment(root));
+    snapshot.privileges = read_privileges(root);
+    return snapshot;
+}
+
+Snapshot read_snapshot(const fs::path& root, const Deadline& deadline) {
+    Snapshot snapshot = read_module_state(root);
+    if (const auto kernels = installed_kernels(root); !kernels.empty() && kernels.back() != snapshot.running.release) {
+        snapshot.next_tree = read_own_tree(root, kernels.back());
+    }
+    snapshot.devices = is_live(root) ? read_live_devices(deadline) : read_devices(root);
+    snapshot.network = read_network(root);
+    snapshot.job = read_job_settings(root, read_environment(root));
+    snapshot.kernel_events = notable_events(KernelLog(root).read_records());
+    snapshot.ports = ports_from_sysfs(snapshot);
     return snapshot;
 }
 

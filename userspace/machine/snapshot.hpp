@@ -1,12 +1,28 @@
 #pragma once
 
-#include "machine/devices.hpp"
+#include "machine/kernel_log.hpp"
 #include "machine/module_tree.hpp"
+#include "machine/network.hpp"
+#include "machine/platform.hpp"
+#include "machine/privileges.hpp"
+#include "machine/rdma_devices.hpp"
 #include "machine/running_kernel.hpp"
 #include "machine/settings.hpp"
 #include "machine/survey.hpp"
+#include "os/deadline.hpp"
 
 namespace peermem {
+
+// What is read by asking devices.
+struct Devices {
+    PciTree pci;
+    std::vector<RdmaDevice> rdma;
+    // Reading them did not finish, so both are empty.
+    bool timed_out = false;
+
+    [[nodiscard]] const RdmaDevice* find(const std::string& name) const;
+    [[nodiscard]] const RdmaPort* find(const Port& port) const;
+};
 
 // Everything that the rules may know about a machine, as plain data.
 struct Snapshot {
@@ -17,23 +33,24 @@ struct Snapshot {
     std::optional<ModuleTree> next_tree;
     // Looked up only where no file on disk answers the question.
     std::optional<bool> running_has_peer_api;
+    Settings settings;
+    Platform platform;
+    Privileges privileges;
 
-    std::vector<PciGpu> pci_gpus;
-    std::vector<RdmaDevice> rdma_devices;
+    Devices devices;
+    Network network;
+    JobSettings job;
+    std::vector<KernelEvent> kernel_events;
+
     Survey<Gpu> gpus;
     Survey<Port> ports;
-
-    Settings settings;
-    bool is_ubuntu = false;
-    bool may_load_modules = false;
-    // Absent when this process may lock any amount.
-    std::optional<uint64_t> memlock_limit;
 };
 
-// Leaves the two surveys to the worker.
-Snapshot read_snapshot(const fs::path& root);
-// Only a check needs this, and reading a GPU driver takes time.
-void read_next_kernel(const fs::path& root, Snapshot& snapshot);
+// Only what loading a module needs. This asks no device.
+Snapshot read_module_state(const fs::path& root);
+// All but the two surveys, which are the worker's; for a copied tree sysfs stands in for that of the ports.
+// Throws Malformed.
+Snapshot read_snapshot(const fs::path& root, const Deadline& deadline);
 // After loading or unloading.
 void refresh_running_kernel(const fs::path& root, Snapshot& snapshot);
 

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "machine/devices.hpp"
+#include "machine/pci.hpp"
 #include "os/enum_names.hpp"
 
 namespace peermem {
@@ -26,7 +26,24 @@ struct Port {
     PortState state = PortState::inaccessible;
     // The address that was chosen, or why the port is not ready.
     std::string detail;
+    // The active RDMA MTU, or zero if it is unknown.
+    uint16_t mtu = 0;
+    // Whether the adapter's driver registers a dma-buf.
+    bool takes_dma_buf = false;
+
+    [[nodiscard]] std::string label() const { return device + ":" + std::to_string(number); }
 };
+
+// The same words, whether libibverbs or sysfs was asked.
+namespace port_trouble {
+
+inline constexpr const char* other_transport = "it speaks neither InfiniBand nor RoCE";
+inline constexpr const char* no_subnet_manager = "the link is up, but no subnet manager has configured it";
+inline constexpr const char* no_link = "it has no link";
+inline constexpr const char* no_gid = "its GID table is empty";
+inline constexpr const char* no_partition = "it is a full member of no partition";
+
+}  // namespace port_trouble
 
 struct Gpu {
     PciAddress address;
@@ -36,6 +53,8 @@ struct Gpu {
     bool supports_rdma = false;
     bool supports_dma_buf = false;
     unsigned other_users = 0;
+    // Memory from cuMemCreate can be made reachable too.
+    bool supports_vmm_rdma = true;
 
     [[nodiscard]] bool has_gpudirect() const { return supports_rdma && !integrated; }
 };

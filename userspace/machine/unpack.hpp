@@ -1,14 +1,10 @@
 #pragma once
 
-#include <stdexcept>
 #include <string>
 
-namespace peermem {
+#include "os/error.hpp"
 
-// The content is not what it should be.
-class Malformed : public std::runtime_error {
-    using std::runtime_error::runtime_error;
-};
+namespace peermem {
 
 // Undoes xz, zstd or gzip, going by the content and not the name; other bytes come back unchanged.
 // Throws Malformed if the stream is damaged or would grow past `limit`.

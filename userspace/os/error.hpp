@@ -23,6 +23,11 @@ private:
     std::string next_step_;
 };
 
+// The content is not what it should be. The message reads on from "FILE cannot be used: ".
+class Malformed : public std::runtime_error {
+    using std::runtime_error::runtime_error;
+};
+
 inline std::string errno_text(int number) {
     return std::generic_category().message(number);
 }

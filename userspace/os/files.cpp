@@ -1,6 +1,7 @@
 #include "os/files.hpp"
 
 #include <fcntl.h>
+#include <poll.h>
 #include <sys/stat.h>
 
 #include <algorithm>
@@ -12,32 +13,79 @@
 
 namespace peermem {
 
-std::string read_file(const fs::path& path, size_t limit) {
-    // Without O_NONBLOCK, opening a FIFO would wait for a writer.
-    const Fd file(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
-    struct stat status {};
-    if (!file || fstat(file.get(), &status) != 0) {
+namespace {
+
+using namespace std::chrono_literals;
+
+Fd open_regular(const fs::path& path, struct stat& status) {
+    // Opening can itself act on a device, and without O_NONBLOCK it would wait for a FIFO's writer.
+    if (stat(path.c_str(), &status) != 0) {
         throw_errno(path);
     }
     if (!S_ISREG(status.st_mode)) {
         throw std::system_error(EINVAL, std::generic_category(), path.string() + " is no regular file");
     }
-
-    // Files in procfs report no size, so the limit is tested while reading too.
-    const auto reported = static_cast<size_t>(status.st_size);
-    std::string content;
-    std::array<char, size_t{64} << 10> block;
-    while (reported <= limit && content.size() <= limit) {
-        const ssize_t count = TEMP_FAILURE_RETRY(read(file.get(), block.data(), block.size()));
-        if (count < 0) {
-            throw_errno(path);
-        }
-        if (count == 0) {
-            return content;
-        }
-        content.append(block.data(), static_cast<size_t>(count));
+    Fd file(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
+    if (!file) {
+        throw_errno(path);
     }
-    throw std::system_error(EFBIG, std::generic_category(), "the limit is " + std::to_string(limit >> 20) + " MiB");
+    return file;
+}
+
+// False at the end of the file.
+bool read_block(int descriptor, std::string& content) {
+    std::array<char, size_t{64} << 10> block;
+    const ssize_t count = TEMP_FAILURE_RETRY(read(descriptor, block.data(), block.size()));
+    if (count < 0) {
+        throw_errno("reading");
+    }
+    content.append(block.data(), static_cast<size_t>(count));
+    return count > 0;
+}
+
+void refuse_over(size_t limit, size_t size) {
+    if (size > limit) {
+        throw std::system_error(EFBIG, std::generic_category(), "the limit is " + size_text(limit));
+    }
+}
+
+}  // namespace
+
+std::string read_file(const fs::path& path, size_t limit) {
+    struct stat status {};
+    const Fd file = open_regular(path, status);
+    refuse_over(limit, static_cast<size_t>(status.st_size));
+    // Files in procfs report no size, so the limit is tested while reading too.
+    std::string content;
+    while (read_block(file.get(), content)) {
+        refuse_over(limit, content.size());
+    }
+    return content;
+}
+
+std::string read_all(int descriptor, size_t limit, const Deadline& deadline) {
+    std::string content;
+    do {
+        pollfd waiting{descriptor, POLLIN, 0};
+        const auto slice = std::chrono::ceil<std::chrono::milliseconds>(deadline.at_most(1s).remaining());
+        if (poll(&waiting, 1, static_cast<int>(slice.count())) > 0) {
+            if (!read_block(descriptor, content)) {
+                return content;
+            }
+            refuse_over(limit, content.size());
+        }
+    } while (!deadline.expired());
+    throw std::system_error(ETIME, std::generic_category(), "it did not end before the deadline");
+}
+
+void write_all(int descriptor, std::string_view content, const std::string& name) {
+    while (!content.empty()) {
+        const ssize_t count = TEMP_FAILURE_RETRY(write(descriptor, content.data(), content.size()));
+        if (count < 0) {
+            throw_errno("writing " + name);
+        }
+        content.remove_prefix(static_cast<size_t>(count));
+    }
 }
 
 std::optional<std::string> try_read(const fs::path& path) {
@@ -50,6 +98,35 @@ std::optional<std::string> try_read(const fs::path& path) {
 
 std::string read_value(const fs::path& path) {
     return std::string(trim(try_read(path).value_or("")));
+}
+
+std::string read_field(const fs::path& path, std::string_view key) {
+    const std::string text = read_value(path);
+    for (const auto line : split(text, '\n')) {
+        if (line.starts_with(key)) {
+            return std::string(trim(line.substr(key.size())));
+        }
+    }
+    return {};
+}
+
+std::string read_start(const fs::path& path, size_t length) {
+    std::string content;
+    try {
+        struct stat status {};
+        const Fd file = open_regular(path, status);
+        while (content.size() < length && read_block(file.get(), content)) {
+        }
+    } catch (const std::system_error&) {
+        return {};
+    }
+    return content.substr(0, length);
+}
+
+fs::path followed_within(const fs::path& root, const fs::path& path) {
+    std::error_code no_link;
+    const fs::path target = fs::read_symlink(path, no_link);
+    return target.is_absolute() && !is_live(root) ? root / target.relative_path() : path;
 }
 
 std::vector<std::string> list_folder(const fs::path& folder) {
@@ -68,19 +145,15 @@ bool present(const fs::path& path) {
 }
 
 void replace_file(const fs::path& path, std::string_view content) {
-    fs::create_directories(path.parent_path());
+    fs::create_directories(fs::absolute(path).parent_path());
     const fs::path draft = path.string() + ".new";
-    const Fd file(open(draft.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC | O_NOFOLLOW, 0644));
+    // Made afresh, so that nobody can have planted it.
+    unlink(draft.c_str());
+    const Fd file(open(draft.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0644));
     if (!file) {
         throw_errno(draft);
     }
-    while (!content.empty()) {
-        const ssize_t count = TEMP_FAILURE_RETRY(write(file.get(), content.data(), content.size()));
-        if (count < 0) {
-            throw_errno(draft);
-        }
-        content.remove_prefix(static_cast<size_t>(count));
-    }
+    write_all(file.get(), content, draft);
     if (fsync(file.get()) != 0) {
         throw_errno(draft);
     }

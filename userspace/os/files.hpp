@@ -6,6 +6,8 @@
 #include <string_view>
 #include <vector>
 
+#include "os/deadline.hpp"
+
 namespace peermem {
 
 namespace fs = std::filesystem;
@@ -16,6 +18,20 @@ std::string read_file(const fs::path& path, size_t limit);
 std::optional<std::string> try_read(const fs::path& path);
 // The same without the surrounding blanks, and empty if it cannot be read.
 std::string read_value(const fs::path& path);
+// The rest of the first line that starts with `key`.
+std::string read_field(const fs::path& path, std::string_view key);
+std::string read_start(const fs::path& path, size_t length);
+
+// For pipes too. Both throw std::system_error.
+std::string read_all(int descriptor, size_t limit, const Deadline& deadline);
+void write_all(int descriptor, std::string_view content, const std::string& name);
+
+// Whether `root` is this machine, and not a copied tree.
+inline bool is_live(const fs::path& root) {
+    return root == "/";
+}
+// Follows a link whose absolute target is meant to lie under `root`.
+fs::path followed_within(const fs::path& root, const fs::path& path);
 
 // Sorted, and empty if the folder cannot be read.
 std::vector<std::string> list_folder(const fs::path& folder);

@@ -1,6 +1,6 @@
 #include "os/text.hpp"
 
-#include <algorithm>
+#include <array>
 
 namespace peermem {
 
@@ -39,6 +39,63 @@ std::string hex(std::string_view bytes) {
         text += digits[static_cast<unsigned char>(byte) % 16];
     }
     return text;
+}
+
+std::optional<std::string> from_hex(std::string_view digits) {
+    std::string bytes;
+    for (; digits.size() >= 2; digits.remove_prefix(2)) {
+        const auto byte = parse_number<uint8_t>(digits.substr(0, 2), 16);
+        if (!byte) {
+            return std::nullopt;
+        }
+        bytes += static_cast<char>(*byte);
+    }
+    return digits.empty() ? std::optional(bytes) : std::nullopt;
+}
+
+std::optional<double> parse_decimal(std::string_view text) {
+    constexpr size_t most_digits = 14;
+    double value = 0;
+    if (text.size() > most_digits || text.find_first_not_of("0123456789.") != std::string_view::npos) {
+        return std::nullopt;
+    }
+    const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
+    return error == std::errc() && end == text.data() + text.size() ? std::optional(value) : std::nullopt;
+}
+
+std::vector<unsigned> parse_version(std::string_view text) {
+    std::vector<unsigned> parts;
+    for (const auto part : split(text, '.')) {
+        const auto number = parse_number<unsigned>(part);
+        if (!number) {
+            return {};
+        }
+        parts.push_back(*number);
+    }
+    return parts;
+}
+
+std::string size_text(uint64_t bytes) {
+    constexpr std::array units{" B", " KiB", " MiB", " GiB", " TiB"};
+    size_t unit = 0;
+    for (; bytes >= 1024 && (bytes % 1024 == 0 || bytes >= 102400) && unit + 1 < units.size(); ++unit) {
+        bytes /= 1024;
+    }
+    return std::to_string(bytes) + units[unit];
+}
+
+std::string shell_word(std::string_view text) {
+    const auto is_plain = [](char letter) {
+        return std::isalnum(static_cast<unsigned char>(letter)) != 0 || contains("_-+.,:/@", {&letter, 1});
+    };
+    if (!text.empty() && std::all_of(text.begin(), text.end(), is_plain)) {
+        return std::string(text);
+    }
+    std::string quoted = "'";
+    for (const char letter : text) {
+        quoted += letter == '\'' ? "'\\''" : std::string(1, letter);
+    }
+    return quoted + "'";
 }
 
 }  // namespace peermem

@@ -1,6 +1,8 @@
 #pragma once
 
+#include <algorithm>
 #include <charconv>
+#include <cstdint>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -13,9 +15,22 @@ std::vector<std::string_view> split(std::string_view text, char separator);
 std::string join(const std::vector<std::string>& pieces, std::string_view separator);
 std::string_view trim(std::string_view text);
 std::string hex(std::string_view bytes);
+std::optional<std::string> from_hex(std::string_view digits);
+// As in 2.5. Nothing for a sign or an exponent.
+std::optional<double> parse_decimal(std::string_view text);
+// The numbers of 2.21.5, and none if any part is no number.
+std::vector<unsigned> parse_version(std::string_view text);
+// As in 256 MiB.
+std::string size_text(uint64_t bytes);
+// For a command that is printed for a person to run: the text stays one word, whatever is in it.
+std::string shell_word(std::string_view text);
 
 inline bool contains(std::string_view text, std::string_view part) {
     return text.find(part) != std::string_view::npos;
+}
+
+inline bool contains_any(std::string_view text, std::initializer_list<std::string_view> parts) {
+    return std::any_of(parts.begin(), parts.end(), [&](std::string_view part) { return contains(text, part); });
 }
 
 // The whole text must be the number. In base 16 it may start with 0x.

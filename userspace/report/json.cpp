@@ -2,8 +2,12 @@
 #include <nlohmann/json.hpp>
 
 #include "report/report.hpp"
+#include "report/topology_text.hpp"
 #include "rules/build_plan.hpp"
+#include "rules/ceiling.hpp"
+#include "rules/detection.hpp"
 #include "rules/module_fit.hpp"
+#include "rules/nccl.hpp"
 
 namespace peermem {
 namespace {
@@ -27,9 +31,14 @@ Json array_of(const Items& items, Convert convert) {
 }
 
 Json finding_json(const Finding& finding) {
-    return {{"id", name(finding.id)},       {"severity", name(finding.severity)},
-            {"subject", finding.subject},   {"summary", finding.summary},
-            {"evidence", finding.evidence}, {"fix", array_of(finding.fix, std::mem_fn(&Remedy::text))}};
+    const auto& cause = finding.follows;
+    return {{"id", name(finding.id)},
+            {"severity", name(finding.severity)},
+            {"subject", finding.subject},
+            {"summary", finding.summary},
+            {"evidence", finding.evidence},
+            {"fix", array_of(finding.fix, std::mem_fn(&Remedy::text))},
+            {"follows", cause ? Json{{"id", name(cause->id)}, {"subject", cause->subject}} : Json()}};
 }
 
 Json transfer_json(const TransferResult& result) {
@@ -57,11 +66,49 @@ Json gpu_json(const Gpu& gpu) {
 }
 
 Json port_json(const Port& port) {
-    return {{"nic", port.device}, {"port", port.number}, {"state", name(port.state)}, {"detail", port.detail}};
+    return {{"nic", port.device},
+            {"port", port.number},
+            {"state", name(port.state)},
+            {"detail", port.detail},
+            {"mtu", port.mtu > 0 ? Json(port.mtu) : Json()}};
+}
+
+Json pairs_json(const Snapshot& snapshot, const CheckOptions& options) {
+    Pairs pairs = pair_devices(snapshot, options);
+    std::erase_if(pairs, [&](const Pair& pair) { return !pair.chosen && !snapshot.platform.gb10; });
+    return array_of(pairs, [&](const Pair& pair) {
+        const Ceiling ceiling = ceiling_of(snapshot.platform, pair);
+        return Json{
+            {"gpu", pair.gpu.address.text()},
+            {"nic", pair.nic.name},
+            {"port", pair.nic.port ? Json(pair.nic.port->number) : Json()},
+            {"nic_address", pair.nic.route.empty() ? Json() : Json(pair.nic.route.back()->address.text())},
+            {"distance", name(pair.distance)},
+            {"bridges", array_of(pair.bridges_between(), [](const auto* bridge) { return bridge->address.text(); })},
+            {"acs", pair.bridges_between().empty() ? Json() : Json(acs_between(pair))},
+            {"expected_gbps", ceiling.gbps > 0 ? Json(std::round(ceiling.gbps)) : Json()},
+            {"limited_by", ceiling.limited_by}};
+    });
+}
+
+Json detection_json(const Detection& detection) {
+    return {{"library", detection.library},
+            {"since", detection.since.empty() ? Json() : Json(detection.since)},
+            {"route", name(detection.route)}};
+}
+
+void add(Json& json, const Topology& topology) {
+    json["pairs"] = Json::array();
+    for (const auto& machine : topology.machines) {
+        for (auto& pair : pairs_json(machine.snapshot, topology.options)) {
+            pair["file"] = machine.name.empty() ? Json() : Json(machine.name);
+            json["pairs"].push_back(std::move(pair));
+        }
+    }
 }
 
 void add(Json& json, const CheckDetails& details) {
-    const auto& [snapshot, run] = details;
+    const auto& [snapshot, run, offline] = details;
     json["transfers"] = array_of(run.transfers, transfer_json);
     json["kernel"] = snapshot.running.release;
     json["module"] = nullptr;
@@ -75,6 +122,12 @@ void add(Json& json, const CheckDetails& details) {
     }
     json["gpus"] = array_of(snapshot.gpus.items, gpu_json);
     json["ports"] = array_of(snapshot.ports.items, port_json);
+    json["platform"] = {{"gb10", snapshot.platform.gb10.has_value()},
+                        {"virtual_machine", snapshot.platform.is_virtual},
+                        {"container", snapshot.platform.is_container}};
+    json["pairs"] = pairs_json(snapshot, run.options);
+    json["detection"] = array_of(detections(snapshot), detection_json);
+    json["nccl_ib_hca"] = hca_value(snapshot, paired_ports(snapshot, pair_devices(snapshot, {})));
 }
 
 void add(Json& json, const ModuleTree& tree) {
@@ -109,7 +162,8 @@ Json envelope(const Judgement& judgement) {
     return {{"schema", schema},
             {"verdict", name(judgement.verdict)},
             {"findings", array_of(judgement.findings, finding_json)},
-            {"transfers", Json::array()}};
+            {"transfers", Json::array()},
+            {"ignored", array_of(judgement.ignored, finding_json)}};
 }
 
 std::string dump(const Json& json) {
@@ -121,6 +175,11 @@ std::string dump(const Json& json) {
 std::string to_json(const Report& report) {
     Json json = envelope(report.judgement);
     std::visit([&](const auto& details) { add(json, details); }, report.details);
+    if (report.changes) {
+        json["changes"] = array_of(*report.changes, [](const Change& change) {
+            return Json{{"description", change.description}, {"done", change.done}};
+        });
+    }
     return dump(json);
 }
 

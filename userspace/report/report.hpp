@@ -3,6 +3,7 @@
 #include <variant>
 
 #include "install/sync.hpp"
+#include "report/layout.hpp"
 #include "rules/verdict.hpp"
 
 namespace peermem {
@@ -10,24 +11,56 @@ namespace peermem {
 struct CheckDetails {
     Snapshot snapshot;
     Run run;
+    // It was judged from a snapshot or a copied tree.
+    bool offline = false;
 };
 
-// What `load` and `unload` did, in one line.
+// The PCIe trees of one or more machines, each with the name of its file, if it has one.
+struct Topology {
+    struct Machine {
+        std::string name;
+        Snapshot snapshot;
+    };
+
+    std::vector<Machine> machines;
+    CheckOptions options;
+    bool with_tree = true;
+};
+
+// What a command did, in one line.
 struct Outcome {
     std::string text;
 };
 
+struct Change {
+    std::string description;
+    bool done = false;
+};
+
 struct Report {
     Judgement judgement;
-    std::variant<Outcome, CheckDetails, ModuleTree, std::vector<KernelSync>> details;
+    std::variant<Outcome, CheckDetails, Topology, ModuleTree, std::vector<KernelSync>> details;
+    // Only `fix` has these.
+    std::optional<std::vector<Change>> changes{};
 };
+
+enum class Format { text, json, markdown, prometheus };
+constexpr auto names_of(Format /*tag*/) {
+    return std::array{"text", "json", "markdown", "prometheus"};
+}
 
 std::string to_text(const Report& report);
 std::string to_json(const Report& report);
+std::string to_markdown(const Report& report);
+std::string to_prometheus(const Report& report);
+
 std::string to_json(const Error& error);
+std::string to_prometheus(const Error& error);
 
 std::string to_text(const Findings& findings);
-// Text from files, the kernel and drivers stays text: anything but printable ASCII is escaped.
-std::string printable(std::string_view text);
+// All that stands above the findings.
+std::string details_text(const Report& report);
+// The verdict and the next step, for the commands that have them.
+std::string closing_text(const Report& report);
 
 }  // namespace peermem

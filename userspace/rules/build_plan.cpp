@@ -1,6 +1,6 @@
 #include "rules/build_plan.hpp"
 
-#include <fmt/format.h>
+#include <fmt/core.h>
 
 #include <algorithm>
 
@@ -105,7 +105,8 @@ Findings build_obstacles(const ModuleTree& tree) {
                             tree.kernel,
                             "the module cannot be built without this kernel's headers",
                             {"/lib/modules/" + tree.kernel + "/build/Module.symvers does not exist"},
-                            {{Actor::administrator, "install them", "sudo apt install linux-headers-" + tree.kernel}}});
+                            {{Actor::administrator, "install them",
+                              "sudo apt install " + shell_word("linux-headers-" + tree.kernel)}}});
     }
     const std::string& driver = tree.gpu_provider.value().version;
     if (!tree.gpu_header && !own_declarations_describe(driver)) {
@@ -126,14 +127,7 @@ Findings build_obstacles(const ModuleTree& tree) {
 }
 
 bool own_declarations_describe(const std::string& driver_version) {
-    std::vector<unsigned> parts;
-    for (const auto part : split(driver_version, '.')) {
-        const auto number = parse_number<unsigned>(part);
-        if (!number) {
-            return false;
-        }
-        parts.push_back(*number);
-    }
+    const auto parts = parse_version(driver_version);
     const std::vector<unsigned> newest_checked{595, 45, 4};
     return parts.size() >= 2 && (parts[0] == 470 || (parts[0] >= 515 && parts <= newest_checked));
 }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "os/text.hpp"
 #include "rules/build_plan.hpp"
 #include "rules/module_fit.hpp"
 
@@ -81,6 +82,15 @@ Findings judge_mlx5(const ModuleTree& tree) {
 }  // namespace
 
 Finding build_failed(const std::string& kernel, const SyncRecord& record) {
+    if (contains(join(record.log, " "), "parse error in symbol dump file")) {
+        return {
+            Id::dkms_symvers_format,
+            Severity::error,
+            kernel,
+            "the build was given a Module.symvers whose format this kernel's modpost cannot read",
+            record.log,
+            {{Actor::administrator, "reinstall the kernel's headers, then build again", "sudo peermem-check sync"}}};
+    }
     return {Id::dkms_build_failed,
             Severity::error,
             kernel,

@@ -25,6 +25,10 @@ bool has_error(const Findings& findings) {
                        [](const auto& finding) { return finding.severity == Severity::error; });
 }
 
+bool has_id(const Findings& findings, Id id) {
+    return std::any_of(findings.begin(), findings.end(), [&](const auto& finding) { return finding.id == id; });
+}
+
 void order_by_cause(Findings& findings) {
     // What the platform cannot do leads at any severity, since it changes the meaning of the rest.
     const auto rank = [](const Finding& finding) {

@@ -17,10 +17,12 @@ namespace peermem {
     X(rdma_device_inaccessible, "rdma-device-inaccessible")  \
     X(verbs_provider_missing, "verbs-provider-missing")      \
     X(port_down, "port-down")                                \
+    X(hardware_missing, "hardware-missing")                  \
     X(gid_index_wrong, "gid-index-wrong")                    \
     X(adapter_unsupported, "adapter-unsupported")            \
     X(gpu_busy, "gpu-busy")                                  \
     X(memlock, "memlock")                                    \
+    X(nic_mkeys_exhausted, "nic-mkeys-exhausted")            \
     X(adapter_failed, "adapter-failed")                      \
     X(cuda_failed, "cuda-failed")                            \
     X(module_unreadable, "module-unreadable")                \
@@ -30,19 +32,37 @@ namespace peermem {
     X(symbol_version_mismatch, "symbol-version-mismatch")    \
     X(kernel_headers_missing, "kernel-headers-missing")      \
     X(gpu_header_missing, "gpu-header-missing")              \
+    X(dkms_symvers_format, "dkms-symvers-format")            \
     X(dkms_build_failed, "dkms-build-failed")                \
     X(peermem_not_built, "peermem-not-built")                \
     X(secure_boot_key, "secure-boot-key")                    \
+    X(duplicate_symbol, "duplicate-symbol")                  \
     X(reload_needed, "reload-needed")                        \
     X(peermem_deadlock, "peermem-deadlock")                  \
     X(peermem_not_loaded, "peermem-not-loaded")              \
+    X(acs_redirect, "acs-redirect")                          \
+    X(iommu_translating, "iommu-translating")                \
     X(bar1_too_small, "bar1-too-small")                      \
     X(gpu_mr_bad_address, "gpu-mr-bad-address")              \
     X(p2p_path_blocked, "p2p-path-blocked")                  \
     X(data_mismatch, "data-mismatch")                        \
+    X(socket_ifname_wrong, "socket-ifname-wrong")            \
+    X(hca_selection_wrong, "hca-selection-wrong")            \
+    X(nccl_conf_ignored, "nccl-conf-ignored")                \
+    X(nccl_socket_fallback, "nccl-socket-fallback")          \
+    X(nccl_cannot_detect, "nccl-cannot-detect")              \
+    X(vmm_allocation, "vmm-allocation")                      \
+    X(subnet_shared, "subnet-shared")                        \
+    X(gb10_nic_tx_capped, "gb10-nic-tx-capped")              \
+    X(pcie_link_downtrained, "pcie-link-downtrained")        \
+    X(mtu_mismatch, "mtu-mismatch")                          \
+    X(mtu_small, "mtu-small")                                \
+    X(gpu_nic_distant, "gpu-nic-distant")                    \
     X(path_unproven, "path-unproven")                        \
     X(peermem_still_loaded, "peermem-still-loaded")          \
     X(next_kernel_unready, "next-kernel-unready")            \
+    X(capture_incomplete, "capture-incomplete")              \
+    X(acs_unreadable, "acs-unreadable")                      \
     X(modules_unseen, "modules-unseen")                      \
     X(vendor_module, "vendor-module")
 
@@ -71,15 +91,27 @@ struct Remedy {
     std::string command{};
 
     [[nodiscard]] std::string text() const;
+    bool operator==(const Remedy&) const = default;
 };
 
 struct Finding {
+    struct Name {
+        Id id;
+        std::string subject;
+
+        bool operator==(const Name&) const = default;
+    };
+
     Id id;
     Severity severity;
     std::string subject;
     std::string summary;
     std::vector<std::string> evidence{};
     std::vector<Remedy> fix{};
+    // The GPUs and adapters that it concerns. Empty means the whole machine.
+    std::vector<std::string> devices{};
+    // Set if it merely follows from another finding.
+    std::optional<Name> follows{};
 };
 
 using Findings = std::vector<Finding>;
@@ -88,6 +120,7 @@ void append(Findings& findings, Findings more);
 // Lowers every finding that is graver than `limit`.
 Findings at_most(Severity limit, Findings findings);
 bool has_error(const Findings& findings);
+bool has_id(const Findings& findings, Id id);
 void order_by_cause(Findings& findings);
 
 }  // namespace peermem

@@ -1,10 +1,8 @@
 #include "rules/hardware.hpp"
 
-#include <fmt/format.h>
+#include <fmt/core.h>
 
 #include <algorithm>
-
-#include "os/text.hpp"
 
 namespace peermem {
 namespace {
@@ -19,18 +17,24 @@ Finding survey_hung(const char* subject, const std::string& problem) {
              {Actor::user, "or, if the driver is only slow to start, allow longer", "peermem-check --timeout 600"}}};
 }
 
-Finding no_gpudirect(const Gpu& gpu) {
+Finding no_gpudirect(const Snapshot& snapshot, const Gpu& gpu) {
     Finding finding = gb10_has_no_gpudirect(gpu.address.text());
-    if (!contains(gpu.name, "GB10")) {
+    if (!snapshot.platform.gb10 && !gpu.name.ends_with("GB10")) {
         finding.summary = gpu.name + " has no GPUDirect RDMA; no module can change that";
     }
-    finding.evidence = {fmt::format("CUDA attributes: integrated={:d}, GPUDirect RDMA={:d}, dma-buf={:d}",
-                                    gpu.integrated, gpu.supports_rdma, gpu.supports_dma_buf)};
+    if (!snapshot.gpus.items.empty()) {
+        finding.evidence = {fmt::format("CUDA attributes: integrated={:d}, GPUDirect RDMA={:d}, dma-buf={:d}",
+                                        gpu.integrated, gpu.supports_rdma, gpu.supports_dma_buf)};
+    }
     return finding;
 }
 
+bool has_gpu_on_the_bus(const Snapshot& snapshot) {
+    return !snapshot.devices.pci.those(&PciFunction::is_gpu).empty();
+}
+
 Finding no_gpu(const Snapshot& snapshot) {
-    const bool has_card = !snapshot.pci_gpus.empty();
+    const bool has_card = has_gpu_on_the_bus(snapshot);
     Finding finding{Id::no_gpu, Severity::warning, "CUDA", has_card ? "CUDA sees no GPU" : "no NVIDIA GPU was found"};
     if (!snapshot.gpus.problem.empty()) {
         finding.evidence = {snapshot.gpus.problem};
@@ -42,6 +46,7 @@ Finding no_gpu(const Snapshot& snapshot) {
     } else if (has_card) {
         finding.fix = {{Actor::user, "check CUDA_VISIBLE_DEVICES, and whether the driver runs", "nvidia-smi"}};
     }
+    finding.devices = {"gpus"};
     return finding;
 }
 
@@ -49,34 +54,48 @@ Findings judge_gpus(const Snapshot& snapshot, const CheckOptions& options) {
     Findings findings;
     for (const auto& gpu : selected_gpus(snapshot, options)) {
         if (!gpu.has_gpudirect()) {
-            findings.push_back(no_gpudirect(gpu));
+            findings.push_back(no_gpudirect(snapshot, gpu));
         }
     }
-    if (!snapshot.gpus.items.empty()) {
+    if (!snapshot.gpus.items.empty() || snapshot.devices.timed_out) {
         return findings;
     }
-    if (is_gb10_machine(snapshot.pci_gpus)) {
-        findings.push_back(gb10_has_no_gpudirect(snapshot.pci_gpus[0].address.text()));
+    if (const auto& gb10 = snapshot.platform.gb10) {
+        findings.push_back(gb10_has_no_gpudirect(*gb10));
     }
     if (snapshot.gpus.state == SurveyState::timed_out) {
         findings.push_back(survey_hung("CUDA", snapshot.gpus.problem));
-    } else if (snapshot.gpus.state != SurveyState::not_asked || snapshot.pci_gpus.empty()) {
+    } else if (snapshot.gpus.state != SurveyState::not_asked ||
+               (!has_gpu_on_the_bus(snapshot) && !snapshot.platform.gb10)) {
         findings.push_back(no_gpu(snapshot));
     }
     return findings;
 }
 
 Finding no_adapter(const Snapshot& snapshot) {
-    const Remedy remedy =
-        is_gb10_machine(snapshot.pci_gpus)
-            ? Remedy{Actor::administrator, "attach a QSFP cable and reboot; without one a GB10 hides its adapter"}
-            : Remedy{Actor::administrator, "if the machine has an adapter, load its driver, such as mlx5_ib"};
-    return {Id::no_rdma_device,
-            Severity::warning,
-            "RDMA",
-            "no RDMA adapter was found",
-            {"/sys/class/infiniband lists none"},
-            {remedy}};
+    Finding finding{Id::no_rdma_device,
+                    Severity::warning,
+                    "RDMA",
+                    "no RDMA adapter was found",
+                    {"/sys/class/infiniband lists none"},
+                    {},
+                    {"nics"}};
+    const auto adapters = snapshot.devices.pci.those(&PciFunction::is_adapter);
+    if (!adapters.empty() && snapshot.platform.is_container) {
+        finding.summary = "the host has an RDMA adapter, and this container was given none";
+        finding.fix = {{Actor::container_operator, "give it an RDMA device, or the host's network"}};
+    } else if (!adapters.empty()) {
+        finding.summary = "an adapter is on the PCI bus, but no driver has made an RDMA device of it";
+        finding.evidence.push_back(adapters[0]->address.text() + " has " +
+                                   (adapters[0]->driver.empty() ? "no driver" : "the driver " + adapters[0]->driver));
+        finding.fix = {{Actor::administrator, "load the RDMA part of its driver", "sudo modprobe mlx5_ib"}};
+    } else if (snapshot.platform.gb10) {
+        finding.summary = "a GB10 takes its adapter off the bus while no cable is attached; no driver is missing";
+        finding.fix = {{Actor::administrator, "attach a QSFP cable, and reboot"}};
+    } else {
+        finding.fix = {{Actor::administrator, "if the machine has an adapter, load its driver, such as mlx5_ib"}};
+    }
+    return finding;
 }
 
 Finding inaccessible(const std::string& device, std::string evidence) {
@@ -89,19 +108,23 @@ Finding inaccessible(const std::string& device, std::string evidence) {
              {Actor::administrator, "on a host, load the verbs interface", "sudo modprobe ib_uverbs"}}};
 }
 
-Finding verbs_missing(const std::string& subject, const char* summary, std::string evidence, Severity severity) {
-    return {Id::verbs_provider_missing,
-            severity,
-            subject,
-            summary,
-            {std::move(evidence)},
-            {{Actor::administrator, "unless OFED supplies them", "sudo apt install libibverbs1 ibverbs-providers"}}};
+Finding verbs_missing(const Platform& platform, const std::string& subject, const char* summary, std::string evidence,
+                      Severity severity) {
+    const Remedy remedy = platform.is_container ? Remedy{Actor::container_operator,
+                                                         "install them in the image; the host's copies do not count",
+                                                         "apt install libibverbs1 ibverbs-providers"}
+                                                : Remedy{Actor::administrator, "unless OFED supplies them",
+                                                         "sudo apt install libibverbs1 ibverbs-providers"};
+    return {Id::verbs_provider_missing, severity, subject, summary, {std::move(evidence)}, {remedy}, {"nics"}};
 }
 
-Finding unusable_port(const Port& port) {
-    const std::string subject = fmt::format("{}:{}", port.device, port.number);
+Finding unusable_port(const Port& port, const RdmaPort* details) {
+    std::vector<std::string> evidence;
+    if (details != nullptr && port.state == PortState::down) {
+        evidence = {fmt::format("its state is {}, and its physical state {}", details->state, details->physical_state)};
+    }
     const auto fault = [&](Id id, Severity severity, const char* summary, std::vector<Remedy> fix) {
-        return Finding{id, severity, subject, summary + (": " + port.detail), {}, std::move(fix)};
+        return Finding{id, severity, port.label(), summary + (": " + port.detail), evidence, std::move(fix), {"nics"}};
     };
     switch (port.state) {
     case PortState::down:
@@ -120,15 +143,15 @@ Finding unusable_port(const Port& port) {
 Findings judge_ports(const Snapshot& snapshot, const CheckOptions& options) {
     const auto ports = selected_ports(snapshot, options);
     Findings findings;
-    for (const auto& device : snapshot.rdma_devices) {
-        const bool selected =
-            options.nics.empty() || std::count(options.nics.begin(), options.nics.end(), device.name) > 0;
-        if (!selected ||
+    for (const auto& device : snapshot.devices.rdma) {
+        const bool unasked = device.accessible && snapshot.ports.state == SurveyState::not_asked;
+        if (!options.selects(device.name) || unasked ||
             std::any_of(ports.begin(), ports.end(), [&](const auto& port) { return port.device == device.name; })) {
             continue;
         }
         findings.push_back(device.accessible
-                               ? verbs_missing(device.name, "libibverbs has no driver for this adapter",
+                               ? verbs_missing(snapshot.platform, device.name,
+                                               "libibverbs has no driver for this adapter",
                                                "the kernel lists it, and libibverbs does not", Severity::error)
                                : inaccessible(device.name, "its node in /dev/infiniband cannot be opened"));
     }
@@ -136,7 +159,7 @@ Findings judge_ports(const Snapshot& snapshot, const CheckOptions& options) {
     for (const auto& port : ports) {
         any_ready = any_ready || port.state == PortState::ready;
         if (port.state != PortState::ready) {
-            findings.push_back(unusable_port(port));
+            findings.push_back(unusable_port(port, snapshot.devices.find(port)));
         }
     }
     // While one port works, the others are merely unused.
@@ -146,14 +169,18 @@ Findings judge_ports(const Snapshot& snapshot, const CheckOptions& options) {
 Findings judge_adapters(const Snapshot& snapshot, const CheckOptions& options) {
     const auto& survey = snapshot.ports;
     Findings findings;
-    if (snapshot.rdma_devices.empty() && survey.items.empty()) {
+    if (snapshot.devices.timed_out) {
+        return {survey_hung("sysfs", "reading the adapters' ports and the PCI registers did not return")};
+    }
+    if (snapshot.devices.rdma.empty() && survey.items.empty()) {
         findings.push_back(no_adapter(snapshot));
     }
     if (survey.state == SurveyState::timed_out) {
         findings.push_back(survey_hung("RDMA", survey.problem));
     } else if (survey.state == SurveyState::library_missing) {
-        findings.push_back(verbs_missing("libibverbs", "libibverbs is not installed, so no device can be examined",
-                                         survey.problem, findings.empty() ? Severity::error : Severity::info));
+        findings.push_back(verbs_missing(snapshot.platform, "libibverbs",
+                                         "libibverbs is not installed, so no device can be examined", survey.problem,
+                                         findings.empty() ? Severity::error : Severity::info));
     } else if (survey.state == SurveyState::failed) {
         findings.push_back(
             {Id::worker_failed,
@@ -178,6 +205,26 @@ Finding gb10_has_no_gpudirect(const std::string& subject) {
             {},
             {{Actor::user,
               "allocate with cudaHostAlloc and register that; NCCL does so by itself, and \"GDR 0\" is normal"}}};
+}
+
+Findings judge_presence(const Snapshot& snapshot, const CheckOptions& options) {
+    if (snapshot.devices.timed_out) {
+        return judge_adapters(snapshot, options);
+    }
+    Findings findings;
+    for (const auto& gpu : known_gpus(snapshot)) {
+        if (!gpu.has_gpudirect() && options.selects(gpu)) {
+            findings.push_back(no_gpudirect(snapshot, gpu));
+        }
+    }
+    if (known_gpus(snapshot).empty()) {
+        findings.push_back(snapshot.platform.gb10 ? gb10_has_no_gpudirect(*snapshot.platform.gb10) : no_gpu(snapshot));
+    }
+    if (snapshot.devices.rdma.empty() && snapshot.devices.pci.those(&PciFunction::is_adapter).empty()) {
+        findings.push_back(no_adapter(snapshot));
+        findings.back().evidence = {"the PCI bus shows none"};
+    }
+    return findings;
 }
 
 Findings judge_hardware(const Snapshot& snapshot, const CheckOptions& options, const Plan& plan) {

@@ -1,13 +1,15 @@
 #include "rules/loading.hpp"
 
-#include <fmt/format.h>
+#include <fmt/core.h>
 
 #include <algorithm>
 
 #include "machine/names.hpp"
 #include "os/error.hpp"
+#include "os/text.hpp"
 #include "rules/build_plan.hpp"
 #include "rules/disk.hpp"
+#include "rules/host.hpp"
 #include "rules/module_fit.hpp"
 
 namespace peermem {
@@ -53,15 +55,15 @@ Finding key_rejected(const Snapshot& snapshot, const ModuleChange& attempt, std:
     });
     std::vector<Remedy> fix;
     if (!is_signed) {
-        fix.push_back(
-            {Actor::administrator, "install the signing tools",
-             snapshot.is_ubuntu ? "sudo apt install shim-signed mokutil" : "sudo apt install openssl mokutil"});
+        fix.push_back({Actor::administrator, "install the signing tools",
+                       snapshot.platform.is_ubuntu ? "sudo apt install shim-signed mokutil"
+                                                   : "sudo apt install openssl mokutil"});
         fix.push_back({Actor::administrator, "build the module again, so that DKMS signs it",
                        fmt::format("sudo dkms remove peermem/{} --all && sudo peermem-check sync", version)});
     }
     fix.push_back({Actor::administrator, "enrol the key that DKMS signs with",
-                   snapshot.is_ubuntu ? "sudo mokutil --import /var/lib/shim-signed/mok/MOK.der"
-                                      : "sudo mokutil --import /var/lib/dkms/mok.pub"});
+                   snapshot.platform.is_ubuntu ? "sudo mokutil --import /var/lib/shim-signed/mok/MOK.der"
+                                               : "sudo mokutil --import /var/lib/dkms/mok.pub"});
     fix.push_back({Actor::administrator, "reboot, and choose \"Enroll MOK\" on the console"});
     return {Id::secure_boot_key,
             Severity::error,
@@ -91,6 +93,9 @@ Finding load_failed(const Snapshot& snapshot, const ModuleChange& attempt) {
     if (error == EKEYREJECTED || error == ENOKEY || (error == EPERM && snapshot.running.enforces_signatures)) {
         return key_rejected(snapshot, attempt, evidence);
     }
+    if (contains(join(evidence, " "), "duplicate symbol")) {
+        return duplicate_symbol(attempt.path, evidence);
+    }
     return {Id::peermem_not_loaded,
             Severity::error,
             attempt.path,
@@ -111,10 +116,15 @@ Finding held_back() {
 
 Finding not_loaded(const Snapshot& snapshot, bool wanted) {
     // Then only a permission is missing, which is no fault of the machine.
-    const bool forbidden = wanted && !snapshot.may_load_modules;
+    const bool forbidden = wanted && !snapshot.privileges.may_load_modules;
     const bool seen = snapshot.tree.has_value();
     if (snapshot.settings.on_hold) {
         return held_back();
+    }
+    const auto candidates = load_candidates(snapshot);
+    if (snapshot.running.enforces_signatures && !candidates.empty() &&
+        std::none_of(candidates.begin(), candidates.end(), [](const auto* client) { return client->is_signed; })) {
+        return key_rejected(snapshot, {candidates[0]->path}, {});
     }
     return {Id::peermem_not_loaded,
             forbidden && seen ? Severity::warning : Severity::error,
@@ -129,7 +139,7 @@ Finding not_loaded(const Snapshot& snapshot, bool wanted) {
 }  // namespace
 
 std::vector<const ModuleFile*> load_candidates(const Snapshot& snapshot, const LoadRequest& request) {
-    if (!snapshot.tree || is_gb10_machine(snapshot.pci_gpus) || snapshot.running.client() != nullptr) {
+    if (!snapshot.tree || snapshot.platform.gb10 || snapshot.running.client() != nullptr) {
         return {};
     }
     const ModuleTree& tree = *snapshot.tree;
@@ -181,7 +191,10 @@ Findings judge_absent_client(const Snapshot& snapshot, const std::vector<ModuleC
     for (const auto& attempt : attempts) {
         findings.push_back(load_failed(snapshot, attempt));
     }
-    if (!has_error(findings)) {
+    if (!snapshot.running.modules_seen) {
+        findings.push_back(
+            {Id::modules_unseen, Severity::info, "/sys/module", "which modules are loaded could not be seen"});
+    } else if (!has_error(findings)) {
         findings.push_back(not_loaded(snapshot, wanted));
     }
     return findings;

@@ -1,6 +1,6 @@
 #include "rules/module_fit.hpp"
 
-#include <fmt/format.h>
+#include <fmt/core.h>
 
 #include "machine/names.hpp"
 

@@ -1,12 +1,11 @@
 #include "rules/transfers.hpp"
 
-#include <fmt/format.h>
+#include <fmt/core.h>
+
+#include "rules/host.hpp"
 
 namespace peermem {
 namespace {
-
-// Two ranges of the worker, and its queues.
-constexpr uint64_t locked_by_a_job = 2 * message_count * message_size + (uint64_t{512} << 10);
 
 std::string what_happened(const TransferResult& result) {
     const std::string memory = result.job.path == Path::peer_memory ? "GPU" : std::string(name_of(result.job.path));
@@ -60,7 +59,8 @@ private:
                 job.gpu ? job.gpu->text() + "/" + job.nic : job.nic,
                 std::move(summary),
                 {what_happened(result_)},
-                std::move(fix)};
+                std::move(fix),
+                {job.gpu ? job.gpu->text() : job.nic, job.nic}};
     }
 
     [[nodiscard]] Finding adapter_failed() const {
@@ -69,12 +69,13 @@ private:
     }
 
     [[nodiscard]] Finding blocked() const {
-        return finding(Id::p2p_path_blocked, Severity::error,
-                       "GPU memory registers and host memory works, but the adapter cannot reach the GPU over PCIe",
-                       {{Actor::administrator, "look for ACS redirects (ReqRedir+) on the bridges between the two",
-                         "sudo lspci -vvv | grep -E '^[0-9a-f]|ACSCtl'"},
-                        {Actor::administrator, "look for IOMMU faults", "sudo dmesg | grep -iE 'DMAR|AMD-Vi|SMMU'"},
-                        {Actor::user, "until then, keep NCCL off this path", "export NCCL_NET_GDR_LEVEL=0"}});
+        return finding(
+            Id::p2p_path_blocked, Severity::error,
+            "GPU memory registers and host memory works, but the adapter cannot reach the GPU over PCIe",
+            {{Actor::administrator, "see the bridges between the two; in a virtual machine, ask for the host's",
+              "sudo peermem-check topo"},
+             {Actor::administrator, "look for IOMMU faults", "sudo dmesg | grep -iE 'DMAR|AMD-Vi|SMMU'"},
+             {Actor::user, "until then, keep NCCL off this path", "export NCCL_NET_GDR_LEVEL=0"}});
     }
 
     [[nodiscard]] Finding hung() const {
@@ -86,14 +87,11 @@ private:
 
     [[nodiscard]] Finding refused() const {
         const int error = result_.error_number;
-        const auto& limit = snapshot_.memlock_limit;
-        if ((error == ENOMEM || error == EPERM) && limit && *limit < locked_by_a_job) {
-            return finding(
-                Id::memlock, Severity::error,
-                fmt::format("this process may lock only {} KiB, too little to register memory", *limit >> 10),
-                {{Actor::user, "raise the limit", "ulimit -l unlimited"},
-                 {Actor::container_operator, "start the container with --ulimit memlock=-1"},
-                 {Actor::administrator, "set memlock to unlimited in limits.conf, or LimitMEMLOCK in the service"}});
+        if (const auto limit = crippling_memlock_limit(snapshot_.privileges);
+            limit && (error == ENOMEM || error == EPERM)) {
+            Finding cause = memlock_too_low(snapshot_, *limit, Severity::error);
+            cause.evidence.push_back(what_happened(result_));
+            return cause;
         }
         if (!on_gpu() || result_.stage != Stage::registration) {
             return adapter_failed();

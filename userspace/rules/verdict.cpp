@@ -1,12 +1,20 @@
 #include "rules/verdict.hpp"
 
-#include <fmt/format.h>
+#include <fmt/core.h>
 
 #include <algorithm>
 #include <functional>
 
+#include "os/text.hpp"
+#include "rules/causes.hpp"
+#include "rules/detection.hpp"
 #include "rules/disk.hpp"
 #include "rules/hardware.hpp"
+#include "rules/host.hpp"
+#include "rules/inventory.hpp"
+#include "rules/nccl.hpp"
+#include "rules/network.hpp"
+#include "rules/pcie.hpp"
 #include "rules/transfers.hpp"
 
 namespace peermem {
@@ -14,12 +22,13 @@ namespace {
 
 Finding vendor_module(const LoadedModule& client, const Run& run) {
     if (run.successful_load() != nullptr && !run.proves(Path::peer_memory)) {
-        return {Id::peermem_still_loaded,
-                Severity::warning,
-                client.name,
-                "this run loaded NVIDIA's module and could not prove the path; we unload only our own",
-                {},
-                {{Actor::administrator, "so that jobs do not hang on the path", "sudo rmmod " + client.name}}};
+        return {
+            Id::peermem_still_loaded,
+            Severity::warning,
+            client.name,
+            "this run loaded NVIDIA's module and could not prove the path; we unload only our own",
+            {},
+            {{Actor::administrator, "so that jobs do not hang on the path", "sudo rmmod " + shell_word(client.name)}}};
     }
     return {Id::vendor_module, Severity::info, client.name,
             run.proves(Path::peer_memory) ? "NVIDIA's own module works; the test went through it, and it is left alone"
@@ -57,28 +66,60 @@ Findings judge_without_client(const Snapshot& snapshot, const Run& run) {
         // The check never got as far as needing a module, so that none is loaded is no news.
         std::erase_if(findings, [](const auto& finding) { return finding.id == Id::peermem_not_loaded; });
     }
-    const auto& gpus = snapshot.gpus.items;
-    const bool may_use_dma_buf =
-        run.options.passive && std::any_of(gpus.begin(), gpus.end(), std::mem_fn(&Gpu::supports_dma_buf));
+    const bool may_use_dma_buf = run.options.passive && has_dma_buf(snapshot);
     return may_use_dma_buf || run.proves(Path::peer_memory) ? at_most(Severity::warning, findings) : findings;
 }
 
 Findings judge_modules(const Snapshot& snapshot, const Run& run) {
-    const auto gpus = selected_gpus(snapshot, run.options);
-    const bool capable = gpus.empty() ? !snapshot.pci_gpus.empty() && !is_gb10_machine(snapshot.pci_gpus)
-                                      : std::any_of(gpus.begin(), gpus.end(), std::mem_fn(&Gpu::has_gpudirect));
-    if (!capable) {
+    const auto gpus = known_gpus(snapshot);
+    if (std::none_of(gpus.begin(), gpus.end(),
+                     [&](const Gpu& gpu) { return run.options.selects(gpu) && gpu.has_gpudirect(); })) {
         return judge_needless_modules(snapshot);
     }
     Findings findings;
     const auto* client = snapshot.running.client();
-    if (!snapshot.rdma_devices.empty()) {
+    if (!snapshot.devices.rdma.empty()) {
         findings =
             client != nullptr ? judge_loaded_client(snapshot, *client, run) : judge_without_client(snapshot, run);
     }
     // The running kernel can be the next one too; without a client its faults are errors already.
     if (snapshot.next_tree || (snapshot.tree && client != nullptr)) {
         append(findings, judge_next_kernel(snapshot.next_tree ? *snapshot.next_tree : *snapshot.tree));
+    }
+    return findings;
+}
+
+bool is_proved_on(const Run& run, const std::string& device) {
+    return std::all_of(run.plan.proofs.begin(), run.plan.proofs.end(), [&](const Job& job) {
+        return !job.gpu || job.gpu->text() != device || is_proved(job, run.transfers);
+    });
+}
+
+// What was read off the machine, corrected by what the transfers then showed.
+Findings judge_surroundings(const Snapshot& snapshot, const Run& run, const Findings& from_transfers) {
+    const Pairs pairs = pair_devices(snapshot, run.options);
+    Findings findings = judge_pcie(snapshot, pairs);
+    append(findings, judge_inventory(snapshot, run.options));
+    append(findings, judge_host(snapshot));
+    append(findings, judge_network(snapshot, job_ports(snapshot, pairs)));
+    append(findings, judge_nccl_settings(snapshot, pairs));
+    append(findings, judge_detection(snapshot));
+    std::erase_if(findings, [&](const Finding& finding) { return has_id(from_transfers, finding.id); });
+
+    const auto crossed = [&](const Finding& finding) {
+        const auto& devices = finding.devices;
+        return std::any_of(run.plan.proofs.begin(), run.plan.proofs.end(),
+                           [&](const Job& job) {
+                               return job.gpu && std::count(devices.begin(), devices.end(), job.gpu->text()) > 0;
+                           }) &&
+               std::all_of(devices.begin(), devices.end(),
+                           [&](const auto& device) { return is_proved_on(run, device); });
+    };
+    for (auto& finding : findings) {
+        if (finding.id == Id::acs_redirect && finding.severity == Severity::error && crossed(finding)) {
+            finding.severity = Severity::warning;
+            finding.summary += "; the transfer did get through, so here it costs rate";
+        }
     }
     return findings;
 }
@@ -105,8 +146,17 @@ void enforce(Path required, Findings& findings) {
     }
 }
 
+bool went_wrong(const TransferResult& result) {
+    return result.status == Status::failed || result.status == Status::timeout;
+}
+
 Verdict verdict_without_errors(const Run& run) {
     const auto& required = run.options.required;
+    // An error that is ignored must not turn into a pass.
+    if (!std::all_of(required.begin(), required.end(), [&](Path path) { return run.proves(path); }) ||
+        std::any_of(run.transfers.begin(), run.transfers.end(), went_wrong)) {
+        return Verdict::unproven;
+    }
     const bool all_proved =
         !run.plan.proofs.empty() && std::all_of(run.plan.proofs.begin(), run.plan.proofs.end(),
                                                 [&](const Job& job) { return is_proved(job, run.transfers); });
@@ -115,9 +165,7 @@ Verdict verdict_without_errors(const Run& run) {
     if (all_proved && run.proves(Path::peer_memory)) {
         return Verdict::gpudirect;
     }
-    const bool only_host_asked =
-        !required.empty() && std::count(required.begin(), required.end(), Path::peer_memory) == 0;
-    return (all_proved && !skipped_a_capable_gpu) || only_host_asked ? Verdict::host_memory : Verdict::unproven;
+    return (all_proved && !skipped_a_capable_gpu) || !required.empty() ? Verdict::host_memory : Verdict::unproven;
 }
 
 }  // namespace
@@ -135,8 +183,7 @@ bool Run::proves(Path path) const {
 
 bool Run::refutes_peer_memory() const {
     return std::any_of(transfers.begin(), transfers.end(), [](const TransferResult& result) {
-        return result.job.path == Path::peer_memory &&
-               (result.status == Status::failed || result.status == Status::timeout);
+        return result.job.path == Path::peer_memory && went_wrong(result);
     });
 }
 
@@ -144,25 +191,43 @@ bool Run::covers_every_gpu() const {
     return options.gpus.empty() && options.nics.empty() && plan.busy.empty();
 }
 
-Judgement judge_without_transfer(Findings findings) {
-    order_by_cause(findings);
-    if (has_error(findings)) {
-        return {Verdict::faulty, std::move(findings), ExitCode::faulty};
+Judgement judge_without_transfer(Findings findings, const Policy& policy) {
+    Judgement judgement{Verdict::unproven, {}, ExitCode::success};
+    for (auto& finding : findings) {
+        const bool ignored = std::any_of(policy.ignored.begin(), policy.ignored.end(), [&](const Ignored& entry) {
+            return entry.id == finding.id && (entry.subject.empty() || entry.subject == finding.subject);
+        });
+        (ignored ? judgement.ignored : judgement.findings).push_back(std::move(finding));
     }
-    return {Verdict::unproven, std::move(findings), ExitCode::success};
+    fold_by_cause(judgement.findings);
+    const Severity failing = policy.warnings_fail ? Severity::warning : Severity::error;
+    if (std::any_of(judgement.findings.begin(), judgement.findings.end(),
+                    [&](const Finding& finding) { return finding.severity <= failing; })) {
+        judgement.verdict = Verdict::faulty;
+        judgement.exit_code = ExitCode::faulty;
+    }
+    return judgement;
+}
+
+Findings judge_topology(const Snapshot& snapshot, const CheckOptions& options) {
+    Findings findings = judge_pcie(snapshot, pair_devices(snapshot, options));
+    append(findings, judge_inventory(snapshot, options));
+    append(findings, judge_presence(snapshot, options));
+    return findings;
 }
 
 Judgement judge_check(const Snapshot& snapshot, const Run& run) {
-    Findings findings = judge_hardware(snapshot, run.options, run.plan);
+    Findings findings = judge_transfers(snapshot, run.transfers);
+    append(findings, judge_surroundings(snapshot, run, findings));
+    append(findings, judge_hardware(snapshot, run.options, run.plan));
     append(findings, judge_modules(snapshot, run));
-    append(findings, judge_transfers(snapshot, run.transfers));
     for (const Path required : run.options.required) {
         if (!run.proves(required) && !has_error(findings)) {
             enforce(required, findings);
         }
     }
 
-    Judgement judgement = judge_without_transfer(std::move(findings));
+    Judgement judgement = judge_without_transfer(std::move(findings), run.options.policy);
     if (judgement.verdict != Verdict::faulty && !run.options.passive) {
         judgement.verdict = verdict_without_errors(run);
         judgement.exit_code = judgement.verdict == Verdict::unproven ? ExitCode::unproven : ExitCode::success;

@@ -1,23 +1,17 @@
 #include "transfer/addressing.hpp"
 
-#include <netinet/in.h>
-
-#include <cstring>
-
 namespace peermem {
 namespace {
 
 // Zero for an empty slot.
 int merit(const Gid& gid) {
-    in6_addr address{};
-    std::memcpy(&address, gid.bytes.data(), sizeof(address));
-    if (address.s6_addr32[2] == 0 && address.s6_addr32[3] == 0) {
+    if (gid.address.is_unset()) {
         return 0;
     }
     if (gid.kind == GidKind::infiniband) {
         return 1;
     }
-    const int reach = IN6_IS_ADDR_LINKLOCAL(&address) ? 1 : 2 + (IN6_IS_ADDR_V4MAPPED(&address) ? 1 : 0);
+    const int reach = gid.address.is_link_local() ? 1 : 2 + (gid.address.is_ipv4() ? 1 : 0);
     return reach + (gid.kind == GidKind::roce_v2 ? 3 : 0);
 }
 

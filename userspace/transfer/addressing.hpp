@@ -2,20 +2,11 @@
 
 // Choosing among a port's addresses.
 
-#include <array>
-#include <cstdint>
-#include <optional>
 #include <span>
 
+#include "machine/rdma_devices.hpp"
+
 namespace peermem {
-
-enum class GidKind { infiniband, roce_v1, roce_v2 };
-
-struct Gid {
-    uint8_t index = 0;
-    GidKind kind = GidKind::infiniband;
-    std::array<uint8_t, 16> bytes{};
-};
 
 // Prefers what a job would use: RoCE v2 over v1, then IPv4, routable IPv6, link-local.
 std::optional<Gid> choose_gid(std::span<const Gid> table);

@@ -1,102 +1,65 @@
 #include "transfer/protocol.hpp"
 
-#include <nlohmann/json.hpp>
-
 #include "machine/names.hpp"
+#include "machine/snapshot_fields.hpp"
 
 namespace peermem {
 
-using Json = nlohmann::json;
-
-// nlohmann-json finds these by name, in the namespace of the type.
-// NOLINTBEGIN(bugprone-macro-parentheses)
-#define BY_NAME(Enum)                                             \
-    static void to_json(Json& json, Enum value) {                 \
-        json = std::string(name_of(value));                       \
-    }                                                             \
-    static void from_json(const Json& json, Enum& value) {        \
-        value = from_name<Enum>(json.get<std::string>()).value(); \
-    }
-
-BY_NAME(SurveyState)
-BY_NAME(PortState)
-BY_NAME(Path)
-BY_NAME(Operation)
-BY_NAME(Direction)
-BY_NAME(Status)
-BY_NAME(Stage)
-// NOLINTEND(bugprone-macro-parentheses)
-
-static void to_json(Json& json, const PciAddress& address) {
-    json = address.text();
-}
-static void from_json(const Json& json, PciAddress& address) {
-    address = PciAddress::parse(json.get<std::string>()).value();
+void fields(auto& field, AskGpus& it) {
+    field("count_users", it.count_users);
 }
 
-static void to_json(Json& json, const Job& job) {
-    json = {{"path", job.path}, {"nic", job.nic}, {"port", job.port}};
-    if (job.gpu) {
-        json["gpu"] = *job.gpu;
-    }
-}
-static void from_json(const Json& json, Job& job) {
-    job = {json.at("path").get<Path>(), json.at("nic"), json.at("port"), std::nullopt};
-    if (job.path != Path::host) {
-        job.gpu = json.at("gpu").get<PciAddress>();
-    }
+void fields(auto& field, Job& it) {
+    field("path", it.path);
+    field("nic", it.nic);
+    field("port", it.port);
+    field("gpu", it.gpu);
+    json::expect(it.path == Path::host || it.gpu, "complete without a GPU");
 }
 
-template <class Empty>
-requires std::is_empty_v<Empty>
-static void to_json(Json& json, const Empty& /*empty*/) {
-    json = nullptr;
+void fields(auto& field, TransferResult& it) {
+    field("job", it.job);
+    field("operation", it.operation);
+    field("direction", it.direction);
+    field("status", it.status);
+    field("stage", it.stage);
+    field("error_number", it.error_number);
+    field("detail", it.detail);
+    field("bytes", it.bytes);
+    field("bytes_verified", it.bytes_verified);
+    field("gbps", it.gbps);
 }
-template <class Empty>
-requires std::is_empty_v<Empty>
-static void from_json(const Json& /*json*/, Empty& /*empty*/) {}
 
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(AskGpus, count_users)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Port, device, number, state, detail)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Gpu, address, ordinal, name, integrated, supports_rdma, supports_dma_buf,
-                                   other_users)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Survey<Port>, state, problem, items)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Survey<Gpu>, state, problem, items)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(TransferResult, job, operation, direction, status, stage, error_number, detail,
-                                   bytes, bytes_verified, gbps)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Pending, result)
+void fields(auto& field, Pending& it) {
+    field("result", it.result);
+}
 
 namespace {
 
 template <class Message>
 std::string encode_message(const Message& message) {
-    const Json json{
-        {"version", std::string(version)},
-        {"kind", message.index()},
-        {"body", std::visit([](const auto& body) { return Json(body); }, message)},
-    };
-    return json.dump(-1, ' ', true, Json::error_handler_t::replace) + "\n";
+    return json::dump({{"version", std::string(version)},
+                       {"kind", message.index()},
+                       {"body", std::visit([](const auto& body) { return json::write(body); }, message)}});
 }
 
 template <class Message, size_t Kind = 0>
-std::optional<Message> decode_body(const Json& json) {
+std::optional<Message> decode_body(const json::Value& message) {
     if constexpr (Kind == std::variant_size_v<Message>) {
         return std::nullopt;
-    } else if (json.at("kind") == Kind) {
-        return json.at("body").get<std::variant_alternative_t<Kind, Message>>();
+    } else if (json::get<size_t>(message, "kind") == Kind) {
+        return json::get<std::variant_alternative_t<Kind, Message>>(message, "body");
     } else {
-        return decode_body<Message, Kind + 1>(json);
+        return decode_body<Message, Kind + 1>(message);
     }
 }
 
 template <class Message>
 std::optional<Message> decode_message(std::string_view line) {
     try {
-        const Json json = Json::parse(line);
-        return json.at("version") == std::string(version) ? decode_body<Message>(json) : std::nullopt;
-    } catch (const Json::exception&) {
-        return std::nullopt;
-    } catch (const std::bad_optional_access&) {
+        const json::Value message = json::parse(line);
+        return json::get<std::string>(message, "version") == version ? decode_body<Message>(message) : std::nullopt;
+    } catch (const Malformed&) {
         return std::nullopt;
     }
 }

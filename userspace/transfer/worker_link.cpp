@@ -7,6 +7,7 @@
 #include <csignal>
 
 #include "os/error.hpp"
+#include "os/files.hpp"
 #include "os/interrupt.hpp"
 #include "os/text.hpp"
 

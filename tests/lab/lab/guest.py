@@ -49,6 +49,8 @@ class Guest:
     architecture: str = "amd64"
     # An ext4 image that keeps the guest's changes. Such a guest is started by systemd.
     disk: Optional[Path] = None
+    # Further arguments to QEMU's -device.
+    devices: Sequence[str] = ()
 
 
 class GuestFailed(LabError):
@@ -72,6 +74,7 @@ def qemu(guest: Guest, console: Path) -> list[str]:
         *(("-icount", "shift=0") if guest.counted_time else ()),
         *("-nodefaults", "-display", "none", "-nic", "none", "-no-reboot"),
         *("-serial", f"file:{console}", *DEVICES.split()),
+        *(word for device in guest.devices for word in ("-device", device)),
     ]
 
 

@@ -1,7 +1,7 @@
 #include "transfer/worker/adapter.hpp"
 
 #include <arpa/inet.h>
-#include <fmt/format.h>
+#include <fmt/core.h>
 
 #include <algorithm>
 #include <span>
@@ -34,7 +34,7 @@ std::vector<Gid> read_gids(ibv_context* context, uint8_t port, int length) {
         if (entry.gid_type != IBV_GID_TYPE_IB) {
             gid.kind = entry.gid_type == IBV_GID_TYPE_ROCE_V2 ? GidKind::roce_v2 : GidKind::roce_v1;
         }
-        std::copy_n(entry.gid.raw, gid.bytes.size(), gid.bytes.begin());
+        std::copy_n(entry.gid.raw, gid.address.bytes.size(), gid.address.bytes.begin());
     }
     return table;
 }
@@ -52,9 +52,14 @@ std::string describe(const Gid& gid, uint16_t lid) {
     if (gid.kind == GidKind::infiniband) {
         return fmt::format("InfiniBand, LID {}", lid);
     }
-    std::array<char, INET6_ADDRSTRLEN> text{};
-    inet_ntop(AF_INET6, gid.bytes.data(), text.data(), static_cast<socklen_t>(text.size()));
-    return fmt::format("RoCE v{}, GID {} ({})", gid.kind == GidKind::roce_v2 ? 2 : 1, gid.index, text.data());
+    return fmt::format("RoCE v{}, GID {} ({})", gid.kind == GidKind::roce_v2 ? 2 : 1, gid.index, gid.address.text());
+}
+
+// NCCL's own test: a driver that has the verb objects to the descriptor instead.
+bool takes_dma_buf(ibv_pd* domain) {
+    errno = 0;
+    const Region never(ibv_reg_dmabuf_mr(domain, 0, 0, 0, -1, 0));
+    return errno != EOPNOTSUPP && errno != EPROTONOSUPPORT;
 }
 
 Route route_to_self(uint8_t port, const ibv_port_attr& attributes, const Gid& gid, uint16_t pkey_index) {
@@ -67,7 +72,7 @@ Route route_to_self(uint8_t port, const ibv_port_attr& attributes, const Gid& gi
         route.address.is_global = 1;
         route.address.grh.sgid_index = gid.index;
         route.address.grh.hop_limit = 64;
-        std::copy(gid.bytes.begin(), gid.bytes.end(), route.address.grh.dgid.raw);
+        std::copy(gid.address.bytes.begin(), gid.address.bytes.end(), route.address.grh.dgid.raw);
     }
     return route;
 }
@@ -99,23 +104,23 @@ PortReading Adapter::read_port(uint8_t number) const {
         return PortReading{{ibv_get_device_name(context_->device), number, state, detail}, {}};
     };
     if (context_->device->transport_type != IBV_TRANSPORT_IB) {
-        return not_ready(PortState::unsupported, "it speaks neither InfiniBand nor RoCE");
+        return not_ready(PortState::unsupported, port_trouble::other_transport);
     }
     ibv_port_attr attributes{};
     if (const int error = ibv_query_port(context_.get(), number, &attributes)) {
         throw Failure::refused("ibv_query_port", error);
     }
     if (attributes.state != IBV_PORT_ACTIVE) {
-        return not_ready(PortState::down, attributes.state == IBV_PORT_INIT
-                                              ? "the link is up, but no subnet manager has configured it"
-                                              : std::string("its state is ") + ibv_port_state_str(attributes.state));
+        return not_ready(PortState::down,
+                         attributes.state == IBV_PORT_INIT ? port_trouble::no_subnet_manager : port_trouble::no_link);
     }
     const auto gid = choose_gid(read_gids(context_.get(), number, attributes.gid_tbl_len));
     const auto pkey_index = choose_pkey_index(read_pkeys(context_.get(), number, attributes.pkey_tbl_len));
     if (!gid || !pkey_index) {
-        return not_ready(PortState::no_address, gid ? "it is a full member of no partition" : "its GID table is empty");
+        return not_ready(PortState::no_address, gid ? port_trouble::no_partition : port_trouble::no_gid);
     }
-    return {{ibv_get_device_name(context_->device), number, PortState::ready, describe(*gid, attributes.lid)},
+    return {{ibv_get_device_name(context_->device), number, PortState::ready, describe(*gid, attributes.lid),
+             static_cast<uint16_t>(128U << attributes.active_mtu), takes_dma_buf(domain())},
             route_to_self(number, attributes, *gid, *pkey_index)};
 }
 

@@ -11,7 +11,7 @@ namespace peermem::cuda {
 enum class Result : int { success = 0 };
 enum class Device : int {};
 enum class DevicePointer : unsigned long long {};
-enum class Attribute : int { integrated = 18, gpudirect_rdma = 116, dma_buf = 124 };
+enum class Attribute : int { integrated = 18, vmm_rdma = 110, gpudirect_rdma = 116, dma_buf = 124 };
 enum class PointerAttribute : int { sync_memops = 6 };
 enum class HostFlags : unsigned { device_map = 2 };
 struct Context;

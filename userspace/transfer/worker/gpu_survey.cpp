@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "os/files.hpp"
 #include "os/text.hpp"
 #include "transfer/worker/cuda.hpp"
 
@@ -82,6 +83,7 @@ Gpu describe(const cuda::Driver& driver, int ordinal) {
     int dma_buf = 0;
     driver.device_attribute.unchecked(&dma_buf, cuda::Attribute::dma_buf, device);
     gpu.supports_dma_buf = dma_buf != 0;
+    gpu.supports_vmm_rdma = flag(cuda::Attribute::vmm_rdma);
     return gpu;
 }
 

@@ -1,6 +1,6 @@
 #include "transfer/worker/loopback.hpp"
 
-#include <fmt/format.h>
+#include <fmt/core.h>
 
 #include <thread>
 

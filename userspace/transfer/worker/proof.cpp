@@ -1,6 +1,6 @@
 #include "transfer/worker/proof.hpp"
 
-#include <fmt/format.h>
+#include <fmt/core.h>
 
 #include <algorithm>
 #include <chrono>

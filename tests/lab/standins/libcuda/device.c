@@ -101,6 +101,7 @@ CUresult cuDeviceGetAttribute(int* value, int attribute, CUdevice device) {
         {41, 1, 1},      /* unified addressing */
         {75, 9, 12},     /* compute capability, major */
         {76, 0, 1},      /* and minor */
+        {110, 1, 0},     /* GPUDirect RDMA with VMM */
         {116, 1, 0},     /* GPUDirect RDMA */
         {117, 1, 1},     /* flush options */
         {118, 100, 100}, /* write ordering */

@@ -1,0 +1,93 @@
+"""Other projects' captures of real machines. They are not ours to ship, so see conftest.py."""
+
+import re
+import shutil
+import tarfile
+from xml.etree import ElementTree
+
+import pytest
+from steps import CAPTURES
+from tool import tool
+from trees import DOWNSTREAM, ENDPOINT, Machine, server
+
+H100 = (CAPTURES / "gpud/lspci-vvv").read_text()
+GPUS = [0x19, 0x3B, 0x4C, 0x5D, 0x9B, 0xBB, 0xCB, 0xDB]
+
+
+def explain(text):
+    return tool("explain", "--json", "-", stdin=text.encode())
+
+
+def planted(address, old, new):
+    start = re.search(rf"(?m)^{address} ", H100).start()
+    assert old in H100[start : H100.index("\n\n", start)]
+    return H100[:start] + H100[start:].replace(old, new, 1)
+
+
+def test_the_real_h100_node_is_healthy():
+    result = explain(H100)
+    assert (result.status, result.findings) == (0, [])
+    assert [(pair["gpu"], pair["nic"]) for pair in result.report["pairs"]] == [
+        (f"0000:{bus:02x}:00.0", f"0000:{bus + 1:02x}:00.0") for bus in GPUS
+    ]
+    for pair in result.report["pairs"]:
+        assert re.search(rf"(?m)^{pair['nic'][5:]} .*ConnectX-7", H100)
+
+
+@pytest.mark.parametrize("bridge", ["17:01.0", "17:02.0", "5b:01.0", "17:03.0", "15:01.0"])
+def test_a_planted_fault_is_named_at_its_bridge_alone(bridge):
+    on_a_path = bridge not in ("17:03.0", "15:01.0")
+    redirect = planted(bridge, "TransBlk- ReqRedir-", "TransBlk- ReqRedir+")
+    assert explain(redirect).findings == [f"error acs-redirect 0000:{bridge}"] * on_a_path
+    narrow = planted(bridge, "Width x16 (ok)", "Width x8 (downgraded)")
+    slow = [f"warning pcie-link-downtrained 0000:{bridge}"] * (bridge != "17:03.0")
+    assert explain(narrow).findings == slow
+
+
+@pytest.mark.parametrize("archive", sorted(CAPTURES.glob("hwloc/*.tar.bz2")), ids=lambda p: p.name)
+def test_hwlocs_trees(archive, tmp_path):
+    with tarfile.open(archive) as packed:
+        packed.extractall(tmp_path)
+    (root,) = tmp_path.iterdir()
+    result = tool("--json", "--root", root)
+    assert result.status == 3
+    assert result.report["platform"]["gb10"] == ("gb10" in archive.name)
+    assert tool("topo", "--root", root).status == 0
+    snapshot = tool("snapshot", "--root", root).output
+    assert tool("--json", "--from", "-", stdin=snapshot.encode()).findings == result.findings
+
+
+def add_below(machine, element, parent):
+    for child in element.findall("object"):
+        function = parent
+        if kind := re.match(r"(\w+) \[(\w+):(\w+)\]", child.get("pci_type", "")):
+            class_code, *ids = (int(part, 16) for part in kind.groups())
+            port = DOWNSTREAM if class_code == 0x0604 else ENDPOINT
+            function = machine.add(child.get("pci_busid"), parent, port, tuple(ids), class_code)
+        add_below(machine, child, function)
+
+
+@pytest.mark.parametrize("file", sorted(CAPTURES.glob("hwloc/*.xml")), ids=lambda p: p.name)
+def test_hwlocs_xml_as_a_tree(file, tmp_path):
+    topology = ElementTree.parse(file).getroot()
+    machine = Machine(config_bytes=64)
+    add_below(machine, topology, None)
+    product = topology.find(".//info[@name='DMIProductName']")
+    machine.files["sys/class/dmi/id/product_name"] = "" if product is None else product.get("value")
+    result = tool("--json", "--root", machine.write(tmp_path))
+    assert (result.status, result.report["platform"]["gb10"]) == (3, "gb10" in file.name)
+    gpus = [f for f in machine.functions.values() if (f.ids[0], f.class_code >> 8) == (0x10DE, 3)]
+    assert tool("topo", "--root", tmp_path).output.count("  GPU ") == len(gpus)
+    tool("--from", file).refused("it is no snapshot")
+
+
+def test_real_ports(tmp_path):
+    machine = server(0)
+    for index, name in enumerate(
+        ["gpud/sys-class-infiniband-h100.0", "procfs/sys/class/infiniband"]
+    ):
+        root = machine.write(tmp_path / str(index))
+        shutil.copytree(CAPTURES / name, root / "sys/class/infiniband")
+        result = tool("--json", "--root", root)
+        assert result.alarms == ["warning no-gpu CUDA"]
+        assert [port["state"] for port in result.report["ports"]] == ["ready"] * (9, 4)[index]

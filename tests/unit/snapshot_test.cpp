@@ -1,0 +1,63 @@
+#include <nlohmann/json.hpp>
+#include <random>
+
+#include "catch.hpp"
+#include "machine/redaction.hpp"
+#include "machine/snapshot_file.hpp"
+#include "machines.hpp"
+#include "rules/nccl_list.hpp"
+
+using namespace peermem;
+
+TEST_CASE("a snapshot of format 1 opens whole") {
+    const std::string stored = read_file("tests/unit/stored/snapshot-1.json", largest_snapshot);
+    const Snapshot machine = parse_snapshot(stored);
+    const auto before = nlohmann::json::parse(stored).at("machine").flatten();
+    const auto after = nlohmann::json::parse(snapshot_text(machine)).at("machine").flatten();
+    for (const auto& entry : before.items()) {
+        CAPTURE(entry.key());
+        REQUIRE(after.at(entry.key()) == entry.value());
+    }
+    CHECK(outcome(machine, passively()) == Ids{"faulty 1", "error acs-redirect", "warning memlock"});
+}
+
+TEST_CASE("redaction keeps every subnet together and every other apart") {
+    std::mt19937 random(8);
+    for (int round = 0; round < 100; ++round) {
+        Snapshot machine;
+        auto& before = machine.network.interfaces.emplace_back().addresses;
+        const auto prefix = static_cast<uint8_t>(104 + random() % 25);
+        for (int i = 0; i < 8; ++i) {
+            const auto text = round % 2 == 0
+                                  ? fmt::format("10.{}.{}.{}", random() % 2, random() % 3, random() % 256)
+                                  : fmt::format("fd12:{:x}::{:x}:{:x}", random() % 2, random() % 3 + 1, random() % 999);
+            before.push_back({IpAddress::parse(text).value(), prefix});
+        }
+        const auto after = redacted(machine).network.interfaces[0].addresses;
+        for (size_t i = 0; i < before.size(); ++i) {
+            REQUIRE(after[i].address != before[i].address);
+            REQUIRE(after[i].address.is_ipv4() == before[i].address.is_ipv4());
+            for (size_t j = 0; j < i; ++j) {
+                REQUIRE((after[i].subnet() == after[j].subnet()) == (before[i].subnet() == before[j].subnet()));
+            }
+        }
+    }
+}
+
+TEST_CASE("an NCCL list selects by prefix unless told otherwise, and ^ turns it round") {
+    std::mt19937 random(9);
+    const auto name = [&] { return fmt::format("mlx5_{}", random() % 13); };
+    for (int round = 0; round < 2000; ++round) {
+        const std::string one = name();
+        const std::string other = name();
+        const std::string asked = name();
+        const std::string list = fmt::format("{}:1,,{}", one, other);
+        REQUIRE(NcclList(list).selects(asked, 1) == (asked.starts_with(one) || asked.starts_with(other)));
+        REQUIRE(NcclList("=" + list).selects(asked, 2) == (asked == other));
+        REQUIRE(NcclList("^=" + list).selects(asked, 1) == (asked != one && asked != other));
+    }
+    CHECK(NcclList("").selects("any"));
+    CHECK_FALSE(NcclList("^").selects("any"));
+    CHECK_FALSE(NcclList("=^a").selects("b"));
+    CHECK(NcclList("a::3").selects("a", 2));
+}

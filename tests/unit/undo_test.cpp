@@ -1,0 +1,50 @@
+#include "catch.hpp"
+#include "install/repairs.hpp"
+#include "machine/privileges.hpp"
+#include "os/error.hpp"
+#include "scratch.hpp"
+
+using namespace peermem;
+using namespace std::chrono_literals;
+
+TEST_CASE("an undo record of format 1 opens whole, and no other is guessed at") {
+    Scratch root;
+    root.write("var/lib/peermem/undo", R"({"version": 1, "steps": [
+        {"kind": "acs", "subject": "0000:17:01.0", "boot_id": "b", "acs_control": 29, "files": []},
+        {"kind": "build", "subject": "6.1", "boot_id": "", "acs_control": 0,
+         "files": [{"path": "a", "content": "00ff"}, {"path": "c", "content": null}]}]})");
+    const auto steps = UndoRecord::read(root.path());
+    REQUIRE(steps.size() == 2);
+    CHECK(describe_undoing(steps[0]) == "set ACSCtl of 0000:17:01.0 back to 0x001d");
+    CHECK(steps[0].boot_id == "b");
+    CHECK(steps[1].files.at(0).content == "00ff");
+    CHECK_FALSE(steps[1].files.at(1).content);
+    for (const char* text : {R"({"version": 2, "steps": []})", R"({"version": 1, "ste)"}) {
+        root.write("var/lib/peermem/undo", text);
+        CHECK_THROWS_AS(UndoRecord::read(root.path()), Error);
+    }
+}
+
+TEST_CASE("a drop-in is taken back, unless someone has edited it") {
+    Scratch root;
+    root.write("etc/security/limits.d/other.conf", "");
+    const fs::path file = memlock_drop_in(root.path());
+    const auto undo = [&] { return Repairer(root.path(), Deadline(1s)).undo().size(); };
+
+    Repairer(root.path(), Deadline(1s)).lift_memlock();
+    CHECK(present(file));
+    CHECK(undo() == 1);
+    CHECK(list_folder(file.parent_path()) == std::vector<std::string>{"other.conf"});
+    CHECK(undo() == 0);
+
+    Repairer(root.path(), Deadline(1s)).lift_memlock();
+    replace_file(file, "mine");
+    CHECK(undo() == 1);
+    CHECK(read_value(file) == "mine");
+}
+
+TEST_CASE("two runs of fix never overlap") {
+    Scratch root;
+    const Repairer first(root.path(), Deadline(1s));
+    CHECK_THROWS_AS(Repairer(root.path(), Deadline(0s)), Error);
+}

@@ -1,0 +1,237 @@
+#include "cli/arguments.hpp"
+
+#include <CLI/CLI.hpp>
+
+#include "machine/names.hpp"
+#include "os/text.hpp"
+
+namespace peermem {
+namespace {
+
+constexpr unsigned longest_timeout = 86400;
+
+Error wrong_usage(const std::string& cause, const std::string& next_step = "see peermem-check --help") {
+    return {ExitCode::usage, cause, next_step};
+}
+
+template <NamedEnum E>
+CLI::Validator one_of() {
+    const auto names = names_of(E{});
+    return CLI::IsMember(std::vector<std::string>(names.begin(), names.end()));
+}
+
+void read_expectation(const std::string& entry, CheckOptions& options) {
+    const size_t equals = std::min(entry.find('='), entry.size());
+    const auto count = parse_number<unsigned>(entry.substr(std::min(equals + 1, entry.size())));
+    const std::string what = entry.substr(0, equals);
+    if (!count || (what != "gpus" && what != "nics")) {
+        throw wrong_usage("--expect cannot take '" + entry + "'", "write it as --expect gpus=8,nics=8");
+    }
+    (what == "gpus" ? options.expected_gpus : options.expected_nics) = *count;
+}
+
+Ignored read_ignored(const std::string& entry) {
+    const size_t colon = std::min(entry.find(':'), entry.size());
+    const auto id = from_name<Id>(entry.substr(0, colon));
+    if (!id) {
+        throw wrong_usage("no finding has the id '" + entry.substr(0, colon) + "'", "give one that a report shows");
+    }
+    const std::string subject = entry.substr(std::min(colon + 1, entry.size()));
+    const auto address = PciAddress::parse(subject);
+    return {*id, address ? address->text() : subject};
+}
+
+class Parser {
+public:
+    explicit Parser(Arguments& arguments) : arguments_(arguments) {
+        app_.set_version_flag("--version", "peermem-check " + std::string(version));
+        app_.footer("Exit status: 0 proved, 1 faulty, 2 wrong usage, 3 unproven. See peermem-check(8).");
+        app_.require_subcommand(0, 1);
+        app_.fallthrough();
+        declare_output();
+        declare_check();
+        declare_fleet();
+        declare_commands();
+    }
+
+    bool parse(int argc, char** argv) {
+        try {
+            app_.parse(argc, argv);
+        } catch (const CLI::Success& help) {
+            app_.exit(help);
+            return false;
+        } catch (const CLI::ParseError& error) {
+            settle_format();
+            throw wrong_usage(error.what());
+        }
+        settle_format();
+        for (const auto* command : app_.get_subcommands()) {
+            arguments_.command = from_name<Command>(command->get_name()).value();
+        }
+        for (const auto& [option, commands] : restricted_) {
+            if (option->count() > 0 && std::count(commands.begin(), commands.end(), arguments_.command) == 0) {
+                throw wrong_usage(option->get_name() + " does not go with " + std::string(name_of(arguments_.command)));
+            }
+        }
+        settle_values();
+        return true;
+    }
+
+private:
+    using enum Command;
+
+    CLI::Option* only_for(std::vector<Command> commands, CLI::Option* option) {
+        restricted_.emplace_back(option, std::move(commands));
+        return option;
+    }
+
+    CLI::Option* add_list(const char* name, std::vector<std::string>& values, const char* kind, const char* help) {
+        return app_.add_option(name, values, help)->type_name(kind)->delimiter(',')->allow_extra_args(false);
+    }
+
+    void declare_output() {
+        auto* json = app_.add_flag("--json", json_, "Print one JSON object");
+        app_.add_option("--format", format_, "text, json, markdown or prometheus")
+            ->type_name("FORM")
+            ->check(one_of<Format>().description(""))
+            ->excludes(json);
+        app_.add_option("-o,--output", arguments_.output, "Replace this file with the report, in one step")
+            ->type_name("FILE");
+        app_.add_flag("--no-redact", no_redact_, "Keep names and addresses in a snapshot or in Markdown");
+        app_.add_option("--timeout", arguments_.timeout, "Limit for the whole run (default 120; for sync and fix 1800)")
+            ->type_name("SECONDS")
+            ->check(CLI::Range(1U, longest_timeout).description(""));
+    }
+
+    void declare_check() {
+        app_.option_defaults()->group("Options of the check");
+        CheckOptions& options = arguments_.check;
+        auto* passive = app_.add_flag("--passive", options.passive, "Load nothing, open no CUDA context, move no data");
+        only_for({check}, passive);
+        only_for({check}, app_.add_flag("--no-load", no_load_, "Do not load the module"));
+        auto* require =
+            only_for({check}, add_list("--require", required_, "PATH", "Make it an error if this path is not proved"))
+                ->check(CLI::IsMember({"gpudirect", "peer-memory", "pinned-host", "host"}))
+                ->excludes(passive);
+        only_for({check, topo}, add_list("--gpu", options.gpus, "GPU",
+                                         "Only this GPU, even if it is busy: an ordinal or a PCI address"));
+        only_for({check, topo}, add_list("--nic", options.nics, "NAME", "Only this RDMA device"));
+        auto* from = only_for({check, topo, snapshot}, app_.add_option("--from", file_, "Judge a snapshot"))
+                         ->type_name("FILE")
+                         ->excludes(require);
+        only_for({check, topo, snapshot, symbols},
+                 app_.add_option("--root", root_, "Judge a copied /sys, /proc and /lib/modules"))
+            ->type_name("DIR")
+            ->check(CLI::Validator(CLI::ExistingDirectory).description(""))
+            ->excludes(require)
+            ->excludes(from);
+    }
+
+    void declare_fleet() {
+        app_.option_defaults()->group("Options for fleets");
+        only_for({check, topo}, add_list("--expect", expected_, "gpus=N,nics=N", "Make fewer an error"));
+        // No commas here, since a subject can have them.
+        only_for({check, topo, explain}, app_.add_option("--ignore", ignored_, "Leave this finding out"))
+            ->type_name("ID[:SUBJECT]")
+            ->allow_extra_args(false);
+        only_for({check, topo, explain},
+                 app_.add_option("--fail-on", fail_on_, "The least severity that makes a fault"))
+            ->type_name("SEVERITY")
+            ->check(CLI::IsMember({"error", "warning"}));
+        app_.option_defaults()->group("Options");
+    }
+
+    CLI::App* add(Command command, const char* help) {
+        return app_.add_subcommand(std::string(name_of(command)), help);
+    }
+
+    void declare_commands() {
+        auto* command = add(symbols, "Show who exports each needed symbol, and whether the modules agree");
+        command
+            ->add_option_function<std::string>(
+                "--kernel", [this](const auto& name) { arguments_.symbols.kernel = name; },
+                "Another installed kernel than the running one")
+            ->type_name("KVER");
+        command
+            ->add_option_function<std::string>(
+                "--write-build-inputs", [this](const auto& name) { arguments_.symbols.build_inputs = name; },
+                "Write what the module's build needs")
+            ->type_name("DIR");
+
+        command = add(sync, "Build, rebuild or remove the module for every installed kernel");
+        auto* dry_run = command->add_flag("--dry-run", arguments_.dry_run, "Only show what would be done");
+        command
+            ->add_flag("--hook", arguments_.hook, "For package hooks: brief, no retry of a failed build, always exit 0")
+            ->excludes(dry_run);
+
+        command = add(load, "Load the module, or say why the kernel refuses");
+        command->add_flag("--hook", arguments_.hook, "For boot and modprobe: brief, and not ours after a failed proof");
+        command->add_option("parameter", arguments_.operands, "Module parameters")->type_name("NAME=VALUE");
+        add(unload, "Unload our module");
+        add(topo, "Draw the PCIe tree of GPUs and adapters, with links, ACS and the rate to expect");
+
+        command = add(fix, "Show the safe remedies, ask, apply them, and check again");
+        command->add_flag("--dry-run", arguments_.fix.dry_run, "Only show what would be done");
+        command->add_flag("-y,--yes", arguments_.fix.yes, "Do not ask");
+        auto* acs = command->add_flag("--acs", arguments_.fix.acs, "Also clear ACS redirects, which weakens isolation");
+        command->add_flag("--undo", arguments_.fix.undo, "Put back what fix has changed")->excludes(acs);
+
+        add(snapshot, "Print the machine as one redacted JSON file");
+        add(explain, "Judge the text of lspci -vvv")
+            ->add_option("file", arguments_.operands, "A file, or - for standard input")
+            ->type_name("FILE")
+            ->required();
+    }
+
+    void settle_format() {
+        arguments_.format = app_.count("--json") > 0 ? Format::json : from_name<Format>(format_).value_or(Format::text);
+    }
+
+    void settle_values() {
+        CheckOptions& options = arguments_.check;
+        arguments_.redact = !no_redact_;
+        options.load = !no_load_;
+        options.policy.warnings_fail = fail_on_ == "warning";
+        if (app_.count("--from") > 0) {
+            arguments_.source.file = file_;
+        }
+        if (app_.count("--root") > 0) {
+            arguments_.source.root = arguments_.symbols.root = root_;
+        }
+        for (const auto& name : required_) {
+            // Peer memory is the one GPUDirect path that can be proved.
+            options.required.push_back(name == "gpudirect" ? Path::peer_memory : from_name<Path>(name).value());
+        }
+        for (const auto& entry : expected_) {
+            read_expectation(entry, options);
+        }
+        for (const auto& entry : ignored_) {
+            // Before a subject begins, a comma parts ids.
+            for (const auto one : contains(entry, ":") ? std::vector<std::string_view>{entry} : split(entry, ',')) {
+                options.policy.ignored.push_back(read_ignored(std::string(one)));
+            }
+        }
+    }
+
+    Arguments& arguments_;
+    CLI::App app_{"Proves with a verified transfer that GPUDirect RDMA works, or names the cause.", "peermem-check"};
+    std::vector<std::pair<const CLI::Option*, std::vector<Command>>> restricted_;
+    bool json_ = false;
+    bool no_redact_ = false;
+    bool no_load_ = false;
+    std::string format_;
+    std::string file_;
+    std::string root_;
+    std::string fail_on_;
+    std::vector<std::string> required_;
+    std::vector<std::string> expected_;
+    std::vector<std::string> ignored_;
+};
+
+}  // namespace
+
+bool parse_arguments(int argc, char** argv, Arguments& arguments) {
+    return Parser(arguments).parse(argc, argv);
+}
+
+}  // namespace peermem

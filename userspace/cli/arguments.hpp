@@ -1,0 +1,33 @@
+#pragma once
+
+#include "cli/commands.hpp"
+
+namespace peermem {
+
+enum class Command { check, symbols, sync, load, unload, topo, fix, snapshot, explain };
+constexpr auto names_of(Command /*tag*/) {
+    return std::array{"check", "symbols", "sync", "load", "unload", "topo", "fix", "snapshot", "explain"};
+}
+
+struct Arguments {
+    Command command = Command::check;
+    Format format = Format::text;
+    // Empty for standard output.
+    std::string output;
+    // Zero for the command's own default.
+    unsigned timeout = 0;
+    bool redact = true;
+    Source source;
+    CheckOptions check;
+    SymbolsOptions symbols;
+    FixOptions fix;
+    bool dry_run = false;
+    bool hook = false;
+    // Module parameters, or files to explain.
+    std::vector<std::string> operands;
+};
+
+// False once the help or the version has been printed. Throws Error, with the format already set.
+bool parse_arguments(int argc, char** argv, Arguments& arguments);
+
+}  // namespace peermem

@@ -1,0 +1,94 @@
+#include "cli/observe.hpp"
+
+#include <algorithm>
+
+#include "logs/pasted.hpp"
+#include "machine/snapshot_file.hpp"
+#include "os/error.hpp"
+#include "os/text.hpp"
+
+namespace peermem {
+namespace {
+
+using namespace std::chrono_literals;
+
+// Several times what a large machine takes, and short enough to leave time for the rest.
+constexpr auto reading_limit = 30s;
+
+Snapshot read_tree(const fs::path& root, const Deadline& deadline) {
+    if (list_folder(root / "sys").empty()) {
+        throw Error(ExitCode::usage, root.string() + " has no sys folder",
+                    "give a folder that holds copies of a machine's /sys, /proc and /lib/modules");
+    }
+    try {
+        return read_snapshot(root, deadline.at_most(reading_limit));
+    } catch (const Malformed& error) {
+        throw Error(
+            is_live(root) ? ExitCode::unproven : ExitCode::usage,
+            (root / "sys").string() + " cannot be used: " + error.what(),
+            is_live(root) ? "look for driver errors with: sudo dmesg" : "copy it again, keeping its links as links");
+    }
+}
+
+}  // namespace
+
+Snapshot observe_live(WorkerLink& worker, Users users, const Deadline& deadline) {
+    Snapshot snapshot = read_tree("/", deadline);
+    snapshot.ports = worker.survey_ports(deadline);
+    if (snapshot.ports.state == SurveyState::answered) {
+        const bool count = users == Users::counted || (users == Users::to_skip && !snapshot.ports.items.empty());
+        snapshot.gpus = worker.survey_gpus(count, deadline);
+    }
+    // Starting CUDA can load the GPU driver.
+    refresh_running_kernel("/", snapshot);
+    return snapshot;
+}
+
+Snapshot observe_live(Users users, const Deadline& deadline) {
+    WorkerLink worker(WorkerLink::installed_worker());
+    return observe_live(worker, users, deadline);
+}
+
+bool is_snapshot(std::string_view text) {
+    return trim(text).starts_with('{');
+}
+
+Snapshot snapshot_in(const std::string& name, std::string_view text) {
+    try {
+        if (!is_snapshot(text)) {
+            throw Malformed(trim(text).empty() ? "it is empty" : "it is no snapshot");
+        }
+        return parse_snapshot(text);
+    } catch (const Malformed& error) {
+        throw Error(ExitCode::usage, name + " cannot be used: " + error.what(),
+                    "take one with peermem-check snapshot; for the text of lspci, use peermem-check explain");
+    }
+}
+
+Snapshot observe(const Source& source, const Deadline& deadline) {
+    if (source.file) {
+        return snapshot_in(*source.file, read_pasted(*source.file, largest_snapshot, deadline));
+    }
+    return source.root ? read_tree(fs::canonical(*source.root), deadline) : observe_live(Users::uncounted, deadline);
+}
+
+void check_selection(const Snapshot& snapshot, const CheckOptions& options) {
+    const auto gpus = known_gpus(snapshot);
+    for (const auto& name : options.gpus) {
+        if (!gpus.empty() &&
+            std::none_of(gpus.begin(), gpus.end(), [&](const auto& gpu) { return names_gpu(name, gpu); })) {
+            throw Error(ExitCode::usage, "there is no GPU '" + name + "'",
+                        "give an ordinal or a PCI address, such as --gpu " + gpus[0].address.text());
+        }
+    }
+    const auto& devices = snapshot.devices.rdma;
+    for (const auto& name : options.nics) {
+        if (!devices.empty() &&
+            std::none_of(devices.begin(), devices.end(), [&](const auto& device) { return device.name == name; })) {
+            throw Error(ExitCode::usage, "there is no RDMA device '" + name + "'",
+                        "give a name from /sys/class/infiniband, such as --nic " + devices[0].name);
+        }
+    }
+}
+
+}  // namespace peermem

@@ -1,0 +1,31 @@
+#include "cli/commands.hpp"
+#include "logs/pasted.hpp"
+#include "machine/redaction.hpp"
+#include "machine/snapshot_file.hpp"
+
+namespace peermem {
+
+Report topo_command(const Source& source, const CheckOptions& options, bool redact, const Deadline& deadline) {
+    Snapshot snapshot;
+    if (source.file) {
+        const std::string text = read_pasted(*source.file, largest_snapshot, deadline);
+        if (!is_snapshot(text)) {
+            if (!options.nics.empty() || options.expected_nics > 0) {
+                throw Error(ExitCode::usage, "the text of lspci shows no RDMA devices to name or count",
+                            "give a snapshot");
+            }
+            return explain_texts({{*source.file, text}}, options);
+        }
+        snapshot = snapshot_in(*source.file, text);
+    } else {
+        snapshot = observe(source, deadline);
+    }
+    if (redact) {
+        snapshot = redacted(std::move(snapshot));
+    }
+    check_selection(snapshot, options);
+    Judgement judgement = judge_without_transfer(judge_topology(snapshot, options), options.policy);
+    return {std::move(judgement), Topology{{{"", std::move(snapshot)}}, options}};
+}
+
+}  // namespace peermem

@@ -1,0 +1,163 @@
+#include "install/repairs.hpp"
+
+#include <fmt/core.h>
+#include <sys/stat.h>
+
+#include "install/acs_register.hpp"
+#include "install/dkms.hpp"
+#include "install/loader.hpp"
+#include "install/sync.hpp"
+#include "machine/module_index.hpp"
+#include "machine/names.hpp"
+#include "os/error.hpp"
+#include "os/text.hpp"
+
+namespace peermem {
+namespace {
+
+// To pam_limits, * does not include root.
+constexpr std::string_view memlock_lines =
+    "# Written by peermem-check fix. RDMA locks all the memory that it registers.\n"
+    "*    - memlock unlimited\n"
+    "root - memlock unlimited\n";
+
+void require(const std::vector<std::string>& failure) {
+    if (!failure.empty()) {
+        throw Error(ExitCode::faulty, join(failure, "; "), "mend that, then run peermem-check fix --undo again");
+    }
+}
+
+std::string unload_if_ours(const Deadline& deadline) {
+    const RunningKernel kernel = read_running_kernel("/");
+    if (kernel.client() == nullptr) {
+        return "no module was loaded";
+    }
+    if (!kernel.client()->is_ours()) {
+        return "left NVIDIA's module loaded, as we unload only our own";
+    }
+    if (!unload_our_client(deadline).succeeded()) {
+        require({"our module is in use, and cannot be unloaded"});
+    }
+    return "unloaded our module";
+}
+
+}  // namespace
+
+Repairer::Repairer(const fs::path& root, const Deadline& deadline)
+    : root_(root),
+      deadline_(deadline),
+      boot_id_(read_value(root / "proc/sys/kernel/random/boot_id")),
+      record_(root, deadline) {
+    umask(022);
+}
+
+SavedFile Repairer::save(const fs::path& path) const {
+    return {path.lexically_relative(root_),
+            present(path) ? std::optional(hex(read_file(path, size_t{16} << 20))) : std::nullopt};
+}
+
+void Repairer::restore(const SavedFile& file) const {
+    if (file.content) {
+        replace_file(root_ / file.path, from_hex(*file.content).value_or(""));
+    } else {
+        fs::remove(root_ / file.path);
+    }
+}
+
+Findings Repairer::rebuild(const std::string& kernel) {
+    UndoStep step{StepKind::build, kernel};
+    step.files = {save(sync_records_folder(root_) / kernel)};
+    if (const auto ours = read_module_index(root_, kernel).ours) {
+        step.files.push_back(save(*ours));
+    }
+    record_.push(std::move(step));
+    Findings findings;
+    for (const auto& outcome : sync_kernels({false, false, {}, kernel}, deadline_)) {
+        append(findings, outcome.findings);
+    }
+    return findings;
+}
+
+void Repairer::lift_memlock() {
+    const fs::path file = memlock_drop_in(root_);
+    if (!present(file.parent_path())) {
+        throw Error(ExitCode::faulty, file.parent_path().string() + " does not exist, so logins take no limits from it",
+                    "raise the limit where the jobs are started");
+    }
+    record_.push({StepKind::file, file, "", 0, {save(file)}});
+    replace_file(file, memlock_lines);
+    if (try_read(file) != memlock_lines) {
+        throw Error(ExitCode::faulty, file.string() + " does not hold what was written", "check that file system");
+    }
+}
+
+void Repairer::clear_acs(const PciAddress& bridge) {
+    AcsRegister control(root_, bridge);
+    record_.push({StepKind::acs, bridge.text(), boot_id_, control.read()});
+    control.set_redirects(0);
+}
+
+void Repairer::expect_load() {
+    record_.push({StepKind::load, client_module, boot_id_});
+}
+
+bool Repairer::has_live_acs_step() const {
+    return std::any_of(record_.steps().begin(), record_.steps().end(),
+                       [&](const UndoStep& step) { return step.kind == StepKind::acs && step.boot_id == boot_id_; });
+}
+
+std::string Repairer::undo(const UndoStep& step) {
+    if (!step.boot_id.empty() && step.boot_id != boot_id_) {
+        return step.subject + " needed nothing, as the machine has been restarted since";
+    }
+    switch (step.kind) {
+    case StepKind::acs:
+        AcsRegister(root_, PciAddress::parse(step.subject).value()).set_redirects(step.acs_control);
+        return describe_undoing(step);
+    case StepKind::load:
+        return unload_if_ours(deadline_);
+    case StepKind::file:
+        fs::remove(step.subject + ".new");
+        if (const auto now = try_read(step.subject); now && now != memlock_lines) {
+            return "left " + step.subject + ", which someone has edited since";
+        }
+        restore(step.files.at(0));
+        return describe_undoing(step);
+    default:
+        if (!is_installed_kernel(root_, step.subject)) {
+            return step.subject + " needed nothing, as that kernel has been removed since";
+        }
+        const Fd lock = lock_out_sync(deadline_);
+        require(dkms_remove(step.subject, deadline_));
+        for (const auto& file : step.files) {
+            restore(file);
+        }
+        // Only a module file that came back needs to be indexed again.
+        require(step.files.size() > 1 ? index_modules(step.subject, deadline_) : std::vector<std::string>());
+        return describe_undoing(step);
+    }
+}
+
+std::vector<std::string> Repairer::undo() {
+    std::vector<std::string> lines;
+    while (!record_.steps().empty()) {
+        lines.push_back(undo(record_.steps().back()));
+        record_.pop();
+    }
+    return lines;
+}
+
+std::string describe_undoing(const UndoStep& step) {
+    switch (step.kind) {
+    case StepKind::acs:
+        return fmt::format("set ACSCtl of {} back to 0x{:04x}", step.subject, step.acs_control);
+    case StepKind::load:
+        return "unload our module";
+    case StepKind::file:
+        return "put " + step.subject + " back as it was";
+    default:
+        return "put our module for " + step.subject + " back as it was";
+    }
+}
+
+}  // namespace peermem

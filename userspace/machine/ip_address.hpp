@@ -1,0 +1,40 @@
+#pragma once
+
+#include <array>
+#include <compare>
+#include <cstdint>
+#include <optional>
+#include <string>
+
+namespace peermem {
+
+// An IPv6 address or a GID. IPv4 is held in its mapped form, as RoCE v2 has it.
+struct IpAddress {
+    static constexpr unsigned bits = 128;
+    static constexpr unsigned bits_before_ipv4 = 96;
+
+    std::array<uint8_t, 16> bytes{};
+
+    static std::optional<IpAddress> parse(std::string_view text);
+    // In network byte order.
+    static IpAddress from_ipv4(uint32_t address);
+
+    [[nodiscard]] std::string text() const;
+    [[nodiscard]] bool is_ipv4() const;
+    [[nodiscard]] bool is_link_local() const;
+    [[nodiscard]] bool is_loopback() const;
+    // An empty slot of a GID table has no interface id, whatever its prefix.
+    [[nodiscard]] bool is_unset() const;
+    auto operator<=>(const IpAddress&) const = default;
+};
+
+struct InterfaceAddress {
+    IpAddress address;
+    // Counted over all 128 bits.
+    uint8_t prefix = IpAddress::bits;
+
+    // As in 192.0.2.0/24.
+    [[nodiscard]] std::string subnet() const;
+};
+
+}  // namespace peermem

@@ -1,0 +1,244 @@
+#pragma once
+
+// The keys of a stored snapshot. They are a promise: see docs/fleets.md before changing one.
+
+#include "machine/snapshot.hpp"
+#include "os/json_fields.hpp"
+
+namespace peermem {
+
+void fields(auto& field, Link& it) {
+    field("generation", it.generation);
+    field("width", it.width);
+}
+
+void fields(auto& field, PciFunction& it) {
+    field("address", it.address);
+    field("parent", it.parent);
+    field("vendor", it.vendor);
+    field("device", it.device);
+    field("class_code", it.class_code);
+    field("name", it.name);
+    field("driver", it.driver);
+    field("numa_node", it.numa_node);
+    field("iommu_domain", it.iommu_domain);
+    field("responds", it.responds);
+    field("kind", it.kind);
+    field("link_capable", it.link_capable);
+    field("link_now", it.link_now);
+    field("max_payload", it.max_payload);
+    field("acs", it.acs);
+    field("acs_control", it.acs_control);
+    field("ats_enabled", it.ats_enabled);
+    field("bar1_bytes", it.bar1_bytes);
+    field("bar1_largest", it.bar1_largest);
+}
+
+inline void fields(json::Writer& field, PciTree& it) {
+    field("functions", it.functions());
+}
+
+inline void fields(json::Reader& field, PciTree& it) {
+    auto functions = json::get<std::vector<PciFunction>>(field.object, "functions");
+    try {
+        it = PciTree(std::move(functions));
+    } catch (const Malformed& error) {
+        throw Malformed(std::string(": ") + error.what());
+    }
+}
+
+void fields(auto& field, Gid& it) {
+    field("index", it.index);
+    field("kind", it.kind);
+    field("address", it.address);
+    field("interface", it.interface);
+}
+
+void fields(auto& field, RdmaPort& it) {
+    field("number", it.number);
+    field("state", it.state);
+    field("physical_state", it.physical_state);
+    field("is_ethernet", it.is_ethernet);
+    field("gbps", it.gbps);
+    field("gids", it.gids);
+    field("lacks_full_membership", it.lacks_full_membership);
+}
+
+void fields(auto& field, RdmaDevice& it) {
+    field("name", it.name);
+    field("pci", it.pci);
+    field("accessible", it.accessible);
+    field("speaks_infiniband", it.speaks_infiniband);
+    field("ports", it.ports);
+}
+
+void fields(auto& field, Devices& it) {
+    field("pci", it.pci);
+    field("rdma", it.rdma);
+    field("timed_out", it.timed_out);
+}
+
+void fields(auto& field, InterfaceAddress& it) {
+    field("address", it.address);
+    field("prefix", it.prefix);
+}
+
+void fields(auto& field, Interface& it) {
+    field("name", it.name);
+    field("running", it.running);
+    field("mtu", it.mtu);
+    field("guards_arp", it.guards_arp);
+    field("addresses", it.addresses);
+}
+
+void fields(auto& field, Network& it) {
+    field("addresses_known", it.addresses_known);
+    field("interfaces", it.interfaces);
+}
+
+void fields(auto& field, Variable& it) {
+    field("value", it.value);
+    field("origin", it.origin);
+}
+
+void fields(auto& field, JobSettings& it) {
+    field("variables", it.variables);
+    field("ignored", it.ignored);
+    field("nccl_versions", it.nccl_versions);
+}
+
+void fields(auto& field, KernelRecord& it) {
+    field("seconds", it.seconds);
+    field("text", it.text);
+}
+
+void fields(auto& field, KernelEvent& it) {
+    field("kind", it.kind);
+    field("record", it.record);
+}
+
+void fields(auto& field, Platform& it) {
+    field("gb10", it.gb10);
+    field("is_virtual", it.is_virtual);
+    field("is_container", it.is_container);
+    field("is_ubuntu", it.is_ubuntu);
+    field("has_smmu", it.has_smmu);
+    field("product", it.product);
+    field("host_name", it.host_name);
+}
+
+void fields(auto& field, Privileges& it) {
+    field("may_load_modules", it.may_load_modules);
+    field("memlock_limit", it.memlock_limit);
+    field("may_lock_any_amount", it.may_lock_any_amount);
+    field("memlock_lifted", it.memlock_lifted);
+}
+
+void fields(auto& field, Settings& it) {
+    field("prefer_ours", it.prefer_ours);
+    field("on_hold", it.on_hold);
+}
+
+void fields(auto& field, LoadedModule& it) {
+    field("name", it.name);
+    field("version", it.version);
+    field("build_id", it.build_id);
+    field("holders", it.holders);
+    field("references", it.references);
+    field("counters", it.counters);
+}
+
+void fields(auto& field, RunningKernel& it) {
+    field("release", it.release);
+    field("modules_seen", it.modules_seen);
+    field("modules", it.modules);
+    field("memory_peers", it.memory_peers);
+    field("enforces_signatures", it.enforces_signatures);
+}
+
+void fields(auto& field, Export& it) {
+    field("crc", it.crc);
+    field("gpl_only", it.gpl_only);
+}
+
+void fields(auto& field, ModuleFile& it) {
+    field("path", it.path);
+    field("readability", it.readability);
+    field("problem", it.problem);
+    field("name", it.name);
+    field("version", it.version);
+    field("license", it.license);
+    field("built_for_kernel", it.built_for_kernel);
+    field("architecture", it.architecture);
+    field("build_id", it.build_id);
+    field("is_signed", it.is_signed);
+    field("exports", it.exports);
+    field("imports", it.imports);
+}
+
+void fields(auto& field, SyncRecord& it) {
+    field("state", it.state);
+    field("stamp", it.stamp);
+    field("fingerprint", it.fingerprint);
+    field("provider_ids", it.provider_ids);
+    field("log", it.log);
+}
+
+void fields(auto& field, ModuleTree& it) {
+    field("kernel", it.kernel);
+    field("architecture", it.architecture);
+    field("has_headers", it.has_headers);
+    field("has_our_source", it.has_our_source);
+    field("gpu_header", it.gpu_header);
+    field("rdma_provider", it.rdma_provider);
+    field("gpu_provider", it.gpu_provider);
+    field("mlx5", it.mlx5);
+    field("ours", it.ours);
+    field("other_clients", it.other_clients);
+    field("last_sync", it.last_sync);
+}
+
+void fields(auto& field, Port& it) {
+    field("device", it.device);
+    field("number", it.number);
+    field("state", it.state);
+    field("detail", it.detail);
+    field("mtu", it.mtu);
+    field("takes_dma_buf", it.takes_dma_buf);
+}
+
+void fields(auto& field, Gpu& it) {
+    field("address", it.address);
+    field("ordinal", it.ordinal);
+    field("name", it.name);
+    field("integrated", it.integrated);
+    field("supports_rdma", it.supports_rdma);
+    field("supports_dma_buf", it.supports_dma_buf);
+    field("supports_vmm_rdma", it.supports_vmm_rdma);
+    field("other_users", it.other_users);
+}
+
+template <class Item>
+void fields(auto& field, Survey<Item>& it) {
+    field("state", it.state);
+    field("problem", it.problem);
+    field("items", it.items);
+}
+
+void fields(auto& field, Snapshot& it) {
+    field("running", it.running);
+    field("tree", it.tree);
+    field("next_tree", it.next_tree);
+    field("running_has_peer_api", it.running_has_peer_api);
+    field("settings", it.settings);
+    field("platform", it.platform);
+    field("privileges", it.privileges);
+    field("devices", it.devices);
+    field("network", it.network);
+    field("job", it.job);
+    field("kernel_events", it.kernel_events);
+    field("gpus", it.gpus);
+    field("ports", it.ports);
+}
+
+}  // namespace peermem

@@ -1,0 +1,58 @@
+#include "machine/snapshot_file.hpp"
+
+#include "machine/names.hpp"
+#include "machine/snapshot_fields.hpp"
+
+namespace peermem {
+namespace {
+
+constexpr const char* format_name = "peermem-snapshot";
+constexpr unsigned format_version = 1;
+
+// Several rules compare each with every other.
+void check_sizes(const Snapshot& snapshot) {
+    size_t ports = 0;
+    for (const auto& device : snapshot.devices.rdma) {
+        ports += std::max<size_t>(device.ports.size(), 1);
+    }
+    if (snapshot.gpus.items.size() > PciTree::most_gpus ||
+        std::max(ports, snapshot.ports.items.size()) > PciTree::most_adapters) {
+        throw Malformed("it has more than the limit of " + std::to_string(PciTree::most_gpus) + " GPUs or " +
+                        std::to_string(PciTree::most_adapters) + " ports");
+    }
+}
+
+}  // namespace
+
+std::string snapshot_text(const Snapshot& snapshot) {
+    const json::Value file{{"format", format_name},
+                           {"format_version", format_version},
+                           {"generator", "peermem-check " + std::string(version)},
+                           {"machine", json::write(snapshot)}};
+    return json::dump(file, 1);
+}
+
+Snapshot parse_snapshot(std::string_view text) {
+    const json::Value file = json::parse(text);
+    if (const auto name = file.find("format"); name == file.end() || *name != format_name) {
+        throw Malformed(file.contains("verdict") ? "it is a report, not a snapshot" : "it is no snapshot of ours");
+    }
+    if (const auto found = json::get<unsigned>(file, "format_version"); found != format_version) {
+        throw Malformed("it has format " + std::to_string(found) + ", which needs a later peermem-check");
+    }
+    auto snapshot = json::get<Snapshot>(file, "machine");
+    check_sizes(snapshot);
+    return snapshot;
+}
+
+std::string devices_text(const Devices& devices) {
+    return json::dump(json::write(devices));
+}
+
+Devices parse_devices(std::string_view text) {
+    Devices devices;
+    json::read(json::parse(text), devices);
+    return devices;
+}
+
+}  // namespace peermem

@@ -1,0 +1,17 @@
+#pragma once
+
+#include "machine/snapshot.hpp"
+
+namespace peermem {
+
+inline constexpr size_t largest_snapshot = size_t{32} << 20;
+
+std::string snapshot_text(const Snapshot& snapshot);
+// Throws Malformed.
+Snapshot parse_snapshot(std::string_view text);
+
+// The same for the part that a child process reads.
+std::string devices_text(const Devices& devices);
+Devices parse_devices(std::string_view text);
+
+}  // namespace peermem

@@ -1,0 +1,32 @@
+#include "os/lock.hpp"
+
+#include <fcntl.h>
+#include <sys/file.h>
+
+#include <thread>
+
+#include "os/error.hpp"
+
+namespace peermem {
+
+Fd take_lock(const fs::path& file, const std::string& command, const Deadline& deadline) {
+    fs::create_directories(file.parent_path());
+    // Not readable by others, who could otherwise hold it and stall apt.
+    Fd lock(open(file.c_str(), O_RDWR | O_CREAT, 0600));
+    if (!lock) {
+        throw_errno(file);
+    }
+    while (flock(lock.get(), LOCK_EX | LOCK_NB) != 0) {
+        if (errno != EWOULDBLOCK) {
+            throw_errno("flock");
+        }
+        if (deadline.expired()) {
+            throw Error(ExitCode::unproven, "another " + command + " is still running",
+                        "wait for it, then run this again");
+        }
+        std::this_thread::sleep_for(std::chrono::milliseconds(50));
+    }
+    return lock;
+}
+
+}  // namespace peermem

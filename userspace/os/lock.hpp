@@ -1,0 +1,13 @@
+#pragma once
+
+#include "os/deadline.hpp"
+#include "os/files.hpp"
+#include "os/handle.hpp"
+
+namespace peermem {
+
+// Held until the descriptor is closed, also by children, which inherit it: a build that outlives a
+// killed run still keeps others out. Throws Error, naming `command`, at the deadline.
+Fd take_lock(const fs::path& file, const std::string& command, const Deadline& deadline);
+
+}  // namespace peermem

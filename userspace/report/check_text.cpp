@@ -1,0 +1,157 @@
+#include "report/check_text.hpp"
+
+#include <fmt/core.h>
+
+#include "os/text.hpp"
+#include "report/topology_text.hpp"
+#include "rules/detection.hpp"
+#include "rules/nccl.hpp"
+
+namespace peermem {
+namespace {
+
+std::string describe_provider(const std::optional<ModuleFile>& provider) {
+    if (!provider || provider->name.empty()) {
+        return provider ? "unreadable" : "none";
+    }
+    return provider->name + (provider->version.empty() ? "" : " " + provider->version);
+}
+
+std::string describe_client(const Snapshot& snapshot, const Run& run) {
+    const auto* client = snapshot.running.client();
+    if (client == nullptr) {
+        return snapshot.running.modules_seen ? "none loaded" : "unknown";
+    }
+    std::string text = client->is_ours() ? client->version : "NVIDIA's " + client->name + " " + client->version;
+    if (run.successful_load() != nullptr) {
+        text +=
+            run.unload && run.unload->succeeded() ? ", loaded for the test and unloaded again" : ", loaded just now";
+    }
+    if (const auto& counters = client->counters;
+        counters.contains("live_regions") && counters.contains("live_bytes") && counters.contains("failures")) {
+        text += fmt::format("; {} live regions, {} bytes, {} failures", counters.at("live_regions"),
+                            counters.at("live_bytes"), counters.at("failures"));
+    }
+    return text;
+}
+
+// As in "2.23 and later: peer-memory; older: none".
+std::string describe_detection(const std::vector<Detection>& all, const std::string& library) {
+    std::vector<std::string> ranges;
+    for (const auto& [name, since, route] : all) {
+        if (name == library) {
+            const char* rest = ranges.empty() ? "any release" : "older";
+            ranges.push_back(fmt::format("{}: {}", since.empty() ? rest : "from " + since, name_of(route)));
+        }
+    }
+    return join(ranges, "; ");
+}
+
+void add_job_advice(Table& table, const Snapshot& snapshot) {
+    if (const auto found = detections(snapshot); !found.empty()) {
+        table.push_back({"NCCL finds", describe_detection(found, "NCCL")});
+        table.push_back({"UCX finds", describe_detection(found, "UCX")});
+    }
+    if (const auto ports = ready_ports(snapshot, {}); snapshot.platform.gb10 && !ports.empty()) {
+        table.push_back({"For NCCL", "NCCL_IB_HCA=" + shell_word(hca_value(snapshot, ports))});
+    }
+}
+
+std::string machine_summary(const Snapshot& snapshot, const Run& run) {
+    Table table{{"Kernel", snapshot.running.release.empty() ? "unknown" : snapshot.running.release}};
+    if (snapshot.platform.gb10) {
+        table.push_back(
+            {"Platform", "GB10" + (snapshot.platform.product.empty() ? "" : ", " + snapshot.platform.product)});
+    }
+    if (snapshot.tree) {
+        table.push_back({"Providers", "RDMA: " + describe_provider(snapshot.tree->rdma_provider) +
+                                          "; GPU: " + describe_provider(snapshot.tree->gpu_provider)});
+    }
+    table.push_back({"Module", describe_client(snapshot, run)});
+    std::map<std::string, unsigned> models;
+    for (const auto& gpu : snapshot.gpus.items) {
+        ++models[gpu.name + (gpu.has_gpudirect() ? ", GPUDirect RDMA supported" : ", no GPUDirect RDMA")];
+    }
+    for (const auto& [model, count] : models) {
+        table.push_back({"GPUs", fmt::format("{} x {}", count, model)});
+    }
+    add_job_advice(table, snapshot);
+    return aligned(table);
+}
+
+std::string describe_job(const Job& job, const std::vector<TransferResult>& results) {
+    uint64_t verified = 0;
+    std::string state = "not tried";
+    for (const auto& result : results) {
+        if (result.job == job) {
+            verified += result.bytes_verified;
+            state = name_of(result.status);
+        }
+    }
+    return is_proved(job, results) ? fmt::format("ok, {} MiB verified", verified >> 20) : state;
+}
+
+std::string transfer_table(const Run& run) {
+    Table table{{"GPU", "Port", "Path", "WRITE and READ, both ways", "Host-memory control"}};
+    for (const auto& job : run.plan.proofs.empty() ? run.plan.controls : run.plan.proofs) {
+        table.push_back({job.gpu ? job.gpu->text() : "-", fmt::format("{}:{}", job.nic, job.port),
+                         std::string(name_of(job.path)), job.gpu ? describe_job(job, run.transfers) : "-",
+                         describe_job(control_for(job), run.transfers)});
+    }
+    return table.size() > 1 ? aligned(table) : "";
+}
+
+std::string meaning(const Judgement& judgement, const CheckDetails& details) {
+    const Run& run = details.run;
+    const std::string skipped = run.plan.busy.empty() ? "" : " Busy GPUs were left out.";
+    switch (judgement.verdict) {
+    case Verdict::gpudirect:
+        return "GPU memory crossed the adapter directly, and every byte was right." + skipped +
+               " This was a loopback: the cable was not tested.";
+    case Verdict::host_memory:
+        return "The route through host memory works, and every byte was right." + skipped +
+               " This was a loopback: the cable was not tested.";
+    case Verdict::faulty:
+        return has_error(judgement.findings) ? "The first error above is the cause to mend."
+                                             : "Warnings count as faults here.";
+    default:
+        if (details.offline) {
+            return "No fault was seen. A copy of a machine can prove nothing.";
+        }
+        if (!judgement.ignored.empty() && !run.options.passive) {
+            return "Findings were ignored, and not everything was proved.";
+        }
+        return run.options.passive ? "No fault was seen. A passive check moves no data."
+                                   : "No fault was seen, but nothing was proved.";
+    }
+}
+
+std::string next_step(const Judgement& judgement, const Run& run) {
+    const bool proved = judgement.verdict == Verdict::gpudirect || judgement.verdict == Verdict::host_memory;
+    for (const auto& finding : judgement.findings) {
+        if (finding.severity != Severity::info && !finding.fix.empty() && finding.id != Id::gpudirect_unsupported) {
+            const Remedy& remedy = finding.fix[0];
+            return remedy.command.empty() ? remedy.action + "; then run peermem-check again" : remedy.command;
+        }
+    }
+    if (proved) {
+        return "run your job; after a driver or kernel change, run peermem-check again";
+    }
+    return run.options.passive ? "sudo peermem-check"
+                               : "run peermem-check on a machine with a GPU that has GPUDirect and an RDMA adapter";
+}
+
+}  // namespace
+
+std::string check_summary(const CheckDetails& details) {
+    const auto& [snapshot, run, offline] = details;
+    return paragraphs({machine_summary(snapshot, run),
+                       run.options.passive ? pairs_text(snapshot, run.options) : transfer_table(run)});
+}
+
+std::string check_closing(const Judgement& judgement, const CheckDetails& details) {
+    return wrapped("Verdict: ", fmt::format("{}. {}", name_of(judgement.verdict), meaning(judgement, details))) +
+           "Next: " + printable(next_step(judgement, details.run)) + "\n";
+}
+
+}  // namespace peermem

@@ -1,0 +1,110 @@
+#include <fmt/core.h>
+
+#include <chrono>
+#include <cmath>
+
+#include "os/text.hpp"
+#include "report/report.hpp"
+#include "rules/ceiling.hpp"
+
+namespace peermem {
+namespace {
+
+using Labels = std::initializer_list<std::pair<const char*, std::string_view>>;
+
+std::string quoted(std::string_view value) {
+    std::string text = "\"";
+    for (const char letter : printable(value)) {
+        text += letter == '"' || letter == '\\' ? std::string{'\\', letter} : std::string{letter};
+    }
+    return text + "\"";
+}
+
+// The collector rejects a whole file that has one series twice, so a repeat replaces the first.
+class Gauge {
+public:
+    Gauge(const char* name, const char* help) : name_(name), help_(help) {}
+
+    Gauge& set(Labels labels, double value) {
+        std::vector<std::string> pairs;
+        for (const auto& [key, text] : labels) {
+            pairs.push_back(fmt::format("{}={}", key, quoted(text)));
+        }
+        series_[pairs.empty() ? "" : "{" + join(pairs, ",") + "}"] = value;
+        return *this;
+    }
+
+    [[nodiscard]] std::string text() const {
+        std::string lines = fmt::format("# HELP peermem_{0} {1}\n# TYPE peermem_{0} gauge\n", name_, help_);
+        for (const auto& [labels, value] : series_) {
+            lines += fmt::format("peermem_{}{} {}\n", name_, labels, value);
+        }
+        return series_.empty() ? "" : lines;
+    }
+
+private:
+    const char* name_;
+    const char* help_;
+    std::map<std::string, double> series_;
+};
+
+std::string judgement_gauges(const Judgement& judgement) {
+    Gauge verdict("verdict", "1 for the verdict that was given.");
+    for (const char* name : names_of(Verdict{})) {
+        verdict.set({{"verdict", name}}, name == name_of(judgement.verdict) ? 1 : 0);
+    }
+    Gauge counts("findings", "How many findings have this severity.");
+    for (const char* name : names_of(Severity{})) {
+        counts.set({{"severity", name}},
+                   static_cast<double>(
+                       std::count_if(judgement.findings.begin(), judgement.findings.end(),
+                                     [&](const Finding& finding) { return name == name_of(finding.severity); })));
+    }
+    Gauge each("finding", "1 for each finding.");
+    for (const auto& finding : judgement.findings) {
+        each.set({{"id", name_of(finding.id)}, {"severity", name_of(finding.severity)}, {"subject", finding.subject}},
+                 1);
+    }
+    const auto now = std::chrono::floor<std::chrono::seconds>(std::chrono::system_clock::now().time_since_epoch());
+    return verdict.text() + counts.text() + each.text() +
+           Gauge("exit_code", "The exit status of the run.").set({}, static_cast<int>(judgement.exit_code)).text() +
+           Gauge("last_run_timestamp_seconds", "When the run ended.").set({}, static_cast<double>(now.count())).text();
+}
+
+std::string check_gauges(const CheckDetails& details) {
+    constexpr double bytes_per_gigabit = 1e9 / 8;
+    const auto& [snapshot, run, offline] = details;
+    Gauge expected("expected_bytes_per_second", "What the port and the narrowest PCIe link allow.");
+    for (const auto& pair : pair_devices(snapshot, run.options)) {
+        if (const double gbps = ceiling_of(snapshot.platform, pair).gbps; gbps > 0) {
+            expected.set({{"gpu", pair.gpu.address.text()}, {"nic", pair.nic.label()}},
+                         std::round(gbps * bytes_per_gigabit));
+        }
+    }
+    Gauge proved("path_proved", "1 if every byte on this path was verified, 0 if it was tried and not proved.");
+    for (const auto* jobs : {&run.plan.controls, &run.plan.proofs}) {
+        for (const auto& job : *jobs) {
+            proved.set({{"gpu", job.gpu ? job.gpu->text() : ""},
+                        {"nic", fmt::format("{}:{}", job.nic, job.port)},
+                        {"path", name_of(job.path)}},
+                       is_proved(job, run.transfers) ? 1 : 0);
+        }
+    }
+    return Gauge("module_loaded", "1 if a peer-memory module is loaded.")
+               .set({}, snapshot.running.client() != nullptr && !(run.unload && run.unload->succeeded()) ? 1 : 0)
+               .text() +
+           expected.text() + proved.text();
+}
+
+}  // namespace
+
+std::string to_prometheus(const Report& report) {
+    const auto* check = std::get_if<CheckDetails>(&report.details);
+    return judgement_gauges(report.judgement) + (check != nullptr ? check_gauges(*check) : "");
+}
+
+std::string to_prometheus(const Error& error) {
+    return judgement_gauges({Verdict::unproven, {}, error.code()});
+}
+
+}  // namespace peermem
