@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "os/child.hpp"
+#include "os/files.hpp"
 #include "transfer/pattern.hpp"
 #include "transfer/worker/cuda.hpp"
 #include "transfer/worker/gpu_survey.hpp"

@@ -33,7 +33,7 @@ def installed_on_6_1(root, release):
         "/etc/ccache.conf",
         "cache_dir=/lab/ccache\nsloppiness=include_file_ctime,include_file_mtime\n",
     )
-    (root / "usr/local/bin/gcc-12").symlink_to("/usr/bin/ccache")
+    (root / "usr/local/bin/x86_64-linux-gnu-gcc-12").symlink_to("/usr/bin/ccache")
     # Built here and copied into place in the guest, as an installer outside dpkg would.
     other_abi = scenarios.prepare("6.12", scenarios.SCENARIOS["stale"])
     root.copy_in(

@@ -13,6 +13,14 @@ OPEN, PROPRIETARY, LEGACY = (
     "nvidia-tesla-470-kernel-dkms",
 )
 
+# The driver's other three modules export nothing that we use, and would triple the build's time.
+ONLY_TWO_MODULES = """\
+MAKE[0]="env NV_EXCLUDE_KERNEL_MODULES='nvidia-uvm nvidia-modeset nvidia-drm' ${MAKE[0]}"
+BUILT_MODULE_NAME=(nvidia nvidia-peermem)
+DEST_MODULE_NAME=("$PACKAGE_NAME" "$PACKAGE_NAME-peermem")
+DEST_MODULE_LOCATION=(/updates/dkms /updates/dkms)
+"""
+
 
 def our_declarations():
     """kmod/abi/ with each struct defined under another tag, and each function as it is."""
@@ -54,13 +62,29 @@ def test_our_declarations_match_the_real_headers(package):
             compare_declarations(*arguments, ours.replace("u32 va_space", "u64 va_space"))
 
 
+def point_release_kernel():
+    """Debian's driver is tested against this kernel, and can fail to build for a later security update."""
+
+    def recipe(root):
+        root.write("/lab/release", kernel.install_image(root, "linux-image-amd64/bookworm"))
+        debian.add_suite(root, "bookworm", "contrib non-free non-free-firmware")
+
+    return build_layer("linux-point-release", "installing a kernel", debian.base(), recipe)
+
+
 def with_real_driver(package):
     def recipe(root):
-        debian.add_suite(root, "bookworm", "contrib non-free non-free-firmware")
-        root.run("env", "CCACHE_DISABLE=1", "apt-get", "install", "-y", package)
+        root.write("/etc/dkms/no-autoinstall", "")
+        root.install(package)
+        (root / "etc/dkms/no-autoinstall").unlink()
+        source = next((root / "usr/src").glob("nvidia-*"))
+        with open(source / "dkms.conf", "a") as settings:
+            settings.write(ONLY_TWO_MODULES)
+        module = "/".join(source.name.rsplit("-", 1))
+        root.run("dkms", "install", module, "-k", (root / "lab/release").read_text())
 
     doing = f"building NVIDIA's driver from {package} with DKMS"
-    return build_layer(package, doing, kernel.installed("6.1"), recipe)
+    return build_layer(package, doing, point_release_kernel(), recipe, [], [ONLY_TWO_MODULES])
 
 
 @pytest.mark.full
@@ -69,9 +93,8 @@ def test_our_module_links_against_the_real_driver(package, gpl_only):
     layer = with_real_driver(package)
     release = kernel.release_of(layer)
     with layer.scratch() as root:
-        provider = product.with_providers("6.1").find(f"{standins.BUILT}/provider/ib_peer_core.ko")
-        root.copy_in(provider, f"/lib/modules/{release}/updates/ib_peer_core.ko")
-        root.run("depmod", release)
+        root.copy_in(standins.SOURCES, standins.BUILT)
+        standins.replace(root, release, "provider", "ib_peer_core.ko")
         root.install(*product.stage(root, "peermem-check", "peermem-dkms"))
 
         report = Machine(root, release).symbols().report

@@ -35,7 +35,7 @@ std::string described(const PciFunction& it) {
 
 // Our decoding of the bytes alone, against lspci's decoding with the bytes left out.
 std::vector<PciFunction> agreed_functions(const fs::path& dump) {
-    const auto ours = parse_lspci(lspci(dump, "-xxxx")).value().machine.devices.pci.functions();
+    auto ours = parse_lspci(lspci(dump, "-xxxx")).value().machine.devices.pci.functions();
     auto theirs = parse_lspci(lspci(dump, "-vvv")).value().machine.devices.pci.functions();
     REQUIRE(ours.size() == theirs.size());
     for (size_t i = 0; i < ours.size(); ++i) {

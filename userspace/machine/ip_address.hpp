@@ -1,7 +1,6 @@
 #pragma once
 
 #include <array>
-#include <compare>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -25,7 +24,7 @@ struct IpAddress {
     [[nodiscard]] bool is_loopback() const;
     // An empty slot of a GID table has no interface id, whatever its prefix.
     [[nodiscard]] bool is_unset() const;
-    auto operator<=>(const IpAddress&) const = default;
+    bool operator==(const IpAddress&) const = default;
 };
 
 struct InterfaceAddress {

@@ -21,7 +21,7 @@ public:
     // As in 0000:17.
     [[nodiscard]] std::string bus() const { return text_.substr(0, text_.rfind(':')); }
     [[nodiscard]] std::string domain() const { return text_.substr(0, text_.find(':')); }
-    auto operator<=>(const PciAddress&) const = default;
+    auto operator<=>(const PciAddress&) const = default;  // NOLINT(modernize-use-nullptr): a false alarm.
 
 private:
     std::string text_;
