@@ -6,11 +6,11 @@ JOBS ?= $(shell nproc)
 CXXFLAGS ?= -O2 -g
 WARNINGS = -Wall -Wextra -Wconversion -Wshadow $(WERROR)
 PROJECT_FLAGS = -std=c++20 -Iuserspace -DPEERMEM_VERSION='"$(VERSION)"'
-TOOL_LIBS = -lfmt -lkmod -lelf -llzma -lzstd -lz
-WORKER_LIBS = -lfmt -libverbs -ldl
+TOOL_LIBS = -lfmt -lkmod -lelf -llzma -lzstd -lz -ldl -pthread
+WORKER_LIBS = -lfmt -libverbs -ldl -pthread
 
 objects_of = $(patsubst %.cpp,$(BUILD)/obj/%.o,$(wildcard $(1)))
-CORE = $(call objects_of,$(foreach part,os machine logs rules install transfer report,userspace/$(part)/*.cpp))
+CORE = $(call objects_of,$(foreach part,os machine logs rules install transfer cluster report,userspace/$(part)/*.cpp))
 
 .PHONY: all install uninstall deb portable setup demo clean
 .DELETE_ON_ERROR:

@@ -7,6 +7,8 @@ peermem-check - prove that GPUDirect RDMA works, or name the cause
 # SYNOPSIS
 
 *peermem-check* [_OPTION_...]++
+*peermem-check transfer* [_HOST_] [_OPTION_...]++
+*peermem-check cluster* [_OPTION_...]++
 *peermem-check symbols* [*--kernel* _KVER_] [*--root* _DIR_]++
 *peermem-check sync* [*--dry-run*]++
 *peermem-check load* [_NAME_=_VALUE_...]++
@@ -33,6 +35,14 @@ using are skipped. On a GB10 (DGX Spark) nothing is loaded, and the route
 through pinned host memory is proved.
 
 # COMMANDS
+
+*transfer*
+	Measure and verify each path on all rails at once, in loopback or with
+	_HOST_, where *agent* is started over ssh. It loads no module.
+
+*cluster*
+	Under *mpirun* or *srun*: test every node and rail, and locate the node,
+	adapter or direction that is bad. Rank 0 reports.
 
 *symbols*
 	Show which module exports each needed symbol, with which CRC, and whether
@@ -90,8 +100,8 @@ through pinned host memory is proved.
 	Keep the host name and addresses in a snapshot or in Markdown.
 
 *--timeout* _SECONDS_
-	Limit the whole run. The default is 120, and 1800 for *sync* and *fix*. The
-	limit holds even when a driver call cannot be interrupted.
+	Limit the whole run. The default is 120; 1800 for *sync* and *fix*; and for
+	*transfer* and *cluster* it follows what is measured. The limit holds even when a driver call cannot be interrupted.
 
 *--from* _FILE_, *--root* _DIR_
 	Judge a snapshot, or copies of _/sys_, _/proc_ and _/lib/modules_. The check
@@ -115,7 +125,7 @@ through pinned host memory is proved.
 
 *--require* _PATH_
 	Make it an error if _PATH_ is not proved: *gpudirect*, *peer-memory*,
-	*pinned-host* or *host*.
+	*dma-buf*, *pinned-host* or *host*.
 
 *--gpu* _GPU_
 	Test only this GPU, even if it is busy. Give a CUDA ordinal or a PCI
@@ -125,6 +135,50 @@ through pinned host memory is proved.
 	Use only this RDMA device.
 
 The last three may be repeated, or take a list with commas.
+
+# OPTIONS OF TRANSFER AND CLUSTER
+
+*--path* _PATH_
+	Only *peer-memory*, *dma-buf*, *pinned-host* or *host*, which must then be
+	proved.
+
+*--alloc* _KIND_
+	*plain* for cuMemAlloc, the default, or *vmm* for cuMemCreate.
+
+*--op* _OP_
+	*write*, the default, *read* or *send*.
+
+*--size* _BYTES_
+	Of a message: 64K by default, and at most 64M. A range such as 4K:1M takes
+	each doubling, and *sweep* is 2:8M.
+
+*--duration* _TIME_
+	Seconds, or a time such as 10m or 2h, for all measurements together; with
+	*cluster*, for each round.
+
+*--queues* _N_
+	Queue pairs and threads for each rail.
+
+*--gid-index* _N_, *--mtu* _BYTES_, *--pkey* _KEY_, *--sl* _N_, *--tc* _N_
+	Override what is chosen from both ends, and NCCL_IB_SL and NCCL_IB_TC.
+
+With *transfer* the first four take lists, and there are also:
+
+*--direction* _WAY_
+	Only *out* or only *in*.
+
+*--latency*
+	One message at a time, with percentiles of the round trip.
+
+*--rsh* _COMMAND_
+	What reaches _HOST_ in place of ssh. _HOST_ replaces {}, or else goes before
+	a final --, or last.
+
+*--agent* _PATH_
+	Where *peermem-check* is on _HOST_.
+
+*--far-gpu* _GPU_, *--far-nic* _NAME_
+	Only these devices of _HOST_.
 
 # EXIT STATUS
 

@@ -6,12 +6,13 @@ import re
 import subprocess
 from dataclasses import dataclass
 
-from lab import guest, host, standins
+from lab import fabric, guest, host
 
 CAPTURES = host.CHECKOUT.parent / "shared/captures"
 KERNELS = ["6.1", "6.12"]
 AS_NOBODY = "setpriv --reuid=65534 --regid=65534 --clear-groups"
 CLIENT_IS_LOADED = "test -e /sys/module/nvidia_peermem"
+NO_DMA_BUF = "echo N >/sys/module/rdma_rxe/parameters/dma_buf"
 # The stand-in provider has no memory_peers, like every real one from Linux 6.6 on.
 ON_EVERY_GUEST = "info nccl-cannot-detect"
 
@@ -30,7 +31,7 @@ class Step:
 
     @property
     def report(self):
-        return json.loads(self.output[self.output.index("{") :])
+        return json.JSONDecoder().raw_decode(self.output, self.output.index("{"))[0]
 
     @property
     def findings(self):
@@ -75,8 +76,8 @@ def in_guest(machine, /, **steps):
     return parse(steps, output.getvalue().decode())
 
 
-def guest_of(layer, **settings):
-    return guest.Guest(layer, [standins.programs().files, *layer.stack()], **settings)
+def guest_of(layer, nodes=1, **settings):
+    return guest.Guest(layer, fabric.trees(layer, nodes), nodes=nodes, **settings)
 
 
 def all_succeed(steps):

@@ -47,14 +47,23 @@ $(BUILD)/acs-check: $(call objects_of,tests/guests/acs_check.cpp) $(BUILD)/libco
 	$(CXX) $(CXXFLAGS) $(LDFLAGS) -o $@ $^ $(TOOL_LIBS)
 
 bench:
-	scripts/install-deps build lab test
-	$(MAKE) -s -j$(JOBS) all
+	scripts/install-deps build lab test bench
+	$(MAKE) -s -j$(JOBS) all $(BUILD)/loop
+	tests/bench/loop_cost $(BUILD)/loop
 	tests/bench/judging $(BUILD)/peermem-check
 	LAB_PROGRESS=1 tests/bench/module_cost
 	LAB_PROGRESS=1 tests/bench/idle_sync
+	LAB_PROGRESS=1 tests/bench/transfer_rate
+
+worker_parts = $(call objects_of,$(1:%=userspace/transfer/worker/%.cpp))
+ENGINE = $(call worker_parts,stream chains)
+$(BUILD)/loop: $(call objects_of,tests/bench/loop.cpp) $(ENGINE) $(BUILD)/libcore.a
+	$(CXX) $(CXXFLAGS) $(LDFLAGS) -o $@ $^ $(WORKER_LIBS)
 
 # Needs an idle NVIDIA GPU.
-test-gpu: $(BUILD)/gpu-check
+test-gpu:
+	scripts/install-deps build
+	$(MAKE) -s -j$(JOBS) $(BUILD)/gpu-check
 	$(BUILD)/gpu-check
 
 $(BUILD)/obj/range.o: kmod/range.c kmod/range.h
@@ -62,9 +71,9 @@ $(BUILD)/obj/range.o: kmod/range.c kmod/range.h
 	$(CC) -Itests/unit/kernel $(WARNINGS) $(CXXFLAGS) -c -o $@ $<
 
 $(BUILD)/obj/tests/unit/range_test.o: PROJECT_FLAGS += -isystem tests/unit/kernel
-$(BUILD)/unit-tests: $(call objects_of,tests/unit/*.cpp) $(BUILD)/obj/range.o $(BUILD)/libcore.a
-	$(CXX) $(CXXFLAGS) $(LDFLAGS) -o $@ $^ $(TOOL_LIBS) $(shell pkg-config --libs catch2)
+$(BUILD)/unit-tests: $(call objects_of,tests/unit/*.cpp) $(BUILD)/obj/range.o $(ENGINE) $(BUILD)/libcore.a
+	$(CXX) $(CXXFLAGS) $(LDFLAGS) -o $@ $^ $(TOOL_LIBS) -libverbs $(shell pkg-config --libs catch2)
 
-GPU_PARTS = $(foreach part,cuda gpu_survey memory,userspace/transfer/worker/$(part).cpp)
-$(BUILD)/gpu-check: $(call objects_of,tests/gpu/*.cpp $(GPU_PARTS)) $(BUILD)/libcore.a
-	$(CXX) $(CXXFLAGS) $(LDFLAGS) -o $@ $^ -lfmt -ldl
+GPU_PARTS = $(call worker_parts,cuda gpu_painter gpu_survey memory)
+$(BUILD)/gpu-check: $(call objects_of,tests/gpu/*.cpp) $(GPU_PARTS) $(ENGINE) $(BUILD)/libcore.a
+	$(CXX) $(CXXFLAGS) $(LDFLAGS) -o $@ $^ $(WORKER_LIBS)

@@ -3,10 +3,14 @@
 _peermem_check() {
 	local current=${COMP_WORDS[COMP_CWORD]} word choices
 	local machine="--from --root" devices="--gpu --nic --expect" fleet="--ignore --fail-on"
-	local words="symbols sync load unload topo fix snapshot explain --version --passive --no-load --require"
+	local measure="--path --alloc --op --size --duration --queues --gid-index --mtu --pkey --sl --tc"
+	measure+=" --require $devices $fleet"
+	local words="transfer cluster symbols sync load unload topo fix snapshot explain --version --passive --no-load --require"
 	words+=" $machine $devices $fleet"
 	for word in "${COMP_WORDS[@]:1:COMP_CWORD-1}"; do
 		case $word in
+		transfer) words="$measure --direction --latency --rsh --agent --far-gpu --far-nic" ;;
+		cluster) words=$measure ;;
 		symbols) words="--kernel --root --write-build-inputs" ;;
 		sync) words="--dry-run --hook" ;;
 		load) words="--hook" ;;
@@ -22,7 +26,12 @@ _peermem_check() {
 	done
 
 	case ${COMP_WORDS[COMP_CWORD - 1]} in
-	--require) choices=(gpudirect peer-memory pinned-host host) ;;
+	--require) choices=(gpudirect peer-memory dma-buf pinned-host host) ;;
+	--path) choices=(peer-memory dma-buf pinned-host host) ;;
+	--alloc) choices=(plain vmm) ;;
+	--op) choices=(write read send) ;;
+	--direction) choices=(out in) ;;
+	--size | --duration | --queues | --gid-index | --mtu | --pkey | --sl | --tc | --rsh | --agent | --far-*) return ;;
 	--format) choices=(text json markdown prometheus) ;;
 	--fail-on) choices=(error warning) ;;
 	--kernel) choices=(/lib/modules/*) ;;

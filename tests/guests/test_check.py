@@ -1,6 +1,6 @@
 """peermem-check on machines that lack something, or that hang."""
 
-from steps import AS_NOBODY, CLIENT_IS_LOADED, in_scenario
+from steps import AS_NOBODY, CLIENT_IS_LOADED, NO_DMA_BUF, in_scenario
 
 CHECK = "peermem-check --json"
 LIBRARIES = "/usr/lib/x86_64-linux-gnu"
@@ -48,7 +48,8 @@ def test_missing_parts():
 def test_permissions_and_limits():
     steps = in_scenario(
         "healthy",
-        check=f"{AS_NOBODY} {CHECK}",
+        by_dma_buf=f"{AS_NOBODY} {CHECK}",
+        check=f"{NO_DMA_BUF}; {AS_NOBODY} {CHECK}",
         load=f"{AS_NOBODY} peermem-check load",
         sync=f"{AS_NOBODY} peermem-check sync",
         passive=f"{CHECK} --passive",
@@ -59,6 +60,7 @@ def test_permissions_and_limits():
         memlock=f"ulimit -l 64; {AS_NOBODY} {CHECK}",
         bar1=f"echo 8 >{GPU}/bar1_pages; {CHECK}",
     )
+    assert steps["by_dma_buf"].outcome == [0, "gpudirect", "warning peermem-not-loaded"]
     assert steps["check"].outcome == [3, "unproven", "warning peermem-not-loaded"]
     for name in ("load", "sync", "unload"):
         assert steps[name].status == 3
@@ -98,7 +100,7 @@ def test_the_deadline_holds_when_the_worker_cannot_be_killed():
     steps = in_scenario(
         "healthy",
         # Were the pipe to stay open, or the tool to wait for its worker, this would never end.
-        check=f"set -o pipefail; echo 1 >{GPU}/get_pages/hold; {CHECK} --timeout 20 | cat",
+        check=f"set -o pipefail; {NO_DMA_BUF}; echo 1 >{GPU}/get_pages/hold; {CHECK} --timeout 20 | cat",
         worker="ps -C peermem-worker -o stat=",
         in_use="peermem-check unload --json",
         freed=f"echo 0 >{GPU}/get_pages/hold; while pgrep -r D,R peermem-worker; do :; done",

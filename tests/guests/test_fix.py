@@ -90,7 +90,7 @@ def test_offline_as_live_and_in_a_container():
         "warning mtu-small",
     ]
     assert steps["live"].report["detection"][:2] == [
-        {"library": "NCCL", "since": "2.23", "route": "peer-memory"},
+        {"library": "NCCL", "since": "2.13", "route": "dma-buf"},
         {"library": "NCCL", "since": None, "route": "none"},
     ]
     assert steps["from_file"].findings == steps["from_tree"].findings == steps["live"].findings

@@ -35,8 +35,8 @@ def test_enforced_signatures_are_diagnosed():
     steps = in_scenario(
         "healthy",
         "6.1",
-        lockdown="echo integrity >/sys/kernel/security/lockdown; peermem-check --json",
-        unenrolled="echo 1 >/sys/module/module/parameters/sig_enforce; peermem-check --json",
+        lockdown="echo integrity >/sys/kernel/security/lockdown; peermem-check --require peer-memory --json",
+        unenrolled="echo 1 >/sys/module/module/parameters/sig_enforce; peermem-check --require peer-memory --json",
         unsigned=f"strip -g {FOLDER}/updates/dkms/peermem.ko; peermem-check load --json",
         key="test -s /var/lib/dkms/mok.pub",
     )

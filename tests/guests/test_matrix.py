@@ -38,7 +38,9 @@ def test_the_newest_kernel_builds_and_runs():
     assert int(release.split(".")[0]) >= 7
     with layer.scratch() as root:
         product.build_strictly(root, release)
-    all_succeed(in_guest(guest_of(layer), check="peermem-check", **DATA_TESTS))
+    all_succeed(
+        in_guest(guest_of(layer), check="peermem-check --require peer-memory,dma-buf", **DATA_TESTS)
+    )
 
 
 @pytest.mark.parametrize("pages", arm64.METAPACKAGES)
@@ -46,7 +48,7 @@ def test_arm64_builds_and_runs(pages):
     steps = in_guest(
         arm64.machine(arm64.with_module(pages)),
         page="grep -m1 KernelPageSize /proc/self/smaps",
-        check="dpkg-deb --extract /peermem-check.deb /opt; /opt/usr/bin/peermem-check",
+        check="dpkg-deb --extract /peermem-check.deb /opt; /opt/usr/bin/peermem-check --require peer-memory,dma-buf",
         **DATA_TESTS,
     )
     all_succeed(steps)
@@ -65,7 +67,7 @@ def test_arm64_packages_from_a_clone_install_and_prove_the_path():
         steps = in_guest(
             machine,
             install=f"dpkg --install {debs}/*.deb",
-            check="peermem-check --json",
+            check="peermem-check --require peer-memory --json",
             purge="dpkg --purge peermem-dkms peermem-check; ! modinfo peermem",
         )
     all_succeed(steps)

@@ -9,7 +9,7 @@ from steps import all_succeed, in_guest
 pytestmark = pytest.mark.full
 
 # --no-load, so that it is the boot unit that must have loaded the module.
-CHECK = "peermem-check --no-load --json"
+CHECK = "peermem-check --no-load --require peer-memory --json"
 # No logins, and none of the slab debugging that would double the time that dpkg and DKMS take.
 OPTIONS = (
     "systemd.mask=getty.target systemd.mask=serial-getty@ttyS0.service slub_debug=- page_poison=0"

@@ -3,7 +3,7 @@
 import re
 
 import pytest
-from steps import CLIENT_IS_LOADED, KERNELS, in_scenario
+from steps import CLIENT_IS_LOADED, KERNELS, NO_DMA_BUF, in_scenario
 
 CHECK = "peermem-check --json --require peer-memory"
 both_kernels = pytest.mark.parametrize("kernel", KERNELS)
@@ -39,8 +39,8 @@ def test_healthy(kernel):
     )
     assert steps["not_yet"].outcome == [1, "faulty", "error peermem-not-loaded"]
     assert steps["check"].outcome == [0, "gpudirect"]
-    assert_proved(steps["check"], "peer-memory")
-    assert_proved(steps["check"], "host")
+    for path in ("peer-memory", "dma-buf", "host"):
+        assert_proved(steps["check"], path)
     counters = steps["check"].report["module"]["counters"]
     assert (counters["registrations"], counters["live_regions"], counters["failures"]) == (1, 0, 0)
     assert steps["nccl_sees"].output.startswith("peermem-")
@@ -92,10 +92,14 @@ def test_upstream(kernel):
         kernel,
         check=CHECK,
         container=f"mount -t tmpfs tmpfs /lib/modules; {CHECK}",
+        either="peermem-check --json --require gpudirect",
+        neither=f"{NO_DMA_BUF}; peermem-check --json",
     )
-    for step in steps.values():
-        assert step.outcome == [1, "faulty", "error ib-core-no-peer-api"]
-        assert_proved(step, "host")
+    for name in ("check", "container", "neither"):
+        assert steps[name].outcome == [1, "faulty", "error ib-core-no-peer-api"]
+        assert_proved(steps[name], "host")
+    assert steps["either"].outcome == [0, "gpudirect", "warning ib-core-no-peer-api"]
+    assert_proved(steps["either"], "dma-buf")
 
 
 @both_kernels
@@ -136,10 +140,10 @@ def test_a_bad_path_is_named_and_our_load_taken_back(kernel, scenario, cause):
     )
     assert steps["check"].outcome == steps["preloaded"].outcome == [1, "faulty", f"error {cause}"]
     assert_proved(steps["check"], "host")
-    failed = transfers(steps["check"], "peer-memory")
-    assert [(t["status"], t["bytes_verified"]) for t in failed] == [("failed", 0)]
-    if scenario == "corrupt":
-        assert failed[0]["detail"].startswith("4096 wrong bytes")
+    for path in ("peer-memory", "dma-buf"):
+        failed = transfers(steps["check"], path)
+        assert [(t["status"], t["bytes_verified"]) for t in failed] == [("failed", 0)]
+        assert scenario != "corrupt" or failed[0]["detail"].startswith("4096 wrong bytes")
     assert steps["at_boot"].status == 1 and "until a check passes" in steps["at_boot"].output
     assert (steps["mended"].status, steps["next_boot"].status) == (0, 0)
     assert (steps["after_our_load"].status, steps["after_anothers_load"].status) == (1, 0)

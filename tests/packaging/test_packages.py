@@ -47,6 +47,12 @@ def test_dkms_built_the_module(name):
         "--expect gpus",
         "--ignore nothing",
         "fix --acs --undo",
+        "transfer --size 1G",
+        "transfer --mtu 1500",
+        "transfer --duration 9 --timeout 9",
+        "transfer --rsh ssh",
+        "transfer a;b",
+        "cluster --op read,send",
         "symbols --kernel 9.9",
         "symbols --kernel ../modules",
     ],
@@ -134,11 +140,13 @@ def test_the_portable_build_needs_no_root_and_no_libraries():
         ]
 
 
-@pytest.mark.parametrize("command", ["", "symbols", "sync", "load", "fix"])
+@pytest.mark.parametrize("command", ["", "symbols", "sync", "load", "fix", "transfer", "cluster"])
 def test_completions_and_manual_know_every_option(machine, command):
     options = set(re.findall(r"--[a-z][a-z-]+", machine.tool(*command.split(), "--help").output))
     common = {"--json", "--format", "--output", "--no-redact", "--timeout"}
     common |= {"--root"} if command == "symbols" else set()
+    if command in ("transfer", "cluster"):
+        common |= {"--require", "--gpu", "--nic", "--expect", "--ignore", "--fail-on"}
     script = """source /usr/share/bash-completion/completions/peermem-check
         COMP_WORDS=(peermem-check $0 --); COMP_CWORD=$((${#COMP_WORDS[@]} - 1))
         _peermem_check; echo "${COMPREPLY[@]}" """

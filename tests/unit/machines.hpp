@@ -126,29 +126,38 @@ inline Snapshot healthy_machine(int pairs = 1) {
     return machine;
 }
 
+inline Outcome passed(double gbps = 1, double seconds = 1) {
+    const auto bytes = static_cast<uint64_t>(gbps * seconds * 1e9 / 8);
+    return {Status::ok, Stage::verify, 0, "", bytes, bytes, seconds};
+}
+
+inline void pass_all(Run& run) {
+    for (const auto* jobs : {&run.plan.controls, &run.plan.proofs}) {
+        for (const auto& job : *jobs) {
+            for (const auto& step : run.plan.load_of(job).steps) {
+                run.transfers.push_back({passed(), job, step});
+            }
+        }
+    }
+}
+
 inline Run successful_run(const Snapshot& machine, const CheckOptions& options = {}) {
     Run run;
     run.options = options;
     run.plan = make_plan(machine, options);
-    for (const auto* jobs : {&run.plan.controls, &run.plan.proofs}) {
-        for (const auto& job : *jobs) {
-            for (const auto operation : {Operation::write, Operation::read}) {
-                for (const auto direction : {Direction::in, Direction::out}) {
-                    run.transfers.push_back(
-                        {job, operation, direction, Status::ok, Stage::verify, 0, "", 2 << 20, 2 << 20, 1});
-                }
-            }
-        }
-    }
+    pass_all(run);
     return run;
 }
 
-// The last job ends at its first transfer.
+// The job ends at its first transfer.
+inline TransferResult& fail_job(Run& run, const Job& job, const Outcome& outcome) {
+    std::erase_if(run.transfers, [&](const TransferResult& result) { return result.job == job; });
+    return run.transfers.emplace_back(TransferResult{outcome, job, run.plan.load_of(job).steps[0]});
+}
+
 inline Run failing_run(const Snapshot& machine, Status status, Stage stage, int error_number = 0) {
     Run run = successful_run(machine);
-    run.transfers.resize(run.transfers.size() - transfers_per_job + 1);
-    run.transfers.back() = {
-        run.transfers.back().job, Operation::write, Direction::in, status, stage, error_number, "why"};
+    fail_job(run, Job(run.transfers.back().job), {status, stage, error_number, "why"});
     return run;
 }
 

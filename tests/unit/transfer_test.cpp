@@ -1,12 +1,12 @@
-
 #include <random>
-#include <set>
 
 #include "catch.hpp"
+#include "os/cpus.hpp"
+#include "os/error.hpp"
 #include "os/text.hpp"
 #include "transfer/addressing.hpp"
-#include "transfer/pattern.hpp"
-#include "transfer/worker_link.hpp"
+#include "transfer/lanes.hpp"
+#include "transfer/remote.hpp"
 
 using namespace peermem;
 using namespace std::chrono_literals;
@@ -17,44 +17,22 @@ Gid gid(uint8_t index, GidKind kind, const char* address) {
     return {index, kind, IpAddress::parse(address).value()};
 }
 
-TransferResult result_at(Stage stage, Status status) {
-    TransferResult result;
-    result.stage = stage;
-    result.status = status;
-    return result;
+Card card_with(std::vector<Gid> gids, uint16_t mtu = 4096, std::vector<uint16_t> pkeys = {0xffff}) {
+    return {true, true, 0, mtu, std::move(gids), std::move(pkeys), 1, 0, {{}}, 4096, 1, {}, {}};
 }
 
 // A worker that says `lines` and then does `then`.
+WorkerLink scripted(const std::string& lines, const std::string& then,
+                    WorkerLink::Kind kind = WorkerLink::Kind::worker) {
+    return WorkerLink({"sh", "-c", R"(printf %s "$0"; )" + then, lines}, kind);
+}
+
 TransferResult last_result(const std::string& lines, const std::string& then) {
-    WorkerLink worker({"sh", "-c", R"(read -r request; printf %s "$0"; )" + then, lines});
-    return worker.run(Job(), Deadline(then == "sleep 60" ? 2s : 60s)).back();
+    WorkerLink worker = scripted(lines, then);
+    return run_jobs({Job()}, quick_proof(), {worker}, nullptr, Deadline(then == "sleep 60" ? 2s : 60s)).back();
 }
 
 }  // namespace
-
-TEST_CASE("every word of a pattern is its own, and any changed byte is found") {
-    std::vector<uint8_t> expected(100003);
-    fill_pattern(expected, Seed{5});
-    std::set<std::string> words;
-    for (size_t at = 0; at + 8 <= expected.size(); at += 8) {
-        words.emplace(&expected[at], &expected[at + 8]);
-    }
-    CHECK(words.size() == expected.size() / 8);
-    CHECK_FALSE(compare(expected, expected));
-
-    std::mt19937 random(4);
-    for (int round = 0; round < 50; ++round) {
-        auto found = expected;
-        const size_t at = round == 0 ? found.size() - 1 : random() % found.size();
-        found[at] ^= static_cast<uint8_t>(1U << random() % 8);
-        const Mismatch mismatch = compare(expected, found).value();
-        REQUIRE(std::tuple(mismatch.first, mismatch.last, mismatch.count) == std::tuple(at, at, 1U));
-    }
-
-    auto other = expected;
-    fill_pattern(other, fresh_seed());
-    CHECK(compare(expected, other).value().count > 99000);
-}
 
 TEST_CASE("the GID that a job would use is chosen") {
     std::vector table{gid(0, GidKind::roce_v1, "fe80::1"),         gid(1, GidKind::roce_v2, "fe80::1"),
@@ -75,37 +53,129 @@ TEST_CASE("only a full member's P_Key is chosen") {
     CHECK_FALSE(choose_pkey_index(std::vector<uint16_t>{0x7fff, 0}));
 }
 
+TEST_CASE("two ends agree on GIDs of one subnet, the smaller MTU and a common partition") {
+    Card one = card_with({gid(0, GidKind::roce_v2, "fe80::1"), gid(3, GidKind::roce_v2, "::ffff:10.1.0.1"),
+                          gid(5, GidKind::roce_v2, "::ffff:10.2.0.1")},
+                         4096, {0x7fff, 0x8001, 0x8002});
+    Card other = card_with({gid(1, GidKind::roce_v1, "::ffff:10.2.0.2"), gid(2, GidKind::roce_v2, "::ffff:10.2.0.2"),
+                            gid(7, GidKind::roce_v2, "fe80::2")},
+                           1024, {0x8002, 0x7fff, 0x0001});
+    const Agreement agreed = agree(one, other);
+    REQUIRE(agreed.obstacle.empty());
+    CHECK(std::tuple(agreed.first.gid_index, agreed.first.pkey_index, agreed.first.mtu) == std::tuple(5, 2, 1024));
+    CHECK(std::tuple(agreed.second.gid_index, agreed.second.pkey_index, agreed.second.mtu) == std::tuple(2, 0, 1024));
+    CHECK(agreed.second.far_gid.text() == "10.2.0.1");
+
+    narrow(one, {0, 512, 2, {}, {}});
+    CHECK(std::tuple(agree(one, other).second.gid_index, agree(one, other).first.mtu) == std::tuple(7, 512));
+    narrow(other, {{}, {}, 1, {}, {}});
+    CHECK(contains(agree(one, other).obstacle, "partition"));
+    narrow(one, {9, {}, {}, {}, {}});
+    CHECK(contains(agree(one, one).obstacle, "empty"));
+    other.is_ethernet = false;
+    CHECK(contains(agree(one, other).obstacle, "InfiniBand"));
+}
+
+TEST_CASE("sizes are read, and every workload fits its slots") {
+    using Sizes = std::vector<uint32_t>;
+    CHECK(parse_sizes("64K") == Sizes{65536});
+    CHECK(parse_sizes("3:20") == Sizes{3, 6, 12});
+    CHECK(parse_sizes("sweep").size() == 23);
+    for (const char* wrong : {"", "0", "65M", "4294967296", "4096M", "-1", "1G", "8:2", "1:", "1.5K"}) {
+        CHECK(parse_sizes(wrong).empty());
+    }
+    std::mt19937 random(8);
+    for (int round = 0; round < 500; ++round) {
+        MeasureOptions options;
+        options.sizes = {1 + static_cast<uint32_t>(random() % (largest_message >> random() % 26)),
+                         1 + static_cast<uint32_t>(random() % 70000)};
+        options.latency = random() % 4 == 0;
+        const Layout layout = measurement(options, 1, random() % 2 == 0).layout;
+        REQUIRE(layout.slot_bytes >= std::max(options.sizes[0], options.sizes[1]));
+        REQUIRE(decode_request(encode(Request(Open{{{Path::host, Allocation::plain, {}, layout}}}))));
+    }
+}
+
+TEST_CASE("the far command is a vector of plain words") {
+    const auto line = [](const Remote& remote) { return join(agent_command_line(remote, 9s), " "); };
+    CHECK(line({"me@b", ""}) == "ssh -T -o BatchMode=yes -o ConnectTimeout=20 me@b peermem-check agent --timeout 9");
+    CHECK(line({"pod", "kubectl exec -i --", "/opt/pc"}) == "kubectl exec -i pod -- /opt/pc agent --timeout 9");
+    CHECK(line({"b", "srun -w{} -n1", "~/pc"}) == "srun -wb -n1 ~/pc agent --timeout 9");
+    for (const char* wrong : {"-oProxyCommand=x", "a;b", "$(x)", "a b", ""}) {
+        CHECK_THROWS_AS(line({wrong, ""}), Error);
+        CHECK_THROWS_AS(line({"b", "", wrong}), Error);
+    }
+}
+
+TEST_CASE("the adapter's CPUs are preferred, but never outside those that are allowed") {
+    const CpuSet allowed = CpuSet::allowed_to_this_thread();
+    CHECK(allowed.preferring(std::to_string(sched_getcpu()) + ",5000-5001").count() == 1);
+    for (const char* list : {"", "5000-6000", "x-,", "0-99999999999"}) {
+        CHECK(allowed.preferring(list).count() == allowed.count());
+    }
+}
+
 TEST_CASE("messages survive the channel, and damaged ones never crash the reader") {
-    TransferResult result = result_at(Stage::verify, Status::failed);
-    result.job = {Path::peer_memory, "mlx5_0", 2, PciAddress::parse("19:00.0")};
-    result.detail = "line\nbreak";
-    result.bytes = uint64_t{1} << 40;
-    const std::string line = encode(Reply(result));
+    const Finished finished{3,
+                            {Status::failed, Stage::verify, 0, "line\nbreak", uint64_t{1} << 40},
+                            card_with({gid(1, GidKind::roce_v2, "fd00::1")})};
+    const std::string line = encode(Reply(finished));
     CHECK(line.find('\n') == line.size() - 1);
     CHECK(encode(decode_reply(line).value()) == line);
-    CHECK(std::get<Job>(decode_request(encode(Request(result.job))).value()) == result.job);
 
     std::mt19937 random(5);
     int refused = 0;
-    for (int round = 0; round < 2000; ++round) {
+    for (int round = 0; round < 500; ++round) {
         std::string damaged = line;
         damaged[random() % damaged.size()] = static_cast<char>(random());
         refused += decode_reply(damaged) ? 0 : 1;
     }
-    CHECK(refused > 1500);
+    CHECK(refused > 400);
+}
+
+TEST_CASE("a request past any limit is refused") {
+    const EndSpec fine{Path::host, Allocation::plain, {}, {1, 4096, 1}};
+    const auto is_taken = [&](const std::function<void(EndSpec&)>& change, size_t ends = 1) {
+        EndSpec spec = fine;
+        change(spec);
+        return decode_request(encode(Request(Open{std::vector(ends, spec)}))).has_value();
+    };
+    CHECK(is_taken([](EndSpec&) {}, most_ends));
+    CHECK_FALSE(is_taken([](EndSpec&) {}, most_ends + 1));
+    CHECK_FALSE(is_taken([](EndSpec& spec) { spec.layout.streams = 17; }));
+    CHECK_FALSE(is_taken([](EndSpec& spec) { spec.layout.slot_bytes = 4100; }));
+    CHECK_FALSE(is_taken([](EndSpec& spec) { spec.layout.slot_bytes = 128 << 20; }));
+    CHECK_FALSE(is_taken([](EndSpec& spec) { spec.layout.messages_per_pass = 0; }));
+    CHECK_FALSE(is_taken([](EndSpec& spec) { spec.preferences.mtu = 300; }));
+    CHECK_FALSE(is_taken([](EndSpec& spec) { spec.path = Path::dma_buf; }));
+    CHECK_FALSE(decode_request(encode(Request(Abandon{most_ends}))));
+    CHECK_FALSE(decode_request(encode(Request(Measure{{{0, {Operation::write, Direction::in, 0}, Seed{}, 1, 1}}}))));
 }
 
 TEST_CASE("a worker that misbehaves gives a result that is not ok") {
-    const std::string registering = encode(Reply(Pending{result_at(Stage::registration, Status::unavailable)}));
-    const std::string one_ok = encode(Reply(result_at(Stage::verify, Status::ok)));
+    const std::string registering = encode(Reply(Reached{0, Stage::registration}));
 
     const TransferResult hung = last_result(registering, "sleep 60");
     CHECK(std::tuple(hung.status, hung.stage) == std::tuple(Status::timeout, Stage::registration));
-    const TransferResult crashed = last_result(registering, "echo last words >&2; kill -SEGV $$");
+    const TransferResult crashed = last_result(registering, "echo last words >&2; read -r request; kill -SEGV $$");
     CHECK(crashed.status == Status::failed);
     CHECK(crashed.detail == "the worker was killed by signal 11: last words");
-    CHECK(last_result(one_ok + encode(Reply(JobDone{})), "read -r more").status == Status::failed);
-    CHECK(contains(last_result("nonsense\n", "read -r more").detail, "makes no sense"));
+    for (const auto& lines : {std::string("nonsense\n"), encode(Reply(Finished{0, {Status::ok}})),
+                              encode(Reply(Reached{7})), encode(Reply(Counters{}))}) {
+        CHECK(contains(last_result(lines, "cat >/dev/null").detail, "makes no sense"));
+    }
     CHECK(contains(last_result("", "cat /dev/zero").detail, "makes no sense"));
     CHECK(WorkerLink({"/nonexistent"}).survey_ports(Deadline(60s)).state == SurveyState::failed);
+}
+
+TEST_CASE("an agent may follow a login's chatter, and one of another version is named") {
+    const auto trouble = [](const std::string& lines, const std::string& then) {
+        WorkerLink agent = scripted(lines, then, WorkerLink::Kind::agent);
+        return agent.await_greeting(Deadline(then == "sleep 60" ? 1s : 60s)) ? "greeted" : agent.lost().value().detail;
+    };
+    CHECK(trouble("Welcome!\n{\n" + encode(Reply(Greeting{})), "read -r more") == "greeted");
+    CHECK(contains(trouble("{\"peermem-protocol\":99}\n", "read -r more"), "another version"));
+    CHECK(trouble("", "echo not expected: agent >&2; exit 2") == "sh exited with status 2: not expected: agent");
+    CHECK(contains(trouble("", "sleep 60"), "before the deadline"));
+    CHECK(contains(trouble("", "yes \"$(printf %01000d 0)\""), "makes no sense"));
 }

@@ -21,7 +21,7 @@ TEST_CASE("each GPU is paired with the adapter on its own switch") {
     REQUIRE(plan.proofs.size() == 8);
     CHECK(plan.controls.size() == 8);
     for (size_t i = 0; i < 8; ++i) {
-        CHECK(plan.proofs[i].nic == fmt::format("mlx5_{}", 7 - i));
+        CHECK(plan.proofs[i].near.nic == fmt::format("mlx5_{}", 7 - i));
     }
 }
 
@@ -76,6 +76,27 @@ TEST_CASE("a failed transfer is named by where it stopped") {
     CHECK(cause(Status::unavailable, Stage::registration, EFAULT) == Ids{"faulty 1", "error peermem-not-loaded"});
     machine.gpus.items.clear();
     CHECK(cause(Status::failed, Stage::transfer) == Ids{"faulty 1", "error adapter-failed", "warning no-gpu"});
+}
+
+TEST_CASE("a path that is merely unavailable is a warning beside one that is proved, and wrong bytes never are") {
+    Snapshot machine = healthy_machine();
+    machine.gpus.items[0].supports_dma_buf = machine.ports.items[0].takes_dma_buf = true;
+    const auto with = [&](Path path, const Outcome& failure, const CheckOptions& options = {}) {
+        Run run = successful_run(machine, options);
+        fail_job(run, {path, run.plan.proofs[0].near}, failure);
+        return outcome(machine, run);
+    };
+    const Outcome refused{Status::unavailable, Stage::registration, EFAULT};
+    CheckOptions either;
+    either.requires_gpudirect = true;
+    CHECK(with(Path::dma_buf, refused) == Ids{"gpudirect 0", "warning dma-buf-unavailable"});
+    CHECK(with(Path::dma_buf, refused, requiring(Path::dma_buf)) == Ids{"faulty 1", "error dma-buf-unavailable"});
+    CHECK(with(Path::dma_buf, {Status::failed, Stage::verify}) == Ids{"faulty 1", "error data-mismatch"});
+    CHECK(with(Path::dma_buf, {Status::unavailable, Stage::not_started}) == Ids{"unproven 3", "warning path-unproven"});
+    machine.running.modules.clear();
+    CHECK(with(Path::peer_memory, refused, either) == Ids{"gpudirect 0", "warning peermem-not-loaded"});
+    CHECK(with(Path::peer_memory, refused, requiring(Path::peer_memory)) ==
+          Ids{"faulty 1", "error peermem-not-loaded"});
 }
 
 TEST_CASE("the verdict follows the hardware") {

@@ -2,13 +2,14 @@
 
 #include <CLI/CLI.hpp>
 
+#include "cli/transfer_flags.hpp"
 #include "machine/names.hpp"
 #include "os/text.hpp"
 
 namespace peermem {
 namespace {
 
-constexpr unsigned longest_timeout = 86400;
+constexpr unsigned longest_timeout = 30 * 86400;
 
 Error wrong_usage(const std::string& cause, const std::string& next_step = "see peermem-check --help") {
     return {ExitCode::usage, cause, next_step};
@@ -52,6 +53,7 @@ public:
         declare_check();
         declare_fleet();
         declare_commands();
+        declare_transfers();
     }
 
     bool parse(int argc, char** argv) {
@@ -85,8 +87,10 @@ private:
         return option;
     }
 
-    CLI::Option* add_list(const char* name, std::vector<std::string>& values, const char* kind, const char* help) {
-        return app_.add_option(name, values, help)->type_name(kind)->delimiter(',')->allow_extra_args(false);
+    CLI::Option* add_list(const char* name, std::vector<std::string>& values, const char* kind, const char* help,
+                          CLI::App* command = nullptr) {
+        CLI::App& owner = command != nullptr ? *command : app_;
+        return owner.add_option(name, values, help)->type_name(kind)->delimiter(',')->allow_extra_args(false);
     }
 
     void declare_output() {
@@ -98,7 +102,8 @@ private:
         app_.add_option("-o,--output", arguments_.output, "Replace this file with the report, in one step")
             ->type_name("FILE");
         app_.add_flag("--no-redact", no_redact_, "Keep names and addresses in a snapshot or in Markdown");
-        app_.add_option("--timeout", arguments_.timeout, "Limit for the whole run (default 120; for sync and fix 1800)")
+        app_.add_option("--timeout", timeout_,
+                        "Limit for the whole run (default 120, and more for the commands that need it)")
             ->type_name("SECONDS")
             ->check(CLI::Range(1U, longest_timeout).description(""));
     }
@@ -109,13 +114,14 @@ private:
         auto* passive = app_.add_flag("--passive", options.passive, "Load nothing, open no CUDA context, move no data");
         only_for({check}, passive);
         only_for({check}, app_.add_flag("--no-load", no_load_, "Do not load the module"));
-        auto* require =
-            only_for({check}, add_list("--require", required_, "PATH", "Make it an error if this path is not proved"))
-                ->check(CLI::IsMember({"gpudirect", "peer-memory", "pinned-host", "host"}))
-                ->excludes(passive);
-        only_for({check, topo}, add_list("--gpu", options.gpus, "GPU",
-                                         "Only this GPU, even if it is busy: an ordinal or a PCI address"));
-        only_for({check, topo}, add_list("--nic", options.nics, "NAME", "Only this RDMA device"));
+        auto* require = only_for({check, transfer, cluster}, add_list("--require", required_, "PATH",
+                                                                      "Make it an error if this path is not proved"))
+                            ->check(CLI::IsMember({"gpudirect", "peer-memory", "dma-buf", "pinned-host", "host"}))
+                            ->excludes(passive);
+        only_for(
+            {check, topo, transfer, cluster},
+            add_list("--gpu", options.gpus, "GPU", "Only this GPU, even if it is busy: an ordinal or a PCI address"));
+        only_for({check, topo, transfer, cluster}, add_list("--nic", options.nics, "NAME", "Only this RDMA device"));
         auto* from = only_for({check, topo, snapshot}, app_.add_option("--from", file_, "Judge a snapshot"))
                          ->type_name("FILE")
                          ->excludes(require);
@@ -129,12 +135,14 @@ private:
 
     void declare_fleet() {
         app_.option_defaults()->group("Options for fleets");
-        only_for({check, topo}, add_list("--expect", expected_, "gpus=N,nics=N", "Make fewer an error"));
+        only_for({check, topo, transfer, cluster},
+                 add_list("--expect", expected_, "gpus=N,nics=N", "Make fewer an error"));
         // No commas here, since a subject can have them.
-        only_for({check, topo, explain}, app_.add_option("--ignore", ignored_, "Leave this finding out"))
+        only_for({check, topo, explain, transfer, cluster},
+                 app_.add_option("--ignore", ignored_, "Leave this finding out"))
             ->type_name("ID[:SUBJECT]")
             ->allow_extra_args(false);
-        only_for({check, topo, explain},
+        only_for({check, topo, explain, transfer, cluster},
                  app_.add_option("--fail-on", fail_on_, "The least severity that makes a fault"))
             ->type_name("SEVERITY")
             ->check(CLI::IsMember({"error", "warning"}));
@@ -183,6 +191,44 @@ private:
             ->required();
     }
 
+    void declare_measurement(CLI::App* command) {
+        const auto add_value = [&](const char* name, std::string& value, const char* kind, const char* help) {
+            command->add_option(name, value, help)->type_name(kind);
+        };
+        add_list("--path", flags_.paths, "PATH", "peer-memory, dma-buf, pinned-host or host; it must then be proved",
+                 command);
+        add_list("--alloc", flags_.allocations, "KIND", "plain (cuMemAlloc, the default) or vmm (cuMemCreate)",
+                 command);
+        add_list("--op", flags_.operations, "OP", "write (the default), read or send", command);
+        add_list("--size", flags_.sizes, "BYTES", "Of a message (default 64K); or a range such as 2:8M; or sweep",
+                 command);
+        add_value("--duration", flags_.duration, "TIME",
+                  "Seconds, 10m or 2h, for all measurements together; in a cluster, for each round");
+        add_value("--queues", flags_.queues, "N", "Queue pairs and threads for each rail");
+        add_value("--gid-index", flags_.gid_index, "N", "This slot of both GID tables");
+        add_value("--mtu", flags_.mtu, "BYTES", "At most this RDMA MTU");
+        add_value("--pkey", flags_.pkey, "KEY", "This InfiniBand partition");
+        add_value("--sl", flags_.service_level, "N", "The service level (default NCCL_IB_SL, or 0)");
+        add_value("--tc", flags_.traffic_class, "N", "The traffic class (default NCCL_IB_TC, or 0)");
+    }
+
+    void declare_transfers() {
+        auto* command = add(transfer, "Measure and verify every path, in loopback or with a second machine");
+        command->add_option("host", flags_.remote.host, "The other machine")->type_name("HOST");
+        declare_measurement(command);
+        add_list("--direction", flags_.directions, "WAY", "Only out or only in", command);
+        command->add_flag("--latency", flags_.latency, "One message at a time, with percentiles (default size 8)");
+        command->add_option("--rsh", flags_.remote.shell, "What reaches HOST in place of ssh; {} stands for HOST")
+            ->type_name("COMMAND");
+        command->add_option("--agent", flags_.remote.agent, "Where peermem-check is on HOST")->type_name("PATH");
+        add_list("--far-gpu", arguments_.transfer.far_gpus, "GPU", "Only this GPU of HOST, even if it is busy",
+                 command);
+        add_list("--far-nic", arguments_.transfer.far_nics, "NAME", "Only this RDMA device of HOST", command);
+
+        declare_measurement(add(cluster, "Under mpirun or srun: test every node and rail, and locate what is bad"));
+        add(agent, "The far end of transfer, which starts it");
+    }
+
     void settle_format() {
         arguments_.format = app_.count("--json") > 0 ? Format::json : from_name<Format>(format_).value_or(Format::text);
     }
@@ -199,8 +245,18 @@ private:
             arguments_.source.root = arguments_.symbols.root = root_;
         }
         for (const auto& name : required_) {
-            // Peer memory is the one GPUDirect path that can be proved.
-            options.required.push_back(name == "gpudirect" ? Path::peer_memory : from_name<Path>(name).value());
+            if (const auto path = from_name<Path>(name)) {
+                options.required.push_back(*path);
+            } else {
+                options.requires_gpudirect = true;
+            }
+        }
+        arguments_.timeout = std::chrono::seconds(timeout_);
+        if (arguments_.command == transfer || arguments_.command == cluster) {
+            settle_transfer(flags_, arguments_);
+        } else if (timeout_ == 0) {
+            arguments_.timeout =
+                std::chrono::seconds(arguments_.command == sync || arguments_.command == fix ? 1800 : 120);
         }
         for (const auto& entry : expected_) {
             read_expectation(entry, options);
@@ -216,6 +272,8 @@ private:
     Arguments& arguments_;
     CLI::App app_{"Proves with a verified transfer that GPUDirect RDMA works, or names the cause.", "peermem-check"};
     std::vector<std::pair<const CLI::Option*, std::vector<Command>>> restricted_;
+    TransferFlags flags_;
+    unsigned timeout_ = 0;
     bool json_ = false;
     bool no_redact_ = false;
     bool no_load_ = false;

@@ -4,9 +4,10 @@
 
 namespace peermem {
 
-enum class Command { check, symbols, sync, load, unload, topo, fix, snapshot, explain };
+enum class Command { check, symbols, sync, load, unload, topo, fix, snapshot, explain, transfer, cluster, agent };
 constexpr auto names_of(Command /*tag*/) {
-    return std::array{"check", "symbols", "sync", "load", "unload", "topo", "fix", "snapshot", "explain"};
+    return std::array{"check", "symbols",  "sync",    "load",     "unload",  "topo",
+                      "fix",   "snapshot", "explain", "transfer", "cluster", "agent"};
 }
 
 struct Arguments {
@@ -14,13 +15,13 @@ struct Arguments {
     Format format = Format::text;
     // Empty for standard output.
     std::string output;
-    // Zero for the command's own default.
-    unsigned timeout = 0;
+    std::chrono::seconds timeout{};
     bool redact = true;
     Source source;
     CheckOptions check;
     SymbolsOptions symbols;
     FixOptions fix;
+    TransferOptions transfer;
     bool dry_run = false;
     bool hook = false;
     // Module parameters, or files to explain.

@@ -4,19 +4,18 @@
 #include "install/hold.hpp"
 #include "install/loader.hpp"
 #include "os/interrupt.hpp"
-#include "transfer/worker_link.hpp"
+#include "transfer/lanes.hpp"
 
 namespace peermem {
 namespace {
 
 using namespace std::chrono_literals;
 
-// One stuck pair must not use up the time of all the others.
-constexpr auto job_limit = 40s;
 constexpr auto cleanup_time = 3s;
 
+// One at a time, so that a pair that hangs does not take the others with it.
 void transfer(Run& run, const Job& job, WorkerLink& worker, const Deadline& deadline) {
-    const auto results = worker.run(job, deadline.at_most(job_limit));
+    const auto results = run_jobs({job}, run.plan.load_of(job), {worker}, nullptr, deadline);
     run.transfers.insert(run.transfers.end(), results.begin(), results.end());
 }
 
@@ -57,7 +56,7 @@ Report check_command(const CheckOptions& options, const Deadline& deadline) {
         transfer(run, control, worker, work);
     }
     auto proofs = run.plan.proofs;
-    std::erase_if(proofs, [&](const Job& job) { return !is_proved(control_for(job), run.transfers); });
+    std::erase_if(proofs, [&](const Job& job) { return !run.is_proved(control_for(job)); });
 
     // A loaded module makes NCCL use the path. So it is loaded only with a proof to follow, and
     // not even Ctrl-C may leave it behind unproven.

@@ -19,6 +19,17 @@ struct FixOptions {
     bool undo = false;
 };
 
+struct TransferOptions {
+    TransferChoice choice;
+    Preferences overrides;
+    // Empty for a loopback.
+    std::string host;
+    // Starts the agent there.
+    std::vector<std::string> command;
+    std::vector<std::string> far_gpus;
+    std::vector<std::string> far_nics;
+};
+
 struct NamedText {
     std::string name;
     std::string text;
@@ -27,6 +38,12 @@ struct NamedText {
 // Each throws Error for what ends it early.
 Report check_command(const CheckOptions& options, const Deadline& deadline);
 Report judge_offline(Snapshot snapshot, CheckOptions options);
+Report transfer_command(const TransferOptions& options, const CheckOptions& check, const Deadline& deadline);
+// Only rank 0 has a report.
+std::optional<Report> cluster_command(const TransferOptions& options, const CheckOptions& check, bool redact,
+                                      const Deadline& deadline);
+// The far end of a transfer. It returns only if the worker cannot be started.
+ExitCode agent_command(const Deadline& deadline);
 Report symbols_command(const SymbolsOptions& options);
 Report sync_command(bool dry_run, const Deadline& deadline);
 Report load_command(const LoadRequest& request, const Deadline& deadline);

@@ -119,7 +119,7 @@ Report undo(const FixOptions& options, const Deadline& deadline) {
         changes.push_back({describe_undoing(*step)});
     }
     if (!agreed(changes, options, deadline)) {
-        return {judge_without_transfer({}), Outcome{"Nothing was undone."}, changes};
+        return {judge_without_transfer({}), Statement{"Nothing was undone."}, changes};
     }
     Repairer repairer("/", deadline);
     if (repairer.has_live_acs_step()) {
@@ -129,7 +129,7 @@ Report undo(const FixOptions& options, const Deadline& deadline) {
     for (auto& line : repairer.undo()) {
         changes.push_back({std::move(line), true});
     }
-    return {judge_without_transfer({}), Outcome{"Nothing is left to undo."}, changes};
+    return {judge_without_transfer({}), Statement{"Nothing is left to undo."}, changes};
 }
 
 }  // namespace

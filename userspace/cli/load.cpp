@@ -16,10 +16,10 @@ std::string describe(const LoadedModule& client) {
 Report load_command(const LoadRequest& request, const Deadline& deadline) {
     Snapshot snapshot = read_module_state("/");
     if (const auto& gb10 = snapshot.platform.gb10) {
-        return {judge_without_transfer({gb10_has_no_gpudirect(*gb10)}), Outcome{"Nothing was loaded."}};
+        return {judge_without_transfer({gb10_has_no_gpudirect(*gb10)}), Statement{"Nothing was loaded."}};
     }
     if (const auto* client = snapshot.running.client()) {
-        return {judge_without_transfer({}), Outcome{describe(*client) + " is loaded already."}};
+        return {judge_without_transfer({}), Statement{describe(*client) + " is loaded already."}};
     }
     if (!snapshot.privileges.may_load_modules) {
         throw needs_root("load");
@@ -34,9 +34,9 @@ Report load_command(const LoadRequest& request, const Deadline& deadline) {
     if (const auto* client = snapshot.running.client();
         client != nullptr && (attempts.empty() || !attempts.back().timed_out)) {
         return {judge_without_transfer({}),
-                Outcome{describe(*client) + " is loaded. Prove the path with: peermem-check"}};
+                Statement{describe(*client) + " is loaded. Prove the path with: peermem-check"}};
     }
-    return {judge_without_transfer(judge_absent_client(snapshot, attempts, true)), Outcome{"Nothing was loaded."}};
+    return {judge_without_transfer(judge_absent_client(snapshot, attempts, true)), Statement{"Nothing was loaded."}};
 }
 
 ExitCode load_from_hook(const std::string& parameters, const Deadline& deadline) {

@@ -8,13 +8,11 @@
 namespace peermem {
 namespace {
 
-Deadline deadline_for(const Arguments& arguments) {
-    const bool builds = arguments.command == Command::sync || arguments.command == Command::fix;
-    const unsigned usual = builds ? 1800 : 120;
-    return Deadline(std::chrono::seconds(arguments.timeout > 0 ? arguments.timeout : usual));
+bool redacts(const Arguments& arguments) {
+    return arguments.redact && arguments.format == Format::markdown;
 }
 
-Report dispatch(const Arguments& arguments, const Deadline& deadline) {
+std::optional<Report> dispatch(const Arguments& arguments, const Deadline& deadline) {
     switch (arguments.command) {
     case Command::symbols:
         return symbols_command(arguments.symbols);
@@ -25,8 +23,11 @@ Report dispatch(const Arguments& arguments, const Deadline& deadline) {
     case Command::unload:
         return unload_command(deadline);
     case Command::topo:
-        return topo_command(arguments.source, arguments.check, arguments.redact && arguments.format == Format::markdown,
-                            deadline);
+        return topo_command(arguments.source, arguments.check, redacts(arguments), deadline);
+    case Command::transfer:
+        return transfer_command(arguments.transfer, arguments.check, deadline);
+    case Command::cluster:
+        return cluster_command(arguments.transfer, arguments.check, redacts(arguments), deadline);
     case Command::fix:
         return fix_command(arguments.fix, deadline);
     case Command::explain:
@@ -68,7 +69,10 @@ void deliver(const std::string& text, const std::string& output) {
 }
 
 ExitCode run(const Arguments& arguments) {
-    const Deadline deadline = deadline_for(arguments);
+    const Deadline deadline(arguments.timeout);
+    if (arguments.command == Command::agent) {
+        return agent_command(deadline);
+    }
     if (arguments.hook && arguments.command == Command::load) {
         return load_from_hook(join(arguments.operands, " "), deadline);
     }
@@ -80,9 +84,12 @@ ExitCode run(const Arguments& arguments) {
         deliver(snapshot_command(arguments.source, arguments.redact, deadline), arguments.output);
         return ExitCode::success;
     }
-    const Report report = dispatch(arguments, deadline);
-    deliver(render(report, arguments), arguments.output);
-    return report.judgement.exit_code;
+    const auto report = dispatch(arguments, deadline);
+    if (!report) {
+        return ExitCode::success;
+    }
+    deliver(render(*report, arguments), arguments.output);
+    return report->judgement.exit_code;
 }
 
 int complain(const Error& error, const Arguments& arguments) {

@@ -4,6 +4,7 @@
 
 #include "os/text.hpp"
 #include "report/topology_text.hpp"
+#include "report/transfer_text.hpp"
 #include "rules/detection.hpp"
 #include "rules/nccl.hpp"
 
@@ -75,42 +76,58 @@ std::string machine_summary(const Snapshot& snapshot, const Run& run) {
     for (const auto& [model, count] : models) {
         table.push_back({"GPUs", fmt::format("{} x {}", count, model)});
     }
+    if (const auto* far = run.far_snapshot()) {
+        table.push_back({"Far end", fmt::format("{}: kernel {}; module {}", run.far.value().host, far->running.release,
+                                                describe_client(*far, Run()))});
+    }
     add_job_advice(table, snapshot);
     return aligned(table);
 }
 
-std::string describe_job(const Job& job, const std::vector<TransferResult>& results) {
+std::string describe_job(const Job& job, const Run& run) {
     uint64_t verified = 0;
     std::string state = "not tried";
-    for (const auto& result : results) {
+    for (const auto& result : run.transfers) {
         if (result.job == job) {
             verified += result.bytes_verified;
             state = name_of(result.status);
         }
     }
-    return is_proved(job, results) ? fmt::format("ok, {} MiB verified", verified >> 20) : state;
+    return run.is_proved(job) ? fmt::format("ok, {} MiB verified", verified >> 20) : state;
 }
 
+// One row for each pair, and one column for each path.
 std::string transfer_table(const Run& run) {
-    Table table{{"GPU", "Port", "Path", "WRITE and READ, both ways", "Host-memory control"}};
+    std::map<Path, size_t> columns{{Path::host, 0}};
+    for (const auto& job : run.plan.proofs) {
+        columns[job.path];
+    }
+    Table table{{"GPU", "Port"}};
+    for (auto& [path, column] : columns) {
+        column = table[0].size();
+        table[0].push_back(path == Path::host ? "host, as a control" : std::string(name_of(path)));
+    }
     for (const auto& job : run.plan.proofs.empty() ? run.plan.controls : run.plan.proofs) {
-        table.push_back({job.gpu ? job.gpu->text() : "-", fmt::format("{}:{}", job.nic, job.port),
-                         std::string(name_of(job.path)), job.gpu ? describe_job(job, run.transfers) : "-",
-                         describe_job(control_for(job), run.transfers)});
+        const std::string gpu = job.near.gpu ? job.near.gpu->text() : "-";
+        if (table.back()[0] != gpu || table.back()[1] != job.near.label()) {
+            table.push_back({gpu, job.near.label()});
+            table.back().resize(table[0].size(), "-");
+            table.back().back() = describe_job(control_for(job), run);
+        }
+        table.back()[columns[job.path]] = describe_job(job, run);
     }
     return table.size() > 1 ? aligned(table) : "";
 }
 
 std::string meaning(const Judgement& judgement, const CheckDetails& details) {
     const Run& run = details.run;
-    const std::string skipped = run.plan.busy.empty() ? "" : " Busy GPUs were left out.";
+    const std::string limits = std::string(run.plan.busy.empty() ? "" : " Busy GPUs were left out.") +
+                               (run.far ? "" : " This was a loopback: the cable was not tested.");
     switch (judgement.verdict) {
     case Verdict::gpudirect:
-        return "GPU memory crossed the adapter directly, and every byte was right." + skipped +
-               " This was a loopback: the cable was not tested.";
+        return "GPU memory crossed the adapter directly, and every byte was right." + limits;
     case Verdict::host_memory:
-        return "The route through host memory works, and every byte was right." + skipped +
-               " This was a loopback: the cable was not tested.";
+        return "The route through host memory works, and every byte was right." + limits;
     case Verdict::faulty:
         return has_error(judgement.findings) ? "The first error above is the cause to mend."
                                              : "Warnings count as faults here.";
@@ -126,7 +143,7 @@ std::string meaning(const Judgement& judgement, const CheckDetails& details) {
     }
 }
 
-std::string next_step(const Judgement& judgement, const Run& run) {
+std::string next_step(const Judgement& judgement, const std::string& if_unproven) {
     const bool proved = judgement.verdict == Verdict::gpudirect || judgement.verdict == Verdict::host_memory;
     for (const auto& finding : judgement.findings) {
         if (finding.severity != Severity::info && !finding.fix.empty() && finding.id != Id::gpudirect_unsupported) {
@@ -134,24 +151,30 @@ std::string next_step(const Judgement& judgement, const Run& run) {
             return remedy.command.empty() ? remedy.action + "; then run peermem-check again" : remedy.command;
         }
     }
-    if (proved) {
-        return "run your job; after a driver or kernel change, run peermem-check again";
-    }
-    return run.options.passive ? "sudo peermem-check"
-                               : "run peermem-check on a machine with a GPU that has GPUDirect and an RDMA adapter";
+    return proved ? "run your job; after a driver or kernel change, run peermem-check again" : if_unproven;
 }
 
 }  // namespace
 
 std::string check_summary(const CheckDetails& details) {
     const auto& [snapshot, run, offline] = details;
+    if (run.measures) {
+        return paragraphs({machine_summary(snapshot, run), measurements_text(snapshot, run)});
+    }
     return paragraphs({machine_summary(snapshot, run),
                        run.options.passive ? pairs_text(snapshot, run.options) : transfer_table(run)});
 }
 
+std::string verdict_lines(const Judgement& judgement, const std::string& meaning, const std::string& if_unproven) {
+    return wrapped("Verdict: ", fmt::format("{}. {}", name_of(judgement.verdict), meaning)) +
+           "Next: " + printable(next_step(judgement, if_unproven)) + "\n";
+}
+
 std::string check_closing(const Judgement& judgement, const CheckDetails& details) {
-    return wrapped("Verdict: ", fmt::format("{}. {}", name_of(judgement.verdict), meaning(judgement, details))) +
-           "Next: " + printable(next_step(judgement, details.run)) + "\n";
+    return verdict_lines(judgement, meaning(judgement, details),
+                         details.run.options.passive
+                             ? "sudo peermem-check"
+                             : "run peermem-check on a machine with a GPU that has GPUDirect and an RDMA adapter");
 }
 
 }  // namespace peermem

@@ -8,6 +8,7 @@
 #include "rules/detection.hpp"
 #include "rules/module_fit.hpp"
 #include "rules/nccl.hpp"
+#include "rules/rates.hpp"
 
 namespace peermem {
 namespace {
@@ -41,19 +42,59 @@ Json finding_json(const Finding& finding) {
             {"follows", cause ? Json{{"id", name(cause->id)}, {"subject", cause->subject}} : Json()}};
 }
 
-Json transfer_json(const TransferResult& result) {
-    return {{"gpu", result.job.gpu ? Json(result.job.gpu->text()) : Json()},
-            {"nic", result.job.nic},
-            {"port", result.job.port},
-            {"path", name(result.job.path)},
-            {"op", name(result.operation)},
-            {"direction", name(result.direction)},
-            {"size", message_size},
-            {"status", name(result.status)},
-            {"bytes", result.bytes},
-            {"bytes_verified", result.bytes_verified},
-            {"gbps", result.gbps},
-            {"detail", result.detail}};
+Json place_json(const Place& place) {
+    return {{"gpu", place.gpu ? Json(place.gpu->text()) : Json()}, {"nic", place.nic}, {"port", place.port}};
+}
+
+Json transfer_json(const TransferResult& result, const Expectation& expected) {
+    const auto& wire = result.wire;
+    const auto& times = result.latency;
+    Json json = place_json(result.job.near);
+    json.update(Json{
+        {"far", result.job.far ? place_json(*result.job.far) : Json()},
+        {"path", name(result.job.path)},
+        {"alloc", name(result.job.allocation)},
+        {"op", name(result.step.operation)},
+        {"direction", name(result.step.direction)},
+        {"size", result.step.size},
+        {"status", name(result.status)},
+        {"bytes", result.bytes},
+        {"bytes_verified", result.bytes_verified},
+        {"verified_by", result.is_ok() ? Json(name(result.checker)) : Json()},
+        {"seconds", result.seconds},
+        {"gbps", result.gbps()},
+        {"expected_gbps", expected.gbps > 0 ? Json(expected.gbps) : Json()},
+        {"latency_us",
+         times ? Json{{"p50", times->p50}, {"p99", times->p99}, {"p99.9", times->p999}, {"max", times->most}} : Json()},
+        {"route", wire ? Json{{"gid_index", wire->gid_index},
+                              {"mtu", wire->mtu},
+                              {"pkey", wire->pkey},
+                              {"sl", wire->service_level},
+                              {"tc", wire->traffic_class}}
+                       : Json()},
+        {"detail", result.is_ok() ? result.copy_reason : result.detail}});
+    return json;
+}
+
+Json counters_json(const std::vector<PortCounters>& ports) {
+    Json array = Json::array();
+    for (const auto& [place, values] : ports) {
+        for (const auto& [counter, change] : values) {
+            array.push_back({{"nic", place.nic},
+                             {"port", place.port},
+                             {"name", counter},
+                             {"before", change.before},
+                             {"after", change.after}});
+        }
+    }
+    return array;
+}
+
+Json far_json(const FarMachine& far) {
+    return {{"host", far.host},
+            {"version", far.snapshot ? Json(far.version) : Json()},
+            {"kernel", far.snapshot ? Json(far.snapshot->running.release) : Json()},
+            {"counters", counters_json(far.counters)}};
 }
 
 Json gpu_json(const Gpu& gpu) {
@@ -109,7 +150,14 @@ void add(Json& json, const Topology& topology) {
 
 void add(Json& json, const CheckDetails& details) {
     const auto& [snapshot, run, offline] = details;
-    json["transfers"] = array_of(run.transfers, transfer_json);
+    const auto expected = expectations(snapshot, run.far_snapshot(), run.transfers);
+    for (size_t i = 0; i < run.transfers.size(); ++i) {
+        json["transfers"].push_back(transfer_json(run.transfers[i], run.measures ? expected[i] : Expectation()));
+    }
+    if (run.measures) {
+        json["counters"] = counters_json(run.counters);
+        json["far"] = run.far ? far_json(*run.far) : Json();
+    }
     json["kernel"] = snapshot.running.release;
     json["module"] = nullptr;
     if (const auto* client = snapshot.running.client()) {
@@ -128,6 +176,35 @@ void add(Json& json, const CheckDetails& details) {
     json["pairs"] = pairs_json(snapshot, run.options);
     json["detection"] = array_of(detections(snapshot), detection_json);
     json["nccl_ib_hca"] = hca_value(snapshot, paired_ports(snapshot, pair_devices(snapshot, {})));
+}
+
+void add(Json& json, const ClusterRun& run) {
+    json["rounds"] = run.rounds;
+    json["located"] = array_of(run.location.faults, [&](const Fault& fault) {
+        const Member& member = run.members[fault.node];
+        return Json{{"host", member.host()},
+                    {"nic", fault.rail ? Json(member.rails[*fault.rail].place.nic) : Json()},
+                    {"direction", fault.direction ? Json(name(*fault.direction)) : Json()},
+                    {"symptom", name(fault.example.symptom)}};
+    });
+    const auto matrix = rate_matrix(run);
+    Json nodes = Json::array();
+    for (size_t node = 0; node < matrix.size(); ++node) {
+        const Member& member = run.members[node];
+        Json rails = Json::array();
+        for (size_t rail = 0; rail < matrix[node].size(); ++rail) {
+            const RailRates& rates = matrix[node][rail];
+            rails.push_back(place_json(member.rails[rail].place));
+            rails.back().update(
+                Json{{"out_gbps", rates.tried ? Json(rates.out) : Json()},
+                     {"in_gbps", rates.tried ? Json(rates.in) : Json()},
+                     {"expected_gbps", member.expected_gbps[rail] > 0 ? Json(member.expected_gbps[rail]) : Json()}});
+        }
+        if (!member.host().empty()) {
+            nodes.push_back({{"host", member.host()}, {"rank", node}, {"path", name(member.path)}, {"rails", rails}});
+        }
+    }
+    json["nodes"] = std::move(nodes);
 }
 
 void add(Json& json, const ModuleTree& tree) {
@@ -154,7 +231,7 @@ void add(Json& json, const std::vector<KernelSync>& kernels) {
     });
 }
 
-void add(Json& json, const Outcome& outcome) {
+void add(Json& json, const Statement& outcome) {
     json["outcome"] = outcome.text;
 }
 

@@ -84,16 +84,29 @@ std::string check_gauges(const CheckDetails& details) {
     Gauge proved("path_proved", "1 if every byte on this path was verified, 0 if it was tried and not proved.");
     for (const auto* jobs : {&run.plan.controls, &run.plan.proofs}) {
         for (const auto& job : *jobs) {
-            proved.set({{"gpu", job.gpu ? job.gpu->text() : ""},
-                        {"nic", fmt::format("{}:{}", job.nic, job.port)},
+            proved.set({{"gpu", job.near.gpu ? job.near.gpu->text() : ""},
+                        {"nic", job.near.label()},
                         {"path", name_of(job.path)}},
-                       is_proved(job, run.transfers) ? 1 : 0);
+                       run.is_proved(job) ? 1 : 0);
+        }
+    }
+    Gauge measured("measured_bytes_per_second", "The verified rate of a transfer.");
+    for (const auto& result : run.transfers) {
+        if (const Job& job = result.job; run.plan.load_of(job).is_timed() && !result.step.latency) {
+            measured.set({{"gpu", job.near.gpu ? job.near.gpu->text() : ""},
+                          {"nic", job.near.label()},
+                          {"path", name_of(job.path)},
+                          {"alloc", name_of(job.allocation)},
+                          {"op", name_of(result.step.operation)},
+                          {"direction", name_of(result.step.direction)},
+                          {"size", std::to_string(result.step.size)}},
+                         std::round(result.gbps() * bytes_per_gigabit));
         }
     }
     return Gauge("module_loaded", "1 if a peer-memory module is loaded.")
                .set({}, snapshot.running.client() != nullptr && !(run.unload && run.unload->succeeded()) ? 1 : 0)
                .text() +
-           expected.text() + proved.text();
+           expected.text() + proved.text() + measured.text();
 }
 
 }  // namespace

@@ -4,7 +4,7 @@
 
 #include "install/sync.hpp"
 #include "report/layout.hpp"
-#include "rules/verdict.hpp"
+#include "rules/cluster.hpp"
 
 namespace peermem {
 
@@ -28,7 +28,7 @@ struct Topology {
 };
 
 // What a command did, in one line.
-struct Outcome {
+struct Statement {
     std::string text;
 };
 
@@ -39,7 +39,7 @@ struct Change {
 
 struct Report {
     Judgement judgement;
-    std::variant<Outcome, CheckDetails, Topology, ModuleTree, std::vector<KernelSync>> details;
+    std::variant<Statement, CheckDetails, Topology, ModuleTree, std::vector<KernelSync>, ClusterRun> details;
     // Only `fix` has these.
     std::optional<std::vector<Change>> changes{};
 };

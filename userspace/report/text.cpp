@@ -6,6 +6,7 @@
 #include <span>
 
 #include "report/check_text.hpp"
+#include "report/cluster_text.hpp"
 #include "report/topology_text.hpp"
 #include "rules/build_plan.hpp"
 #include "rules/module_fit.hpp"
@@ -15,6 +16,10 @@ namespace {
 
 std::string render(const Judgement& /*judgement*/, const CheckDetails& details) {
     return check_summary(details);
+}
+
+std::string render(const Judgement& /*judgement*/, const ClusterRun& run) {
+    return cluster_summary(run);
 }
 
 std::string render(const Judgement& judgement, const Topology& topology) {
@@ -52,7 +57,7 @@ std::string render(const Judgement& /*judgement*/, const std::vector<KernelSync>
     return kernels.empty() ? "No kernel is installed.\n" : aligned(table);
 }
 
-std::string render(const Judgement& /*judgement*/, const Outcome& /*outcome*/) {
+std::string render(const Judgement& /*judgement*/, const Statement& /*outcome*/) {
     return "";
 }
 
@@ -131,7 +136,9 @@ std::string closing_text(const Report& report) {
     std::string text = ignored_text(report.judgement.ignored);
     if (const auto* check = std::get_if<CheckDetails>(&report.details)) {
         text += check_closing(report.judgement, *check);
-    } else if (const auto* outcome = std::get_if<Outcome>(&report.details)) {
+    } else if (std::holds_alternative<ClusterRun>(report.details)) {
+        text += cluster_closing(report.judgement);
+    } else if (const auto* outcome = std::get_if<Statement>(&report.details)) {
         text += printable(outcome->text) + "\n";
     } else if (std::holds_alternative<Topology>(report.details) && report.judgement.findings.empty()) {
         text += "No fault was seen on these paths. Only a transfer proves them: sudo peermem-check\n";

@@ -13,6 +13,10 @@ struct Consequence {
 constexpr std::array consequences{
     Consequence{Id::acs_redirect, Id::p2p_path_blocked},
     Consequence{Id::iommu_translating, Id::p2p_path_blocked},
+    Consequence{Id::peer_unreachable, Id::path_unproven},
+    Consequence{Id::gb10_nic_tx_capped, Id::bandwidth_low},
+    Consequence{Id::pcie_link_downtrained, Id::bandwidth_low},
+    Consequence{Id::acs_redirect, Id::bandwidth_low},
     Consequence{Id::hca_selection_wrong, Id::nccl_socket_fallback},
     Consequence{Id::mtu_mismatch, Id::mtu_small},
     Consequence{Id::nic_mkeys_exhausted, Id::adapter_failed},

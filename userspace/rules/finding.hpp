@@ -10,6 +10,7 @@ namespace peermem {
 // A cause stands before what can follow from it. The names are public and never change.
 #define PEERMEM_FINDING_IDS(X)                               \
     X(gpudirect_unsupported, "gpudirect-unsupported")        \
+    X(peer_unreachable, "peer-unreachable")                  \
     X(driver_hung, "driver-hung")                            \
     X(worker_failed, "worker-failed")                        \
     X(no_gpu, "no-gpu")                                      \
@@ -46,6 +47,9 @@ namespace peermem {
     X(gpu_mr_bad_address, "gpu-mr-bad-address")              \
     X(p2p_path_blocked, "p2p-path-blocked")                  \
     X(data_mismatch, "data-mismatch")                        \
+    X(dma_buf_unavailable, "dma-buf-unavailable")            \
+    X(roce_unreachable, "roce-unreachable")                  \
+    X(link_errors, "link-errors")                            \
     X(socket_ifname_wrong, "socket-ifname-wrong")            \
     X(hca_selection_wrong, "hca-selection-wrong")            \
     X(nccl_conf_ignored, "nccl-conf-ignored")                \
@@ -57,6 +61,9 @@ namespace peermem {
     X(pcie_link_downtrained, "pcie-link-downtrained")        \
     X(mtu_mismatch, "mtu-mismatch")                          \
     X(mtu_small, "mtu-small")                                \
+    X(bandwidth_low, "bandwidth-low")                        \
+    X(rates_unequal, "rates-unequal")                        \
+    X(hosts_differ, "hosts-differ")                          \
     X(gpu_nic_distant, "gpu-nic-distant")                    \
     X(path_unproven, "path-unproven")                        \
     X(peermem_still_loaded, "peermem-still-loaded")          \
@@ -122,5 +129,9 @@ Findings at_most(Severity limit, Findings findings);
 bool has_error(const Findings& findings);
 bool has_id(const Findings& findings, Id id);
 void order_by_cause(Findings& findings);
+// Findings that say the same of one subject become one, with the evidence of all.
+Findings merged(Findings findings);
+// For findings about another machine.
+Findings on_host(const std::string& host, Findings findings);
 
 }  // namespace peermem

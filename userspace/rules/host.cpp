@@ -7,12 +7,13 @@
 #include "machine/names.hpp"
 #include "os/text.hpp"
 #include "rules/detection.hpp"
+#include "transfer/workload.hpp"
 
 namespace peermem {
 namespace {
 
 // Two ranges of the worker, and its queues.
-constexpr uint64_t locked_by_a_check = 2 * message_count * message_size + (uint64_t{512} << 10);
+constexpr uint64_t locked_by_a_check = 2 * uint64_t{proof_bytes} + (uint64_t{512} << 10);
 // Ubuntu's default, an eighth of the memory, is above this; systemd's 8 MiB is far below.
 constexpr uint64_t locked_by_a_job = uint64_t{1} << 30;
 
@@ -89,6 +90,11 @@ Findings judge_allocator(const Snapshot& snapshot) {
 std::optional<uint64_t> crippling_memlock_limit(const Privileges& privileges) {
     const auto& limit = privileges.memlock_limit;
     return !privileges.may_lock_any_amount && limit && *limit < locked_by_a_check ? limit : std::nullopt;
+}
+
+std::optional<uint64_t> memlock_limit_for_jobs(const Privileges& privileges) {
+    const auto& limit = privileges.memlock_limit;
+    return !privileges.may_lock_any_amount && limit && *limit < locked_by_a_job ? limit : std::nullopt;
 }
 
 Finding memlock_too_low(const Snapshot& snapshot, uint64_t limit, Severity severity) {

@@ -10,6 +10,10 @@ bool names_gpu(const std::string& name, const Gpu& gpu) {
     return name == std::to_string(gpu.ordinal) || PciAddress::parse(name) == gpu.address;
 }
 
+bool CheckOptions::insists_on(Path path) const {
+    return std::count(required.begin(), required.end(), path) > 0;
+}
+
 bool CheckOptions::selects(const Gpu& gpu) const {
     return gpus.empty() ||
            std::any_of(gpus.begin(), gpus.end(), [&](const auto& name) { return names_gpu(name, gpu); });

@@ -24,6 +24,8 @@ struct CheckOptions {
     bool passive = false;
     bool load = true;
     std::vector<Path> required;
+    // By either path.
+    bool requires_gpudirect = false;
     // Empty means all. A GPU is named by its CUDA ordinal or its PCI address.
     std::vector<std::string> gpus;
     std::vector<std::string> nics;
@@ -31,6 +33,7 @@ struct CheckOptions {
     unsigned expected_nics = 0;
     Policy policy;
 
+    [[nodiscard]] bool insists_on(Path path) const;
     [[nodiscard]] bool selects(const Gpu& gpu) const;
     [[nodiscard]] bool selects(const std::string& nic) const;
 };

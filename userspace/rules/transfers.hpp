@@ -1,15 +1,23 @@
 #pragma once
 
-#include "machine/snapshot.hpp"
-#include "rules/finding.hpp"
-#include "transfer/result.hpp"
+#include "rules/run.hpp"
 
 namespace peermem {
 
-// Nobody claimed the GPU address. With no client loaded, the module's findings say why.
+// Nobody claimed this machine's GPU address. With no client loaded, the module's findings say why.
 bool was_unclaimed(const TransferResult& result);
 
-// One finding for each job that went wrong.
-Findings judge_transfers(const Snapshot& snapshot, const std::vector<TransferResult>& results);
+// As in "0000:19:00.0/mlx5_0".
+std::string subject_of(const Job& job);
+std::vector<std::string> devices_of(const Job& job);
+// As in "RDMA WRITE of 64 KiB into GPU memory by dma-buf".
+std::string step_text(const TransferResult& result);
+
+// One finding for each job that went wrong here or on the way, and for error counters that rose.
+Findings judge_transfers(const Snapshot& snapshot, const Run& run);
+
+Finding wrong_bytes(std::string subject, std::vector<std::string> evidence);
+Finding path_blocked(std::string subject, std::vector<std::string> evidence);
+Finding no_answer_on_the_wire(std::string subject, std::vector<std::string> evidence);
 
 }  // namespace peermem

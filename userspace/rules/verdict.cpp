@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <functional>
 
+#include "machine/names.hpp"
 #include "os/text.hpp"
 #include "rules/causes.hpp"
 #include "rules/detection.hpp"
@@ -12,9 +13,11 @@
 #include "rules/hardware.hpp"
 #include "rules/host.hpp"
 #include "rules/inventory.hpp"
+#include "rules/likeness.hpp"
 #include "rules/nccl.hpp"
 #include "rules/network.hpp"
 #include "rules/pcie.hpp"
+#include "rules/rates.hpp"
 #include "rules/transfers.hpp"
 
 namespace peermem {
@@ -39,7 +42,8 @@ Finding vendor_module(const LoadedModule& client, const Run& run) {
 Findings judge_loaded_client(const Snapshot& snapshot, const LoadedModule& client, const Run& run) {
     Findings findings = at_most(Severity::warning, snapshot.tree ? judge_disk(*snapshot.tree) : Findings());
     const bool unclaimed = std::any_of(run.transfers.begin(), run.transfers.end(), was_unclaimed);
-    append(findings, at_most(unclaimed ? Severity::error : Severity::warning, judge_running(snapshot)));
+    const bool matters = unclaimed && (run.options.insists_on(Path::peer_memory) || !run.proves_gpudirect());
+    append(findings, at_most(matters ? Severity::error : Severity::warning, judge_running(snapshot)));
     if (!client.is_ours()) {
         findings.push_back(vendor_module(client, run));
     }
@@ -66,12 +70,23 @@ Findings judge_without_client(const Snapshot& snapshot, const Run& run) {
         // The check never got as far as needing a module, so that none is loaded is no news.
         std::erase_if(findings, [](const auto& finding) { return finding.id == Id::peermem_not_loaded; });
     }
-    const bool may_use_dma_buf = run.options.passive && has_dma_buf(snapshot);
-    return may_use_dma_buf || run.proves(Path::peer_memory) ? at_most(Severity::warning, findings) : findings;
+    // If dma-buf is there and fails, that is the news, and a module would fare no better.
+    const bool dma_buf_failed = std::any_of(
+        run.transfers.begin(), run.transfers.end(),
+        [](const TransferResult& result) { return result.job.path == Path::dma_buf && result.went_wrong(); });
+    const bool has_dma_buf_instead =
+        run.options.passive ? has_dma_buf(snapshot)
+                            : (run.proves_gpudirect() || dma_buf_failed) && !run.options.insists_on(Path::peer_memory);
+    return has_dma_buf_instead || run.proves(Path::peer_memory) ? at_most(Severity::warning, findings) : findings;
 }
 
 Findings judge_modules(const Snapshot& snapshot, const Run& run) {
     const auto gpus = known_gpus(snapshot);
+    if (run.measures && std::none_of(run.transfers.begin(), run.transfers.end(), [](const TransferResult& result) {
+            return result.job.path == Path::peer_memory;
+        })) {
+        return {};
+    }
     if (std::none_of(gpus.begin(), gpus.end(),
                      [&](const Gpu& gpu) { return run.options.selects(gpu) && gpu.has_gpudirect(); })) {
         return judge_needless_modules(snapshot);
@@ -91,7 +106,7 @@ Findings judge_modules(const Snapshot& snapshot, const Run& run) {
 
 bool is_proved_on(const Run& run, const std::string& device) {
     return std::all_of(run.plan.proofs.begin(), run.plan.proofs.end(), [&](const Job& job) {
-        return !job.gpu || job.gpu->text() != device || is_proved(job, run.transfers);
+        return !job.near.gpu || job.near.gpu->text() != device || run.is_proved(job) || run.is_excused(job);
     });
 }
 
@@ -110,7 +125,8 @@ Findings judge_surroundings(const Snapshot& snapshot, const Run& run, const Find
         const auto& devices = finding.devices;
         return std::any_of(run.plan.proofs.begin(), run.plan.proofs.end(),
                            [&](const Job& job) {
-                               return job.gpu && std::count(devices.begin(), devices.end(), job.gpu->text()) > 0;
+                               return is_gpudirect(job.path) &&
+                                      std::count(devices.begin(), devices.end(), job.near.gpu.value().text()) > 0;
                            }) &&
                std::all_of(devices.begin(), devices.end(),
                            [&](const auto& device) { return is_proved_on(run, device); });
@@ -125,71 +141,96 @@ Findings judge_surroundings(const Snapshot& snapshot, const Run& run, const Find
 }
 
 bool explains_missing_proof(const Finding& finding) {
-    constexpr std::array obstacles{
-        Id::worker_failed,       Id::no_gpu,   Id::no_rdma_device, Id::rdma_device_inaccessible,
-        Id::adapter_unsupported, Id::gpu_busy, Id::cuda_failed,    Id::peermem_not_loaded,
-        Id::path_unproven};
+    constexpr std::array obstacles{Id::worker_failed,       Id::no_gpu,
+                                   Id::no_rdma_device,      Id::rdma_device_inaccessible,
+                                   Id::adapter_unsupported, Id::gpu_busy,
+                                   Id::cuda_failed,         Id::peermem_not_loaded,
+                                   Id::path_unproven,       Id::dma_buf_unavailable};
     return finding.severity == Severity::warning && std::count(obstacles.begin(), obstacles.end(), finding.id) > 0;
 }
 
 // Makes the absence of a required path an error: its cause, where one is known.
-void enforce(Path required, Findings& findings) {
+void enforce(std::string_view required, bool is_direct, Findings& findings) {
+    if (has_error(findings)) {
+        return;
+    }
     for (auto& finding : findings) {
-        if (explains_missing_proof(finding) ||
-            (finding.id == Id::gpudirect_unsupported && required == Path::peer_memory)) {
+        if (explains_missing_proof(finding) || (finding.id == Id::gpudirect_unsupported && is_direct)) {
             finding.severity = Severity::error;
         }
     }
     if (!has_error(findings)) {
-        findings.push_back({Id::path_unproven, Severity::error, std::string(name_of(required)),
-                            "this path was required, and was not proved"});
+        findings.push_back(
+            {Id::path_unproven, Severity::error, std::string(required), "this path was required, and was not proved"});
     }
-}
-
-bool went_wrong(const TransferResult& result) {
-    return result.status == Status::failed || result.status == Status::timeout;
 }
 
 Verdict verdict_without_errors(const Run& run) {
     const auto& required = run.options.required;
     // An error that is ignored must not turn into a pass.
     if (!std::all_of(required.begin(), required.end(), [&](Path path) { return run.proves(path); }) ||
-        std::any_of(run.transfers.begin(), run.transfers.end(), went_wrong)) {
+        (run.options.requires_gpudirect && !run.proves_gpudirect()) || (run.far && !run.far->trouble.empty()) ||
+        std::any_of(run.transfers.begin(), run.transfers.end(), std::mem_fn(&Outcome::went_wrong))) {
         return Verdict::unproven;
     }
-    const bool all_proved =
-        !run.plan.proofs.empty() && std::all_of(run.plan.proofs.begin(), run.plan.proofs.end(),
-                                                [&](const Job& job) { return is_proved(job, run.transfers); });
+    const auto& proofs = run.plan.proofs;
+    const bool all_proved = !proofs.empty() && std::all_of(proofs.begin(), proofs.end(), [&](const Job& job) {
+        return run.is_proved(job) || run.is_excused(job);
+    });
+    if (all_proved && run.proves_gpudirect()) {
+        return Verdict::gpudirect;
+    }
     const bool skipped_a_capable_gpu =
         std::any_of(run.plan.busy.begin(), run.plan.busy.end(), std::mem_fn(&Gpu::has_gpudirect));
-    if (all_proved && run.proves(Path::peer_memory)) {
+    if (std::any_of(required.begin(), required.end(), is_gpudirect) || run.options.requires_gpudirect) {
         return Verdict::gpudirect;
     }
     return (all_proved && !skipped_a_capable_gpu) || !required.empty() ? Verdict::host_memory : Verdict::unproven;
 }
 
+Findings judge_machine(const Snapshot& snapshot, const Run& run) {
+    Findings findings = judge_transfers(snapshot, run);
+    append(findings, judge_surroundings(snapshot, run, findings));
+    append(findings, judge_hardware(snapshot, run.options, run.plan));
+    append(findings, judge_modules(snapshot, run));
+    return findings;
+}
+
+Findings judge_far_machine(const Snapshot& near, const Run& run, const FarMachine& far) {
+    Findings findings;
+    if (!far.trouble.empty()) {
+        findings.push_back(
+            {Id::peer_unreachable,
+             Severity::error,
+             far.host,
+             far.snapshot ? "the agent on that machine died or fell silent"
+                          : "no agent could be started on that machine",
+             {far.trouble},
+             {far.snapshot
+                  ? Remedy{Actor::administrator, "see whether it is still up, and read its log there", "sudo dmesg"}
+                  : Remedy{Actor::user,
+                           "log in must need no password, and this version must be installed there "
+                           "or named with --agent; try",
+                           "ssh " + shell_word(far.host) + " peermem-check --version"}}});
+    }
+    if (!far.snapshot) {
+        return findings;
+    }
+    append(findings, on_host(far.host, judge_machine(*far.snapshot, run.seen_from_afar())));
+    append(findings, judge_likeness({traits_of("this machine", near, std::string(version)),
+                                     traits_of(far.host, *far.snapshot, far.version)}));
+    for (const auto& place : run.plan.unmatched) {
+        findings.push_back({Id::path_unproven,
+                            run.plan.controls.empty() ? Severity::warning : Severity::info,
+                            place.label(),
+                            "that machine has no ready port of this one's subnet or kind, so it was not tested",
+                            {},
+                            {{Actor::user, "to try a routed way, name both ends with --nic and --far-nic"}}});
+    }
+    return findings;
+}
+
 }  // namespace
-
-const ModuleChange* Run::successful_load() const {
-    return !loads.empty() && loads.back().succeeded() ? &loads.back() : nullptr;
-}
-
-bool Run::proves(Path path) const {
-    auto jobs = path == Path::host ? plan.controls : plan.proofs;
-    std::erase_if(jobs, [&](const Job& job) { return job.path != path; });
-    return !jobs.empty() &&
-           std::all_of(jobs.begin(), jobs.end(), [&](const Job& job) { return is_proved(job, transfers); });
-}
-
-bool Run::refutes_peer_memory() const {
-    return std::any_of(transfers.begin(), transfers.end(), [](const TransferResult& result) {
-        return result.job.path == Path::peer_memory && went_wrong(result);
-    });
-}
-
-bool Run::covers_every_gpu() const {
-    return options.gpus.empty() && options.nics.empty() && plan.busy.empty();
-}
 
 Judgement judge_without_transfer(Findings findings, const Policy& policy) {
     Judgement judgement{Verdict::unproven, {}, ExitCode::success};
@@ -217,14 +258,20 @@ Findings judge_topology(const Snapshot& snapshot, const CheckOptions& options) {
 }
 
 Judgement judge_check(const Snapshot& snapshot, const Run& run) {
-    Findings findings = judge_transfers(snapshot, run.transfers);
-    append(findings, judge_surroundings(snapshot, run, findings));
-    append(findings, judge_hardware(snapshot, run.options, run.plan));
-    append(findings, judge_modules(snapshot, run));
+    Findings findings = judge_machine(snapshot, run);
+    if (run.far) {
+        append(findings, judge_far_machine(snapshot, run, *run.far));
+    }
+    if (run.measures) {
+        append(findings, judge_rates(snapshot, run.far_snapshot(), run.transfers));
+    }
     for (const Path required : run.options.required) {
-        if (!run.proves(required) && !has_error(findings)) {
-            enforce(required, findings);
+        if (!run.proves(required)) {
+            enforce(name_of(required), is_gpudirect(required), findings);
         }
+    }
+    if (run.options.requires_gpudirect && !run.proves_gpudirect()) {
+        enforce("gpudirect", true, findings);
     }
 
     Judgement judgement = judge_without_transfer(std::move(findings), run.options.policy);

@@ -1,8 +1,7 @@
 #pragma once
 
 #include "os/error.hpp"
-#include "rules/loading.hpp"
-#include "rules/plan.hpp"
+#include "rules/run.hpp"
 
 namespace peermem {
 
@@ -10,24 +9,6 @@ enum class Verdict { gpudirect, host_memory, faulty, unproven };
 constexpr auto names_of(Verdict /*tag*/) {
     return std::array{"gpudirect", "host-memory", "faulty", "unproven"};
 }
-
-// What a check did. The snapshot that goes with it shows the machine during the transfers.
-struct Run {
-    CheckOptions options;
-    Plan plan;
-    bool wanted_to_load = false;
-    std::vector<ModuleChange> loads;
-    std::vector<TransferResult> transfers;
-    // Set if we took back our own load.
-    std::optional<ModuleChange> unload;
-
-    [[nodiscard]] const ModuleChange* successful_load() const;
-    // At least one job was planned on `path`, and all of them were proved.
-    [[nodiscard]] bool proves(Path path) const;
-    // The path was there, and it hung or moved wrong bytes.
-    [[nodiscard]] bool refutes_peer_memory() const;
-    [[nodiscard]] bool covers_every_gpu() const;
-};
 
 struct Judgement {
     Verdict verdict = Verdict::unproven;

@@ -1,5 +1,8 @@
 #include "transfer/addressing.hpp"
 
+#include <algorithm>
+#include <bit>
+
 namespace peermem {
 namespace {
 
@@ -15,6 +18,16 @@ int merit(const Gid& gid) {
     return reach + (gid.kind == GidKind::roce_v2 ? 3 : 0);
 }
 
+unsigned common_bits(const IpAddress& one, const IpAddress& other) {
+    unsigned bits = 0;
+    for (size_t i = 0; i < one.bytes.size() && bits == 8 * i; ++i) {
+        bits += static_cast<unsigned>(std::countl_zero(static_cast<uint8_t>(one.bytes[i] ^ other.bytes[i])));
+    }
+    return bits;
+}
+
+constexpr uint16_t full_member = 0x8000;
+
 }  // namespace
 
 std::optional<Gid> choose_gid(std::span<const Gid> table) {
@@ -28,13 +41,54 @@ std::optional<Gid> choose_gid(std::span<const Gid> table) {
 }
 
 std::optional<uint16_t> choose_pkey_index(std::span<const uint16_t> table) {
-    constexpr uint16_t full_member = 0x8000;
     for (size_t index = 0; index < table.size(); ++index) {
         if (table[index] > full_member) {
             return static_cast<uint16_t>(index);
         }
     }
     return std::nullopt;
+}
+
+void narrow(Card& card, const Preferences& preferences) {
+    std::erase_if(card.gids, [&](const Gid& gid) { return gid.index != preferences.gid_index.value_or(gid.index); });
+    for (auto& pkey : card.pkeys) {
+        pkey = pkey == (preferences.pkey.value_or(pkey) | full_member) ? pkey : 0;
+    }
+    // Most of the table is empty.
+    while (!card.pkeys.empty() && card.pkeys.back() <= full_member) {
+        card.pkeys.pop_back();
+    }
+    card.mtu = std::min(card.mtu, preferences.mtu.value_or(card.mtu));
+}
+
+Agreement agree(const Card& first, const Card& second) {
+    if (first.is_ethernet != second.is_ethernet) {
+        return {"one port is InfiniBand, and the other Ethernet"};
+    }
+    Agreement agreed{first.gids.empty() || second.gids.empty() ? "that slot of the GID table is empty"
+                                                               : "the two ports have no GIDs of the same kind"};
+    std::pair best{0, 0U};
+    for (const auto& one : first.gids) {
+        for (const auto& other : second.gids) {
+            // Of several addresses, those that have most in common are the ones in one subnet.
+            const std::pair worth{merit(one), common_bits(one.address, other.address)};
+            if (worth.first > 0 && one.kind == other.kind && worth.first == merit(other) && worth > best) {
+                best = worth;
+                agreed = {"", {one.index, other.address}, {other.index, one.address}};
+            }
+        }
+    }
+    agreed.first.mtu = agreed.second.mtu = std::min(first.mtu, second.mtu);
+    const auto shared = std::find_if(first.pkeys.begin(), first.pkeys.end(), [&](uint16_t pkey) {
+        return pkey > full_member && std::count(second.pkeys.begin(), second.pkeys.end(), pkey) > 0;
+    });
+    if (shared == first.pkeys.end()) {
+        return {"the two ports are not full members of any one partition"};
+    }
+    agreed.first.pkey_index = static_cast<uint16_t>(shared - first.pkeys.begin());
+    agreed.second.pkey_index =
+        static_cast<uint16_t>(std::find(second.pkeys.begin(), second.pkeys.end(), *shared) - second.pkeys.begin());
+    return agreed;
 }
 
 }  // namespace peermem

@@ -1,7 +1,6 @@
 #include "transfer/protocol.hpp"
 
-#include "machine/names.hpp"
-#include "machine/snapshot_fields.hpp"
+#include "transfer/end_fields.hpp"
 
 namespace peermem {
 
@@ -9,36 +8,79 @@ void fields(auto& field, AskGpus& it) {
     field("count_users", it.count_users);
 }
 
-void fields(auto& field, Job& it) {
-    field("path", it.path);
-    field("nic", it.nic);
+void fields(auto& field, AskCounters& it) {
     field("port", it.port);
-    field("gpu", it.gpu);
-    json::expect(it.path == Path::host || it.gpu, "complete without a GPU");
 }
 
-void fields(auto& field, TransferResult& it) {
-    field("job", it.job);
-    field("operation", it.operation);
-    field("direction", it.direction);
-    field("status", it.status);
+void fields(auto& field, Open& it) {
+    field("ends", it.ends);
+    require(field, it.ends.size() <= most_ends, "of few enough ends");
+}
+
+void fields(auto& field, Route& it) {
+    field("gid_index", it.gid_index);
+    field("far_gid", it.far_gid);
+    field("pkey_index", it.pkey_index);
+    field("mtu", it.mtu);
+    require(field, is_rdma_mtu(it.mtu), "in range");
+}
+
+void fields(auto& field, Connect::Entry& it) {
+    field("end", it.end);
+    field("far", it.far);
+    field("route", it.route);
+}
+
+void fields(auto& field, Connect& it) {
+    field("entries", it.entries);
+}
+
+void fields(auto& field, Task& it) {
+    field("end", it.end);
+    field("step", it.step);
+    field("seed", it.seed);
+    field("milliseconds", it.milliseconds);
+    field("passes", it.passes);
+    require(field, it.passes > 0 && std::chrono::milliseconds(it.milliseconds) <= longest_run, "in range");
+}
+
+void fields(auto& field, Measure& it) {
+    field("tasks", it.tasks);
+}
+
+void fields(auto& field, Abandon& it) {
+    field("end", it.end);
+    require(field, it.end < most_ends, "in range");
+}
+
+void fields(auto& field, Greeting& it) {
+    field("version", it.version);
+    field("snapshot", it.snapshot);
+}
+
+void fields(auto& field, Counters& it) {
+    field("values", it.values);
+}
+
+void fields(auto& field, Reached& it) {
+    field("end", it.end);
     field("stage", it.stage);
-    field("error_number", it.error_number);
-    field("detail", it.detail);
     field("bytes", it.bytes);
-    field("bytes_verified", it.bytes_verified);
-    field("gbps", it.gbps);
 }
 
-void fields(auto& field, Pending& it) {
-    field("result", it.result);
+void fields(auto& field, Finished& it) {
+    field("end", it.end);
+    field("outcome", it.outcome);
+    field("card", it.card);
 }
 
 namespace {
 
+constexpr const char* protocol_key = "peermem-protocol";
+
 template <class Message>
 std::string encode_message(const Message& message) {
-    return json::dump({{"version", std::string(version)},
+    return json::dump({{protocol_key, protocol_version},
                        {"kind", message.index()},
                        {"body", std::visit([](const auto& body) { return json::write(body); }, message)}});
 }
@@ -58,7 +100,8 @@ template <class Message>
 std::optional<Message> decode_message(std::string_view line) {
     try {
         const json::Value message = json::parse(line);
-        return json::get<std::string>(message, "version") == version ? decode_body<Message>(message) : std::nullopt;
+        return json::get<unsigned>(message, protocol_key) == protocol_version ? decode_body<Message>(message)
+                                                                              : std::nullopt;
     } catch (const Malformed&) {
         return std::nullopt;
     }
@@ -80,6 +123,14 @@ std::optional<Request> decode_request(std::string_view line) {
 
 std::optional<Reply> decode_reply(std::string_view line) {
     return decode_message<Reply>(line);
+}
+
+bool is_of_another_protocol(std::string_view line) {
+    try {
+        return json::get<unsigned>(json::parse(line), protocol_key) != protocol_version;
+    } catch (const Malformed&) {
+        return false;
+    }
 }
 
 }  // namespace peermem

@@ -8,20 +8,34 @@
 
 namespace peermem {
 
-enum class Path { peer_memory, pinned_host, host };
+enum class Path { peer_memory, dma_buf, pinned_host, host };
 constexpr auto names_of(Path /*tag*/) {
-    return std::array{"peer-memory", "pinned-host", "host"};
+    return std::array{"peer-memory", "dma-buf", "pinned-host", "host"};
 }
 
-enum class Operation { write, read };
+constexpr bool is_gpudirect(Path path) {
+    return path == Path::peer_memory || path == Path::dma_buf;
+}
+
+// Of GPU memory: cuMemAlloc, or cuMemCreate.
+enum class Allocation { plain, vmm };
+constexpr auto names_of(Allocation /*tag*/) {
+    return std::array{"plain", "vmm"};
+}
+
+enum class Operation { write, read, send };
 constexpr auto names_of(Operation /*tag*/) {
-    return std::array{"write", "read"};
+    return std::array{"write", "read", "send"};
 }
 
-// As seen from the memory under test. The other end is always ordinary host memory.
+// The way that the bytes go, as seen from the memory under test on this machine.
 enum class Direction { in, out };
 constexpr auto names_of(Direction /*tag*/) {
     return std::array{"in", "out"};
+}
+
+constexpr Direction opposite(Direction direction) {
+    return direction == Direction::in ? Direction::out : Direction::in;
 }
 
 enum class Status { unavailable, timeout, failed, ok };
@@ -29,39 +43,111 @@ constexpr auto names_of(Status /*tag*/) {
     return std::array{"unavailable", "timeout", "failed", "ok"};
 }
 
-enum class Stage { not_started, allocate, connect, registration, copy, transfer, verify, release };
+// After `registration` the path exists, and any error is its failure.
+enum class Stage { not_started, allocate, connect, route, registration, copy, transfer, verify, release };
 constexpr auto names_of(Stage /*tag*/) {
-    return std::array{"not-started", "allocate", "connect", "registration", "copy", "transfer", "verify", "release"};
+    return std::array{"not-started", "allocate", "connect", "route",  "registration",
+                      "copy",        "transfer", "verify",  "release"};
 }
 
-// Each operation in each direction.
-inline constexpr size_t transfers_per_job = 4;
-// Both buffers together fit under the common memlock limit of 8 MiB.
-inline constexpr size_t message_size = size_t{64} << 10;
-inline constexpr size_t message_count = 32;
+// What made and compared the pattern. `copy` is the CPU too, on a copy of GPU memory.
+enum class Checker { cpu, gpu, copy };
+constexpr auto names_of(Checker /*tag*/) {
+    return std::array{"cpu", "gpu", "copy"};
+}
 
-// One kind of memory, through one port.
-struct Job {
-    Path path = Path::host;
+// Where the cause of a failure lies.
+enum class Where { here, there, both, network, agent, unknown };
+constexpr auto names_of(Where /*tag*/) {
+    return std::array{"here", "there", "both", "network", "agent", "unknown"};
+}
+
+// The values of ibv_wc_status that change a diagnosis.
+namespace completion {
+
+inline constexpr int flushed = 5;
+inline constexpr int retries_exceeded = 12;
+
+}  // namespace completion
+
+struct Place {
     std::string nic;
     uint8_t port = 1;
     std::optional<PciAddress> gpu;
 
+    [[nodiscard]] std::string label() const { return nic + ":" + std::to_string(port); }
+    bool operator==(const Place&) const = default;
+};
+
+// One kind of memory, through one port.
+struct Job {
+    Path path = Path::host;
+    Place near;
+    // Without it the other end is ordinary host memory behind the same port.
+    std::optional<Place> far{};
+    Allocation allocation = Allocation::plain;
+
     bool operator==(const Job&) const = default;
 };
 
-struct TransferResult {
-    Job job;
+struct Step {
     Operation operation = Operation::write;
     Direction direction = Direction::in;
+    uint32_t size = 64U << 10;
+    // One message at a time.
+    bool latency = false;
+
+    bool operator==(const Step&) const = default;
+};
+
+// From posting one message to its completion, in microseconds.
+struct Latency {
+    double p50 = 0;
+    double p99 = 0;
+    double p999 = 0;
+    double most = 0;
+};
+
+// What one end saw of one request, or both ends together.
+struct Outcome {
     Status status = Status::unavailable;
     // How far it got.
     Stage stage = Stage::not_started;
     int error_number = 0;
-    std::string detail;
+    std::string detail{};
     uint64_t bytes = 0;
     uint64_t bytes_verified = 0;
-    double gbps = 0;
+    double seconds = 0;
+    int completion_status = 0;
+    // A message of one byte got through.
+    bool greeted = false;
+    // The share of the time that went into the pattern. Near 1 it is the pattern that limits the rate.
+    double pattern_share = 0;
+    Checker checker = Checker::cpu;
+    // Why the GPU did not compare the bytes itself.
+    std::string copy_reason{};
+    std::optional<Latency> latency{};
+
+    [[nodiscard]] bool is_ok() const { return status == Status::ok; }
+    [[nodiscard]] bool went_wrong() const { return status == Status::failed || status == Status::timeout; }
+    [[nodiscard]] double gbps() const { return seconds > 0 ? 8e-9 * static_cast<double>(bytes_verified) / seconds : 0; }
+};
+
+// What this end's packets carried.
+struct WireSettings {
+    uint8_t gid_index = 0;
+    uint16_t mtu = 0;
+    uint16_t pkey = 0;
+    uint8_t service_level = 0;
+    uint8_t traffic_class = 0;
+};
+
+struct TransferResult : Outcome {
+    Job job;
+    Step step{};
+    Where where = Where::here;
+    // Absent if the ends were never connected.
+    std::optional<WireSettings> wire{};
 };
 
 }  // namespace peermem

@@ -15,7 +15,15 @@ namespace peermem {
 
 using namespace std::chrono_literals;
 
-WorkerLink::WorkerLink(std::vector<std::string> command) : command_(std::move(command)) {}
+namespace {
+
+// A worker at work speaks every second, even while a driver call hangs.
+constexpr auto silence_limit = 15s;
+constexpr size_t most_noise = size_t{64} << 10;
+
+}  // namespace
+
+WorkerLink::WorkerLink(std::vector<std::string> command, Kind kind) : command_(std::move(command)), kind_(kind) {}
 
 std::vector<std::string> WorkerLink::installed_worker() {
     const fs::path folder = own_executable().parent_path();
@@ -23,60 +31,136 @@ std::vector<std::string> WorkerLink::installed_worker() {
     return {present(beside) ? beside : folder.parent_path() / "libexec/peermem/peermem-worker"};
 }
 
-void WorkerLink::send(const Request& request) {
-    if (!child_) {
-        std::array<int, 2> ends{};
-        if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) {
-            throw_errno("socketpair");
-        }
-        channel_ = Fd(ends[0]);
-        const Fd far_end(ends[1]);
-        const auto start = [this] {
-            prctl(PR_SET_PDEATHSIG, SIGKILL);
-            return exec_program(command_);
-        };
-        child_ = std::make_unique<Child>(start, &far_end);
+void WorkerLink::start() {
+    if (child_ || lost_) {
+        return;
     }
-    // A request is far smaller than the socket's buffer. If the worker is gone, receive() says so.
-    const std::string line = encode(request);
-    ::send(channel_.get(), line.data(), line.size(), MSG_NOSIGNAL | MSG_DONTWAIT);
+    std::array<int, 2> ends{};
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) {
+        throw_errno("socketpair");
+    }
+    channel_ = Fd(ends[0]);
+    const Fd far_end(ends[1]);
+    const auto body = [this] {
+        prctl(PR_SET_PDEATHSIG, SIGKILL);
+        return exec_program(command_);
+    };
+    child_ = std::make_unique<Child>(body, &far_end);
+}
+
+// If the worker is gone, take() says so.
+void WorkerLink::flush() {
+    const ssize_t count = ::send(channel_.get(), unsent_.data(), unsent_.size(), MSG_NOSIGNAL | MSG_DONTWAIT);
+    unsent_.erase(0, count >= 0 ? static_cast<size_t>(count) : (errno == EAGAIN ? 0 : unsent_.size()));
+}
+
+void WorkerLink::send(const Request& request) {
+    start();
+    silence_.emplace(silence_limit);
+    unsent_ += encode(request);
+    flush();
 }
 
 WorkerLink::Loss WorkerLink::give_up(bool timed_out, std::string detail) {
-    const std::string output = child_->output();
-    if (const auto lines = split(output, '\n'); !lines.empty()) {
-        detail += ": " + std::string(lines.back());
+    if (lost_) {
+        return *lost_;
     }
-    child_.reset();
-    channel_ = Fd();
-    unread_.clear();
+    const std::string output = child_ ? child_->output() : "";
+    if (const auto lines = split(output, '\n'); !lines.empty()) {
+        detail += ": " + std::string(trim(lines.back()));
+    }
+    stop(Deadline(0s));
+    if (kind_ == Kind::agent) {
+        lost_ = {timed_out, detail};
+    }
     return {timed_out, std::move(detail)};
 }
 
-std::variant<Reply, WorkerLink::Loss> WorkerLink::receive(const Deadline& deadline) {
-    size_t end = 0;
-    while ((end = unread_.find('\n')) == std::string::npos && unread_.size() <= longest_message) {
-        if (deadline.expired() || DeferredInterrupt::pending()) {
-            return give_up(true, "the worker did not answer before the deadline");
-        }
-        pollfd waiting{channel_.get(), POLLIN, 0};
-        const auto slice = std::chrono::ceil<std::chrono::milliseconds>(deadline.at_most(100ms).remaining());
-        if (poll(&waiting, 1, static_cast<int>(slice.count())) <= 0) {
-            continue;
-        }
-        std::array<char, 4096> block{};
-        const ssize_t count = read(channel_.get(), block.data(), block.size());
-        if (count <= 0) {
-            const auto ending = child_->wait(deadline.at_most(2s));
-            return give_up(false, "the worker " + (ending ? ending->describe() : "closed its channel"));
-        }
-        unread_.append(block.data(), static_cast<size_t>(count));
-    }
-    if (auto reply = decode_reply(std::string_view(unread_).substr(0, end)); reply && end != std::string::npos) {
+std::optional<WorkerLink::Answer> WorkerLink::next_line() {
+    for (size_t end = 0; (end = unread_.find('\n', searched_)) != std::string::npos;) {
+        const std::string line = unread_.substr(0, end);
         unread_.erase(0, end + 1);
-        return *std::move(reply);
+        searched_ = 0;
+        auto reply = decode_reply(line);
+        if (!reply && is_of_another_protocol(line)) {
+            return give_up(false, name() + " is of another version, which speaks another protocol");
+        }
+        if (!reply && (silence_ || (noise_ += line.size() + 1) > most_noise)) {
+            return give_up(false, name() + "'s answer makes no sense");
+        }
+        if (reply) {
+            silence_.emplace(silence_limit);
+            // A flood of these must not keep the caller from its deadline, but one read holds only so many.
+            if (!std::holds_alternative<Alive>(*reply)) {
+                return *std::move(reply);
+            }
+        }
     }
-    return give_up(false, "the worker's answer makes no sense; it may be of another version");
+    searched_ = unread_.size();
+    if (unread_.size() > longest_reply) {
+        return give_up(false, name() + "'s answer makes no sense");
+    }
+    return std::nullopt;
+}
+
+std::optional<WorkerLink::Answer> WorkerLink::take() {
+    if (!child_) {
+        return give_up(false, name() + " is not running");
+    }
+    if (auto answer = next_line()) {
+        return answer;
+    }
+    if (!unsent_.empty()) {
+        flush();
+    }
+    std::array<char, size_t{64} << 10> block;
+    const ssize_t count = recv(channel_.get(), block.data(), block.size(), MSG_DONTWAIT);
+    if (count > 0) {
+        unread_.append(block.data(), static_cast<size_t>(count));
+        return next_line();
+    }
+    if (count == 0 || (errno != EAGAIN && errno != EINTR)) {
+        const auto ending = child_->wait(Deadline(2s));
+        const std::string who = kind_ == Kind::agent ? command_[0] : name();
+        return give_up(false, who + " " + (ending ? ending->describe() : "closed its channel"));
+    }
+    if (silence_ && silence_->expired()) {
+        return give_up(true, name() + " has said nothing for " + std::to_string(silence_limit.count()) + " s");
+    }
+    return std::nullopt;
+}
+
+void WorkerLink::await_any(std::span<WorkerLink* const> links, const Deadline& deadline) {
+    std::vector<pollfd> waiting;
+    for (const auto* link : links) {
+        if (link->unread_.find('\n', link->searched_) != std::string::npos) {
+            return;
+        }
+        waiting.push_back(
+            {link->channel_.get(), static_cast<short>(POLLIN | (link->unsent_.empty() ? 0 : POLLOUT)), 0});
+    }
+    const auto slice = std::chrono::ceil<std::chrono::milliseconds>(deadline.at_most(250ms).remaining());
+    poll(waiting.data(), waiting.size(), static_cast<int>(slice.count()));
+}
+
+WorkerLink::Answer WorkerLink::receive(const Deadline& deadline) {
+    while (!deadline.expired() && !DeferredInterrupt::pending()) {
+        if (auto answer = take()) {
+            return *std::move(answer);
+        }
+        await_any(std::array{this}, deadline);
+    }
+    return give_up(true, name() + " did not answer before the deadline");
+}
+
+std::optional<Greeting> WorkerLink::await_greeting(const Deadline& deadline) {
+    start();
+    auto answer = receive(deadline);
+    if (auto* greeting = std::get_if<Greeting>(std::get_if<Reply>(&answer))) {
+        return std::move(*greeting);
+    }
+    give_up(false, name() + " did not greet");
+    return std::nullopt;
 }
 
 template <class Item>
@@ -104,41 +188,17 @@ Survey<Gpu> WorkerLink::survey_gpus(bool count_users, const Deadline& deadline) 
     return survey<Gpu>(AskGpus{count_users}, deadline);
 }
 
-std::vector<TransferResult> WorkerLink::run(const Job& job, const Deadline& deadline) {
-    TransferResult pending;
-    pending.job = job;
-    if (deadline.expired() || DeferredInterrupt::pending()) {
-        pending.detail = "the time ran out before its turn";
-        return {pending};
+Counters WorkerLink::read_counters(const Place& port, const Deadline& deadline) {
+    if (deadline.expired()) {
+        return {};
     }
-
-    send(job);
-    std::vector<TransferResult> results;
-    while (true) {
-        auto answer = receive(deadline);
-        const auto* reply = std::get_if<Reply>(&answer);
-        if (const auto* update = std::get_if<Pending>(reply)) {
-            pending = update->result;
-            continue;
-        }
-        if (const auto* result = std::get_if<TransferResult>(reply);
-            result != nullptr && results.size() < transfers_per_job) {
-            results.push_back(*result);
-            continue;
-        }
-        const bool has_failed = !results.empty() && results.back().status != Status::ok;
-        if (std::get_if<JobDone>(reply) != nullptr && (has_failed || results.size() == transfers_per_job)) {
-            return results;
-        }
-        const Loss loss = reply != nullptr ? give_up(false, "the worker broke off the job") : std::get<Loss>(answer);
-        // Hanging in the clean-up after a failure is the lesser news.
-        if (!has_failed) {
-            pending.status = loss.timed_out ? Status::timeout : Status::failed;
-            pending.detail = loss.detail;
-            results.push_back(pending);
-        }
-        return results;
+    send(AskCounters{port});
+    auto answer = receive(deadline);
+    if (auto* counters = std::get_if<Counters>(std::get_if<Reply>(&answer))) {
+        return std::move(*counters);
     }
+    give_up(false, name() + " answered another question");
+    return {};
 }
 
 void WorkerLink::stop(const Deadline& deadline) {
@@ -147,7 +207,9 @@ void WorkerLink::stop(const Deadline& deadline) {
         child_->wait(deadline);
     }
     child_.reset();
+    unsent_.clear();
     unread_.clear();
+    searched_ = 0;
 }
 
 }  // namespace peermem

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -9,36 +10,60 @@
 
 namespace peermem {
 
-// The tool's end of the worker. Every call returns by its deadline, whatever the worker does;
-// one that hangs or dies is given up, and the next call starts another.
+// The tool's end of a worker. Every call returns by its deadline, whatever the worker does. One on
+// this machine that hangs or dies is given up, and the next request starts another.
 class WorkerLink {
 public:
-    explicit WorkerLink(std::vector<std::string> command);
+    struct Loss {
+        bool timed_out = false;
+        std::string detail;
+    };
+    using Answer = std::variant<Reply, Loss>;
+
+    // An agent is a worker on another machine. It greets first, and is never started a second time.
+    enum class Kind { worker, agent };
+
+    explicit WorkerLink(std::vector<std::string> command, Kind kind = Kind::worker);
     static std::vector<std::string> installed_worker();
 
+    std::optional<Greeting> await_greeting(const Deadline& deadline);
     Survey<Port> survey_ports(const Deadline& deadline);
     Survey<Gpu> survey_gpus(bool count_users, const Deadline& deadline);
-    // Never empty. Only the last result can be other than ok.
-    std::vector<TransferResult> run(const Job& job, const Deadline& deadline);
+    // Empty if they cannot be had.
+    Counters read_counters(const Place& port, const Deadline& deadline);
+
+    void send(const Request& request);
+    // Never waits. Nothing if no whole reply has come; a Loss if the worker is gone or has fallen silent.
+    std::optional<Answer> take();
+    // Returns when one of them has something to take, or after a moment.
+    static void await_any(std::span<WorkerLink* const> links, const Deadline& deadline);
+    Loss give_up(bool timed_out, std::string detail);
     // Lets the worker exit, so that it no longer holds the module.
     void stop(const Deadline& deadline);
 
-private:
-    struct Loss {
-        bool timed_out;
-        std::string detail;
-    };
+    // Why an agent was given up.
+    [[nodiscard]] const std::optional<Loss>& lost() const { return lost_; }
 
-    void send(const Request& request);
-    std::variant<Reply, Loss> receive(const Deadline& deadline);
-    Loss give_up(bool timed_out, std::string detail);
+private:
+    void start();
+    void flush();
+    std::optional<Answer> next_line();
+    Answer receive(const Deadline& deadline);
     template <class Item>
     Survey<Item> survey(const Request& request, const Deadline& deadline);
+    [[nodiscard]] std::string name() const { return kind_ == Kind::agent ? "the agent" : "the worker"; }
 
     std::vector<std::string> command_;
+    Kind kind_;
     std::unique_ptr<Child> child_;
     Fd channel_;
+    std::string unsent_;
     std::string unread_;
+    size_t searched_ = 0;
+    // Absent before the greeting: a login takes its time, and its scripts may print.
+    std::optional<Deadline> silence_;
+    size_t noise_ = 0;
+    std::optional<Loss> lost_;
 };
 
 }  // namespace peermem

@@ -1,13 +1,15 @@
-"""Boots one guest, runs one command in it, and judges the kernel's log."""
+"""Boots guests, runs one command in the first, and judges the kernels' logs."""
 
+import contextlib
 import os
 import re
 import shutil
+import socket
 import subprocess
 import time
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import BinaryIO, Optional, Sequence
+from typing import BinaryIO, Iterator, Optional, Sequence
 
 from .host import CACHE, LAB, LabError, scratch_folder
 from .layer import Layer
@@ -51,6 +53,8 @@ class Guest:
     disk: Optional[Path] = None
     # Further arguments to QEMU's -device.
     devices: Sequence[str] = ()
+    # Several are alike, and on one Ethernet. Their trees must have the fabric's tools.
+    nodes: int = 1
 
 
 class GuestFailed(LabError):
@@ -89,52 +93,90 @@ def write_job(job: Path, guest: Guest, command: Sequence[str]) -> None:
     shutil.copy(LAB / "guest/start", job)
 
 
+def network(node: int, cables: Sequence[int]) -> list[str]:
+    """The first guest's QEMU is the hub. The cables are socket pairs, so no packet meets the host's network."""
+    if not cables:
+        return []
+    argv = ["-netdev", "hubport,id=port,hubid=0"]
+    argv += ["-device", f"virtio-net-pci,netdev=port,mac=52:54:00:00:00:{node + 1:02x},romfile="]
+    for cable in cables:
+        argv += ["-netdev", f"socket,id=cable{cable},fd={cable}"]
+        argv += ["-netdev", f"hubport,id=plug{cable},hubid=0,netdev=cable{cable}"]
+    return argv
+
+
+@contextlib.contextmanager
+def started(
+    guest: Guest, root: Path, job: Path, node: int, cables: Sequence[int]
+) -> Iterator["subprocess.Popen[bytes]"]:
+    argv = qemu(guest, job / "console") + export("root", root) + export("job", job, writable=True)
+    for index, share in enumerate(guest.shares):
+        argv += export(f"share{index}", share)
+    argv += network(node, cables)
+    if guest.disk:
+        argv += ["-drive", f"if=virtio,format=raw,cache=unsafe,file={guest.disk}"]
+    argv += ["-kernel", str(guest.layer.find("/lab/kernel"))]
+    argv += ["-initrd", str(guest.layer.find("/lab/initramfs"))]
+    argv += ["-append", f"{MACHINES[guest.architecture][1]} {KERNEL_OPTIONS} {guest.options}"]
+    argv[-1] += " LAB_DISK=/dev/vda" if guest.disk else ""
+    (job / "node").write_text(f"{node} {guest.nodes}\n")
+    with open(job / "qemu", "wb") as log:
+        process = subprocess.Popen(
+            argv, stdin=subprocess.DEVNULL, stdout=log, stderr=log, pass_fds=cables
+        )
+    try:
+        yield process
+    finally:
+        process.kill()
+        process.wait()
+
+
 def relay_until_exit(
-    argv: list[str], job: Path, timeout: int, out: BinaryIO, err: BinaryIO
+    process: "subprocess.Popen[bytes]", job: Path, timeout: int, out: BinaryIO, err: BinaryIO
 ) -> None:
     deadline = time.monotonic() + timeout
     with open(job / "stdout", "rb") as stdout, open(job / "stderr", "rb") as stderr:
-        with open(job / "qemu", "wb") as log:
-            process = subprocess.Popen(argv, stdin=subprocess.DEVNULL, stdout=log, stderr=log)
-        try:
-            running = True
-            while running and time.monotonic() < deadline:
-                time.sleep(0.05)
-                running = process.poll() is None
-                for source, target in ((stdout, out), (stderr, err)):
-                    target.write(source.read())
-                    target.flush()
-        finally:
-            process.kill()
-            process.wait()
+        running = True
+        while running and time.monotonic() < deadline:
+            time.sleep(0.05)
+            running = process.poll() is None
+            for source, target in ((stdout, out), (stderr, err)):
+                target.write(source.read())
+                target.flush()
 
 
-def verdict(job: Path, timeout: int) -> int:
-    """QEMU exits with 0 after a panic, so only a status that the guest wrote counts."""
+def require_quiet_kernel(job: Path) -> None:
     console = (job / "console").read_text(errors="replace")
     trouble = KERNEL_TROUBLE.search(console)
     if trouble:
         start = console.rfind("\n", 0, trouble.start()) + 1
-        raise GuestFailed(f"the guest's kernel complained:\n{console[start : start + 6000]}")
-    if not (job / "status").exists():
-        details = (job / "qemu").read_text() + console[-3000:]
+        raise GuestFailed(f"the kernel of {job.name} complained:\n{console[start : start + 6000]}")
+
+
+def verdict(jobs: Sequence[Path], timeout: int) -> int:
+    """QEMU exits with 0 after a panic, so only a status that the guest wrote counts."""
+    for job in jobs:
+        require_quiet_kernel(job)
+    if not (jobs[0] / "status").exists():
+        logs = (job / name for job in jobs for name in ("qemu", "console"))
+        details = "".join(log.read_text(errors="replace")[-3000:] for log in logs)
         raise GuestFailed(f"the guest crashed, or did not finish within {timeout} s:\n{details}")
-    return int((job / "status").read_text())
+    return int((jobs[0] / "status").read_text())
 
 
 def run(guest: Guest, command: Sequence[str], out: BinaryIO, err: BinaryIO) -> int:
-    with scratch_folder() as job, overlay(guest.trees) as root:
-        write_job(job, guest, command)
-        argv = qemu(guest, job / "console")
-        argv += export("root", root.path) + export("job", job, writable=True)
-        for index, share in enumerate(guest.shares):
-            argv += export(f"share{index}", share)
-        if guest.disk:
-            argv += ["-drive", f"if=virtio,format=raw,cache=unsafe,file={guest.disk}"]
-        argv += ["-kernel", str(guest.layer.find("/lab/kernel"))]
-        argv += ["-initrd", str(guest.layer.find("/lab/initramfs"))]
-        argv += ["-append", f"{MACHINES[guest.architecture][1]} {KERNEL_OPTIONS} {guest.options}"]
-        argv[-1] += " LAB_DISK=/dev/vda" if guest.disk else ""
-        relay_until_exit(argv, job, guest.timeout, out, err)
-        shutil.copy(job / "console", CACHE / "last-console.log")
-        return verdict(job, guest.timeout)
+    with scratch_folder() as folder, overlay(guest.trees) as root:
+        jobs = [folder / f"node{node}" for node in range(guest.nodes)]
+        with contextlib.ExitStack() as stack:
+            pairs = [
+                [stack.enter_context(end).fileno() for end in socket.socketpair()] for _ in jobs[1:]
+            ]
+            processes = []
+            for node, job in enumerate(jobs):
+                job.mkdir()
+                write_job(job, guest, ["sleep", "infinity"] if node else command)
+                cables = [pairs[node - 1][1]] if node else [pair[0] for pair in pairs]
+                processes.append(stack.enter_context(started(guest, root.path, job, node, cables)))
+            relay_until_exit(processes[0], jobs[0], guest.timeout, out, err)
+        shutil.copy(jobs[0] / "console", CACHE / "last-console.log")
+        return verdict(jobs, guest.timeout)

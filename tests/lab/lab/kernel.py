@@ -17,7 +17,7 @@ KEPT_MODULES = """
     arch crypto lib drivers/block/virtio drivers/infiniband drivers/net/dummy drivers/virtio
     drivers/net/ethernet/mellanox drivers/net/net_failover drivers/net/virtio drivers/pci fs/9p
     fs/autofs fs/efivarfs fs/ext4 fs/fscache fs/jbd2 fs/mbcache fs/netfs fs/overlayfs net/9p
-    net/core net/ipv4/udp_tunnel net/ipv6/ip6_udp_tunnel net/psample net/tls
+    net/core net/ipv4/udp_tunnel net/ipv6/ip6_udp_tunnel net/psample net/sched net/tls
 """.split()
 
 

@@ -29,9 +29,8 @@ def provider_replaced(root: Root, release: str) -> None:
 
 
 def no_provider(root: Root, release: str) -> None:
-    for module in ("ib_peer_core.ko", "rdma_rxe.ko"):
-        (root / f"lib/modules/{release}/updates/lab/{module}").unlink()
-    root.run("depmod", release)
+    (root / f"lib/modules/{release}/updates/lab/ib_peer_core.ko").unlink()
+    standins.replace(root, release, "adapter", "rdma_rxe.ko", "PEER_API=0")
     root.attempt("peermem-check", "sync")
 
 

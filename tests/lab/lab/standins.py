@@ -84,7 +84,7 @@ def build_programs(root: Root, *settings: str) -> None:
     root.run("make", JOBS, "-C", "/tmp/lab/programs", "install", *settings)
 
 
-PROGRAM_SOURCES = [SOURCES / "common", SOURCES / "libcuda", LAB / "programs"]
+PROGRAM_SOURCES = [SOURCES / "common", SOURCES / "libcuda", SOURCES / "verbs", LAB / "programs"]
 
 
 def programs() -> Layer:

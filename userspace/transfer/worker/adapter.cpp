@@ -42,7 +42,7 @@ std::vector<Gid> read_gids(ibv_context* context, uint8_t port, int length) {
 std::vector<uint16_t> read_pkeys(ibv_context* context, uint8_t port, int length) {
     std::vector<uint16_t> table;
     __be16 key = 0;
-    for (int index = 0; index < length && ibv_query_pkey(context, port, index, &key) == 0; ++index) {
+    for (int index = 0; index < std::min(length, 1024) && ibv_query_pkey(context, port, index, &key) == 0; ++index) {
         table.push_back(ntohs(key));
     }
     return table;
@@ -62,19 +62,9 @@ bool takes_dma_buf(ibv_pd* domain) {
     return errno != EOPNOTSUPP && errno != EPROTONOSUPPORT;
 }
 
-Route route_to_self(uint8_t port, const ibv_port_attr& attributes, const Gid& gid, uint16_t pkey_index) {
-    Route route;
-    route.mtu = attributes.active_mtu;
-    route.pkey_index = pkey_index;
-    route.address.port_num = port;
-    route.address.dlid = attributes.lid;
-    if (attributes.link_layer == IBV_LINK_LAYER_ETHERNET || (attributes.flags & IBV_QPF_GRH_REQUIRED) != 0) {
-        route.address.is_global = 1;
-        route.address.grh.sgid_index = gid.index;
-        route.address.grh.hop_limit = 64;
-        std::copy(gid.address.bytes.begin(), gid.address.bytes.end(), route.address.grh.dgid.raw);
-    }
-    return route;
+unsigned access_for(Ordering ordering) {
+    constexpr unsigned access = IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_READ;
+    return ordering == Ordering::relaxed ? access | IBV_ACCESS_RELAXED_ORDERING : access;
 }
 
 }  // namespace
@@ -114,23 +104,37 @@ PortReading Adapter::read_port(uint8_t number) const {
         return not_ready(PortState::down,
                          attributes.state == IBV_PORT_INIT ? port_trouble::no_subnet_manager : port_trouble::no_link);
     }
-    const auto gid = choose_gid(read_gids(context_.get(), number, attributes.gid_tbl_len));
-    const auto pkey_index = choose_pkey_index(read_pkeys(context_.get(), number, attributes.pkey_tbl_len));
-    if (!gid || !pkey_index) {
+    Card card;
+    card.is_ethernet = attributes.link_layer == IBV_LINK_LAYER_ETHERNET;
+    card.needs_global_route = card.is_ethernet || (attributes.flags & IBV_QPF_GRH_REQUIRED) != 0;
+    card.lid = attributes.lid;
+    card.mtu = static_cast<uint16_t>(128U << attributes.active_mtu);
+    card.gids = read_gids(context_.get(), number, attributes.gid_tbl_len);
+    card.pkeys = read_pkeys(context_.get(), number, attributes.pkey_tbl_len);
+    card.reads_in_flight = static_cast<uint8_t>(std::min({limits_.max_qp_rd_atom, limits_.max_qp_init_rd_atom, 16}));
+    const auto gid = choose_gid(card.gids);
+    if (!gid || !choose_pkey_index(card.pkeys)) {
         return not_ready(PortState::no_address, gid ? port_trouble::no_partition : port_trouble::no_gid);
     }
-    return {{ibv_get_device_name(context_->device), number, PortState::ready, describe(*gid, attributes.lid),
-             static_cast<uint16_t>(128U << attributes.active_mtu), takes_dma_buf(domain())},
-            route_to_self(number, attributes, *gid, *pkey_index)};
+    return {{ibv_get_device_name(context_->device), number, PortState::ready, describe(*gid, attributes.lid), card.mtu,
+             takes_dma_buf(domain())},
+            card};
 }
 
-Region Adapter::register_memory(uintptr_t address, size_t size) const {
-    // No relaxed ordering: the completion must not overtake the data that it announces.
-    constexpr int access = IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_READ;
+Region Adapter::register_memory(uintptr_t address, size_t size, Ordering ordering) const {
     // NOLINTNEXTLINE(performance-no-int-to-ptr): a GPU address is never a valid host pointer.
-    Region region(ibv_reg_mr(domain(), reinterpret_cast<void*>(address), size, access));
+    Region region(ibv_reg_mr_iova2(domain(), reinterpret_cast<void*>(address), size, address, access_for(ordering)));
     if (!region) {
         throw Failure::refused("ibv_reg_mr", errno);
+    }
+    return region;
+}
+
+Region Adapter::register_dma_buf(const Fd& buffer, size_t offset, uintptr_t address, size_t size) const {
+    const auto access = static_cast<int>(access_for(Ordering::relaxed));
+    Region region(ibv_reg_dmabuf_mr(domain(), offset, size, address, buffer.get(), access));
+    if (!region) {
+        throw Failure::refused("ibv_reg_dmabuf_mr", errno);
     }
     return region;
 }

@@ -2,24 +2,22 @@
 
 #include <infiniband/verbs.h>
 
+#include "os/files.hpp"
 #include "os/handle.hpp"
-#include "transfer/result.hpp"
+#include "transfer/ends.hpp"
 
 namespace peermem {
 
 using Region = Handle<ibv_mr, ibv_dereg_mr>;
 
-// How a port reaches itself.
-struct Route {
-    ibv_ah_attr address{};
-    ibv_mtu mtu = IBV_MTU_1024;
-    uint16_t pkey_index = 0;
-};
-
 struct PortReading {
     Port port;
-    Route route;
+    // Only what tells of the port.
+    Card card;
 };
+
+// Relaxed writes may overtake each other, but not the completion that follows them.
+enum class Ordering { strict, relaxed };
 
 // An open RDMA device. Everything here throws Failure.
 class Adapter {
@@ -29,7 +27,9 @@ public:
     [[nodiscard]] ibv_pd* domain() const { return domain_.get(); }
     [[nodiscard]] const ibv_device_attr& limits() const { return limits_; }
     [[nodiscard]] PortReading read_port(uint8_t number) const;
-    [[nodiscard]] Region register_memory(uintptr_t address, size_t size) const;
+    [[nodiscard]] Region register_memory(uintptr_t address, size_t size, Ordering ordering) const;
+    // `address` is the one by which requests name the byte at `offset`.
+    [[nodiscard]] Region register_dma_buf(const Fd& buffer, size_t offset, uintptr_t address, size_t size) const;
 
 private:
     Handle<ibv_context, ibv_close_device> context_;

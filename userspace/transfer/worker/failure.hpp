@@ -11,19 +11,28 @@ namespace peermem {
 // Ends one job or survey; the worker lives on.
 class Failure : public std::runtime_error {
 public:
-    Failure(Status status, const std::string& detail, int error_number = 0)
-        : std::runtime_error(detail), status_(status), error_number_(error_number) {}
+    Failure(Status status, const std::string& detail, int error_number = 0, int completion_status = 0)
+        : std::runtime_error(detail),
+          status_(status),
+          error_number_(error_number),
+          completion_status_(completion_status) {}
 
     static Failure refused(const std::string& call, int error_number) {
         return {Status::unavailable, call + ": " + errno_text(error_number), error_number};
     }
 
-    [[nodiscard]] Status status() const { return status_; }
-    [[nodiscard]] int error_number() const { return error_number_; }
+    void enter_into(Outcome& outcome, Stage stage) const {
+        outcome.status = stage > Stage::registration && status_ == Status::unavailable ? Status::failed : status_;
+        outcome.stage = stage;
+        outcome.error_number = error_number_;
+        outcome.completion_status = completion_status_;
+        outcome.detail = what();
+    }
 
 private:
     Status status_;
     int error_number_;
+    int completion_status_;
 };
 
 }  // namespace peermem

@@ -14,25 +14,25 @@ namespace {
 std::optional<unsigned> users_from_nvml(const PciAddress& address) {
     constexpr int success = 0;
     constexpr int insufficient_size = 7;
-    try {
-        const Library nvml("libnvidia-ml.so.1");
-        auto* find_device = nvml.find<int(const char*, void**)>("nvmlDeviceGetHandleByPciBusId_v2");
-        auto* list_processes = nvml.find<int(void*, unsigned*, void*)>("nvmlDeviceGetComputeRunningProcesses_v2");
-        static const int started = nvml.find<int()>("nvmlInit_v2")();
-        void* device = nullptr;
-        unsigned count = 0;
-        if (started != success || find_device(address.text().c_str(), &device) != success) {
-            return std::nullopt;
-        }
-        // Given no room, it only says how many there are.
-        const int result = list_processes(device, &count, nullptr);
-        if (result == insufficient_size) {
-            return std::max(count, 1U);
-        }
-        return result == success ? std::optional(count) : std::nullopt;
-    } catch (const Failure&) {
+    const Library nvml("libnvidia-ml.so.1");
+    auto* start = nvml.find<int()>("nvmlInit_v2");
+    auto* find_device = nvml.find<int(const char*, void**)>("nvmlDeviceGetHandleByPciBusId_v2");
+    auto* list_processes = nvml.find<int(void*, unsigned*, void*)>("nvmlDeviceGetComputeRunningProcesses_v2");
+    if (start == nullptr || find_device == nullptr || list_processes == nullptr) {
         return std::nullopt;
     }
+    static const int started = start();
+    void* device = nullptr;
+    unsigned count = 0;
+    if (started != success || find_device(address.text().c_str(), &device) != success) {
+        return std::nullopt;
+    }
+    // Given no room, it only says how many there are.
+    const int result = list_processes(device, &count, nullptr);
+    if (result == insufficient_size) {
+        return std::max(count, 1U);
+    }
+    return result == success ? std::optional(count) : std::nullopt;
 }
 
 // Every CUDA process holds this node. It does not tell which GPU, so all of them count as busy.
@@ -91,8 +91,11 @@ Gpu describe(const cuda::Driver& driver, int ordinal) {
 
 Survey<Gpu> survey_gpus(bool count_users) {
     Survey<Gpu> survey{SurveyState::answered, "", {}};
+    const auto& driver = cuda::driver();
+    if (!driver.library.problem().empty()) {
+        return {SurveyState::library_missing, driver.library.problem(), {}};
+    }
     try {
-        const auto& driver = cuda::driver();
         int count = 0;
         driver.init(0);
         driver.device_count(&count);
@@ -103,8 +106,6 @@ Survey<Gpu> survey_gpus(bool count_users) {
                 gpu.other_users = known ? *known : users_from_procfs();
             }
         }
-    } catch (const LibraryMissing& failure) {
-        return {SurveyState::library_missing, failure.what(), {}};
     } catch (const Failure& failure) {
         return {SurveyState::failed, failure.what(), {}};
     }

@@ -1,62 +1,148 @@
 // The worker: makes every CUDA and verbs call, so that a wedged driver cannot hang the tool.
+// It may be started from another machine, and trusts nothing that it is told.
 
-#include <fcntl.h>
+#include <set>
 
-#include <cstdio>
-
-#include "os/error.hpp"
-#include "transfer/worker/adapter.hpp"
+#include "machine/port_counters.hpp"
+#include "transfer/worker/channel.hpp"
+#include "transfer/worker/end.hpp"
+#include "transfer/worker/failure.hpp"
 #include "transfer/worker/gpu_survey.hpp"
-#include "transfer/worker/proof.hpp"
 
 namespace peermem {
 namespace {
 
-std::optional<std::string> read_line() {
-    std::string line;
-    for (int letter = getchar(); letter != EOF; letter = getchar()) {
-        if (letter == '\n' || line.size() > longest_message) {
-            return line;
-        }
-        line += static_cast<char>(letter);
-    }
-    return std::nullopt;
+using namespace std::chrono_literals;
+
+Finished succeeded(uint32_t end, Stage stage) {
+    return {end, {Status::ok, stage}};
 }
 
-int serve() {
-    // Libraries print to standard output too, which must not reach the channel.
-    const Fd channel(fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0));
-    dup2(STDERR_FILENO, STDOUT_FILENO);
-    const auto say = [&](const Reply& reply) {
-        if (dprintf(channel.get(), "%s", encode(reply).c_str()) < 0) {
-            throw_errno("writing to peermem-check");
-        }
-    };
+Finished failed(uint32_t end, const Failure& failure, Stage stage) {
+    Finished finished{end, {}};
+    failure.enter_into(finished.outcome, stage);
+    return finished;
+}
 
-    while (const auto line = read_line()) {
-        const auto request = decode_request(*line);
-        if (!request) {
-            throw std::runtime_error("unreadable request; only peermem-check of the same version may start this");
-        }
-        if (const auto* job = std::get_if<Job>(&*request)) {
-            prove(*job, say);
-        } else if (const auto* ask = std::get_if<AskGpus>(&*request)) {
-            say(survey_gpus(ask->count_users));
-        } else {
-            say(survey_ports());
+class Server {
+public:
+    explicit Server(Channel& channel) : channel_(channel) {}
+
+    void operator()(const AskPorts& /*request*/) { channel_.say(survey_ports()); }
+    void operator()(const AskGpus& request) { channel_.say(survey_gpus(request.count_users)); }
+    void operator()(const AskCounters& request) {
+        channel_.say(Counters{read_error_counters("/", request.port.nic, request.port.port)});
+    }
+    // The channel deals with it.
+    void operator()(const Abandon& /*request*/) {}
+
+    void operator()(const Open& request) {
+        ends_.clear();
+        for (const auto& spec : request.ends) {
+            const auto number = static_cast<uint32_t>(ends_.size());
+            auto& end = ends_.emplace_back();
+            Stage stage = Stage::not_started;
+            try {
+                end = std::make_unique<End>(spec, request.ends.size(), [&](Stage next) {
+                    stage = next;
+                    channel_.say(Reached{number, stage});
+                });
+                channel_.say(Finished{number, {Status::ok, stage}, end->card()});
+            } catch (const Failure& failure) {
+                channel_.say(failed(number, failure, stage));
+            }
         }
     }
-    return 0;
-}
+
+    void operator()(const Connect& request) {
+        for (const auto& [number, far, route] : request.entries) {
+            try {
+                end_at(number).connect(far, route);
+                channel_.say(succeeded(number, Stage::route));
+            } catch (const Failure& failure) {
+                channel_.say(failed(number, failure, Stage::route));
+            }
+        }
+    }
+
+    void operator()(const Measure& request) {
+        std::set<uint32_t> running;
+        for (const auto& task : request.tasks) {
+            End& end = end_at(task.end);
+            if (running.contains(task.end)) {
+                die("a request names one end twice");
+            }
+            try {
+                end.start(task, channel_.signals_of(task.end), [this] { wake(); });
+                running.insert(task.end);
+            } catch (const Failure& failure) {
+                channel_.say(failed(task.end, failure, Stage::not_started));
+            }
+        }
+        while (!running.empty()) {
+            std::unique_lock held(lock_);
+            const bool has_news = changed_.wait_for(held, 1s, [&] { return std::exchange(woken_, false); });
+            held.unlock();
+            std::erase_if(running, [&](uint32_t number) { return report(number, !has_news); });
+        }
+    }
+
+    void operator()(const Close& /*request*/) {
+        for (uint32_t number = 0; number < ends_.size(); ++number) {
+            ends_[number].reset();
+            channel_.say(succeeded(number, Stage::release));
+        }
+        ends_.clear();
+    }
+
+private:
+    End& end_at(uint32_t number) {
+        if (number >= ends_.size() || !ends_[number]) {
+            die("a request names an end that is not open");
+        }
+        return *ends_[number];
+    }
+
+    void wake() {
+        const std::lock_guard held(lock_);
+        woken_ = true;
+        changed_.notify_one();
+    }
+
+    bool report(uint32_t number, bool with_progress) {
+        End& end = *ends_[number];
+        if (end.is_done()) {
+            channel_.say(Finished{number, end.finish()});
+            return true;
+        }
+        if (with_progress) {
+            channel_.say(Reached{number, end.stage(), end.bytes_so_far()});
+        }
+        return false;
+    }
+
+    Channel& channel_;
+    std::mutex lock_;
+    std::condition_variable changed_;
+    bool woken_ = false;
+    std::vector<std::unique_ptr<End>> ends_;
+};
 
 }  // namespace
 }  // namespace peermem
 
-int main() {
+int main(int argc, char** /*argv*/) {
+    using namespace peermem;
+    if (argc > 1) {
+        die("only peermem-check starts this program; give --agent the path of peermem-check");
+    }
+    Channel& channel = Channel::open();
+    Server server(channel);
     try {
-        return peermem::serve();
+        while (const auto request = channel.next()) {
+            std::visit(server, *request);
+        }
     } catch (const std::exception& error) {
-        fprintf(stderr, "peermem-worker: %s\n", error.what());
-        return 2;
+        die(error.what());
     }
 }

@@ -1,110 +1,101 @@
 #include "transfer/worker/memory.hpp"
 
-#include <algorithm>
-#include <vector>
+#include <sys/mman.h>
 
-#include "transfer/worker/cuda.hpp"
+#include "transfer/worker/gpu_painter.hpp"
 
 namespace peermem {
 namespace {
 
 class HostMemory : public Memory {
 public:
-    explicit HostMemory(size_t size) : bytes_(size) {}
+    explicit HostMemory(size_t size)
+        : size_(size), start_(mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0)) {
+        if (start_ == MAP_FAILED) {
+            throw Failure::refused("mmap", errno);
+        }
+        // Large pages spare the adapter and the IOMMU their look-ups.
+        madvise(start_, size, MADV_HUGEPAGE);
+    }
+    ~HostMemory() override { munmap(start_, size_); }
 
-    [[nodiscard]] uintptr_t address() const override { return reinterpret_cast<uintptr_t>(bytes_.data()); }
-    void store(std::span<const uint8_t> bytes) override { std::copy(bytes.begin(), bytes.end(), bytes_.begin()); }
-    void load(std::span<uint8_t> bytes) override { std::copy(bytes_.begin(), bytes_.end(), bytes.begin()); }
+    [[nodiscard]] uintptr_t address() const override { return reinterpret_cast<uintptr_t>(start_); }
+    [[nodiscard]] Fd export_dma_buf() const override { throw Failure(Status::unavailable, "this is host memory"); }
+    std::unique_ptr<Painter> make_painter() override {
+        return std::make_unique<HostPainter>(std::span(static_cast<uint8_t*>(start_), size_));
+    }
+    void describe_checker(Outcome& outcome) const override { outcome.checker = Checker::cpu; }
 
 private:
-    std::vector<uint8_t> bytes_;
+    size_t size_;
+    void* start_;
 };
 
-// Owns what a CUDA call allocates.
-template <class Pointer>
-class Allocation {
+// Memory that CUDA hands out: the GPU's own, or pinned host memory.
+class CudaMemory : public Memory {
 public:
-    explicit Allocation(const cuda::Call<Pointer>& free) : free_(free) {}
-    Allocation(const Allocation&) = delete;
-    Allocation& operator=(const Allocation&) = delete;
-    ~Allocation() {
-        if (pointer_ != Pointer{}) {
-            free_.unchecked(pointer_);
+    CudaMemory(Path path, Allocation allocation, const PciAddress& gpu, size_t size) : gpu_(gpu), size_(size) {
+        if (path == Path::pinned_host) {
+            const auto mapped = gpu_.allocate_host(size);
+            on_host_ = mapped.on_host;
+            pointer_ = mapped.on_gpu;
+        } else if (allocation == Allocation::vmm) {
+            // It cannot take the attribute below. Painters wait for their work, so they need none.
+            pointer_ = gpu_.allocate_vmm(size);
+        } else {
+            pointer_ = gpu_.allocate(size);
+            const unsigned enable = 1;
+            cuda::driver().set_pointer_attribute(&enable, cuda::PointerAttribute::sync_memops, pointer_);
         }
     }
 
-    [[nodiscard]] Pointer get() const { return pointer_; }
-    Pointer* out() { return &pointer_; }
-
-private:
-    const cuda::Call<Pointer>& free_;
-    Pointer pointer_{};
-};
-
-class GpuMemory : public Memory {
-public:
-    GpuMemory(const PciAddress& gpu, size_t size) : gpu_(gpu) { driver_.allocate(buffer_.out(), size); }
-
-    // Otherwise a copy into the buffer may still be under way when the adapter touches it.
-    void order_with_adapter() {
-        const unsigned enable = 1;
-        driver_.set_pointer_attribute(&enable, cuda::PointerAttribute::sync_memops, buffer_.get());
+    [[nodiscard]] uintptr_t address() const override {
+        return on_host_ != nullptr ? reinterpret_cast<uintptr_t>(on_host_) : static_cast<uintptr_t>(pointer_);
     }
 
-    [[nodiscard]] cuda::DevicePointer pointer() const { return buffer_.get(); }
-    [[nodiscard]] uintptr_t address() const override { return static_cast<uintptr_t>(pointer()); }
-
-    void store(std::span<const uint8_t> bytes) override {
-        driver_.copy_to_device(pointer(), bytes.data(), bytes.size());
-        driver_.synchronize();
-    }
-    void load(std::span<uint8_t> bytes) override { driver_.copy_to_host(bytes.data(), pointer(), bytes.size()); }
-
-private:
-    const cuda::Driver& driver_ = cuda::driver();
-    cuda::CurrentGpu gpu_;
-    Allocation<cuda::DevicePointer> buffer_{driver_.free};
-};
-
-// The bytes pass through GPU memory each way, which shows that the GPU can use this buffer.
-class PinnedHostMemory : public Memory {
-public:
-    PinnedHostMemory(const PciAddress& gpu, size_t size) : on_gpu_(gpu, size) {
-        driver_.allocate_host(buffer_.out(), size, cuda::HostFlags::device_map);
-        driver_.host_device_pointer(&seen_from_gpu_, buffer_.get(), 0);
+    [[nodiscard]] Fd export_dma_buf() const override {
+        int descriptor = -1;
+        gpu_.enter();
+        cuda::driver().export_range(&descriptor, pointer_, size_, cuda::RangeHandle::dma_buf, 0);
+        return Fd(descriptor);
     }
 
-    [[nodiscard]] uintptr_t address() const override { return reinterpret_cast<uintptr_t>(buffer_.get()); }
-
-    void store(std::span<const uint8_t> bytes) override {
-        on_gpu_.store(bytes);
-        driver_.copy_on_device(seen_from_gpu_, on_gpu_.pointer(), bytes.size());
-        driver_.synchronize();
+    std::unique_ptr<Painter> make_painter() override {
+        try {
+            if (copy_reason_.empty()) {
+                auto painter = std::make_unique<KernelPainter>(gpu_, kernels_ ? *kernels_ : kernels_.emplace(gpu_),
+                                                               pointer_, on_host_ != nullptr);
+                painter->test_itself({0, memory_unit - 1});
+                return painter;
+            }
+        } catch (const Failure& failure) {
+            copy_reason_ = failure.what();
+        }
+        return std::make_unique<CopyPainter>(gpu_, pointer_, on_host_ != nullptr);
     }
-    void load(std::span<uint8_t> bytes) override {
-        driver_.copy_on_device(on_gpu_.pointer(), seen_from_gpu_, bytes.size());
-        on_gpu_.load(bytes);
+
+    void describe_checker(Outcome& outcome) const override {
+        outcome.checker = copy_reason_.empty() ? Checker::gpu : Checker::copy;
+        outcome.copy_reason = copy_reason_;
     }
 
 private:
-    const cuda::Driver& driver_ = cuda::driver();
-    GpuMemory on_gpu_;
-    Allocation<void*> buffer_{driver_.free_host};
-    cuda::DevicePointer seen_from_gpu_{};
+    cuda::Owner gpu_;
+    size_t size_;
+    cuda::DevicePointer pointer_{};
+    void* on_host_ = nullptr;
+    std::optional<PatternKernels> kernels_;
+    std::string copy_reason_;
 };
 
 }  // namespace
 
-std::unique_ptr<Memory> allocate_memory(Path path, const std::optional<PciAddress>& gpu, size_t size) {
+std::unique_ptr<Memory> allocate_memory(Path path, Allocation allocation, const std::optional<PciAddress>& gpu,
+                                        size_t size) {
     if (path == Path::host) {
         return std::make_unique<HostMemory>(size);
     }
-    if (path == Path::pinned_host) {
-        return std::make_unique<PinnedHostMemory>(gpu.value(), size);
-    }
-    auto memory = std::make_unique<GpuMemory>(gpu.value(), size);
-    memory->order_with_adapter();
-    return memory;
+    return std::make_unique<CudaMemory>(path, allocation, gpu.value(), size);
 }
 
 }  // namespace peermem

@@ -1,13 +1,17 @@
 #pragma once
 
 #include <memory>
-#include <span>
 
+#include "os/handle.hpp"
 #include "transfer/result.hpp"
+#include "transfer/worker/painter.hpp"
 
 namespace peermem {
 
-// A buffer of one kind, reached the way its real user reaches it and never through the adapter.
+// Every size is a multiple of this, as a dma-buf's must be of the largest page.
+inline constexpr size_t memory_unit = size_t{64} << 10;
+
+// A buffer of one kind. Everything here throws Failure.
 class Memory {
 public:
     Memory() = default;
@@ -17,12 +21,16 @@ public:
 
     // The address to register.
     [[nodiscard]] virtual uintptr_t address() const = 0;
-    // Both take the whole buffer, and have finished when they return.
-    virtual void store(std::span<const uint8_t> bytes) = 0;
-    virtual void load(std::span<uint8_t> bytes) = 0;
+    // Of the whole buffer. Only GPU memory has one.
+    [[nodiscard]] virtual Fd export_dma_buf() const = 0;
+    // It may write into the buffer, and must not outlive it.
+    virtual std::unique_ptr<Painter> make_painter() = 0;
+    // Says how the painters work.
+    virtual void describe_checker(Outcome& outcome) const = 0;
 };
 
-// Every path but `host` needs a GPU. Throws Failure.
-std::unique_ptr<Memory> allocate_memory(Path path, const std::optional<PciAddress>& gpu, size_t size);
+// Every path but `host` needs a GPU.
+std::unique_ptr<Memory> allocate_memory(Path path, Allocation allocation, const std::optional<PciAddress>& gpu,
+                                        size_t size);
 
 }  // namespace peermem

@@ -21,5 +21,7 @@ struct gpu_request {
 #define GPU_COPY_OUT _IOW('G', 4, struct gpu_request)
 /* Returns 1 for a GB10 and 0 for an H100. */
 #define GPU_IS_GB10 _IO('G', 5)
+/* Returns the descriptor of a dma-buf. */
+#define GPU_EXPORT_RANGE _IOW('G', 6, struct gpu_request)
 
 #endif

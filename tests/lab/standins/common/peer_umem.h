@@ -15,4 +15,8 @@ struct page** peer_umem_pages(struct peer_umem* umem);
 int peer_umem_activate(struct peer_umem* umem, void (*revoke)(void* key), void* key);
 void peer_umem_release(struct peer_umem* umem);
 
+/* Faults of the PCIe path, which a dma-buf's bytes take too. */
+bool peer_bus_is_blocked(void);
+bool peer_bus_is_corrupt(void);
+
 #endif

@@ -49,6 +49,8 @@ static long gpu_ioctl(struct file* file, unsigned int command, unsigned long arg
     case GPU_COPY_IN:
     case GPU_COPY_OUT:
         return gpu_buffer_copy(&request, command == GPU_COPY_IN);
+    case GPU_EXPORT_RANGE:
+        return gpu_range_export(&request);
     default:
         return -ENOTTY;
     }

@@ -86,6 +86,7 @@ static inline bool gpu_reentered(const char* function) {
 int gpu_buffer_alloc(struct file* file, const struct gpu_request* request);
 int gpu_buffer_free(const struct gpu_request* request);
 int gpu_buffer_copy(const struct gpu_request* request, bool to_gpu);
+int gpu_range_export(const struct gpu_request* request);
 void gpu_buffers_free_all(struct file* file);
 void gpu_buffer_put(struct gpu_buffer* buffer);
 

@@ -111,6 +111,12 @@ CUresult cuCtxGetCurrent(CUcontext* context) {
     return need_driver();
 }
 
+/* The stand-in runs no GPU code. */
+CUresult cuModuleLoadData(void** module, const void* image) {
+    TRY(need_context());
+    return CUDA_ERROR_JIT_COMPILER_NOT_FOUND;
+}
+
 CUresult cuCtxGetDevice(CUdevice* device) {
     *device = 0;
     return need_context();

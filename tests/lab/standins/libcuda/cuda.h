@@ -14,6 +14,7 @@ typedef enum {
     CUDA_ERROR_NO_DEVICE = 100,
     CUDA_ERROR_INVALID_DEVICE = 101,
     CUDA_ERROR_INVALID_CONTEXT = 201,
+    CUDA_ERROR_JIT_COMPILER_NOT_FOUND = 221,
     CUDA_ERROR_NOT_FOUND = 500,
     CUDA_ERROR_NOT_SUPPORTED = 801,
     CUDA_ERROR_UNKNOWN = 999,
@@ -25,6 +26,17 @@ typedef struct CUctx_st* CUcontext;
 typedef struct CUstream_st* CUstream;
 
 enum { CU_POINTER_ATTRIBUTE_SYNC_MEMOPS = 6 };
+
+typedef unsigned long long CUmemGenericAllocationHandle;
+
+typedef struct {
+    int type, requestedHandleTypes;
+    struct {
+        int type, id;
+    } location;
+    void* win32HandleMetaData;
+    unsigned char compressionType, gpuDirectRDMACapable, reserved[6];
+} CUmemAllocationProp;
 
 #pragma GCC visibility push(default)
 
@@ -67,6 +79,17 @@ CUresult cuMemGetAddressRange_v2(CUdeviceptr* base, size_t* size, CUdeviceptr ad
 CUresult cuMemGetHandleForAddressRange(void* handle, CUdeviceptr address, size_t size, int type, uint64_t flags);
 CUresult cuPointerGetAttribute(void* value, int attribute, CUdeviceptr address);
 CUresult cuPointerSetAttribute(const void* value, int attribute, CUdeviceptr address);
+
+CUresult cuMemGetAllocationGranularity(size_t* unit, const CUmemAllocationProp* properties, int kind);
+CUresult cuMemCreate(CUmemGenericAllocationHandle* handle, size_t size, const CUmemAllocationProp* properties,
+                     uint64_t flags);
+CUresult cuMemRelease(CUmemGenericAllocationHandle handle);
+CUresult cuMemAddressReserve(CUdeviceptr* address, size_t size, size_t alignment, CUdeviceptr wish, uint64_t flags);
+CUresult cuMemAddressFree(CUdeviceptr address, size_t size);
+CUresult cuMemMap(CUdeviceptr address, size_t size, size_t offset, CUmemGenericAllocationHandle handle, uint64_t flags);
+CUresult cuMemUnmap(CUdeviceptr address, size_t size);
+CUresult cuMemSetAccess(CUdeviceptr address, size_t size, const void* access, size_t count);
+CUresult cuModuleLoadData(void** module, const void* image);
 
 CUresult cuMemcpy(CUdeviceptr to, CUdeviceptr from, size_t size);
 CUresult cuMemcpyHtoD_v2(CUdeviceptr to, const void* from, size_t size);

@@ -88,7 +88,7 @@ CUresult cuDeviceTotalMem_v2(size_t* bytes, CUdevice device) {
 
 CUresult cuDeviceGetAttribute(int* value, int attribute, CUdevice device) {
     enum { LAST_ATTRIBUTE = 147 };
-    /* Anything not listed is 0, which includes dma-buf (124): the stand-in cannot export one. */
+    /* Anything not listed is 0. */
     static const struct {
         int attribute, h100, gb10;
     } values[] = {
@@ -105,6 +105,7 @@ CUresult cuDeviceGetAttribute(int* value, int attribute, CUdevice device) {
         {116, 1, 0},     /* GPUDirect RDMA */
         {117, 1, 1},     /* flush options */
         {118, 100, 100}, /* write ordering */
+        {124, 1, 0},     /* dma-buf */
     };
 
     TRY(need_device(device));

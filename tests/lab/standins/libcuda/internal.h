@@ -8,6 +8,7 @@
 #include "cuda.h"
 
 #define TOTAL_MEMORY (16ULL << 30)
+#define ALIGNMENT (2UL << 20)
 
 #define TRY(call)                    \
     do {                             \
@@ -26,6 +27,8 @@ struct allocation {
     bool on_host;
     bool sync_memops;
     uint64_t id;
+    /* Mapped by cuMemMap, into a range that the program reserved. */
+    bool is_vmm;
 };
 
 extern int gpu_fd;
@@ -39,6 +42,9 @@ CUresult need_context(void);
 
 /* Copies the allocation that holds the whole range. */
 bool allocation_lookup(CUdeviceptr address, size_t size, struct allocation* found);
+void allocation_add(struct allocation* entry);
+bool allocation_free(CUcontext context, CUdeviceptr address, bool on_host);
+char* reserve(size_t size, int protection);
 void allocations_free_all(CUcontext context);
 CUresult copies_finish(void);
 

@@ -7,8 +7,6 @@
 #include "gpu_ioctl.h"
 #include "internal.h"
 
-#define ALIGNMENT (2UL << 20)
-
 pthread_mutex_t memory_lock = PTHREAD_MUTEX_INITIALIZER;
 static struct allocation* allocations;
 
@@ -16,7 +14,7 @@ static size_t round_up(size_t size, size_t unit) {
     return (size + unit - 1) / unit * unit;
 }
 
-static char* reserve(size_t size, int protection) {
+char* reserve(size_t size, int protection) {
     char* mapped = mmap(NULL, size + ALIGNMENT, protection, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
 
     if (mapped == MAP_FAILED) {
@@ -28,8 +26,17 @@ static char* reserve(size_t size, int protection) {
     return mapped + lead;
 }
 
-static CUresult allocate(CUdeviceptr* address, size_t size, bool on_host) {
+void allocation_add(struct allocation* entry) {
     static uint64_t last_id;
+
+    pthread_mutex_lock(&memory_lock);
+    entry->next = allocations;
+    entry->id = ++last_id;
+    allocations = entry;
+    pthread_mutex_unlock(&memory_lock);
+}
+
+static CUresult allocate(CUdeviceptr* address, size_t size, bool on_host) {
     CUcontext context;
 
     TRY(need_context());
@@ -49,16 +56,14 @@ static CUresult allocate(CUdeviceptr* address, size_t size, bool on_host) {
         free(entry);
         return CUDA_ERROR_OUT_OF_MEMORY;
     }
-    pthread_mutex_lock(&memory_lock);
-    *entry = (struct allocation){allocations, context, request.address, size, reserved, on_host, false, ++last_id};
-    allocations = entry;
-    pthread_mutex_unlock(&memory_lock);
+    *entry = (struct allocation){NULL, context, request.address, size, reserved, .on_host = on_host};
+    allocation_add(entry);
     *address = request.address;
     return CUDA_SUCCESS;
 }
 
 /* Frees one allocation: the one at `address`, or with a context any of its own. */
-static bool free_one(CUcontext context, CUdeviceptr address, bool on_host) {
+bool allocation_free(CUcontext context, CUdeviceptr address, bool on_host) {
     struct allocation** link = &allocations;
 
     copies_finish();
@@ -78,13 +83,15 @@ static bool free_one(CUcontext context, CUdeviceptr address, bool on_host) {
     if (!entry->on_host) {
         ioctl(gpu_fd, GPU_FREE, &(struct gpu_request){.address = entry->address});
     }
-    munmap((void*)entry->address, entry->reserved);
+    if (!entry->is_vmm) {
+        munmap((void*)entry->address, entry->reserved);
+    }
     free(entry);
     return true;
 }
 
 void allocations_free_all(CUcontext context) {
-    while (free_one(context, 0, false)) {
+    while (allocation_free(context, 0, false)) {
     }
 }
 
@@ -127,12 +134,12 @@ CUresult cuMemHostAlloc(void** address, size_t size, unsigned flags) {
 
 CUresult cuMemFree_v2(CUdeviceptr address) {
     TRY(need_driver());
-    return !address || free_one(NULL, address, false) ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
+    return !address || allocation_free(NULL, address, false) ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
 }
 
 CUresult cuMemFreeHost(void* address) {
     TRY(need_driver());
-    return free_one(NULL, (uintptr_t)address, true) ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
+    return allocation_free(NULL, (uintptr_t)address, true) ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
 }
 
 CUresult cuMemHostGetDevicePointer_v2(CUdeviceptr* device_address, void* address, unsigned flags) {
@@ -172,7 +179,15 @@ CUresult cuMemGetAddressRange_v2(CUdeviceptr* base, size_t* size, CUdeviceptr ad
 
 CUresult cuMemGetHandleForAddressRange(void* handle, CUdeviceptr address, size_t size, int type, uint64_t flags) {
     TRY(need_context());
-    return CUDA_ERROR_NOT_SUPPORTED;
+    if (is_gb10) {
+        return CUDA_ERROR_NOT_SUPPORTED;
+    }
+    int descriptor = type == 1 ? ioctl(gpu_fd, GPU_EXPORT_RANGE, &(struct gpu_request){address, size, 0}) : -1;
+    if (descriptor < 0) {
+        return CUDA_ERROR_INVALID_VALUE;
+    }
+    *(int*)handle = descriptor;
+    return CUDA_SUCCESS;
 }
 
 CUresult cuPointerGetAttribute(void* value, int attribute, CUdeviceptr address) {
@@ -224,9 +239,10 @@ CUresult cuPointerSetAttribute(const void* value, int attribute, CUdeviceptr add
     TRY(need_driver());
     pthread_mutex_lock(&memory_lock);
     struct allocation* entry = attribute == CU_POINTER_ATTRIBUTE_SYNC_MEMOPS ? find_locked(address, 1) : NULL;
-    if (entry) {
+    CUresult result = !entry ? CUDA_ERROR_INVALID_VALUE : (entry->is_vmm ? CUDA_ERROR_NOT_SUPPORTED : CUDA_SUCCESS);
+    if (result == CUDA_SUCCESS) {
         entry->sync_memops = *(const unsigned*)value != 0;
     }
     pthread_mutex_unlock(&memory_lock);
-    return entry ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
+    return result;
 }

@@ -30,6 +30,16 @@ void bus_stop(void) {
     pci_unregister_driver(&adapter_driver);
 }
 
+bool peer_bus_is_blocked(void) {
+    return provider.blocked;
+}
+EXPORT_SYMBOL(peer_bus_is_blocked);
+
+bool peer_bus_is_corrupt(void) {
+    return provider.corrupt;
+}
+EXPORT_SYMBOL(peer_bus_is_corrupt);
+
 static bool table_is_sound(const struct sg_table* table, int nmap, u64 start, u64 length) {
     u64 total = 0, previous_end = 0;
     struct scatterlist* entry;

@@ -1,0 +1,29 @@
+// What an agent, the tool and a rank read from another machine.
+
+#include "transfer/protocol.hpp"
+
+#include <cstdlib>
+
+#include "cluster/members.hpp"
+#include "transfer/addressing.hpp"
+
+using namespace peermem;
+
+extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
+    const std::string_view line(reinterpret_cast<const char*>(data), size);
+    if (const auto request = decode_request(line); request && !decode_request(encode(*request))) {
+        abort();
+    }
+    const auto reply = decode_reply(line);
+    if (const auto* finished = reply ? std::get_if<Finished>(&*reply) : nullptr;
+        finished != nullptr && finished->card) {
+        agree(*finished->card, *finished->card);
+        combine(finished->outcome, finished->outcome);
+    }
+    try {
+        decode_member(line);
+    } catch (const Malformed&) {
+        return 0;
+    }
+    return 0;
+}

@@ -1,0 +1,176 @@
+// Runs the worker's CUDA code on a real GPU, which needs no RDMA adapter. See `make test-gpu`.
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "../unit/paper_wire.hpp"
+#include "os/child.hpp"
+#include "os/files.hpp"
+#include "os/text.hpp"
+#include "transfer/worker/gpu_painter.hpp"
+#include "transfer/worker/gpu_survey.hpp"
+#include "transfer/worker/memory.hpp"
+
+using namespace peermem;
+
+namespace {
+
+constexpr size_t large = size_t{4} << 30;
+
+void expect(bool holds, const std::string& what) {
+    if (!holds) {
+        throw std::runtime_error(what);
+    }
+    fmt::print("ok: {}\n", what);
+}
+
+void flip_bit(cuda::DevicePointer at) {
+    uint8_t byte = 0;
+    cuda::driver().copy_to_host(&byte, at, 1);
+    byte ^= 0x10;
+    cuda::driver().copy_to_device(at, &byte, 1);
+    cuda::driver().synchronize();
+}
+
+void check_memory(const Gpu& gpu, Path path, Allocation allocation) {
+    constexpr size_t size = size_t{3} << 20;
+    const std::string kind = fmt::format("{}, {}", name_of(path), name_of(allocation));
+    const auto memory = allocate_memory(path, allocation, gpu.address, size);
+    const auto painter = memory->make_painter();
+    Outcome how;
+    memory->describe_checker(how);
+    expect(how.checker == Checker::gpu, kind + ": the kernels load and agree with the CPU " + how.copy_reason);
+
+    const cuda::DevicePointer start{memory->address()};
+    cuda::Owner owner(gpu.address);
+    CopyPainter by_copy(owner, start, path == Path::pinned_host);
+    const Pattern around = Pattern::of(fresh_seed(), 0, 0);
+    const Pattern inside = Pattern::of(fresh_seed(), 0, 1);
+    bool exact = true;
+    for (const size_t length : {size_t{1}, size_t{9}, size_t{16}, size_t{31}, size_t{4097}, (size_t{1} << 20) + 5}) {
+        by_copy.fill({0, size}, around);
+        painter->fill({16, length}, inside);
+        const auto changed = by_copy.check({0, size}, around).value_or(Mismatch{16, 16, 0});
+        exact = exact && !by_copy.check({16, length}, inside) && changed.first >= 16 && changed.last < 16 + length;
+        flip_bit(start + (16 + length - 1));
+        exact = exact && painter->check({16, length}, inside) == Mismatch{length - 1, length - 1, 1};
+    }
+    expect(exact, kind + ": odd lengths are filled and compared to the byte");
+    if (path == Path::dma_buf && gpu.supports_dma_buf) {
+        const Fd exported = memory->export_dma_buf();
+        const std::string info = read_value("/proc/self/fdinfo/" + std::to_string(exported.get()));
+        expect(contains(info, "nv_dmabuf") && contains(info, std::to_string(size)), kind + ": it is exported whole");
+    }
+}
+
+// The adapter is the tests' stand-in, which copies with CUDA.
+void check_engine(const Gpu& gpu) {
+    constexpr uint32_t slot_bytes = 1U << 20;
+    std::array<std::unique_ptr<Memory>, 2> ends;
+    std::array<std::unique_ptr<Painter>, 2> painters;
+    for (size_t i = 0; i < 2; ++i) {
+        ends[i] = allocate_memory(Path::peer_memory, static_cast<Allocation>(i), gpu.address, slot_count * slot_bytes);
+        painters[i] = ends[i]->make_painter();
+    }
+    const cuda::Owner owner(gpu.address);
+    PaperWire wire({ends[0]->address(), *painters[0]}, {ends[1]->address(), *painters[1]}, slot_bytes);
+    size_t carried = 0;
+    size_t spoiled = SIZE_MAX;
+    wire.carry = [&](uintptr_t to, uintptr_t from, size_t length) {
+        owner.enter();
+        cuda::driver().copy_on_device(cuda::DevicePointer{to}, cuda::DevicePointer{from}, length);
+        cuda::driver().synchronize();
+        if (carried++ == spoiled) {
+            flip_bit(cuda::DevicePointer{to + 77});
+        }
+    };
+    for (const auto operation : {Operation::write, Operation::read, Operation::send}) {
+        const auto [receiver, sender] = wire.run(task_of({operation, Direction::in}, 100));
+        expect(combine(sender.outcome, receiver.outcome).bytes_verified == 100 * slot_bytes && !receiver.mismatch,
+               fmt::format("the engine's two threads verify 100 passes of {}", name_of(operation)));
+    }
+    spoiled = carried + 5 * 16 + 1;
+    constexpr uint64_t at = slot_bytes + 65536 + 77;
+    expect(wire.run(task_of({}, 100))[0].mismatch == Mismatch{at, at, 1},
+           "and find one bit that is wrong in the sixth");
+}
+
+template <class Work>
+double median_seconds(Work work) {
+    std::array<double, 11> times{};
+    for (auto& time : times) {
+        const auto start = Deadline::Clock::now();
+        work();
+        time = std::chrono::duration<double>(Deadline::Clock::now() - start).count();
+    }
+    std::sort(times.begin(), times.end());
+    return times[times.size() / 2];
+}
+
+void check_rates(const Gpu& gpu) {
+    const auto memory = allocate_memory(Path::peer_memory, Allocation::plain, gpu.address, large);
+    const auto painter = memory->make_painter();
+    const cuda::DevicePointer start{memory->address()};
+    cuda::Owner owner(gpu.address);
+    const auto copy = owner.allocate(large);
+    const Pattern pattern = Pattern::of(fresh_seed(), 0, 0);
+    bool right = true;
+    const double fill = large / median_seconds([&] { painter->fill({0, large}, pattern); });
+    const double check = large / median_seconds([&] { right = right && !painter->check({0, large}, pattern); });
+    const double both = 2 * large / median_seconds([&] {
+                            cuda::driver().copy_on_device(copy, start, large);
+                            cuda::driver().synchronize();
+                        });
+    fmt::print("4 GiB, medians of 11: a copy reads and writes {:.0f} GB/s; fill {:.0f}, verify {:.0f}\n", both / 1e9,
+               fill / 1e9, check / 1e9);
+    expect(right && std::min(fill, check) >= 0.9 * both,
+           fmt::format("fill and verify reach {:.0f}% and {:.0f}% of the copy's rate", 100 * fill / both,
+                       100 * check / both));
+
+    constexpr Extent pass{0, size_t{4} << 20};
+    fmt::print("One pass of 4 MiB: fill {:.1f} us, verify {:.1f} us\n",
+               1e6 * median_seconds([&] { painter->fill(pass, pattern); }),
+               1e6 * median_seconds([&] { painter->check(pass, pattern); }));
+    for (const uint64_t at : {static_cast<uint64_t>(fresh_seed()) % large, uint64_t{large - 1}}) {
+        flip_bit(start + at);
+        expect(painter->check({0, large}, pattern) == Mismatch{at, at, 1},
+               fmt::format("one flipped bit is found at {}", at));
+        flip_bit(start + at);
+    }
+}
+
+void check(bool as_other_process) {
+    const auto survey = survey_gpus(true);
+    expect(!survey.items.empty(), "CUDA sees a GPU " + survey.problem);
+    const Gpu& first = survey.items[0];
+    expect((first.other_users > 0) == as_other_process, first.name + (as_other_process ? " is busy" : " is idle"));
+    if (as_other_process) {
+        return;
+    }
+    const cuda::Owner in_use(first.address);
+    for (const auto& gpu : survey.items) {
+        check_memory(gpu, Path::pinned_host, Allocation::plain);
+        if (gpu.has_gpudirect()) {
+            check_memory(gpu, Path::dma_buf, Allocation::plain);
+            check_memory(gpu, Path::dma_buf, Allocation::vmm);
+            check_engine(gpu);
+        }
+        check_rates(gpu);
+    }
+    Child other([self = own_executable()] { return exec_program({self, "other"}); });
+    const auto ending = other.wait(Deadline(std::chrono::seconds(60)));
+    expect(ending && ending->succeeded(), "another process sees that the GPU is in use");
+}
+
+}  // namespace
+
+int main(int argc, char** /*argv*/) {
+    try {
+        check(argc > 1);
+        return 0;
+    } catch (const std::exception& error) {
+        fmt::print("FAILED: {}\n", error.what());
+        return 1;
+    }
+}

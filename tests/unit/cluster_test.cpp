@@ -1,0 +1,162 @@
+#include <random>
+
+#include "catch.hpp"
+#include "cluster/schedule.hpp"
+#include "machines.hpp"
+#include "os/text.hpp"
+#include "report/report.hpp"
+
+using namespace peermem;
+
+// AddressSanitizer's, under which the unit tests are always built.
+extern "C" size_t __sanitizer_get_current_allocated_bytes();
+
+namespace {
+
+struct Planted {
+    uint32_t node;
+    std::optional<uint32_t> rail;
+    std::optional<Direction> direction;
+    Symptom symptom;
+
+    [[nodiscard]] bool strikes(Endpoint at, Direction way) const {
+        return at.node == node && rail.value_or(at.rail) == at.rail && direction.value_or(way) == way;
+    }
+    bool operator==(const Planted&) const = default;
+};
+
+Reading measure(Endpoint from, Endpoint to, const std::vector<Planted>& faults) {
+    Symptom symptom = Symptom::none;
+    for (const auto& fault : faults) {
+        if (fault.strikes(from, Direction::out) || fault.strikes(to, Direction::in)) {
+            symptom = std::max(symptom, fault.symptom);
+        }
+    }
+    const double gbps = symptom == Symptom::none ? 390 : (symptom == Symptom::slow ? 200 : 0);
+    return {from, to, symptom == Symptom::slow ? Symptom::none : symptom, gbps, 397};
+}
+
+ClusterRun simulate(uint32_t nodes, uint32_t rails, const std::vector<Planted>& faults) {
+    ClusterRun run;
+    for (uint32_t node = 0; node < nodes; ++node) {
+        Member& member =
+            run.members.emplace_back(Member{{fmt::format("n{}", node), {}}, Verdict::gpudirect, {}, Path::dma_buf});
+        for (uint32_t rail = 0; rail < rails; ++rail) {
+            member.rails.push_back({{fmt::format("mlx5_{}", rail), 1, std::nullopt}});
+            member.expected_gbps.push_back(397);
+        }
+    }
+    Schedule schedule(std::vector<size_t>(nodes, rails));
+    for (Round round = schedule.next_round(); !round.empty(); round = schedule.next_round()) {
+        std::set<uint32_t> busy;
+        std::vector<Reading> readings;
+        for (const auto& [one, other] : round) {
+            busy.insert({one, other});
+            for (uint32_t rail = 0; rail < rails; ++rail) {
+                readings.push_back(measure({one, rail}, {other, rail}, faults));
+                readings.push_back(measure({other, rail}, {one, rail}, faults));
+            }
+        }
+        REQUIRE(busy.size() == 2 * round.size());
+        schedule.add(readings);
+    }
+    run.readings = schedule.readings();
+    run.location = schedule.location();
+    run.rounds = schedule.rounds();
+    return run;
+}
+
+void require_located(const ClusterRun& run, const std::vector<Planted>& faults) {
+    std::vector<Planted> found;
+    for (const auto& fault : run.location.faults) {
+        found.push_back({fault.node, fault.rail, fault.direction, fault.example.symptom});
+    }
+    REQUIRE(std::is_permutation(found.begin(), found.end(), faults.begin(), faults.end()));
+    REQUIRE(run.location.unexplained.empty());
+    REQUIRE(run.rounds <= most_rounds);
+}
+
+Ids verdict_of(const ClusterRun& run, const Policy& policy = {}) {
+    const Judgement judgement = judge_cluster(run, policy);
+    Ids lines{std::string(name_of(judgement.verdict))};
+    for (const auto& finding : judgement.findings) {
+        lines.push_back(fmt::format("{} {}", name_of(finding.id), finding.subject));
+    }
+    return lines;
+}
+
+}  // namespace
+
+TEST_CASE("three faults in 1,024 nodes of eight rails are located, also when they are each other's partners") {
+    const std::vector<Planted> faults{{510, {}, {}, Symptom::wrong_bytes},
+                                      {511, 3, {}, Symptom::unreachable},
+                                      {1023, 3, Direction::out, Symptom::slow}};
+    const ClusterRun run = simulate(1024, 8, faults);
+    require_located(run, faults);
+    CHECK(run.rounds == 3);
+    CHECK(verdict_of(run) ==
+          Ids{"faulty", "data-mismatch n510", "roce-unreachable n511:mlx5_3", "bandwidth-low n1023:mlx5_3"});
+    const std::string text = to_text(Report{judge_cluster(run, {}), run});
+    CHECK(std::count(text.begin(), text.end(), '\n') < 50);
+    CHECK(contains(text, "only when it sends"));
+}
+
+TEST_CASE("any three faults are located") {
+    std::mt19937 random(9);
+    for (int trial = 0; trial < 150; ++trial) {
+        const auto nodes = static_cast<uint32_t>(trial < 2 ? 1024 : 6 + random() % 12);
+        const uint32_t rails = trial < 2 ? 8 : 2;
+        std::vector<Planted> faults;
+        while (faults.size() < 3) {
+            Planted fault{static_cast<uint32_t>(random() % nodes), {}, {}, static_cast<Symptom>(1 + random() % 4)};
+            if (random() % 3 > 0) {
+                fault.rail = random() % rails;
+            }
+            if (random() % 2 > 0) {
+                fault.direction = static_cast<Direction>(random() % 2);
+            }
+            if (std::none_of(faults.begin(), faults.end(), [&](const Planted& it) { return it.node == fault.node; })) {
+                faults.push_back(fault);
+            }
+        }
+        CAPTURE(trial);
+        require_located(simulate(nodes, rails, faults), faults);
+    }
+}
+
+TEST_CASE("rank 0's memory is linear in the nodes") {
+    const auto bytes_for = [](uint32_t nodes) {
+        const size_t before = __sanitizer_get_current_allocated_bytes();
+        const ClusterRun run = simulate(nodes, 8, {{1, {}, {}, Symptom::failed}});
+        const std::string report = to_json(Report{judge_cluster(run, {}), run});
+        return static_cast<double>(__sanitizer_get_current_allocated_bytes() - before);
+    };
+    const double ratio = bytes_for(1024) / bytes_for(128);
+    CHECK((ratio > 6 && ratio < 10));
+}
+
+TEST_CASE("a cluster passes only when every rail has") {
+    CHECK(verdict_of(simulate(5, 2, {})) == Ids{"gpudirect"});
+    CHECK(verdict_of(simulate(1, 2, {})) == Ids{"unproven", "path-unproven cluster"});
+    const Planted broken{1, {}, {}, Symptom::wrong_bytes};
+    CHECK(verdict_of(simulate(3, 1, {broken})) == Ids{"faulty", "data-mismatch n1"});
+    CHECK(verdict_of(simulate(2, 1, {broken})) == Ids{"faulty", "data-mismatch fabric"});
+    CHECK(verdict_of(simulate(3, 1, {broken}), {{{Id::data_mismatch}}}) == Ids{"unproven"});
+
+    std::vector<Planted> all_slow;
+    for (uint32_t node = 0; node < 8; ++node) {
+        all_slow.push_back({node, {}, {}, Symptom::slow});
+    }
+    CHECK(verdict_of(simulate(8, 2, all_slow)) == Ids{"gpudirect", "bandwidth-low fabric"});
+
+    ClusterRun run = simulate(20, 1, {});
+    for (auto& member : run.members) {
+        member.traits.values["NCCL"] = member.host() == "n7" ? "2.21.5" : "2.27.3";
+        member.findings = {{Id::memlock, Severity::warning, "limit", "low"}};
+    }
+    run.members[3].path = Path::pinned_host;
+    CHECK(verdict_of(run) == Ids{"host-memory", "memlock 20 nodes:limit", "hosts-differ NCCL"});
+    CHECK(judge_cluster(run, {}).findings[1].evidence[0] == "2.21.5 on n7");
+    run.members[4].verdict = Verdict::unproven;
+    CHECK(verdict_of(run)[0] == "unproven");
+}

@@ -1,0 +1,18 @@
+#include "cli/commands.hpp"
+#include "machine/names.hpp"
+#include "machine/snapshot_file.hpp"
+
+namespace peermem {
+
+ExitCode agent_command(const Deadline& deadline) {
+    const Snapshot snapshot = observe_live(Users::to_skip, deadline);
+    // The newline ends whatever a login script may have left unfinished.
+    write_all(STDOUT_FILENO, "\n" + encode(Reply(Greeting{std::string(version), snapshot_text(snapshot)})),
+              "the greeting");
+    // A channel can die without ever ending. The alarm outlives the exec.
+    alarm(static_cast<unsigned>(std::chrono::ceil<std::chrono::seconds>(deadline.remaining()).count()) + 1);
+    exec_program(WorkerLink::installed_worker());
+    return ExitCode::unproven;
+}
+
+}  // namespace peermem

@@ -1,0 +1,137 @@
+#include "cluster/launcher.hpp"
+
+#include <cstdlib>
+#include <cstring>
+#include <future>
+#include <thread>
+
+#include "cluster/pmix_abi.hpp"
+#include "os/error.hpp"
+#include "os/handle.hpp"
+#include "os/library.hpp"
+
+namespace peermem {
+namespace {
+
+constexpr const char* how_to_start =
+    "start it as: mpirun --map-by node --bind-to none peermem-check cluster, or: "
+    "srun --mpi=pmix --ntasks-per-node=1 peermem-check cluster";
+
+// PMIx has a timeout of its own, but not every launcher honours it.
+template <class Call>
+auto bounded(const Deadline& deadline, Call call) {
+    std::packaged_task<decltype(call())()> task(std::move(call));
+    auto result = task.get_future();
+    std::thread(std::move(task)).detach();
+    if (result.wait_for(deadline.remaining()) != std::future_status::ready) {
+        throw RankLost("not all ranks arrived before the deadline");
+    }
+    return result.get();
+}
+
+void free_value(pmix::Value* value) {
+    if (value->type == pmix::Type::bytes) {
+        free(value->bytes.start);
+    }
+    free(value);
+}
+
+}  // namespace
+
+struct Launcher::State {
+    // Its plug-ins look for its symbols in the global scope.
+    Library library{"libpmix.so.2", RTLD_GLOBAL};
+    pmix::Process self;
+    uint32_t size = 0;
+    uint16_t local_rank = 0;
+
+    template <class Function, class... Arguments>
+    void call(const char* name, Arguments... arguments) const {
+        auto* function = library.find<Function>(name);
+        auto* describe = library.find<pmix::ErrorText>("PMIx_Error_string");
+        if (function == nullptr || describe == nullptr) {
+            throw RankLost(std::string("libpmix has no ") + name);
+        }
+        if (const int status = function(arguments...); status != pmix::success) {
+            throw RankLost(std::string(name) + ": " + describe(status));
+        }
+    }
+
+    [[nodiscard]] Handle<pmix::Value, free_value> get(uint32_t rank, const char* key, pmix::Type type) const {
+        const pmix::Process process{self.job, rank};
+        pmix::Value* found = nullptr;
+        call<pmix::Get>("PMIx_Get", &process, key, nullptr, size_t{0}, &found);
+        Handle<pmix::Value, free_value> value(found);
+        if (!value || value->type != type) {
+            throw RankLost(std::string("PMIx gave a value of another type for ") + key);
+        }
+        return value;
+    }
+
+    void join() {
+        call<pmix::Init>("PMIx_Init", &self, nullptr, size_t{0});
+        size = get(pmix::every_rank, pmix::job_size_key, pmix::Type::uint32)->uint32;
+        local_rank = get(self.rank, pmix::local_rank_key, pmix::Type::uint16)->uint16;
+    }
+
+    void publish(const std::string& key, std::string text) const {
+        pmix::Value value;
+        value.type = pmix::Type::bytes;
+        value.bytes = {text.data(), text.size()};
+        call<pmix::Put>("PMIx_Put", pmix::global_scope, key.c_str(), &value);
+        call<pmix::Commit>("PMIx_Commit");
+
+        pmix::Info collect;
+        std::string_view(pmix::collect_key).copy(collect.key.data(), collect.key.size() - 1);
+        collect.value.type = pmix::Type::flag;
+        collect.value.flag = true;
+        const pmix::Process everyone{self.job, pmix::every_rank};
+        call<pmix::Fence>("PMIx_Fence", &everyone, size_t{1}, &collect, size_t{1});
+    }
+};
+
+Launcher::Launcher(const Deadline& deadline) : deadline_(deadline) {
+    if (getenv("PMIX_RANK") == nullptr) {
+        throw Error(ExitCode::usage, "cluster was not started by a launcher that speaks PMIx", how_to_start);
+    }
+    state_ = std::make_shared<State>();
+    if (!state_->library.problem().empty()) {
+        throw Error(ExitCode::unproven, state_->library.problem(),
+                    "install libpmix2, or put the launcher's own on LD_LIBRARY_PATH");
+    }
+    try {
+        bounded(deadline, [state = state_] { state->join(); });
+    } catch (const RankLost& lost) {
+        throw Error(ExitCode::unproven, std::string("the launcher could not be reached: ") + lost.what(), how_to_start);
+    }
+}
+
+uint32_t Launcher::rank() const {
+    return state_->self.rank;
+}
+
+uint32_t Launcher::size() const {
+    return state_->size;
+}
+
+bool Launcher::is_first_on_its_machine() const {
+    return state_->local_rank == 0;
+}
+
+std::vector<std::string> Launcher::exchange(const std::string& mine, const std::vector<uint32_t>& ranks) {
+    return bounded(deadline_, [state = state_, key = "peermem." + std::to_string(exchanges_++), mine, ranks] {
+        state->publish(key, mine);
+        std::vector<std::string> texts;
+        for (const uint32_t rank : ranks) {
+            const auto value = state->get(rank, key.c_str(), pmix::Type::bytes);
+            texts.emplace_back(value->bytes.start, value->bytes.size);
+        }
+        return texts;
+    });
+}
+
+void Launcher::leave() {
+    bounded(deadline_, [state = state_] { state->call<pmix::Finalize>("PMIx_Finalize", nullptr, size_t{0}); });
+}
+
+}  // namespace peermem

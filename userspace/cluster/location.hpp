@@ -1,0 +1,64 @@
+#pragma once
+
+// From transfers between pairs to the node, adapter or direction that is at fault.
+
+#include <vector>
+
+#include "transfer/result.hpp"
+
+namespace peermem {
+
+struct Endpoint {
+    uint32_t node = 0;
+    uint32_t rail = 0;
+
+    bool operator==(const Endpoint&) const = default;
+};
+
+enum class Symptom { none, slow, unreachable, failed, wrong_bytes };
+constexpr auto names_of(Symptom /*tag*/) {
+    return std::array{"none", "slow", "unreachable", "failed", "wrong-bytes"};
+}
+
+// One direction of one rail between two nodes.
+struct Reading {
+    Endpoint from;
+    Endpoint to;
+    Symptom symptom = Symptom::none;
+    double gbps = 0;
+    // Zero if no ceiling is known.
+    double expected_gbps = 0;
+    // False if something other than the link decided the rate.
+    bool rate_counts = true;
+    std::string detail{};
+
+    [[nodiscard]] bool is_broken() const { return symptom > Symptom::slow; }
+};
+
+struct Fault {
+    uint32_t node = 0;
+    // Absent for all of them.
+    std::optional<uint32_t> rail;
+    // Absent for both.
+    std::optional<Direction> direction;
+    // The gravest of the readings that convicted it.
+    Reading example;
+    size_t readings = 0;
+};
+
+struct Location {
+    std::vector<Fault> faults;
+    // Bad readings of which neither end could be blamed.
+    std::vector<Reading> unexplained;
+    // Nodes of which more rounds could tell more, and nodes that are fit to test them.
+    std::vector<uint32_t> suspects;
+    std::vector<uint32_t> sound;
+};
+
+// Against each reading's ceiling; where there is none, against the median of all.
+void mark_slow(std::vector<Reading>& readings);
+
+// A good reading clears its sender and its receiver. What fails with two cleared partners is at fault.
+Location locate(const std::vector<size_t>& rails_of_node, const std::vector<Reading>& readings);
+
+}  // namespace peermem

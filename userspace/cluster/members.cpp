@@ -1,0 +1,96 @@
+#include "cluster/members.hpp"
+
+#include "machine/names.hpp"
+#include "transfer/end_fields.hpp"
+
+namespace peermem {
+
+void fields(auto& field, Remedy& it) {
+    field("actor", it.actor);
+    field("action", it.action);
+    field("command", it.command);
+}
+
+void fields(auto& field, Finding& it) {
+    field("id", it.id);
+    field("severity", it.severity);
+    field("subject", it.subject);
+    field("summary", it.summary);
+    field("evidence", it.evidence);
+    field("fix", it.fix);
+    field("devices", it.devices);
+}
+
+void fields(auto& field, Rail& it) {
+    field("place", it.place);
+    field("subnets", it.subnets);
+    field("is_ethernet", it.is_ethernet);
+    field("in_software", it.in_software);
+    field("has_gpudirect", it.has_gpudirect);
+}
+
+void fields(auto& field, Member& it) {
+    field("host", it.traits.host);
+    field("traits", it.traits.values);
+    field("verdict", it.verdict);
+    field("findings", it.findings);
+    field("path", it.path);
+    field("rails", it.rails);
+    field("expected_gbps", it.expected_gbps);
+    require(field, it.rails.size() <= most_rails && it.rails.size() == it.expected_gbps.size(), "in range");
+}
+
+void fields(auto& field, Offer& it) {
+    field("seed", it.seed);
+    field("cards", it.cards);
+}
+
+void fields(auto& field, LaneOutcomes& it) {
+    field("sent", it.sent);
+    field("received", it.received);
+}
+
+namespace {
+
+template <class Body>
+std::string wrap(const Body& body) {
+    return json::dump({{"version", std::string(version)}, {"body", json::write(body)}});
+}
+
+// All ranks must follow one schedule, so unlike an agent they must be of the very same version.
+template <class Body>
+Body unwrap(std::string_view text) {
+    const json::Value message = json::parse(text);
+    if (const auto other = json::get<std::string>(message, "version"); other != version) {
+        throw Malformed("it runs peermem-check " + other + ", and this rank " + std::string(version));
+    }
+    return json::get<Body>(message, "body");
+}
+
+}  // namespace
+
+std::string encode(const Member& member) {
+    return wrap(member);
+}
+
+std::string encode(const Offer& offer) {
+    return wrap(offer);
+}
+
+std::string encode(const Outcomes& outcomes) {
+    return wrap(outcomes);
+}
+
+Member decode_member(std::string_view text) {
+    return unwrap<Member>(text);
+}
+
+Offer decode_offer(std::string_view text) {
+    return unwrap<Offer>(text);
+}
+
+Outcomes decode_outcomes(std::string_view text) {
+    return unwrap<Outcomes>(text);
+}
+
+}  // namespace peermem

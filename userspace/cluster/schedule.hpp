@@ -1,0 +1,44 @@
+#pragma once
+
+// Who tests whom. Every rank works this out by itself from the same readings, and so gets the same.
+
+#include <set>
+
+#include "cluster/location.hpp"
+
+namespace peermem {
+
+inline constexpr size_t most_rounds = 12;
+
+// The lower node first. No node is in two pairs of a round.
+using NodePair = std::pair<uint32_t, uint32_t>;
+using Round = std::vector<NodePair>;
+
+class Schedule {
+public:
+    explicit Schedule(std::vector<size_t> rails_of_node);
+
+    // Three rounds meet both neighbours and a far node. Later ones pair suspects with sound nodes.
+    // Empty when no more can be learnt.
+    Round next_round();
+    void add(const std::vector<Reading>& more);
+
+    [[nodiscard]] size_t rounds() const { return rounds_; }
+    [[nodiscard]] const std::vector<Reading>& readings() const { return readings_; }
+    [[nodiscard]] Location location() const { return locate(rails_of_node_, readings_); }
+
+private:
+    Round opening(size_t number);
+    Round follow_up();
+    bool pair_up(Round& round, uint32_t one, uint32_t other);
+
+    std::vector<size_t> rails_of_node_;
+    // Those that have a rail.
+    std::vector<uint32_t> nodes_;
+    std::vector<Reading> readings_;
+    std::set<NodePair> met_;
+    size_t openings_ = 0;
+    size_t rounds_ = 0;
+};
+
+}  // namespace peermem

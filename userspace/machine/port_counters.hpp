@@ -1,0 +1,15 @@
+#pragma once
+
+#include <map>
+
+#include "os/files.hpp"
+
+namespace peermem {
+
+// The counters of errors and losses that this port has. Reading them asks the adapter's firmware.
+std::map<std::string, uint64_t> read_error_counters(const fs::path& root, const std::string& device, uint8_t port);
+
+// True if it counts damage on the link itself. The others also rise with congestion.
+bool counts_link_damage(std::string_view counter);
+
+}  // namespace peermem

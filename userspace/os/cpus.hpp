@@ -1,0 +1,23 @@
+#pragma once
+
+#include <sched.h>
+
+#include <string_view>
+
+namespace peermem {
+
+class CpuSet {
+public:
+    static CpuSet allowed_to_this_thread();
+
+    // Those of them that a list such as "0-7,16-23" names, or all if it names none of them.
+    [[nodiscard]] CpuSet preferring(std::string_view list) const;
+    [[nodiscard]] unsigned count() const { return static_cast<unsigned>(CPU_COUNT(&set_)); }
+    // Memory that the thread touches first then comes from their NUMA node.
+    void confine_this_thread() const { sched_setaffinity(0, sizeof(set_), &set_); }
+
+private:
+    cpu_set_t set_{};
+};
+
+}  // namespace peermem

@@ -1,0 +1,30 @@
+#pragma once
+
+#include "cluster/members.hpp"
+
+namespace peermem {
+
+// What all ranks did. Nodes are numbered by their rank.
+struct ClusterRun {
+    std::vector<Member> members;
+    std::vector<Reading> readings{};
+    Location location{};
+    size_t rounds = 0;
+    // Why it ended early, or empty.
+    std::string trouble{};
+
+    // As in "node3:mlx5_1".
+    [[nodiscard]] std::string label(Endpoint at) const;
+};
+
+// A rail's best rates with any partner, since only those are its own. Zero if it never passed.
+struct RailRates {
+    double out = 0;
+    double in = 0;
+    bool tried = false;
+};
+std::vector<std::vector<RailRates>> rate_matrix(const ClusterRun& run);
+
+Judgement judge_cluster(const ClusterRun& run, const Policy& policy);
+
+}  // namespace peermem

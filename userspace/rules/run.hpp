@@ -1,0 +1,63 @@
+#pragma once
+
+#include "rules/loading.hpp"
+#include "rules/plan.hpp"
+
+namespace peermem {
+
+struct PortCounters {
+    struct Change {
+        uint64_t before = 0;
+        uint64_t after = 0;
+    };
+
+    Place port;
+    std::map<std::string, Change> values;
+};
+
+// The other machine of a transfer.
+struct FarMachine {
+    std::string host;
+    // Absent if its agent never greeted.
+    std::optional<Snapshot> snapshot{};
+    std::string version{};
+    CheckOptions options{};
+    std::vector<Gpu> busy{};
+    std::vector<PortCounters> counters{};
+    // Why its agent was given up, or empty.
+    std::string trouble{};
+};
+
+// What a check or a transfer did. The snapshot that goes with it shows the machine during the transfers.
+struct Run {
+    CheckOptions options;
+    Plan plan;
+    bool wanted_to_load = false;
+    std::vector<ModuleChange> loads;
+    std::vector<TransferResult> transfers;
+    // Set if we took back our own load.
+    std::optional<ModuleChange> unload;
+    // It is the transfer alone, and its rates mean something.
+    bool measures = false;
+    std::vector<PortCounters> counters;
+    std::optional<FarMachine> far;
+
+    [[nodiscard]] const ModuleChange* successful_load() const;
+    [[nodiscard]] const Snapshot* far_snapshot() const { return far && far->snapshot ? &*far->snapshot : nullptr; }
+    [[nodiscard]] bool is_proved(const Job& job) const { return peermem::is_proved(job, plan, transfers); }
+    // Some GPUDirect path is proved for this job's GPU and port.
+    [[nodiscard]] bool has_gpudirect_beside(const Job& job) const;
+    // This GPUDirect path is merely not there, and another one is proved in its place.
+    [[nodiscard]] bool is_excused(const Job& job) const;
+    // At least one job was planned on `path`, and all of them were proved.
+    [[nodiscard]] bool proves(Path path) const;
+    // The same by either path, pair by pair.
+    [[nodiscard]] bool proves_gpudirect() const;
+    // The path was there, and it hung or moved wrong bytes.
+    [[nodiscard]] bool refutes_peer_memory() const;
+    [[nodiscard]] bool covers_every_gpu() const;
+    // As the far machine would tell it. What lies between the two stays this one's to report.
+    [[nodiscard]] Run seen_from_afar() const;
+};
+
+}  // namespace peermem

@@ -1,0 +1,145 @@
+#include "transfer/end_set.hpp"
+
+#include <algorithm>
+#include <functional>
+#include <numeric>
+
+#include "os/interrupt.hpp"
+
+namespace peermem {
+namespace {
+
+using namespace std::chrono_literals;
+
+// Longer than any wait of the engine's own, so only a driver call that hangs gets this far.
+constexpr auto stall_limit = 40s;
+
+template <class Entry>
+std::vector<uint32_t> ends_of(const std::vector<Entry>& entries) {
+    std::vector<uint32_t> ends;
+    ends.reserve(entries.size());
+    for (const auto& entry : entries) {
+        ends.push_back(entry.end);
+    }
+    return ends;
+}
+
+std::vector<uint32_t> first_numbers(size_t count) {
+    std::vector<uint32_t> numbers(count);
+    std::iota(numbers.begin(), numbers.end(), 0);
+    return numbers;
+}
+
+}  // namespace
+
+void EndSet::begin(const std::vector<uint32_t>& ends, Stage stage, const Request& request) {
+    if (ends.empty() || ends_[ends[0]].lost) {
+        return;
+    }
+    for (const uint32_t end : ends) {
+        ends_[end].outcome = {Status::unavailable, stage};
+        ends_[end].awaited = true;
+    }
+    stall_.emplace(stall_limit);
+    link_.send(request);
+}
+
+void EndSet::begin_open(std::vector<EndSpec> specs) {
+    ends_.assign(specs.size(), {});
+    begin(first_numbers(ends_.size()), Stage::not_started, Open{std::move(specs)});
+}
+
+void EndSet::begin_connect(std::vector<Connect::Entry> entries) {
+    const auto ends = ends_of(entries);
+    begin(ends, Stage::route, Connect{std::move(entries)});
+}
+
+void EndSet::begin_measure(std::vector<Task> tasks) {
+    const auto ends = ends_of(tasks);
+    begin(ends, Stage::transfer, Measure{std::move(tasks)});
+}
+
+void EndSet::begin_close() {
+    begin(first_numbers(ends_.size()), Stage::release, Close{});
+}
+
+void EndSet::abandon(uint32_t end) {
+    if (ends_[end].awaited) {
+        link_.send(Abandon{end});
+    }
+}
+
+bool EndSet::is_waiting() const {
+    return std::any_of(ends_.begin(), ends_.end(), std::mem_fn(&End::awaited));
+}
+
+bool EndSet::accept(const Reply& reply) {
+    const auto* reached = std::get_if<Reached>(&reply);
+    const auto* finished = std::get_if<Finished>(&reply);
+    const size_t number = reached != nullptr ? reached->end : (finished != nullptr ? finished->end : ends_.size());
+    if (number >= ends_.size() || !ends_[number].awaited) {
+        return false;
+    }
+    End& end = ends_[number];
+    if (finished != nullptr) {
+        end = {finished->outcome, end.card ? end.card : finished->card};
+        stall_.emplace(stall_limit);
+        return !end.outcome.is_ok() || end.card;
+    }
+    if (reached->bytes > end.outcome.bytes || (reached->bytes == 0 && reached->stage != end.outcome.stage)) {
+        stall_.emplace(stall_limit);
+    }
+    end.outcome.stage = reached->stage;
+    end.outcome.bytes = reached->bytes;
+    return true;
+}
+
+void EndSet::lose(const WorkerLink::Loss& loss) {
+    // Ends that were only waiting for their turn, or had finished, are not to blame.
+    const auto is_at_work = [](const End& end) { return end.awaited && end.outcome.stage != Stage::not_started; };
+    const bool any_at_work = std::any_of(ends_.begin(), ends_.end(), is_at_work);
+    for (auto& end : ends_) {
+        if (is_at_work(end) || (end.awaited && !any_at_work)) {
+            end.outcome.status = loss.timed_out ? Status::timeout : Status::failed;
+            end.outcome.stage = std::max(end.outcome.stage, Stage::allocate);
+            end.outcome.detail = loss.detail;
+        } else if (end.awaited || end.outcome.is_ok()) {
+            end.outcome = {Status::unavailable, Stage::not_started, 0, loss.detail};
+        }
+        end.awaited = false;
+        end.lost = true;
+    }
+}
+
+bool EndSet::advance(const Deadline& deadline) {
+    if (deadline.expired() || stall_.value().expired() || DeferredInterrupt::pending()) {
+        lose(link_.give_up(true, "the worker did not answer before the deadline"));
+        return true;
+    }
+    const auto answer = link_.take();
+    if (const auto* loss = answer ? std::get_if<WorkerLink::Loss>(&*answer) : nullptr) {
+        lose(*loss);
+    } else if (answer && !accept(std::get<Reply>(*answer))) {
+        lose(link_.give_up(false, "the worker's answer makes no sense"));
+    }
+    return answer.has_value();
+}
+
+void EndSet::finish(std::span<EndSet* const> sets, const Deadline& deadline, const std::function<void()>& on_news) {
+    for (std::vector<WorkerLink*> waiting;; waiting.clear()) {
+        for (auto* set : sets) {
+            if (set->is_waiting() && set->advance(deadline) && on_news) {
+                on_news();
+            }
+            if (set->is_waiting()) {
+                waiting.push_back(&set->link_);
+            }
+        }
+        if (waiting.empty()) {
+            return;
+        }
+        WorkerLink::await_any(waiting, deadline);
+    }
+}
+
+}  // namespace peermem

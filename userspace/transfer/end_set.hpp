@@ -1,0 +1,48 @@
+#pragma once
+
+#include <functional>
+
+#include "transfer/worker_link.hpp"
+
+namespace peermem {
+
+// The ends that one worker holds, as the tool sees them. Each `begin_` sends a request, and
+// `finish` waits for the answers, so that two workers can work at the same time.
+class EndSet {
+public:
+    struct End {
+        // Of the last request that named it.
+        Outcome outcome;
+        std::optional<Card> card;
+        bool awaited = false;
+        // Its worker is gone, and it with it.
+        bool lost = false;
+    };
+
+    explicit EndSet(WorkerLink& link) : link_(link) {}
+
+    void begin_open(std::vector<EndSpec> specs);
+    void begin_connect(std::vector<Connect::Entry> entries);
+    void begin_measure(std::vector<Task> tasks);
+    void begin_close();
+    void abandon(uint32_t end);
+
+    // Afterwards no end is awaited. `on_news` runs whenever one has moved on.
+    static void finish(std::span<EndSet* const> sets, const Deadline& deadline, const std::function<void()>& on_news);
+
+    [[nodiscard]] const End& operator[](size_t end) const { return ends_[end]; }
+    [[nodiscard]] size_t size() const { return ends_.size(); }
+
+private:
+    void begin(const std::vector<uint32_t>& ends, Stage stage, const Request& request);
+    [[nodiscard]] bool is_waiting() const;
+    bool accept(const Reply& reply);
+    bool advance(const Deadline& deadline);
+    void lose(const WorkerLink::Loss& loss);
+
+    WorkerLink& link_;
+    std::vector<End> ends_;
+    std::optional<Deadline> stall_;
+};
+
+}  // namespace peermem

@@ -1,0 +1,19 @@
+#pragma once
+
+#include <chrono>
+#include <string>
+#include <vector>
+
+namespace peermem {
+
+struct Remote {
+    std::string host;
+    // Words with blanks between them. The host replaces {}, or else goes before a final --, or last.
+    std::string shell;
+    std::string agent = "peermem-check";
+};
+
+// The agent ends by itself after `lifetime`. Throws Error for text that a far shell could take for more than a word.
+std::vector<std::string> agent_command_line(const Remote& remote, std::chrono::seconds lifetime);
+
+}  // namespace peermem

@@ -1,0 +1,41 @@
+#pragma once
+
+// What is moved through each job.
+
+#include "transfer/ends.hpp"
+
+namespace peermem {
+
+struct Workload {
+    std::vector<Step> steps;
+    Layout layout;
+    // For each step. It ends at whichever comes first.
+    std::chrono::milliseconds time{};
+    uint64_t passes = 0;
+
+    [[nodiscard]] bool is_timed() const { return passes == UINT64_MAX; }
+    [[nodiscard]] Task task(uint32_t end, Step step, Seed seed) const;
+};
+
+// A WRITE and a READ each way, of this much: both ends together fit under a memlock limit of 8 MiB.
+inline constexpr uint32_t proof_bytes = 2U << 20;
+Workload quick_proof();
+
+struct MeasureOptions {
+    std::vector<Operation> operations{Operation::write};
+    std::vector<Direction> directions{Direction::out, Direction::in};
+    std::vector<uint32_t> sizes{Step().size};
+    bool latency = false;
+    // Of all measurements together.
+    std::optional<std::chrono::milliseconds> duration;
+    uint32_t streams = 0;
+};
+
+// `batches` of jobs will run it in turn, and share the duration.
+Workload measurement(const MeasureOptions& options, size_t batches, bool in_software);
+std::chrono::milliseconds time_needed(const MeasureOptions& options, size_t batches);
+
+// "64", "4K" or "1M"; "2:8M" for each doubling between the two; "sweep" for that range. Empty if it is none.
+std::vector<uint32_t> parse_sizes(std::string_view text);
+
+}  // namespace peermem
