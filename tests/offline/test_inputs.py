@@ -48,6 +48,9 @@ def test_pasted_text_reads_the_same(text_of):
         re.sub(r"(?m)^\t+", "", text.replace("ReqRedir", "\x1b[01;31mReqRedir\x1b[m")),
         f"$ lspci\n{text_of(faulty_server())}$ sudo lspci -vvv\n{text}$ ",
         gzip.compress(text.encode()),
+        re.sub(r"(?m)^", "[pod/debug/shell] ", text),
+        " ".join(text.split()),
+        "NCCL INFO Bootstrap\n" * 20000 + text + "NCCL INFO Bootstrap\n" * 20000,
     ]:
         assert explain(variant).findings == FAULTS
 
@@ -80,7 +83,9 @@ def test_bad_text_is_refused(text_of, tmp_path):
     explain(text.replace("secondary=16", "secondary=15")).refused("form a loop")
     explain(bytes(5000)).refused("binary")
     explain(gzip.compress(b"x" * (65 << 20))).refused("limit of 64 MiB")
-    tool("explain", "/dev/zero").refused("the limit is 64 MiB")
+    explain(gzip.compress(text.encode())[:-9]).refused("cut short")
+    explain(b"x" * (65 << 20)).refused("a line is longer than the limit")
+    tool("explain", "/dev/zero").refused("binary")
     tool("explain", tmp_path).refused("Is a directory")
     os.mkfifo(tmp_path / "pipe")
     tool("explain", tmp_path / "pipe", "--timeout", "1").refused("deadline")

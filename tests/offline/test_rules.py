@@ -387,6 +387,8 @@ def test_every_finding_is_expected_by_some_test():
     )
     tests = "".join(path.read_text() for path in host.CHECKOUT.glob("tests/unit/*_test.cpp"))
     tests += "".join(path.read_text() for path in host.CHECKOUT.glob("tests/*/test_*.py"))
+    tests += "".join(f"error {folder.name} " for folder in host.CHECKOUT.glob("tests/logs/*/"))
+    tests += (host.CHECKOUT / "tests/logs/spellings.txt").read_text().replace("== ", "error ")
     assert len(ids) > 50
     assert [
         name for name in ids if not re.search(rf"(error|warning|info|}}) {name}\b", tests)

@@ -30,11 +30,6 @@ struct TransferOptions {
     std::vector<std::string> far_nics;
 };
 
-struct NamedText {
-    std::string name;
-    std::string text;
-};
-
 // Each throws Error for what ends it early.
 Report check_command(const CheckOptions& options, const Deadline& deadline);
 Report judge_offline(Snapshot snapshot, CheckOptions options);
@@ -51,7 +46,6 @@ Report unload_command(const Deadline& deadline);
 Report topo_command(const Source& source, const CheckOptions& options, bool redact, const Deadline& deadline);
 Report fix_command(const FixOptions& options, const Deadline& deadline);
 Report explain_command(const std::vector<std::string>& names, const CheckOptions& options, const Deadline& deadline);
-Report explain_texts(const std::vector<NamedText>& files, const CheckOptions& options);
 std::string snapshot_command(const Source& source, bool redact, const Deadline& deadline);
 
 // For posting in public.

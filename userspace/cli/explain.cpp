@@ -1,15 +1,17 @@
+#include "cli/explain.hpp"
+
 #include "cli/commands.hpp"
 #include "logs/pasted.hpp"
+#include "logs/scanner.hpp"
 #include "rules/capture.hpp"
+#include "rules/log_causes.hpp"
 
 namespace peermem {
 namespace {
 
-constexpr size_t largest_paste = size_t{64} << 20;
-
-std::optional<LspciCapture> capture_in(const NamedText& file) {
+std::optional<LspciCapture> capture_in(const LogFile& file) {
     try {
-        return parse_lspci(file.text);
+        return parse_lspci(file.lspci);
     } catch (const Malformed& error) {
         throw Error(ExitCode::usage, file.name + " cannot be used: " + error.what(),
                     "give the unedited output of: sudo lspci -vvv");
@@ -18,45 +20,65 @@ std::optional<LspciCapture> capture_in(const NamedText& file) {
 
 }  // namespace
 
-Report explain_texts(const std::vector<NamedText>& files, const CheckOptions& options) {
+Report explain(const Sightings& log, const CheckOptions& options) {
     Topology topology{{}, options};
     Findings findings;
-    bool recognised = false;
-    for (const auto& file : files) {
+    bool has_lspci = false;
+    for (const auto& file : log.files) {
         auto capture = capture_in(file);
         if (!capture) {
             continue;
         }
         Findings its = judge_capture(*capture, file.name, options);
         for (auto& finding : its) {
-            if (files.size() > 1) {
+            if (log.files.size() > 1) {
                 finding.evidence.push_back("in " + file.name);
             }
         }
         append(findings, std::move(its));
-        recognised = true;
+        has_lspci = true;
         if (capture->has_topology) {
             topology.machines.push_back({file.name, std::move(capture->machine)});
         }
     }
-    if (!recognised) {
-        throw Error(ExitCode::unproven, "nothing in the input was recognised", "give the output of: sudo lspci -vvv");
+    if (!has_lspci && !is_recognised(log)) {
+        throw Error(ExitCode::unproven, "nothing in the input was recognised",
+                    "give the output of the job with NCCL_DEBUG=INFO, of dmesg, or of sudo lspci -vvv");
     }
-    Judgement judgement = judge_without_transfer(std::move(findings), options.policy);
-    if (topology.machines.empty() && judgement.verdict != Verdict::faulty) {
+    const bool has_tree = !topology.machines.empty();
+    const bool has_only_pieces = has_lspci && !has_tree && !log.has(Sign::nccl) && !log.has(Sign::perftest_table);
+    Judgement judgement = judge_without_transfer(judge_logs(log, std::move(findings), has_lspci), options.policy);
+    if (judgement.verdict != Verdict::faulty && (has_only_pieces || has_id(judgement.findings, Id::log_unexplained))) {
         judgement.exit_code = ExitCode::unproven;
     }
-    return {std::move(judgement), std::move(topology)};
+    if (has_tree) {
+        return {std::move(judgement), std::move(topology)};
+    }
+    const bool is_quiet = judgement.exit_code == ExitCode::success &&
+                          std::all_of(judgement.findings.begin(), judgement.findings.end(),
+                                      [](const Finding& it) { return it.severity == Severity::info; });
+    return {
+        std::move(judgement),
+        Statement{is_quiet
+                      ? "The log shows no error. Only a transfer proves a path: sudo peermem-check"
+                      : "Start with the first finding. A log proves nothing; on the machine, run: sudo peermem-check"}};
 }
 
 Report explain_command(const std::vector<std::string>& names, const CheckOptions& options, const Deadline& deadline) {
-    std::vector<NamedText> files;
-    files.reserve(names.size());
+    Sightings log;
     for (const auto& name : names) {
-        files.push_back({name, read_pasted(name, largest_paste, deadline)});
+        Scanner scanner(log, name);
+        stream_pasted(name, largest_log, deadline, [&](std::string_view text) { scanner.add(text); });
+        try {
+            scanner.finish();
+        } catch (const Malformed& error) {
+            throw Error(ExitCode::usage, name + " cannot be used: " + error.what(), "give the part that matters");
+        }
     }
-    Report report = explain_texts(files, options);
-    std::get<Topology>(report.details).with_tree = false;
+    Report report = explain(log, options);
+    if (auto* topology = std::get_if<Topology>(&report.details)) {
+        topology->with_tree = false;
+    }
     return report;
 }
 

@@ -1,4 +1,6 @@
 #include "cli/commands.hpp"
+#include "cli/explain.hpp"
+#include "logs/lspci_lines.hpp"
 #include "logs/pasted.hpp"
 #include "machine/redaction.hpp"
 #include "machine/snapshot_file.hpp"
@@ -14,7 +16,9 @@ Report topo_command(const Source& source, const CheckOptions& options, bool reda
                 throw Error(ExitCode::usage, "the text of lspci shows no RDMA devices to name or count",
                             "give a snapshot");
             }
-            return explain_texts({{*source.file, text}}, options);
+            Sightings log;
+            log.files.push_back({*source.file, text.size(), as_lspci_lines(text)});
+            return explain(log, options);
         }
         snapshot = snapshot_in(*source.file, text);
     } else {

@@ -1,7 +1,6 @@
 #include "os/files.hpp"
 
 #include <fcntl.h>
-#include <poll.h>
 #include <sys/stat.h>
 
 #include <algorithm>
@@ -9,13 +8,12 @@
 
 #include "os/error.hpp"
 #include "os/handle.hpp"
+#include "os/pipe.hpp"
 #include "os/text.hpp"
 
 namespace peermem {
 
 namespace {
-
-using namespace std::chrono_literals;
 
 Fd open_regular(const fs::path& path, struct stat& status) {
     // Opening can itself act on a device, and without O_NONBLOCK it would wait for a FIFO's writer.
@@ -65,17 +63,11 @@ std::string read_file(const fs::path& path, size_t limit) {
 
 std::string read_all(int descriptor, size_t limit, const Deadline& deadline) {
     std::string content;
-    do {
-        pollfd waiting{descriptor, POLLIN, 0};
-        const auto slice = std::chrono::ceil<std::chrono::milliseconds>(deadline.at_most(1s).remaining());
-        if (poll(&waiting, 1, static_cast<int>(slice.count())) > 0) {
-            if (!read_block(descriptor, content)) {
-                return content;
-            }
-            refuse_over(limit, content.size());
-        }
-    } while (!deadline.expired());
-    throw std::system_error(ETIME, std::generic_category(), "it did not end before the deadline");
+    std::array<char, size_t{64} << 10> block;
+    while (const size_t count = read_some(descriptor, block, deadline)) {
+        refuse_over(limit, content.append(block.data(), count).size());
+    }
+    return content;
 }
 
 void write_all(int descriptor, std::string_view content, const std::string& name) {

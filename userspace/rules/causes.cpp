@@ -34,6 +34,14 @@ bool explains(const Finding& cause, const Finding& effect) {
            (these.empty() || std::find_first_of(these.begin(), these.end(), those.begin(), those.end()) != these.end());
 }
 
+bool has_effects(const Finding& cause, const Findings& findings) {
+    return std::any_of(consequences.begin(), consequences.end(),
+                       [&](const auto& row) { return row.effect == cause.id; }) &&
+           std::any_of(findings.begin(), findings.end(), [&](const Finding& other) {
+               return other.follows && other.follows->id == cause.id && other.follows->subject == cause.subject;
+           });
+}
+
 // The first cause in the table wins, and of several findings with its id the first.
 Finding* cause_of(const Finding& effect, Findings& findings) {
     for (const auto& [cause, effect_id] : consequences) {
@@ -51,7 +59,7 @@ Finding* cause_of(const Finding& effect, Findings& findings) {
 void fold_by_cause(Findings& findings) {
     order_by_cause(findings);
     for (auto& effect : findings) {
-        if (auto* cause = cause_of(effect, findings)) {
+        if (auto* cause = effect.follows || has_effects(effect, findings) ? nullptr : cause_of(effect, findings)) {
             cause->severity = std::min(cause->severity, effect.severity);
             effect.follows = {cause->id, cause->subject};
         }

@@ -10,7 +10,7 @@ namespace peermem {
 namespace {
 
 // What a library accepts as a sign of GPUDirect.
-enum Sign : unsigned {
+enum Clue : unsigned {
     peers_nv_mem = 1,
     peers_nv_mem_nc = 2,
     peers_nvidia_peermem = 4,
@@ -22,7 +22,7 @@ enum Sign : unsigned {
 struct Releases {
     std::string_view library;
     std::string_view since;
-    unsigned signs;
+    unsigned clues;
 };
 
 // From the sources of each release, newest first.
@@ -37,12 +37,12 @@ constexpr std::array<Releases, 8> releases{{
     {"UCX", "", peers_nv_mem},
 }};
 
-unsigned signs_of_a_client(const RunningKernel& kernel) {
-    const auto listed = [&](const char* name, Sign sign) {
-        return std::count(kernel.memory_peers.begin(), kernel.memory_peers.end(), name) > 0 ? sign : 0U;
+unsigned clues_of_a_client(const RunningKernel& kernel) {
+    const auto listed = [&](const char* name, Clue clue) {
+        return std::count(kernel.memory_peers.begin(), kernel.memory_peers.end(), name) > 0 ? clue : 0U;
     };
-    const auto has_version = [&](const char* name, Sign sign) {
-        return kernel.find(name) != nullptr && !kernel.find(name)->version.empty() ? sign : 0U;
+    const auto has_version = [&](const char* name, Clue clue) {
+        return kernel.find(name) != nullptr && !kernel.find(name)->version.empty() ? clue : 0U;
     };
     return listed("nv_mem", peers_nv_mem) | listed("nv_mem_nc", peers_nv_mem_nc) |
            listed("nvidia-peermem", peers_nvidia_peermem) | has_version(client_module, module_version) |
@@ -60,11 +60,11 @@ Detected route_for(const Snapshot& snapshot, const Releases& row) {
         return Detected::none;
     }
     const bool tries_dma_buf =
-        (row.signs & dma_buf) != 0 && !(is_nccl && snapshot.job.value("NCCL_DMABUF_ENABLE") == "0");
+        (row.clues & dma_buf) != 0 && !(is_nccl && snapshot.job.value("NCCL_DMABUF_ENABLE") == "0");
     if (tries_dma_buf && has_dma_buf(snapshot)) {
         return Detected::dma_buf;
     }
-    if ((row.signs & signs_of_a_client(snapshot.running)) != 0) {
+    if ((row.clues & clues_of_a_client(snapshot.running)) != 0) {
         return Detected::peer_memory;
     }
     const bool unseen = !snapshot.running.modules_seen || (tries_dma_buf && snapshot.gpus.items.empty());

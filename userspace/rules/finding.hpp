@@ -10,6 +10,8 @@ namespace peermem {
 // A cause stands before what can follow from it. The names are public and never change.
 #define PEERMEM_FINDING_IDS(X)                               \
     X(gpudirect_unsupported, "gpudirect-unsupported")        \
+    X(library_not_found, "library-not-found")                \
+    X(mpi_cxx_link, "mpi-cxx-link")                          \
     X(peer_unreachable, "peer-unreachable")                  \
     X(driver_hung, "driver-hung")                            \
     X(worker_failed, "worker-failed")                        \
@@ -47,9 +49,13 @@ namespace peermem {
     X(gpu_mr_bad_address, "gpu-mr-bad-address")              \
     X(p2p_path_blocked, "p2p-path-blocked")                  \
     X(data_mismatch, "data-mismatch")                        \
+    X(perftest_size_mismatch, "perftest-size-mismatch")      \
     X(dma_buf_unavailable, "dma-buf-unavailable")            \
     X(roce_unreachable, "roce-unreachable")                  \
     X(link_errors, "link-errors")                            \
+    X(rank_crashed, "rank-crashed")                          \
+    X(collective_timeout, "collective-timeout")              \
+    X(flush_secondary_error, "flush-secondary-error")        \
     X(socket_ifname_wrong, "socket-ifname-wrong")            \
     X(hca_selection_wrong, "hca-selection-wrong")            \
     X(nccl_conf_ignored, "nccl-conf-ignored")                \
@@ -68,6 +74,8 @@ namespace peermem {
     X(path_unproven, "path-unproven")                        \
     X(peermem_still_loaded, "peermem-still-loaded")          \
     X(next_kernel_unready, "next-kernel-unready")            \
+    X(log_unexplained, "log-unexplained")                    \
+    X(harmless_line, "harmless-line")                        \
     X(capture_incomplete, "capture-incomplete")              \
     X(acs_unreadable, "acs-unreadable")                      \
     X(modules_unseen, "modules-unseen")                      \
