@@ -74,23 +74,23 @@ bool EndSet::is_waiting() const {
 }
 
 bool EndSet::accept(const Reply& reply) {
-    const auto* reached = std::get_if<Reached>(&reply);
-    const auto* finished = std::get_if<Finished>(&reply);
-    const size_t number = reached != nullptr ? reached->end : (finished != nullptr ? finished->end : ends_.size());
-    if (number >= ends_.size() || !ends_[number].awaited) {
-        return false;
-    }
-    End& end = ends_[number];
-    if (finished != nullptr) {
+    const auto is_awaited = [&](uint32_t number) { return number < ends_.size() && ends_[number].awaited; };
+    if (const auto* finished = std::get_if<Finished>(&reply); finished != nullptr && is_awaited(finished->end)) {
+        End& end = ends_[finished->end];
         end = {finished->outcome, end.card ? end.card : finished->card};
         stall_.emplace(stall_limit);
         return !end.outcome.is_ok() || end.card;
     }
-    if (reached->bytes > end.outcome.bytes || (reached->bytes == 0 && reached->stage != end.outcome.stage)) {
+    const auto* reached = std::get_if<Reached>(&reply);
+    if (reached == nullptr || !is_awaited(reached->end)) {
+        return false;
+    }
+    Outcome& so_far = ends_[reached->end].outcome;
+    if (reached->bytes > so_far.bytes || (reached->bytes == 0 && reached->stage != so_far.stage)) {
         stall_.emplace(stall_limit);
     }
-    end.outcome.stage = reached->stage;
-    end.outcome.bytes = reached->bytes;
+    so_far.stage = reached->stage;
+    so_far.bytes = reached->bytes;
     return true;
 }
 

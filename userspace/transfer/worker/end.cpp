@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "os/text.hpp"
+#include "machine/pci_sysfs.hpp"
 #include "transfer/addressing.hpp"
 #include "transfer/worker/failure.hpp"
 
@@ -30,7 +30,8 @@ fs::path pci_folder_of(const std::string& nic) {
     const fs::path devices = "/sys/class/infiniband";
     const auto names = list_folder(devices);
     const bool exists = std::count(names.begin(), names.end(), nic) > 0;
-    return exists && present(devices / nic / "device/config") ? devices / nic / "device" : fs::path();
+    const auto function = exists ? pci_function_above(devices / nic / "device") : std::nullopt;
+    return function ? fs::path("/sys/bus/pci/devices") / function->text() : fs::path();
 }
 
 class Confinement {

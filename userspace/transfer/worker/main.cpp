@@ -1,6 +1,7 @@
 // The worker: makes every CUDA and verbs call, so that a wedged driver cannot hang the tool.
 // It may be started from another machine, and trusts nothing that it is told.
 
+#include <cstdlib>
 #include <set>
 
 #include "machine/port_counters.hpp"
@@ -136,6 +137,8 @@ int main(int argc, char** /*argv*/) {
     if (argc > 1) {
         die("only peermem-check starts this program; give --agent the path of peermem-check");
     }
+    // Otherwise libmlx5 copies small messages out of the completion with the CPU, which cannot reach GPU memory.
+    setenv("MLX5_SCATTER_TO_CQE", "0", 1);
     Channel& channel = Channel::open();
     Server server(channel);
     try {
