@@ -11,7 +11,7 @@ SOURCE = host.CHECKOUT / "tests/guests/acs_check.cpp"
 
 def acs_check():
     def recipe(root):
-        product.copy_sources(root, "/tmp/peermem")
+        product.copy_compiled_sources(root, "/tmp/peermem")
         root.copy_in(SOURCE, "/tmp/peermem/tests/guests/acs_check.cpp")
         root.copy_in(host.CHECKOUT / "tests/tests.mk", "/tmp/peermem/tests/tests.mk")
         root.run("make", "-j2", "-C", "/tmp/peermem", "CXXFLAGS=-O0", "build/acs-check")

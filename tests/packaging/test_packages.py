@@ -123,10 +123,8 @@ def test_the_build_stops_without_a_provider():
 
 def test_the_portable_build_needs_no_root_and_no_libraries():
     with debian.base().scratch() as root:
-        product.copy_sources(root, "/tmp/peermem")
-        tarball = root.run("make", "-s", "-C", "/tmp/peermem", "portable", "CXXFLAGS=-O0").split()[
-            -1
-        ]
+        product.copy_compiled_sources(root, "/tmp/peermem")
+        tarball = root.run("make", "-s", "-C", "/tmp/peermem", "portable").split()[-1]
         root.run("tar", "-C", "/opt", "-xf", f"/tmp/peermem/{tarball}")
         folder = next((root / "opt").iterdir())
         nobody = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"]

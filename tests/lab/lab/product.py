@@ -26,9 +26,17 @@ def packages(suite: str = "bookworm") -> Layer:
         copy_sources(root, "/tmp/peermem")
         root.run("make", "-C", "/tmp/peermem", "deb")
         root.copy_in(root / "tmp/peermem/build/deb", "/lab/debs")
+        root.copy_in(root / "tmp/peermem/build/deb-source/peermem/build/obj", "/lab/obj")
 
     doing = f"building the peermem packages for Debian {suite}"
     return build_layer(f"packages-{suite}", doing, debian.base(suite), recipe, SOURCES)
+
+
+def copy_compiled_sources(root: Root, into: str) -> None:
+    """With the objects of the packages' build, so that only linking is left to do."""
+    copy_sources(root, into)
+    root.copy_in(packages().find("/lab/obj"), f"{into}/build/obj")
+    root.run("find", f"{into}/build/obj", "-type", "f", "-exec", "touch", "{}", "+")
 
 
 def stage(root: Root, *names: str, suite: str = "bookworm") -> list[str]:

@@ -2,15 +2,13 @@
 
 from typing import Sequence
 
-from . import debian, kernel, standins
+from . import debian, standins
 from .layer import Layer, build_layer
 from .root import Root
 
 # The second version of each has other CRCs than the first.
 RDMA, RDMA_UPGRADE = "standin-rdma_1", "standin-rdma_2"
 GPU, GPU_UPGRADE = "standin-nvidia_550.163.01", "standin-nvidia_580.178.04"
-# Also builds Soft-RoCE, as a guest needs.
-RDMA_WITH_ADAPTER = "standin-rdma_3"
 
 KBUILD = "make -C ${kernel_source_dir} M=${dkms_tree}/${PACKAGE_NAME}/${PACKAGE_VERSION}/build"
 
@@ -31,12 +29,6 @@ def pack(root: Root, package: str, make: str, modules: Sequence[str]) -> None:
     tree = f"/tmp/{package}"
     source = f"{tree}/usr/src/{name}-{version}"
     root.copy_in(standins.SOURCES, source)
-    for series in ("6.1", "6.12") if package == RDMA_WITH_ADAPTER else ():
-        root.copy_in(
-            kernel.installed(series).find(f"/lab/linux/{kernel.RXE_SOURCE}"),
-            f"{source}/rxe-{series}",
-        )
-        root.copy_in(standins.SOURCES / "adapter", f"{source}/rxe-{series}")
     root.write(f"{source}/dkms.conf", dkms_conf(name, version, make, modules))
     control = f"Package: {name}\nVersion: {version}\nArchitecture: all\nDepends: dkms\n"
     root.write(f"{tree}/DEBIAN/control", control + "Maintainer: none\nDescription: test stand-in\n")
@@ -54,12 +46,8 @@ def built() -> Layer:
         pack(root, RDMA_UPGRADE, f"{provider} ABI_TAG=two", ["provider/ib_peer_core"])
         for package in (GPU, GPU_UPGRADE):
             pack(root, package, f"{KBUILD}/gpu DRIVER={package.split('_')[1]}", ["gpu/nvidia"])
-        series = "$(echo $kernelver | cut -d. -f1,2)"
-        symbols = f"KBUILD_EXTRA_SYMBOLS={provider.partition('M=')[2]}/Module.symvers"
-        both = f"{provider} && {KBUILD}/rxe-{series} {symbols}"
-        pack(root, RDMA_WITH_ADAPTER, both, ["provider/ib_peer_core", f"rxe-{series}/rdma_rxe"])
 
-    depends = [dkms_conf, pack, *(kernel.installed(series).identity for series in ("6.1", "6.12"))]
+    depends = [dkms_conf, pack]
     doing = "packaging the stand-in providers"
     return build_layer(
         "provider-packages", doing, debian.base(), recipe, standins.KERNEL_SOURCES, depends
