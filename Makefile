@@ -3,6 +3,7 @@ BUILD ?= build
 PREFIX ?= /usr/local
 JOBS ?= $(shell nproc)
 
+CFLAGS ?= -O2 -g
 CXXFLAGS ?= -O2 -g
 WARNINGS = -Wall -Wextra -Wconversion -Wshadow $(WERROR)
 PROJECT_FLAGS = -std=c++20 -Iuserspace -DPEERMEM_VERSION='"$(VERSION)"'
@@ -15,7 +16,7 @@ CORE = $(call objects_of,$(foreach part,os machine logs rules install transfer c
 .PHONY: all install uninstall deb portable setup demo clean
 .DELETE_ON_ERROR:
 
-all: $(BUILD)/peermem-check $(BUILD)/peermem-worker
+all: $(BUILD)/peermem-check $(BUILD)/peermem-worker $(BUILD)/libpeermem-bridge.so
 
 $(BUILD)/obj/%.o: %.cpp dkms.conf
 	@mkdir -p $(@D)
@@ -37,6 +38,11 @@ $(BUILD)/peermem-worker $(BUILD)/portable/peermem-worker: $(call objects_of,user
 	@mkdir -p $(@D)
 	$(CXX) $(CXXFLAGS) $(LDFLAGS) $(SEARCH_PATH) -o $@ $^ $(WORKER_LIBS)
 
+BRIDGE_FLAGS = -std=gnu11 -D_GNU_SOURCE -Iuserspace -fPIC -fvisibility=hidden $(WARNINGS) $(CPPFLAGS) $(CFLAGS)
+$(BUILD)/libpeermem-bridge.so: $(wildcard userspace/bridge/*)
+	@mkdir -p $(@D)
+	$(CC) $(BRIDGE_FLAGS) $(LDFLAGS) -shared -Wl,--version-script=$(filter %.map,$^) -o $@ $(filter %.c,$^) -ldl
+
 $(BUILD)/peermem-check.8: packaging/peermem-check.8.scd
 	@mkdir -p $(@D)
 	scdoc <$< >$@
@@ -56,6 +62,7 @@ HEADERS_HOOK = /etc/kernel/header_postinst.d/dkms-peermem
 install: all $(BUILD)/peermem-check.8
 	install -D -t $(DESTDIR)$(PREFIX)/bin $(BUILD)/peermem-check
 	install -D -t $(DESTDIR)$(PREFIX)/libexec/peermem $(BUILD)/peermem-worker
+	install -D -m644 -t $(DESTDIR)$(PREFIX)/lib/peermem $(BUILD)/libpeermem-bridge.so
 	install -D -m644 -t $(DESTDIR)$(PREFIX)/share/man/man8 $(BUILD)/peermem-check.8
 	install -D -m644 -t $(SOURCE_DIR) dkms.conf
 	install -D -m644 -t $(SOURCE_DIR)/kmod kmod/Makefile kmod/Kbuild $(filter-out %.mod.c,$(wildcard kmod/*.[ch]))
@@ -71,7 +78,7 @@ install: all $(BUILD)/peermem-check.8
 
 uninstall:
 	[ -n "$(DESTDIR)" ] || [ ! -d /var/lib/dkms/peermem/$(VERSION) ] || dkms remove -m peermem -v $(VERSION) --all
-	rm -rf $(SOURCE_DIR) $(addprefix $(DESTDIR),$(PREFIX)/libexec/peermem /var/lib/peermem)
+	rm -rf $(SOURCE_DIR) $(addprefix $(DESTDIR),$(PREFIX)/libexec/peermem $(PREFIX)/lib/peermem /var/lib/peermem)
 	rm -f $(addprefix $(DESTDIR),$(PREFIX)/bin/peermem-check $(PREFIX)/share/man/man8/peermem-check.8 \
 		$(BASH_COMPLETION) $(ZSH_COMPLETION) $(MODPROBE_RULES) $(UNIT) $(APT_HOOK) $(IMAGE_HOOK) $(HEADERS_HOOK) \
 		/etc/systemd/system/multi-user.target.wants/peermem.service)

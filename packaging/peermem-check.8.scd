@@ -16,7 +16,8 @@ peermem-check - prove that GPUDirect RDMA works, or name the cause
 *peermem-check topo* [_OPTION_...]++
 *peermem-check fix* [*--dry-run*] [*--yes*] [*--acs* | *--undo*]++
 *peermem-check snapshot* [*--no-redact*]++
-*peermem-check explain* _FILE_...
+*peermem-check explain* _FILE_...++
+*peermem-check run --* _PROGRAM_ [_ARGUMENT_...]
 
 # DESCRIPTION
 
@@ -82,8 +83,14 @@ through pinned host memory is proved.
 	Print all that the rules read as one JSON file.
 
 *explain*
-	Judge the text of *lspci -vvv*. A _FILE_ of *-* is standard input. Exits 3
-	if there is no tree to judge.
+	Name the cause from logs of NCCL, PyTorch, UCX, NVSHMEM, perftest, the
+	kernel or DKMS, and from the text of *lspci -vvv*. A _FILE_ of *-* is standard
+	input. Exits 3 if it recognises nothing, or cannot explain a failure.
+
+*run*
+	Become _PROGRAM_, with a library preloaded that registers CUDA device memory
+	as a dma-buf when *ibv_reg_mr*(3) fails. PEERMEM_BRIDGE_DEBUG=1 makes it say
+	what it does.
 
 # OPTIONS
 

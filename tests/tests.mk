@@ -40,7 +40,7 @@ fuzz:
 		CXXFLAGS="-O1 -g1 -D_GLIBCXX_ASSERTIONS -fsanitize=address,undefined,fuzzer-no-link -fno-sanitize-recover=all"
 	tests/fuzz/run $(BUILD)/fuzz $(FUZZ_SECONDS) $(FUZZERS)
 
-$(BUILD)/fuzz-%: $(BUILD)/obj/tests/fuzz/%.o $(BUILD)/libcore.a
+$(BUILD)/fuzz-%: $(BUILD)/obj/tests/fuzz/%.o $(BUILD)/obj/userspace/cli/explain.o $(BUILD)/libcore.a
 	$(CXX) $(CXXFLAGS) -fsanitize=fuzzer -o $@ $^ $(TOOL_LIBS)
 
 $(BUILD)/acs-check: $(call objects_of,tests/guests/acs_check.cpp) $(BUILD)/libcore.a
@@ -50,7 +50,9 @@ bench:
 	scripts/install-deps build lab test bench
 	$(MAKE) -s -j$(JOBS) all $(BUILD)/loop
 	tests/bench/loop_cost $(BUILD)/loop
+	tests/bench/bridge_cost $(BUILD)/libpeermem-bridge.so
 	tests/bench/judging $(BUILD)/peermem-check
+	tests/bench/explaining $(BUILD)/peermem-check
 	LAB_PROGRESS=1 tests/bench/module_cost
 	LAB_PROGRESS=1 tests/bench/idle_sync
 	LAB_PROGRESS=1 tests/bench/transfer_rate
@@ -74,6 +76,10 @@ $(BUILD)/obj/tests/unit/range_test.o: PROJECT_FLAGS += -isystem tests/unit/kerne
 $(BUILD)/unit-tests: $(call objects_of,tests/unit/*.cpp) $(BUILD)/obj/range.o $(ENGINE) $(BUILD)/libcore.a
 	$(CXX) $(CXXFLAGS) $(LDFLAGS) -o $@ $^ $(TOOL_LIBS) -libverbs $(shell pkg-config --libs catch2)
 
-GPU_PARTS = $(call worker_parts,cuda gpu_painter gpu_survey memory)
+$(BUILD)/obj/gpu_range.o: $(wildcard userspace/bridge/gpu_range.*)
+	@mkdir -p $(@D)
+	$(CC) $(BRIDGE_FLAGS) -c -o $@ $(filter %.c,$^)
+
+GPU_PARTS = $(call worker_parts,cuda gpu_painter gpu_survey memory) $(BUILD)/obj/gpu_range.o
 $(BUILD)/gpu-check: $(call objects_of,tests/gpu/*.cpp) $(GPU_PARTS) $(ENGINE) $(BUILD)/libcore.a
 	$(CXX) $(CXXFLAGS) $(LDFLAGS) -o $@ $^ $(WORKER_LIBS)

@@ -5,11 +5,12 @@ _peermem_check() {
 	local machine="--from --root" devices="--gpu --nic --expect" fleet="--ignore --fail-on"
 	local measure="--path --alloc --op --size --duration --queues --gid-index --mtu --pkey --sl --tc"
 	measure+=" --require $devices $fleet"
-	local words="transfer cluster symbols sync load unload topo fix snapshot explain --version --passive --no-load --require"
+	local words="transfer cluster run symbols sync load unload topo fix snapshot explain --version --passive --no-load --require"
 	words+=" $machine $devices $fleet"
 	for word in "${COMP_WORDS[@]:1:COMP_CWORD-1}"; do
 		case $word in
 		transfer) words="$measure --direction --latency --rsh --agent --far-gpu --far-nic" ;;
+		run) return 0 ;;
 		cluster) words=$measure ;;
 		symbols) words="--kernel --root --write-build-inputs" ;;
 		sync) words="--dry-run --hook" ;;

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "../unit/paper_wire.hpp"
+#include "bridge_check.hpp"
 #include "os/child.hpp"
 #include "os/files.hpp"
 #include "os/text.hpp"
@@ -14,16 +15,16 @@
 
 using namespace peermem;
 
-namespace {
-
-constexpr size_t large = size_t{4} << 30;
-
 void expect(bool holds, const std::string& what) {
     if (!holds) {
         throw std::runtime_error(what);
     }
     fmt::print("ok: {}\n", what);
 }
+
+namespace {
+
+constexpr size_t large = size_t{4} << 30;
 
 void flip_bit(cuda::DevicePointer at) {
     uint8_t byte = 0;
@@ -141,6 +142,7 @@ void check_rates(const Gpu& gpu) {
 }
 
 void check(bool as_other_process) {
+    check_bridge_before_cuda();
     const auto survey = survey_gpus(true);
     expect(!survey.items.empty(), "CUDA sees a GPU " + survey.problem);
     const Gpu& first = survey.items[0];
@@ -157,6 +159,9 @@ void check(bool as_other_process) {
             check_engine(gpu);
         }
         check_rates(gpu);
+        if (gpu.supports_dma_buf) {
+            check_bridge(gpu);
+        }
     }
     Child other([self = own_executable()] { return exec_program({self, "other"}); });
     const auto ending = other.wait(Deadline(std::chrono::seconds(60)));

@@ -57,6 +57,12 @@ public:
     }
 
     bool parse(int argc, char** argv) {
+        // All that follows belongs to the program, whatever it looks like.
+        if (argc > 3 && argv[1] == name_of(run) && argv[2] == std::string_view("--")) {
+            arguments_.command = run;
+            arguments_.operands.assign(argv + 3, argv + argc);
+            return true;
+        }
         try {
             app_.parse(argc, argv);
         } catch (const CLI::Success& help) {
@@ -184,8 +190,12 @@ private:
         auto* acs = command->add_flag("--acs", arguments_.fix.acs, "Also clear ACS redirects, which weakens isolation");
         command->add_flag("--undo", arguments_.fix.undo, "Put back what fix has changed")->excludes(acs);
 
+        add(run, "Run a program that registers GPU memory by address on a kernel with only dma-buf: run -- PROGRAM...")
+            ->add_option("program", arguments_.operands, "With its arguments, after --")
+            ->type_name("PROGRAM")
+            ->required();
         add(snapshot, "Print the machine as one redacted JSON file");
-        add(explain, "Judge the text of lspci -vvv")
+        add(explain, "Name the cause from logs, or from the text of lspci -vvv")
             ->add_option("file", arguments_.operands, "A file, or - for standard input")
             ->type_name("FILE")
             ->required();

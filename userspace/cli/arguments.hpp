@@ -4,10 +4,10 @@
 
 namespace peermem {
 
-enum class Command { check, symbols, sync, load, unload, topo, fix, snapshot, explain, transfer, cluster, agent };
+enum class Command { check, symbols, sync, load, unload, topo, fix, snapshot, explain, transfer, cluster, agent, run };
 constexpr auto names_of(Command /*tag*/) {
-    return std::array{"check", "symbols",  "sync",    "load",     "unload",  "topo",
-                      "fix",   "snapshot", "explain", "transfer", "cluster", "agent"};
+    return std::array{"check",    "symbols", "sync",     "load",    "unload", "topo", "fix",
+                      "snapshot", "explain", "transfer", "cluster", "agent",  "run"};
 }
 
 struct Arguments {
@@ -24,7 +24,7 @@ struct Arguments {
     TransferOptions transfer;
     bool dry_run = false;
     bool hook = false;
-    // Module parameters, or files to explain.
+    // Module parameters, files to explain, or the program to run.
     std::vector<std::string> operands;
 };
 

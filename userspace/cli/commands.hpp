@@ -39,6 +39,8 @@ std::optional<Report> cluster_command(const TransferOptions& options, const Chec
                                       const Deadline& deadline);
 // The far end of a transfer. It returns only if the worker cannot be started.
 ExitCode agent_command(const Deadline& deadline);
+// Becomes the program, with the dma-buf bridge preloaded. Returns 127 if it cannot be started.
+int run_command(const std::vector<std::string>& program);
 Report symbols_command(const SymbolsOptions& options);
 Report sync_command(bool dry_run, const Deadline& deadline);
 Report load_command(const LoadRequest& request, const Deadline& deadline);

@@ -112,7 +112,10 @@ int main(int argc, char** argv) {
     using namespace peermem;
     Arguments arguments;
     try {
-        return static_cast<int>(parse_arguments(argc, argv, arguments) ? run(arguments) : ExitCode::success);
+        if (!parse_arguments(argc, argv, arguments)) {
+            return 0;
+        }
+        return arguments.command == Command::run ? run_command(arguments.operands) : static_cast<int>(run(arguments));
     } catch (const Error& error) {
         return complain(error, arguments);
     } catch (const std::exception& error) {

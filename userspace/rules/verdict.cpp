@@ -193,6 +193,14 @@ Findings judge_machine(const Snapshot& snapshot, const Run& run) {
     append(findings, judge_surroundings(snapshot, run, findings));
     append(findings, judge_hardware(snapshot, run.options, run.plan));
     append(findings, judge_modules(snapshot, run));
+    for (auto& finding : findings) {
+        if (finding.id == Id::ib_core_no_peer_api && run.proves(Path::dma_buf)) {
+            finding.fix.insert(
+                finding.fix.begin(),
+                {Actor::user, "dma-buf is proved, and NCCL and UCX use it by themselves; start other programs with",
+                 "peermem-check run -- PROGRAM"});
+        }
+    }
     return findings;
 }
 

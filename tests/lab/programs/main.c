@@ -6,9 +6,17 @@ static const struct {
     const char* name;
     void (*run)(int argc, char** argv);
 } tests[] = {
-    {"allocations", test_allocations}, {"cost", test_cost},           {"fallback", test_fallback},
-    {"faults", test_faults},           {"lifetimes", test_lifetimes}, {"races", test_races},
-    {"stress", test_stress},           {"data", test_data},           {"libcuda", test_libcuda},
+    {"allocations", test_allocations},
+    {"cost", test_cost},
+    {"fallback", test_fallback},
+    {"faults", test_faults},
+    {"lifetimes", test_lifetimes},
+    {"races", test_races},
+    {"stress", test_stress},
+    {"data", test_data},
+    {"libcuda", test_libcuda},
+    {"bridge", test_bridge},
+    {"bridge-before-cuda", test_bridge_before_cuda},
 };
 
 int main(int argc, char** argv) {

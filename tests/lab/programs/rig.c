@@ -233,6 +233,10 @@ long module_counter(const char* name) {
 void expect_nothing_pinned(void) {
     EXPECT_EQ(control_get("gpu/live_pins"), 0);
     EXPECT_EQ(control_get("gpu/live_mappings"), 0);
+    /* A kernel without the peer-memory API has neither of the two. */
+    if (access("/sys/kernel/debug/provider", F_OK) != 0) {
+        return;
+    }
     EXPECT_EQ(control_get("provider/live_umems"), 0);
     EXPECT_EQ(control_get("/sys/module/nvidia_peermem/refcnt"), 0);
 }

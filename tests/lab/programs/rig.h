@@ -68,6 +68,8 @@ void expect_nothing_pinned(void);
 
 void test_fallback(int argc, char** argv);
 void test_allocations(int argc, char** argv);
+void test_bridge(int argc, char** argv);
+void test_bridge_before_cuda(int argc, char** argv);
 void test_cost(int argc, char** argv);
 void test_faults(int argc, char** argv);
 void test_lifetimes(int argc, char** argv);
