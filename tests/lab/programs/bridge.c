@@ -2,6 +2,7 @@
 /* A plain verbs program, which knows nothing of dma-buf. It passes only under the bridge. */
 #include <dirent.h>
 #include <pthread.h>
+#include <sys/mman.h>
 
 #include "rig.h"
 
@@ -21,6 +22,10 @@ static int open_descriptors(void) {
     }
     closedir(folder);
     return count;
+}
+
+static uintptr_t no_ones_page(void) {
+    return (uintptr_t)mmap(NULL, 1, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 }
 
 static CUdeviceptr two_mappings(void) {
@@ -79,7 +84,7 @@ void test_bridge(int argc, char** argv) {
     write_through(ibv_reg_mr(rig_pd, start, 6, ACCESS), seam, seam - 3);
     write_through(ibv_reg_mr_iova(rig_pd, start, 6, elsewhere, ACCESS), seam, elsewhere);
     write_through(ibv_reg_mr_iova2(rig_pd, start, 6, elsewhere, ACCESS | IBV_ACCESS_RELAXED_ORDERING), seam, elsewhere);
-    EXPECT_EQ(registration_error(4096, 1), EFAULT);
+    EXPECT_EQ(registration_error(no_ones_page(), 1), EFAULT);
 
     cycles = argc ? strtol(argv[0], NULL, 10) : THREADS;
     const CUdeviceptr plain = gpu_alloc(GPU_PAGE);
@@ -99,6 +104,6 @@ void test_bridge_before_cuda(int argc, char** argv) {
     int count;
 
     rig_pd = ibv_alloc_pd(ibv_open_device(devices[0]));
-    EXPECT_EQ(registration_error(4096, 1), EFAULT);
+    EXPECT_EQ(registration_error(no_ones_page(), 1), EFAULT);
     EXPECT_EQ(cuDeviceGetCount(&count), CUDA_ERROR_NOT_INITIALIZED);
 }
