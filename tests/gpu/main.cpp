@@ -12,6 +12,7 @@
 #include "transfer/worker/gpu_painter.hpp"
 #include "transfer/worker/gpu_survey.hpp"
 #include "transfer/worker/memory.hpp"
+#include "transfer/workload.hpp"
 
 using namespace peermem;
 
@@ -141,7 +142,22 @@ void check_rates(const Gpu& gpu) {
     }
 }
 
+// All that a default check asks of CUDA: for each of two paths a context, the kernels, and 8 MiB.
+void time_a_check(const Gpu& gpu, Deadline::Clock::time_point started) {
+    for (const Path path : {Path::peer_memory, Path::dma_buf}) {
+        const auto memory = allocate_memory(path, Allocation::plain, gpu.address, proof_bytes);
+        const auto painter = memory->make_painter();
+        for (uint64_t pass = 0; pass < 4 * slot_count; ++pass) {
+            painter->fill({0, proof_bytes / slot_count}, Pattern::of(Seed{}, 0, pass));
+            painter->check({0, proof_bytes / slot_count}, Pattern::of(Seed{}, 0, pass));
+        }
+    }
+    fmt::print("CUDA's part of a default check, from its start: {:.2f} s\n",
+               std::chrono::duration<double>(Deadline::Clock::now() - started).count());
+}
+
 void check(bool as_other_process) {
+    const auto started = Deadline::Clock::now();
     check_bridge_before_cuda();
     const auto survey = survey_gpus(true);
     expect(!survey.items.empty(), "CUDA sees a GPU " + survey.problem);
@@ -150,6 +166,7 @@ void check(bool as_other_process) {
     if (as_other_process) {
         return;
     }
+    time_a_check(first, started);
     const cuda::Owner in_use(first.address);
     for (const auto& gpu : survey.items) {
         check_memory(gpu, Path::pinned_host, Allocation::plain);

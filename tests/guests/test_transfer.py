@@ -96,6 +96,7 @@ def test_two_nodes():
         orphaned=f"""{during_a_soak("kill -KILL $!")} || :
             ssh node1 'timeout 20 sh -c "while pgrep peermem-worker; do sleep 1; done"'""",
     )
+    print(*(f"{name}: {step.output}" for name, step in steps.items()))
     steps["prepare"].succeeded()
     assert steps["healthy"].outcome == [0, "gpudirect"]
     assert len(proved(steps["healthy"], "path", "op", "direction")) == 4 * 3 * 2

@@ -96,14 +96,12 @@ private:
     }
 
     [[nodiscard]] Finding on_the_wire() const {
-        const bool unanswered = result_.completion_status == completion::retries_exceeded;
-        if (result_.completion_status != 0 && !unanswered) {
+        if (result_.completion_status != 0 && result_.completion_status != completion::retries_exceeded) {
             return adapter_failed();
         }
         const bool is_first = result_.job.path == Path::host && result_.step == run_.plan.control_load.steps.at(0);
         constexpr uint16_t always_fits = 1024;
-        if (unanswered && is_first && result_.greeted && result_.bytes == 0 && result_.wire &&
-            result_.wire->mtu > always_fits) {
+        if (is_first && result_.greeted && result_.bytes == 0 && result_.wire && result_.wire->mtu > always_fits) {
             return finding(Id::mtu_mismatch, Severity::error,
                            fmt::format("small packets get through and none of {} bytes does, so something on the way "
                                        "has a smaller MTU than the two ports",
