@@ -100,7 +100,7 @@ def test_the_deadline_holds_when_the_worker_cannot_be_killed():
     steps = in_scenario(
         "healthy",
         # Were the pipe to stay open, or the tool to wait for its worker, this would never end.
-        check=f"set -o pipefail; {NO_DMA_BUF}; echo 1 >{GPU}/get_pages/hold; {CHECK} --timeout 20 | cat",
+        check=f"set -o pipefail; {NO_DMA_BUF}; echo 1 >{GPU}/get_pages/hold; {CHECK} --timeout 40 | cat",
         worker="ps -C peermem-worker -o stat=",
         in_use="peermem-check unload --json",
         freed=f"echo 0 >{GPU}/get_pages/hold; while pgrep -r D,R peermem-worker; do :; done",

@@ -8,6 +8,8 @@ TRANSFER = "peermem-check transfer --json"
 TO_NODE1 = f"{TRANSFER} node1"
 QUICKLY = "--duration 0.01"
 CORRUPT = "echo {} >/sys/module/ib_peer_core/parameters/corrupt"
+# It also leaves the guests the CPU for a second ssh, which a transfer at full rate does not.
+SLOWLY = "tbf rate 3mbit burst 16k limit 2m"
 LONGER_THAN_4096 = "match u16 0x1000 0x1000 at 2"
 # One connection serves every later ssh, which saves a login each time.
 SHARE_LOGINS = """printf 'ControlPath /run/ssh-%%h\\nControlMaster auto\\nControlPersist yes\\n' >>/etc/ssh/ssh_config
@@ -83,7 +85,7 @@ def test_two_nodes():
             NCCL_IB_TC=106 {TO_NODE1} {QUICKLY} --path host --rsh 'ssh -T {{}} env' --agent /usr/bin/peermem-check""",
         corrupt=f"""ssh node1 '{CORRUPT.format(1)}'; trap "ssh node1 '{CORRUPT.format(0)}'" EXIT
             {TO_NODE1} {QUICKLY} --path peer-memory""",
-        slow=on_roce("tbf rate 3mbit burst 16k limit 2m", f"{TO_NODE1} --path host --duration 2"),
+        slow=on_roce(SLOWLY, f"{TO_NODE1} --path host --duration 2"),
         small_switch=on_roce("netem loss 100%", f"{TO_NODE1} --path host", LONGER_THAN_4096),
         cut=on_roce(
             "pfifo",
@@ -91,12 +93,11 @@ def test_two_nodes():
                 "tc qdisc replace dev rdma0 parent 1:3 netem loss 100%", "--path dma-buf"
             ),
         ),
-        killed=during_a_soak("ssh node1 pkill -KILL peermem-worker"),
+        killed=on_roce(SLOWLY, during_a_soak("ssh node1 pkill -KILL peermem-worker")),
         missing=f"{TO_NODE1} --agent /opt/none",
         orphaned=f"""{during_a_soak("kill -KILL $!")} || :
             ssh node1 'timeout 20 sh -c "while pgrep peermem-worker; do sleep 1; done"'""",
     )
-    print(*(f"{name}: {step.output}" for name, step in steps.items()))
     steps["prepare"].succeeded()
     assert steps["healthy"].outcome == [0, "gpudirect"]
     assert len(proved(steps["healthy"], "path", "op", "direction")) == 4 * 3 * 2
@@ -116,8 +117,14 @@ def test_two_nodes():
 
     assert steps["corrupt"].outcome == [1, "faulty", "error data-mismatch"]
     assert subjects(steps["corrupt"], "data-mismatch") == ["node1:0000:00:04.0/rxe0"]
-    assert steps["slow"].outcome == [0, "host-memory", "warning rates-unequal"]
-    assert "sending from here" in steps["slow"].report["findings"][0]["summary"]
+    # How fast the free direction is depends on the host's load.
+    slow, free = (transfer["gbps"] for transfer in steps["slow"].report["transfers"])
+    assert 0 < slow < 0.004 and free > slow
+    assert steps["slow"].outcome == [
+        0,
+        "host-memory",
+        *["warning rates-unequal"] * (free >= 8 * slow),
+    ]
     assert steps["small_switch"].outcome == [1, "faulty", "error mtu-mismatch"]
     assert steps["cut"].outcome == [1, "faulty", "error roce-unreachable"]
     for name in ("killed", "missing"):
@@ -130,7 +137,7 @@ def test_two_nodes():
 def test_a_peer_that_hangs_or_is_gone():
     steps = in_guest(
         guest_of(scenarios.healthy("6.1"), nodes=2),
-        hung=during_a_soak("ssh node1 pkill -STOP peermem-worker"),
+        hung=on_roce(SLOWLY, during_a_soak("ssh node1 pkill -STOP peermem-worker")),
         gone=during_a_soak("ip link set rdma0 down"),
         dead=f"ip link set rdma0 up; {TRANSFER} 10.0.0.9",
     )

@@ -18,6 +18,9 @@ def on_bare_metal(layer, hardware):
         hardware.files = {"tmp/cpuinfo": hardware.files["proc/cpuinfo"], "sys/module/x/y": ""}
         hardware.write(root / "tmp/tree")
         root.run("cp", "-a", "/tmp/tree/sys", "/")
+        for index, device in enumerate(list((root / "sys/class/infiniband").iterdir())):
+            root.write(f"/sys/class/infiniband_verbs/uverbs{index}/ibdev", device.name)
+            root.write(f"/dev/infiniband/uverbs{index}", "")
         root.write("/tmp/release", kernel.release_of(layer))
         with mounted("--bind", root / "tmp/tree/tmp/cpuinfo", root / "proc/cpuinfo"):
             with mounted("--bind", root / "tmp/release", root / "proc/sys/kernel/osrelease"):

@@ -16,7 +16,7 @@ using namespace std::chrono_literals;
 constexpr auto reading_limit = 30s;
 
 Snapshot read_tree(const fs::path& root, const Deadline& deadline) {
-    if (list_folder(root / "sys").empty()) {
+    if (!is_live(root) && list_folder(root / "sys").empty()) {
         throw Error(ExitCode::usage, root.string() + " has no sys folder",
                     "give a folder that holds copies of a machine's /sys, /proc and /lib/modules");
     }
