@@ -40,7 +40,8 @@ def test_only_fix_acs_clears_and_only_on_the_path():
     with on_bare_metal(scenarios.healthy("6.12"), hardware) as machine:
         before = state(machine, "/sys")
         assert "pci=disable_acs_redir=" + ";".join(ON_THE_PATH) in machine.tool("fix", "-y").output
-        assert "weakens isolation" in machine.tool("fix", "--acs", "--dry-run").output
+        shown = machine.tool("fix", "--acs", "--dry-run").output
+        assert "weakens isolation" in " ".join(shown.split())
         assert state(machine, "/sys") == before
 
         assert "error acs-redirect" not in machine.tool("fix", "--acs", "-y", "--json").findings
