@@ -57,11 +57,10 @@ Report explain(const Sightings& log, const CheckOptions& options) {
     const bool is_quiet = judgement.exit_code == ExitCode::success &&
                           std::all_of(judgement.findings.begin(), judgement.findings.end(),
                                       [](const Finding& it) { return it.severity == Severity::info; });
-    return {
-        std::move(judgement),
-        Statement{is_quiet
-                      ? "The log shows no error. Only a transfer proves a path: sudo peermem-check"
-                      : "Start with the first finding. A log proves nothing; on the machine, run: sudo peermem-check"}};
+    topology.outcome =
+        is_quiet ? "The log shows no error. Only a transfer proves a path: sudo peermem-check"
+                 : "Start with the first finding. A log proves nothing; on the machine, run: sudo peermem-check";
+    return {std::move(judgement), std::move(topology)};
 }
 
 Report explain_command(const std::vector<std::string>& names, const CheckOptions& options, const Deadline& deadline) {

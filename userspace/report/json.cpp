@@ -139,6 +139,9 @@ Json detection_json(const Detection& detection) {
 }
 
 void add(Json& json, const Topology& topology) {
+    if (!topology.outcome.empty()) {
+        json["outcome"] = topology.outcome;
+    }
     json["pairs"] = Json::array();
     for (const auto& machine : topology.machines) {
         for (auto& pair : pairs_json(machine.snapshot, topology.options)) {

@@ -25,6 +25,8 @@ struct Topology {
     std::vector<Machine> machines;
     CheckOptions options;
     bool with_tree = true;
+    // The closing line of a report that has no machine.
+    std::string outcome{};
 };
 
 // What a command did, in one line.

@@ -134,13 +134,16 @@ std::string details_text(const Report& report) {
 
 std::string closing_text(const Report& report) {
     std::string text = ignored_text(report.judgement.ignored);
+    const auto* topology = std::get_if<Topology>(&report.details);
     if (const auto* check = std::get_if<CheckDetails>(&report.details)) {
         text += check_closing(report.judgement, *check);
     } else if (std::holds_alternative<ClusterRun>(report.details)) {
         text += cluster_closing(report.judgement);
     } else if (const auto* outcome = std::get_if<Statement>(&report.details)) {
         text += printable(outcome->text) + "\n";
-    } else if (std::holds_alternative<Topology>(report.details) && report.judgement.findings.empty()) {
+    } else if (topology != nullptr && !topology->outcome.empty()) {
+        text += printable(topology->outcome) + "\n";
+    } else if (topology != nullptr && report.judgement.findings.empty()) {
         text += "No fault was seen on these paths. Only a transfer proves them: sudo peermem-check\n";
     }
     return text;
