@@ -3,7 +3,7 @@
 import dataclasses
 
 import pytest
-from lab import arm64, debian, host, kernel, product, scenarios, standins
+from lab import arm64, debian, guest, host, kernel, product, scenarios, standins
 from steps import all_succeed, guest_of, in_guest
 
 pytestmark = pytest.mark.full
@@ -62,7 +62,11 @@ def test_arm64_packages_from_a_clone_install_and_prove_the_path():
             for deb in arm64.build_packages(root).iterdir():
                 (debs / deb.name).write_bytes(deb.read_bytes())
         machine = dataclasses.replace(
-            arm64.machine(arm64.with_headers()), shares=[debs], memory_mib=2048, timeout=3600
+            arm64.machine(arm64.with_headers()),
+            shares=[debs],
+            checks=guest.MemoryChecks.NONE,
+            memory_mib=2048,
+            timeout=3600,
         )
         steps = in_guest(
             machine,

@@ -4,6 +4,7 @@ import json
 
 import pytest
 from lab import debug_kernel, product, scenarios, standins, vendor
+from lab.guest import MemoryChecks
 from steps import all_succeed, guest_of, in_guest
 
 PERSONALITIES = ["ofed-5.5", "ubuntu-old", "ofed-5.4", "ofed-5.2", "ofed-5.1", "ofed-4.9"]
@@ -31,7 +32,7 @@ def against_every_provider(mode):
 @both_modes
 def test_every_provider_generation(mode):
     steps = in_guest(
-        guest_of(scenarios.healthy("6.12")),
+        guest_of(scenarios.healthy("6.12"), checks=MemoryChecks.THOROUGH),
         **against_every_provider(mode),
         unmerged="cat /sys/kernel/debug/provider/mergeable_entries",
         log="dmesg",
@@ -43,7 +44,7 @@ def test_every_provider_generation(mode):
 
 @both_modes
 def test_short_stress(mode):
-    machine = guest_of(scenarios.healthy("6.1"))
+    machine = guest_of(scenarios.healthy("6.1"), checks=MemoryChecks.THOROUGH)
     all_succeed(
         in_guest(machine, stress=reload(MODES[mode]) + f"mr-test stress 3000 1 {MODES[mode]}")
     )
@@ -149,7 +150,7 @@ def on_the_debug_kernel(steps, then=":", cpus=2, **settings):
     # KASAN does the work of slab debugging.
     machine = guest_of(
         layer,
-        options="slub_debug=- page_poison=0",
+        checks=MemoryChecks.NONE,
         memory_mib=2048,
         cpus=cpus,
         timeout=4 * 3600,

@@ -8,10 +8,7 @@ pytestmark = pytest.mark.full
 
 # --no-load, so that it is the boot unit that must have loaded the module.
 CHECK = "peermem-check --no-load --require peer-memory --json"
-# No logins, and none of the slab debugging that would double the time that dpkg and DKMS take.
-OPTIONS = (
-    "systemd.mask=getty.target systemd.mask=serial-getty@ttyS0.service slub_debug=- page_poison=0"
-)
+NO_LOGINS = "systemd.mask=getty.target systemd.mask=serial-getty@ttyS0.service"
 UPGRADE = "DEBIAN_FRONTEND=noninteractive apt-get install -y /lab/upgrade/*.deb"
 REPLACE = "cp /lab/ib_peer_core.ko /lib/modules/$(uname -r)/updates/lab; depmod"
 PREBUILT = "Package: standin-modules\nVersion: 1\nArchitecture: all\nMaintainer: none\nDescription: test stand-ins\n"
@@ -48,7 +45,8 @@ def test_kernel_upgrade_and_a_provider_replaced_behind_dpkgs_back():
             machine = guest.Guest(
                 product.with_providers(series),
                 fabric.trees(system),
-                OPTIONS,
+                NO_LOGINS,
+                checks=guest.MemoryChecks.NONE,
                 memory_mib=2048,
                 timeout=3600,
                 disk=disk,

@@ -74,23 +74,18 @@ def unpacked_kernel(pages: str) -> Layer:
         for folder in ("lib/modules", "usr/lib/modules", "usr/src"):
             if (root / "tmp/kernel" / folder).is_dir():
                 root.run("cp", "-a", f"/tmp/kernel/{folder}/.", f"/{folder}")
-        for unused in (
-            "drivers/gpu",
-            "drivers/media",
-            "drivers/net/wireless",
-            "drivers/iio",
-            "sound",
-        ):
-            root.run("rm", "-rf", f"/lib/modules/{release}/kernel/{unused}")
+        modules = root / f"usr/lib/modules/{release}/kernel"
+        for module in list(modules.rglob("*.ko*")):
+            if not str(module.relative_to(modules)).startswith(tuple(kernel.KEPT_MODULES)):
+                module.unlink()
         (root / f"usr/src/linux-headers-{release}/vmlinux").unlink(missing_ok=True)
         root.write("/lab/release", release)
         root.copy_in(root / f"tmp/kernel/boot/vmlinuz-{release}", "/lab/kernel")
         kernel.extract_sources(root, release)
 
     doing = f"downloading Debian's arm64 kernel with {pages} pages"
-    return build_layer(
-        f"linux-arm64-{pages}", doing, toolchain(), recipe, [], [METAPACKAGES[pages]]
-    )
+    depends = [METAPACKAGES[pages], kernel.KEPT_MODULES]
+    return build_layer(f"linux-arm64-{pages}", doing, toolchain(), recipe, [], depends)
 
 
 def providers(pages: str) -> Layer:

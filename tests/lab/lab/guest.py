@@ -1,6 +1,7 @@
 """Boots guests, runs one command in the first, and judges the kernels' logs."""
 
 import contextlib
+import enum
 import os
 import re
 import shutil
@@ -21,7 +22,8 @@ KERNEL_TROUBLE = re.compile(
 )
 KERNEL_OPTIONS = (
     "panic=-1 oops=panic loglevel=5 mitigations=off nokaslr cryptomgr.notests no_timer_check "
-    "iommu.strict=1 slub_debug=FZPU page_poison=1"
+    # Addresses that stay put let QEMU reuse its translations. Zeroing would hide uninitialised reads.
+    "iommu.strict=1 norandmaps init_on_alloc=0"
 )
 # The stand-ins expect the adapter in slot 3 and the GPU in slot 4.
 DEVICES = "-device pci-testdev,addr=3 -device pci-testdev,addr=4"
@@ -34,6 +36,14 @@ MACHINES = {
 }
 
 
+class MemoryChecks(enum.Enum):
+    """Thorough ones double the time of whatever a guest does."""
+
+    NONE = ""
+    RED_ZONES_AND_POISON = "slub_debug=ZP"
+    THOROUGH = "slub_debug=FZPU page_poison=1"
+
+
 @dataclass
 class Guest:
     """`layer` supplies /lab/kernel and /lab/initramfs; `trees` are the root, topmost first."""
@@ -43,6 +53,7 @@ class Guest:
     options: str = ""
     shares: Sequence[Path] = field(default_factory=list)
     memory_mib: int = 1024
+    checks: MemoryChecks = MemoryChecks.RED_ZONES_AND_POISON
     # A second emulated CPU slows the boot, and on a busy host can stall it for a minute.
     cpus: int = 1
     # The clock follows the instructions run, so timer ticks do not crowd out a slow guest's work.
@@ -117,8 +128,8 @@ def started(
         argv += ["-drive", f"if=virtio,format=raw,cache=unsafe,file={guest.disk}"]
     argv += ["-kernel", str(guest.layer.find("/lab/kernel"))]
     argv += ["-initrd", str(guest.layer.find("/lab/initramfs"))]
-    argv += ["-append", f"{MACHINES[guest.architecture][1]} {KERNEL_OPTIONS} {guest.options}"]
-    argv[-1] += " LAB_DISK=/dev/vda" if guest.disk else ""
+    options = [MACHINES[guest.architecture][1], KERNEL_OPTIONS, guest.checks.value, guest.options]
+    argv += ["-append", " ".join([*options, *(["LAB_DISK=/dev/vda"] if guest.disk else [])])]
     (job / "node").write_text(f"{node} {guest.nodes}\n")
     with open(job / "qemu", "wb") as log:
         process = subprocess.Popen(
