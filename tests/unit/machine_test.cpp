@@ -4,6 +4,7 @@
 
 #include "catch.hpp"
 #include "machine/module_index.hpp"
+#include "machine/port_counters.hpp"
 #include "machine/snapshot.hpp"
 #include "os/error.hpp"
 #include "scratch.hpp"
@@ -96,4 +97,19 @@ TEST_CASE("the setting is read however it was typed, and a wrong one is refused"
         root.write("etc/peermem.conf", text);
         CHECK_THROWS_AS(read_settings(root.path()), Error);
     }
+}
+
+TEST_CASE("a counter counts errors only if a word of its name says so") {
+    Scratch root;
+    const std::map<std::string, uint64_t> errors{{"VL15_dropped", 1},     {"local_ack_timeout_err", 1},
+                                                 {"np_cnp_sent", 1},      {"out_of_sequence", 1},
+                                                 {"roce_adp_retrans", 1}, {"symbol_error", 1}};
+    const std::string folder = "sys/class/infiniband/mlx5_0/ports/1/hw_counters/";
+    for (const auto& entry : errors) {
+        root.write(folder + entry.first, "1\n");
+    }
+    for (const char* name : {"ack_deferred", "bytes_transferred", "rx_write_requests"}) {
+        root.write(folder + name, "1\n");
+    }
+    CHECK(read_error_counters(root.path(), "mlx5_0", 1) == errors);
 }

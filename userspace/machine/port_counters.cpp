@@ -17,10 +17,11 @@ constexpr std::array<std::string_view, 8> link_damage{"excessive_buffer_overrun_
                                                       "rx_icrc_encapsulated",
                                                       "symbol_error"};
 
-// Every driver has names of its own.
-bool counts_trouble(std::string_view name) {
-    return counts_link_damage(name) || contains_any(name, {"err", "discard", "drop", "out_of_", "duplicate_request",
-                                                           "retrans", "cnp", "ecn_marked"});
+// Every driver has names of its own. Only the start of a word counts: "deferred" is no error.
+bool counts_trouble(const std::string& name) {
+    return counts_link_damage(name) ||
+           contains_any("_" + name, {"_err", "_discard", "_drop", "_out_of_", "_duplicate_request", "_retrans", "_cnp",
+                                     "_ecn_marked"});
 }
 
 }  // namespace
