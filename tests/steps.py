@@ -6,10 +6,12 @@ import re
 import subprocess
 from dataclasses import dataclass
 
+import pytest
 from lab import fabric, guest, host
 
 CAPTURES = host.CHECKOUT.parent / "shared/captures"
 KERNELS = ["6.1", "6.12"]
+OLDER_KERNEL_IN_FULL = [pytest.param("6.1", marks=pytest.mark.full), "6.12"]
 AS_NOBODY = "setpriv --reuid=65534 --regid=65534 --clear-groups"
 CLIENT_IS_LOADED = "test -e /sys/module/nvidia_peermem"
 NO_DMA_BUF = "echo N >/sys/module/rdma_rxe/parameters/dma_buf"

@@ -3,10 +3,10 @@
 import re
 
 import pytest
-from steps import CLIENT_IS_LOADED, KERNELS, NO_DMA_BUF, in_scenario
+from steps import CLIENT_IS_LOADED, KERNELS, NO_DMA_BUF, OLDER_KERNEL_IN_FULL, in_scenario
 
 CHECK = "peermem-check --json --require peer-memory"
-both_kernels = pytest.mark.parametrize("kernel", KERNELS)
+both_kernels = pytest.mark.parametrize("kernel", OLDER_KERNEL_IN_FULL)
 
 
 def transfers(step, path):
@@ -25,7 +25,7 @@ def assert_proved(step, path):
         assert (transfer["status"], transfer["bytes_verified"]) == ("ok", 2 << 20)
 
 
-@both_kernels
+@pytest.mark.parametrize("kernel", KERNELS)
 def test_healthy(kernel):
     steps = in_scenario(
         "healthy",
@@ -111,6 +111,7 @@ def test_gb10(kernel):
         required=CHECK,
         load="peermem-check load --json",
         sync="peermem-check sync --json",
+        symbols="peermem-check symbols --json",
         loaded=CLIENT_IS_LOADED,
     )
     stub = "info peermem-stub"
@@ -119,6 +120,7 @@ def test_gb10(kernel):
     assert steps["required"].outcome == [1, "faulty", "error gpudirect-unsupported", stub]
     assert steps["load"].findings == steps["sync"].findings == ["info gpudirect-unsupported"]
     assert steps["sync"].report["kernels"][0]["state"] == "unsupported"
+    assert steps["symbols"].findings == ["info gpudirect-unsupported", stub]
     assert steps["loaded"].status == 1
 
 

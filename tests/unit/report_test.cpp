@@ -61,3 +61,13 @@ TEST_CASE("every finding is in the manual") {
         CHECK(contains(manual, fmt::format("| `{}` |", id)));
     }
 }
+
+TEST_CASE("a remedy is not told twice in a row") {
+    const std::vector<Remedy> build{{Actor::administrator, "build it", "sudo peermem-check sync"}};
+    const std::string text = to_text(Findings{{Id::peermem_stub, Severity::error, "theirs", "a stub", {}, build},
+                                              {Id::peermem_not_built, Severity::error, "ours", "absent", {}, build}});
+    CHECK(text ==
+          "error: peermem-stub (theirs)\n  a stub\n"
+          "  fix:  administrator: build it:\n          sudo peermem-check sync\n\n"
+          "error: peermem-not-built (ours)\n  absent\n  fix:  the same\n");
+}

@@ -32,6 +32,8 @@ Report symbols_command(const SymbolsOptions& options) {
     } else if (options.build_inputs) {
         findings[0].severity = Severity::error;
     } else if (const auto gb10 = find_gb10(options.root)) {
+        // That ours is not built is as it should be there.
+        std::erase_if(findings, [](const Finding& finding) { return finding.id == Id::peermem_not_built; });
         findings = at_most(Severity::info, findings);
         for (auto& finding : findings) {
             finding.fix.clear();

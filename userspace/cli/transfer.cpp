@@ -14,6 +14,7 @@ using namespace std::chrono_literals;
 
 // A login, and CUDA's start on many GPUs.
 constexpr auto greeting_limit = 90s;
+constexpr auto shortest_run_with_progress = 3s;
 
 // On standard error, so that standard output stays one report.
 class Progress {
@@ -104,8 +105,9 @@ Report transfer_command(const TransferOptions& options, const CheckOptions& chec
     Snapshot snapshot = observe_live(worker, check.gpus.empty() ? Users::to_skip : Users::uncounted, deadline);
     check_selection(snapshot, check);
     const Side near{worker, preferences_on(snapshot, options.overrides)};
-    const auto duration = options.choice.measure.value().duration;
-    const ProgressSink progress = duration ? ProgressSink(Progress(*duration)) : ProgressSink();
+    const auto duration = options.choice.measure.value().duration.value_or(0s);
+    const ProgressSink progress =
+        duration >= shortest_run_with_progress ? ProgressSink(Progress(duration)) : ProgressSink();
 
     Run run;
     run.options = check;

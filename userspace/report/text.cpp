@@ -50,7 +50,7 @@ std::string render(const Judgement& /*judgement*/, const ModuleTree& tree) {
 }
 
 std::string render(const Judgement& /*judgement*/, const std::vector<KernelSync>& kernels) {
-    Table table{{"Kernel", "Action", "State"}};
+    Table table{{"Kernel", "Action", "State afterwards"}};
     for (const auto& kernel : kernels) {
         table.push_back({kernel.kernel, std::string(name_of(kernel.action)), std::string(name_of(kernel.state))});
     }
@@ -86,10 +86,14 @@ std::string group_text(std::span<const Finding> group) {
                 "  seen: " + printable(named ? line : finding.subject + ": " + line) + "\n";
         }
     }
-    std::string text =
-        wrapped(fmt::format("{}: {} ", name_of(first.severity), name_of(first.id)), "(" + join(subjects, ", ") + ")") +
-        wrapped("  ", first.summary) + seen + effects;
-    for (const auto& remedy : first.fix) {
+    return wrapped(fmt::format("{}: {} ", name_of(first.severity), name_of(first.id)),
+                   "(" + join(subjects, ", ") + ")") +
+           wrapped("  ", first.summary) + seen + effects;
+}
+
+std::string remedies_text(const std::vector<Remedy>& remedies) {
+    std::string text;
+    for (const auto& remedy : remedies) {
         text += wrapped("  fix:  ", Remedy{remedy.actor, remedy.action}.text() + (remedy.command.empty() ? "" : ":"));
         text += remedy.command.empty() ? "" : "          " + printable(remedy.command) + "\n";
     }
@@ -99,7 +103,7 @@ std::string group_text(std::span<const Finding> group) {
 std::string changes_text(const std::vector<Change>& changes) {
     std::string text;
     for (const auto& change : changes) {
-        text += wrapped(change.done ? "Done:     " : "Not done: ", change.description);
+        text += wrapped(change.done ? "Done:  " : "To do: ", change.description);
     }
     return changes.empty() ? "There is nothing that fix can change.\n" : text;
 }
@@ -116,11 +120,14 @@ std::string ignored_text(const Findings& ignored) {
 
 std::string to_text(const Findings& findings) {
     std::vector<std::string> parts;
+    std::vector<Remedy> last_told;
     for (auto first = findings.begin(); first != findings.end();) {
         const auto end = std::find_if(first + 1, findings.end(), [&](const Finding& finding) {
             return !finding.follows && !differ_only_in_subject(*first, finding);
         });
-        parts.push_back(group_text({first, end}));
+        const bool repeats = !last_told.empty() && first->fix == last_told;
+        parts.push_back(group_text({first, end}) + (repeats ? "  fix:  the same\n" : remedies_text(first->fix)));
+        last_told = first->fix;
         first = end;
     }
     return paragraphs(parts);
