@@ -149,3 +149,8 @@ def test_snapshots_and_markdown_name_no_machine(tmp_path):
     assert [finding.split()[1] for finding in again.findings] == ["gid-index-wrong"] * 3 + [
         "subnet-shared"
     ]
+
+
+def test_a_mistyped_command_is_called_one():
+    tool("explian", "job.log").refused("there is no command 'explian'")
+    tool("--frobnicate").refused("not expected: --frobnicate")

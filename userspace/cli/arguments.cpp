@@ -42,9 +42,19 @@ Ignored read_ignored(const std::string& entry) {
     return {*id, address ? address->text() : subject};
 }
 
+// CLI11 would list beside each option all those that it excludes.
+class PlainHelp : public CLI::Formatter {
+public:
+    std::string make_option_opts(const CLI::Option* option) const override {
+        const std::string kind = option->get_type_name();
+        return option->get_items_expected_max() == 0 ? "" : " " + kind.substr(0, kind.find(":{"));
+    }
+};
+
 class Parser {
 public:
     explicit Parser(Arguments& arguments) : arguments_(arguments) {
+        app_.formatter(std::make_shared<PlainHelp>());
         app_.set_version_flag("--version", "peermem-check " + std::string(version));
         app_.footer("Exit status: 0 proved, 1 faulty, 2 wrong usage, 3 unproven. See peermem-check(8).");
         app_.require_subcommand(0, 1);
@@ -70,7 +80,9 @@ public:
             return false;
         } catch (const CLI::ParseError& error) {
             settle_format();
-            throw wrong_usage(error.what());
+            const auto unknown = app_.remaining();
+            const bool is_command = app_.get_subcommands().empty() && !unknown.empty() && !unknown[0].starts_with('-');
+            throw wrong_usage(is_command ? "there is no command '" + unknown[0] + "'" : error.what());
         }
         settle_format();
         for (const auto* command : app_.get_subcommands()) {
@@ -120,8 +132,9 @@ private:
         auto* passive = app_.add_flag("--passive", options.passive, "Load nothing, open no CUDA context, move no data");
         only_for({check}, passive);
         only_for({check}, app_.add_flag("--no-load", no_load_, "Do not load the module"));
-        auto* require = only_for({check, transfer, cluster}, add_list("--require", required_, "PATH",
-                                                                      "Make it an error if this path is not proved"))
+        auto* require = only_for({check, transfer, cluster},
+                                 add_list("--require", required_, "PATH",
+                                          "It must be proved: gpudirect, peer-memory, dma-buf, pinned-host or host"))
                             ->check(CLI::IsMember({"gpudirect", "peer-memory", "dma-buf", "pinned-host", "host"}))
                             ->excludes(passive);
         only_for(
@@ -149,14 +162,15 @@ private:
             ->type_name("ID[:SUBJECT]")
             ->allow_extra_args(false);
         only_for({check, topo, explain, transfer, cluster},
-                 app_.add_option("--fail-on", fail_on_, "The least severity that makes a fault"))
+                 app_.add_option("--fail-on", fail_on_, "error, or warning to make those faults too"))
             ->type_name("SEVERITY")
             ->check(CLI::IsMember({"error", "warning"}));
         app_.option_defaults()->group("Options");
     }
 
     CLI::App* add(Command command, const char* help) {
-        return app_.add_subcommand(std::string(name_of(command)), help);
+        return app_.add_subcommand(std::string(name_of(command)), help)
+            ->footer("For the options that commands share, and the exit status, see peermem-check --help.");
     }
 
     void declare_commands() {
@@ -190,8 +204,8 @@ private:
         auto* acs = command->add_flag("--acs", arguments_.fix.acs, "Also clear ACS redirects, which weakens isolation");
         command->add_flag("--undo", arguments_.fix.undo, "Put back what fix has changed")->excludes(acs);
 
-        add(run, "Run a program that registers GPU memory by address on a kernel with only dma-buf: run -- PROGRAM...")
-            ->add_option("program", arguments_.operands, "With its arguments, after --")
+        add(run, "Run a program with the dma-buf bridge, for kernels with no peer-memory API")
+            ->add_option("program", arguments_.operands, "With its arguments, as in: run -- PROGRAM ARGUMENT...")
             ->type_name("PROGRAM")
             ->required();
         add(snapshot, "Print the machine as one redacted JSON file");
