@@ -15,7 +15,7 @@ namespace {
 
 constexpr const char* how_to_start =
     "start it as: mpirun --map-by node --bind-to none peermem-check cluster, or: "
-    "srun --mpi=pmix --ntasks-per-node=1 peermem-check cluster";
+    "srun --mpi=pmix --nodes=N --ntasks-per-node=1 peermem-check cluster";
 
 // PMIx has a timeout of its own, but not every launcher honours it.
 template <class Call>

@@ -1,0 +1,59 @@
+"""The manual's commands for Slurm, under the real one."""
+
+import re
+
+import pytest
+from lab import fabric, host, scenarios
+from lab.layer import build_layer
+from steps import guest_of, in_guest
+
+pytestmark = pytest.mark.full
+
+SETTINGS = """\
+ClusterName=lab
+SlurmctldHost=node0
+AuthType=auth/none
+CredType=cred/none
+ProctrackType=proctrack/pgid
+StateSaveLocation=/var/lib/slurm/slurmctld
+SlurmdSpoolDir=/var/lib/slurm/slurmd
+MessageTimeout=60
+NodeName=node[0-1]
+PartitionName=all Nodes=ALL Default=YES
+"""
+START = """slurmctld; slurmd; ssh node1 'slurmd >/dev/null 2>&1'
+    timeout 120 sh -c 'until [ "$(sinfo -h -t idle -o %D)" = 2 ]; do sleep 1; done'"""
+
+
+def slurm():
+    def recipe(root):
+        root.install("slurmctld", "slurmd", "slurm-client")
+        root.write("/etc/slurm/slurm.conf", SETTINGS)
+
+    return build_layer("slurm", "installing Slurm", fabric.tools(), recipe, [], [SETTINGS])
+
+
+def from_the_manual(page, pattern):
+    return re.search(pattern, (host.CHECKOUT / "docs" / page).read_text(), re.M | re.S)[1]
+
+
+def test_srun_and_the_health_check():
+    cluster = from_the_manual("cluster.md", r"^(srun .*?)$")
+    health = from_the_manual("fleets.md", r"^(#!/bin/sh.*?)^```")
+    machine = guest_of(scenarios.healthy("6.12"), nodes=2, timeout=1200)
+    machine.trees = [slurm().files, *machine.trees]
+    corrupt = "echo 1 >/sys/module/ib_peer_core/parameters/corrupt"
+    steps = in_guest(
+        machine,
+        start=START,
+        healthy=cluster,
+        planted=f"ssh node1 '{corrupt}'; {cluster} --json",
+        as_a_job="srun peermem-check --passive",
+        health=f"(\n{health}); sinfo -h -R -o '%N %E'",
+    )
+    steps["start"].succeeded()
+    assert steps["healthy"].succeeded().count("Verdict: gpudirect") == 1
+    assert steps["planted"].outcome[:3] == [1, "faulty", "error data-mismatch"]
+    assert steps["planted"].report["findings"][0]["subject"].startswith("node1")
+    steps["as_a_job"].succeeded()
+    assert steps["health"].succeeded() == "node0 peermem: hardware-missing"
