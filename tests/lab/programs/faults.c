@@ -142,33 +142,51 @@ void test_faults(int argc, char** argv) {
     }
 }
 
+/* Registers with the nth allocation failing. Returns how far the countdown stayed from that one. */
+static long offer_failing(long nth, CUdeviceptr gpu, size_t size, int* error) {
+    int offer = open_offer();
+    int countdown = open("/proc/thread-self/fail-nth", O_RDWR | O_CLOEXEC);
+    char text[24];
+
+    EXPECT(pwrite(countdown, text, snprintf(text, sizeof(text), "%ld", nth), 0) > 0);
+    *error = offer_to(offer, gpu, size);
+    EXPECT(pread(countdown, text, sizeof(text), 0) > 0);
+    EXPECT(pwrite(countdown, "0", 1, 0) > 0);
+    close(countdown);
+    close(offer);
+    EXPECT(*error == 0 || *error == ENOMEM);
+    expect_nothing_pinned();
+    return strtol(text, NULL, 10);
+}
+
+static void fail_each_from(long first, CUdeviceptr gpu, size_t size) {
+    long nth = first;
+    int failed = 0;
+    int error;
+
+    for (; offer_failing(nth, gpu, size, &error) == 0; nth++) {
+        failed += error != 0;
+    }
+    printf("allocations %ld to %ld made to fail, %d of them fatal\n", first, nth - 1, failed);
+    EXPECT_EQ(error, 0);
+    EXPECT(failed > 1);
+}
+
 /* Fails the first allocation of a registration, then the second, until none is left. Needs failslab. */
 void test_allocations(int argc, char** argv) {
+    enum { NEVER = 1000000, FROM_THE_END = 48 };
+    /* Enough runs that the table is a chain of two allocations. */
+    const size_t chained = 160 * GPU_PAGE;
+    int error;
+
     rig_open();
     control_set("failslab/verbose", 0);
     control_set("failslab/ignore-gfp-wait", 0);
-    /* Enough runs that the table is a chain of two allocations. */
-    const size_t size = 160 * GPU_PAGE;
     control_set("gpu/layout", SCATTERED);
-    CUdeviceptr gpu = gpu_alloc(size);
-    int offer = open_offer();
-    int countdown = open("/proc/thread-self/fail-nth", O_RDWR | O_CLOEXEC);
-    int failed = 0;
-    char text[16];
+    CUdeviceptr gpu = gpu_alloc(chained);
 
-    for (int nth = 1;; nth++) {
-        EXPECT(pwrite(countdown, text, snprintf(text, sizeof(text), "%d", nth), 0) > 0);
-        int error = offer_to(offer, gpu, size);
-        EXPECT(pread(countdown, text, sizeof(text), 0) > 0);
-        EXPECT(pwrite(countdown, "0", 1, 0) > 0);
-        EXPECT(error == 0 || error == ENOMEM);
-        expect_nothing_pinned();
-        failed += error != 0;
-        if (text[0] != '0') {
-            EXPECT_EQ(error, 0);
-            break;
-        }
-    }
-    printf("%d allocations made to fail\n", failed);
-    EXPECT(failed > 0);
+    fail_each_from(1, gpu, 3 * GPU_PAGE);
+    /* The table is built last, after hundreds of the stand-in's allocations, which are all alike. */
+    offer_failing(NEVER, gpu, chained, &error);
+    fail_each_from(NEVER - offer_failing(NEVER, gpu, chained, &error) - FROM_THE_END, gpu, chained);
 }
