@@ -6,11 +6,12 @@ comma := ,
 CHECKED = $(BUILD)/checked
 CHECKED_FLAGS = -O0 -g1 -D_GLIBCXX_ASSERTIONS -fsanitize=address,undefined -fno-sanitize-recover=all
 
-.PHONY: test test-deps lint test-unit test-lab test-gpu test-full fuzz bench
+.PHONY: test test-deps lint test-unit lab-layers test-lab test-gpu test-full fuzz bench
 
+# Side by side, because building the lab's layers often leaves all cores but one idle.
 test: test-deps
-	$(MAKE) lint
-	$(MAKE) test-lab
+	$(MAKE) -j3 lint test-unit lab-layers
+	$(AS_ROOT) $(PYTEST) -m 'not full'
 
 test-deps:
 	scripts/install-deps build lab test
@@ -19,12 +20,14 @@ lint: test-deps
 	scripts/lint $(PROJECT_FLAGS)
 
 test-unit: test-deps
-	$(MAKE) -s -j$(JOBS) BUILD=$(CHECKED) CXX="ccache $(CXX)" CXXFLAGS="$(CHECKED_FLAGS)" WERROR=-Werror \
+	MAKEFLAGS= $(MAKE) -s -j$(JOBS) BUILD=$(CHECKED) CXX="ccache $(CXX)" CXXFLAGS="$(CHECKED_FLAGS)" WERROR=-Werror \
 		all $(CHECKED)/unit-tests $(CHECKED)/gpu-check
 	$(CHECKED)/unit-tests
 
-test-lab: test-unit
+lab-layers: test-deps
 	LAB_PROGRESS=1 tests/lab/prepare
+
+test-lab: test-unit lab-layers
 	$(AS_ROOT) $(PYTEST) -m 'not full'
 
 test-full: test

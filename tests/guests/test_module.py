@@ -10,6 +10,7 @@ from steps import all_succeed, guest_of, in_guest
 PERSONALITIES = ["ofed-5.5", "ubuntu-old", "ofed-5.4", "ofed-5.2", "ofed-5.1", "ofed-4.9"]
 MODES = {"persistent": "persistent_api_support=1", "revocable": "persistent_api_support=0"}
 CLIENTS = "cat /sys/kernel/debug/provider/clients"
+DEFAULT_CLIENTS = ["nv_mem persistent plain", "nv_mem_revocable revocable extended"]
 both_modes = pytest.mark.parametrize("mode", MODES)
 
 
@@ -67,9 +68,7 @@ def test_parameters_and_refusals():
         left=CLIENTS,
         log="dmesg",
     )
-    assert (
-        steps["default"].output == "nv_mem persistent plain\nnv_mem_revocable revocable extended\n"
-    )
+    assert steps["default"].output.splitlines() == DEFAULT_CLIENTS
     assert steps["revocable"].output == "nv_mem revocable extended\nnv_mem_nc persistent plain\n"
     assert steps["legacy"].output == "nv_mem revocable plain\nnv_mem_nc persistent plain\n"
     all_succeed({name: steps[name] for name in ("fallback", "both_majors", "old_provider")})
@@ -111,11 +110,8 @@ def driver_with_real_header(root, release):
     "driver, clients",
     [
         (driver_470, ["nv_mem revocable extended"]),
-        (driver_520, ["nv_mem persistent plain", "nv_mem_revocable revocable extended"]),
-        (
-            driver_with_real_header,
-            ["nv_mem persistent plain", "nv_mem_revocable revocable extended"],
-        ),
+        pytest.param(driver_520, DEFAULT_CLIENTS, marks=pytest.mark.full),
+        pytest.param(driver_with_real_header, DEFAULT_CLIENTS, marks=pytest.mark.full),
     ],
     ids=["470", "520", "real-header"],
 )
