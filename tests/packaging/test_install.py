@@ -150,7 +150,7 @@ def next_version(suite):
         for name in ("dkms.conf", "packaging/debian/changelog"):
             file = root / f"tmp/peermem/{name}"
             file.write_text(re.sub(r"\d+\.\d+\.\d+", "9.0.0", file.read_text(), count=1))
-        root.run("env", "DEB_BUILD_OPTIONS=noopt", "make", "-C", "/tmp/peermem", "deb")
+        root.run("make", "-C", "/tmp/peermem", "deb")
         root.copy_in(root / "tmp/peermem/build/deb", "/lab/debs")
 
     return build_layer(
@@ -229,8 +229,8 @@ def test_hooks_honour_no_autoinstall(machine):
 @full
 def test_make_install_with_plain_dkms(machine):
     machine.install(GPU, RDMA)
-    product.copy_sources(machine.root, "/tmp/peermem")
-    make = ["make", "-j2", "-C", "/tmp/peermem", "CXXFLAGS=-O0"]
+    product.copy_compiled_sources(machine.root, "/tmp/peermem", machine.suite)
+    make = ["make", "-j2", "-C", "/tmp/peermem"]
     machine.root.run(*make, "install")
     machine.root.run(
         "dkms", "install", machine.source().name.replace("-", "/"), "-k", machine.release

@@ -32,10 +32,10 @@ def packages(suite: str = "bookworm") -> Layer:
     return build_layer(f"packages-{suite}", doing, debian.base(suite), recipe, SOURCES)
 
 
-def copy_compiled_sources(root: Root, into: str) -> None:
+def copy_compiled_sources(root: Root, into: str, suite: str = "bookworm") -> None:
     """With the objects of the packages' build, so that only linking is left to do."""
     copy_sources(root, into)
-    root.copy_in(packages().find("/lab/obj"), f"{into}/build/obj")
+    root.copy_in(packages(suite).find("/lab/obj"), f"{into}/build/obj")
     root.run("find", f"{into}/build/obj", "-type", "f", "-exec", "touch", "{}", "+")
 
 
