@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* Every call that can fail is made to, and every range that should be refused is offered. */
 #include <fcntl.h>
+#include <limits.h>
 #include <sys/wait.h>
 
 #include "rig.h"
@@ -159,25 +160,40 @@ static long offer_failing(long nth, CUdeviceptr gpu, size_t size, int* error) {
     return strtol(text, NULL, 10);
 }
 
-static void fail_each_from(long first, CUdeviceptr gpu, size_t size) {
-    long nth = first;
-    int failed = 0;
+static long count_allocations(CUdeviceptr gpu, size_t size) {
+    enum { NEVER = 1000000 };
+    long count = 0;
     int error;
 
-    for (; offer_failing(nth, gpu, size, &error) == 0; nth++) {
-        failed += error != 0;
+    /* It settles once the IOMMU's caches are warm. */
+    for (long before = -1, tries = 0; count != before; tries++) {
+        EXPECT(tries < 20);
+        before = count;
+        count = NEVER - offer_failing(NEVER, gpu, size, &error);
+        EXPECT_EQ(error, 0);
     }
-    printf("allocations %ld to %ld made to fail, %d of them fatal\n", first, nth - 1, failed);
-    EXPECT_EQ(error, 0);
-    EXPECT(failed > 1);
+    return count;
 }
 
-/* Fails the first allocation of a registration, then the second, until none is left. Needs failslab. */
+/* From the last backwards, because a failure in the IOMMU's code empties those caches. */
+static void fail_in_turn(CUdeviceptr gpu, size_t size, long most) {
+    long count = count_allocations(gpu, size);
+    long nth = count;
+    int fatal = 0;
+    int error;
+
+    for (; nth > 0 && nth > count - most; nth--) {
+        offer_failing(nth, gpu, size, &error);
+        fatal += error != 0;
+    }
+    printf("allocations %ld to %ld made to fail, %d of them fatal\n", nth + 1, count, fatal);
+    EXPECT(fatal > 1);
+}
+
+/* Fails the allocations of a registration, one at a time. Needs failslab. */
 void test_allocations(int argc, char** argv) {
-    enum { NEVER = 1000000, FROM_THE_END = 48 };
     /* Enough runs that the table is a chain of two allocations. */
     const size_t chained = 160 * GPU_PAGE;
-    int error;
 
     rig_open();
     control_set("failslab/verbose", 0);
@@ -185,8 +201,7 @@ void test_allocations(int argc, char** argv) {
     control_set("gpu/layout", SCATTERED);
     CUdeviceptr gpu = gpu_alloc(chained);
 
-    fail_each_from(1, gpu, 3 * GPU_PAGE);
+    fail_in_turn(gpu, 3 * GPU_PAGE, LONG_MAX);
     /* The table is built last, after hundreds of the stand-in's allocations, which are all alike. */
-    offer_failing(NEVER, gpu, chained, &error);
-    fail_each_from(NEVER - offer_failing(NEVER, gpu, chained, &error) - FROM_THE_END, gpu, chained);
+    fail_in_turn(gpu, chained, 48);
 }
