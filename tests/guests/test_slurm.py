@@ -29,6 +29,8 @@ def slurm():
     def recipe(root):
         root.install("slurmctld", "slurmd", "slurm-client")
         root.write("/etc/slurm/slurm.conf", SETTINGS)
+        # Otherwise slurmd looks for systemd's control groups, though it is to use none.
+        root.write("/etc/slurm/cgroup.conf", "CgroupPlugin=cgroup/v1\n")
 
     return build_layer("slurm", "installing Slurm", fabric.tools(), recipe, [], [SETTINGS])
 
@@ -40,7 +42,7 @@ def from_the_manual(page, pattern):
 def test_srun_and_the_health_check():
     cluster = from_the_manual("cluster.md", r"^(srun .*?)$")
     health = from_the_manual("fleets.md", r"^(#!/bin/sh.*?)^```")
-    machine = guest_of(scenarios.healthy("6.12"), nodes=2, timeout=1200)
+    machine = guest_of(scenarios.healthy("6.12"), nodes=2)
     machine.trees = [slurm().files, *machine.trees]
     corrupt = "echo 1 >/sys/module/ib_peer_core/parameters/corrupt"
     steps = in_guest(
@@ -54,6 +56,6 @@ def test_srun_and_the_health_check():
     steps["start"].succeeded()
     assert steps["healthy"].succeeded().count("Verdict: gpudirect") == 1
     assert steps["planted"].outcome[:3] == [1, "faulty", "error data-mismatch"]
-    assert steps["planted"].report["findings"][0]["subject"].startswith("node1")
+    assert steps["planted"].report["findings"][0]["subject"] == "node1:0000:00:04.0/rxe0"
     steps["as_a_job"].succeeded()
     assert steps["health"].succeeded() == "node0 peermem: hardware-missing"

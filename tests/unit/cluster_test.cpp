@@ -160,3 +160,20 @@ TEST_CASE("a cluster passes only when every rail has") {
     run.members[4].verdict = Verdict::unproven;
     CHECK(verdict_of(run)[0] == "unproven");
 }
+
+TEST_CASE("of two nodes, the one that also fails by itself is blamed, and the fabric only on other rails") {
+    const auto subjects_with = [](const std::vector<Planted>& faults) {
+        ClusterRun run = simulate(2, 2, faults);
+        run.members[1].findings = {{Id::data_mismatch, Severity::error, "mlx5_0", "wrong", {}, {}, {"mlx5_0"}}};
+        CHECK(judge_cluster(run, {{{Id::data_mismatch}, {Id::roce_unreachable}}}).verdict == Verdict::unproven);
+        std::set<std::string> subjects;
+        for (const auto& finding : judge_cluster(run, {}).findings) {
+            subjects.insert(finding.subject);
+        }
+        return subjects;
+    };
+    const Planted corrupting{1, 0, {}, Symptom::wrong_bytes};
+    CHECK(subjects_with({corrupting}) == std::set<std::string>{"n1:mlx5_0"});
+    CHECK(subjects_with({corrupting, {0, 1, {}, Symptom::unreachable}}) ==
+          std::set<std::string>{"fabric", "n1:mlx5_0"});
+}

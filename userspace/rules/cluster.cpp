@@ -66,10 +66,22 @@ Finding finding_for(const ClusterRun& run, const Fault& fault) {
     return finding;
 }
 
+bool fails_in_loopback(const ClusterRun& run, Endpoint at) {
+    constexpr std::array failures{Id::data_mismatch, Id::p2p_path_blocked, Id::adapter_failed};
+    const Member& member = run.members[at.node];
+    return std::any_of(member.findings.begin(), member.findings.end(), [&](const Finding& finding) {
+        return finding.severity == Severity::error && std::count(failures.begin(), failures.end(), finding.id) > 0 &&
+               std::count(finding.devices.begin(), finding.devices.end(), member.rails[at.rail].place.nic) > 0;
+    });
+}
+
 Findings judge_unexplained(const ClusterRun& run) {
     std::map<Symptom, std::vector<const Reading*>> by_symptom;
     for (const auto& reading : run.location.unexplained) {
-        by_symptom[reading.symptom].push_back(&reading);
+        // Where partners are too few to convict an end, its own finding may: the fabric is then no suspect.
+        if (!reading.is_broken() || !(fails_in_loopback(run, reading.from) || fails_in_loopback(run, reading.to))) {
+            by_symptom[reading.symptom].push_back(&reading);
+        }
     }
     Findings findings;
     for (const auto& [symptom, readings] : by_symptom) {
