@@ -18,9 +18,18 @@ CORE = $(call objects_of,$(foreach part,os machine logs rules install transfer c
 
 all: $(BUILD)/peermem-check $(BUILD)/peermem-worker $(BUILD)/libpeermem-bridge.so
 
-$(BUILD)/obj/%.o: %.cpp dkms.conf
+COMPILE = $(CXX) $(PROJECT_FLAGS) $(WARNINGS) $(CPPFLAGS) $(CXXFLAGS)
+# g++ passes over one that was made with other flags. Set this empty for another compiler.
+PRECOMPILED = $(BUILD)/obj/precompiled.hpp.gch
+USE_PRECOMPILED = $(if $(PRECOMPILED),-iquote $(BUILD)/obj -include precompiled.hpp -fpch-preprocess)
+
+$(BUILD)/obj/precompiled.hpp.gch: userspace/precompiled.hpp
 	@mkdir -p $(@D)
-	$(CXX) $(PROJECT_FLAGS) $(WARNINGS) $(CPPFLAGS) $(CXXFLAGS) -MMD -MP -c -o $@ $<
+	$(COMPILE) -x c++-header -c -o $@ $<
+
+$(BUILD)/obj/%.o: %.cpp dkms.conf | $(PRECOMPILED)
+	@mkdir -p $(@D)
+	$(COMPILE) $(USE_PRECOMPILED) -MMD -MP -c -o $@ $<
 
 $(BUILD)/libcore.a: $(CORE)
 	rm -f $@

@@ -1,10 +1,15 @@
 # The test targets, included by the top Makefile.
 
-PYTEST = /usr/bin/python3 -B -m pytest -c tests/pytest.ini --rootdir=tests -n $(JOBS)
+# loadgroup hands out tests one at a time, so that no core is left with a long queue.
+PYTEST = /usr/bin/python3 -B -m pytest -c tests/pytest.ini --rootdir=tests -n $(JOBS) --dist loadgroup
 AS_ROOT = $(if $(SUDO),sudo --preserve-env=PEERMEM_CACHE$(comma)http_proxy$(comma)https_proxy)
 comma := ,
 CHECKED = $(BUILD)/checked
 CHECKED_FLAGS = -O0 -g1 -D_GLIBCXX_ASSERTIONS -fsanitize=address,undefined -fno-sanitize-recover=all
+
+# The first lets ccache work with a precompiled header, and the second serve any clone.
+export CCACHE_SLOPPINESS = pch_defines,time_macros
+export CCACHE_NOHASHDIR = 1
 
 .PHONY: test test-deps lint test-unit lab-layers test-lab test-gpu test-full fuzz bench
 
@@ -39,7 +44,7 @@ FUZZERS = $(patsubst tests/fuzz/%.cpp,%,$(wildcard tests/fuzz/*.cpp))
 FUZZ_SECONDS ?= 120
 fuzz:
 	scripts/install-deps build test full
-	$(MAKE) -s -j$(JOBS) BUILD=$(BUILD)/fuzz CXX="ccache clang++" $(FUZZERS:%=$(BUILD)/fuzz/fuzz-%) \
+	$(MAKE) -s -j$(JOBS) BUILD=$(BUILD)/fuzz CXX="ccache clang++" PRECOMPILED= $(FUZZERS:%=$(BUILD)/fuzz/fuzz-%) \
 		CXXFLAGS="-O1 -g1 -D_GLIBCXX_ASSERTIONS -fsanitize=address,undefined,fuzzer-no-link -fno-sanitize-recover=all"
 	tests/fuzz/run $(BUILD)/fuzz $(FUZZ_SECONDS) $(FUZZERS)
 

@@ -16,6 +16,7 @@ ENVIRONMENT = {
     "DEBIAN_FRONTEND": "noninteractive",
     "CCACHE_DIR": "/ccache",
     "CCACHE_MAXSIZE": "2G",
+    "CCACHE_SLOPPINESS": "pch_defines,time_macros",
     **{name: os.environ[name] for name in ("http_proxy", "https_proxy") if name in os.environ},
 }
 JOBS = f"-j{os.cpu_count()}"
