@@ -158,7 +158,14 @@ TEST_CASE("a transfer between two machines names the one at fault") {
 
     Run run = between(near, far, {Path::peer_memory});
     CHECK(outcome(near, run) == Ids{"gpudirect 0"});
-    run.transfers.back().seconds *= 9;
+    for (auto& result : run.transfers) {
+        result.seconds = 0.06;
+    }
+    run.transfers.back().seconds = 0.6;
+    CHECK(outcome(near, run) == Ids{"gpudirect 0"});
+    for (auto& result : run.transfers) {
+        result.seconds *= 10;
+    }
     run.counters = {{run.plan.controls[0].near, {{"symbol_error", {3, 4}}, {"out_of_sequence", {0, 9}}}}};
     CHECK(outcome(near, run) == Ids{"gpudirect 0", "warning link-errors", "warning rates-unequal"});
     run.counters[0].values.erase("symbol_error");

@@ -117,11 +117,14 @@ std::optional<Finding> gb10_capped(const Snapshot& near, const Snapshot* far, co
 }
 
 std::optional<Finding> rates_unequal(const TransferResult& result, const std::vector<TransferResult>& results) {
+    // Beside a shorter run, one retransmission after half a second would make all the difference.
+    constexpr double shortest_seconds = 0.4;
     Step back = result.step;
     back.direction = opposite(back.direction);
     const auto other = std::find_if(results.begin(), results.end(),
                                     [&](const auto& it) { return it.job == result.job && it.step == back; });
-    if (!result.job.far || other == results.end() || other->gbps() < telling_factor * result.gbps()) {
+    if (!result.job.far || other == results.end() || other->seconds < shortest_seconds ||
+        other->gbps() < telling_factor * result.gbps()) {
         return std::nullopt;
     }
     return Finding{Id::rates_unequal,
