@@ -146,6 +146,16 @@ def test_a_peer_that_hangs_or_is_gone():
     assert "said nothing for 15 s" in steps["hung"].report["findings"][0]["evidence"][0]
 
 
+@pytest.mark.full
+def test_large_messages_on_a_slow_link_are_no_fault():
+    steps = in_guest(
+        guest_of(scenarios.healthy("6.12"), nodes=2),
+        large=f"{TO_NODE1} --path dma-buf --op read --size 8M",
+    )
+    assert steps["large"].outcome[:2] == [0, "gpudirect"]
+    assert proved(steps["large"], "path", "size") >= {("dma-buf", 8 << 20)}
+
+
 def test_mpirun_finds_the_bad_node():
     cluster = f"mpirun -H node0:2,node1,node2 --bind-to none peermem-check cluster {QUICKLY}"
     steps = in_guest(

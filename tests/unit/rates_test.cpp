@@ -158,6 +158,11 @@ TEST_CASE("a transfer between two machines names the one at fault") {
 
     Run run = between(near, far, {Path::peer_memory});
     CHECK(outcome(near, run) == Ids{"gpudirect 0"});
+    Run stalled = run;
+    stalled.transfers.back().status = Status::timeout;
+    stalled.transfers.back().stage = Stage::transfer;
+    stalled.transfers.back().where = Where::unknown;
+    CHECK(outcome(near, stalled) == Ids{"faulty 1", "error roce-unreachable"});
     for (auto& result : run.transfers) {
         result.seconds = 0.06;
     }

@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "machine/port_counters.hpp"
 #include "os/text.hpp"
 #include "rules/detection.hpp"
@@ -49,6 +51,12 @@ public:
         if (result_.where == Where::network) {
             return on_the_wire();
         }
+        if (result_.stage == Stage::transfer && result_.where == Where::unknown && has_carried_others()) {
+            return finding(
+                Id::roce_unreachable, Severity::error,
+                "this transfer broke down, though the path carried others and each machine passes by itself",
+                {{Actor::administrator, "look for lost packets, in the counters and in the switches' flow control"}});
+        }
         if (result_.stage == Stage::transfer) {
             return on_gpu() ? about_this(path_blocked) : adapter_failed();
         }
@@ -68,6 +76,11 @@ public:
 
 private:
     [[nodiscard]] bool on_gpu() const { return is_gpudirect(result_.job.path); }
+
+    [[nodiscard]] bool has_carried_others() const {
+        return std::any_of(run_.transfers.begin(), run_.transfers.end(),
+                           [&](const TransferResult& other) { return other.job == result_.job && other.is_ok(); });
+    }
 
     [[nodiscard]] Finding finding(Id id, Severity severity, std::string summary, std::vector<Remedy> fix) const {
         return {id,

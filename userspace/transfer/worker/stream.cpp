@@ -17,6 +17,8 @@ using Note = Mailbox::Note;
 
 // The adapter gives up by itself after 8 tries of 0.5 s, and then says why. Wait longer than that.
 constexpr auto pass_limit = 10s;
+// Under the tool's own limit for a worker that makes no progress.
+constexpr auto longest_pass_limit = 35s;
 // The other end may still be busy with another lane's failure.
 constexpr auto meeting_limit = 30s;
 constexpr auto limit_once_abandoned = 500ms;
@@ -30,6 +32,12 @@ Latency percentiles(std::vector<float>& samples) {
     return {at(500), at(990), at(999), samples.back()};
 }
 
+// A software device can take a second for each MiB in flight.
+std::chrono::seconds patience_for(const Wiring& wiring, size_t bytes_in_flight) {
+    const std::chrono::seconds more(wiring.in_software ? bytes_in_flight >> 20 : 0);
+    return std::min(pass_limit + more, longest_pass_limit);
+}
+
 class Stream {
 public:
     Stream(const Wiring& wiring, Painter& painter, const Task& task, uint32_t index, Signals& signals, Gauges& gauges)
@@ -40,7 +48,8 @@ public:
           signals_(signals),
           gauges_(gauges),
           slots_(task.step.latency ? 1 : slot_count),
-          chains_(wiring, task.step) {
+          chains_(wiring, task.step),
+          patience_(patience_for(wiring, slots_ * chains_.pass_bytes())) {
         samples_.reserve(task.step.latency ? most_samples : 0);
     }
 
@@ -121,7 +130,8 @@ private:
     }
 
     template <class Condition>
-    void await(Condition holds, std::chrono::seconds limit = pass_limit) {
+    void await(Condition holds, std::chrono::seconds at_least = 0s) {
+        const auto limit = std::max(at_least, patience_);
         std::optional<Clock::time_point> idle_since;
         while (!holds()) {
             if (poll()) {
@@ -280,6 +290,7 @@ private:
     Gauges& gauges_;
     size_t slots_;
     Chains chains_;
+    std::chrono::seconds patience_;
     std::array<ibv_wc, 32> polled_{};
     std::array<uint64_t, posted_kinds> posted_{};
     std::array<uint64_t, posted_kinds> done_{};
