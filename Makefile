@@ -6,7 +6,8 @@ JOBS ?= $(shell nproc)
 CFLAGS ?= -O2 -g
 CXXFLAGS ?= -O2 -g
 WARNINGS = -Wall -Wextra -Wconversion -Wshadow $(WERROR)
-PROJECT_FLAGS = -std=c++20 -Iuserspace -DPEERMEM_VERSION='"$(VERSION)"'
+PROJECT_FLAGS = -std=c++20 -Iuserspace
+VERSION_FLAG = -DPEERMEM_VERSION='"$(VERSION)"'
 TOOL_LIBS = -lfmt -lkmod -lelf -llzma -lzstd -lz -ldl -pthread
 WORKER_LIBS = -lfmt -libverbs -ldl -pthread
 
@@ -27,9 +28,12 @@ $(BUILD)/obj/precompiled.hpp.gch: userspace/precompiled.hpp
 	@mkdir -p $(@D)
 	$(COMPILE) -x c++-header -c -o $@ $<
 
-$(BUILD)/obj/%.o: %.cpp dkms.conf | $(PRECOMPILED)
+$(BUILD)/obj/%.o: %.cpp | $(PRECOMPILED)
 	@mkdir -p $(@D)
 	$(COMPILE) $(USE_PRECOMPILED) -MMD -MP -c -o $@ $<
+
+$(BUILD)/obj/userspace/machine/version.o: private PROJECT_FLAGS += $(VERSION_FLAG)
+$(BUILD)/obj/userspace/machine/version.o: dkms.conf
 
 $(BUILD)/libcore.a: $(CORE)
 	rm -f $@

@@ -22,7 +22,7 @@ test-deps:
 	scripts/install-deps build lab test
 
 lint: test-deps
-	scripts/lint $(PROJECT_FLAGS)
+	scripts/lint $(PROJECT_FLAGS) $(VERSION_FLAG)
 
 test-unit: test-deps
 	MAKEFLAGS= $(MAKE) -s -j$(JOBS) BUILD=$(CHECKED) CXX="ccache $(CXX)" CXXFLAGS="$(CHECKED_FLAGS)" WERROR=-Werror \

@@ -6,7 +6,7 @@
 
 namespace peermem {
 
-inline constexpr std::string_view version = PEERMEM_VERSION;
+extern const std::string_view version;
 
 // Our file and DKMS package. Once loaded it shares its name with NVIDIA's module.
 inline constexpr const char* our_module_file = "peermem";
