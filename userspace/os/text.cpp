@@ -84,6 +84,10 @@ std::string size_text(uint64_t bytes) {
     return std::to_string(bytes) + units[unit];
 }
 
+std::string count_text(uint64_t count, std::string_view noun) {
+    return std::to_string(count) + " " + std::string(noun) + (count == 1 ? "" : "s");
+}
+
 std::string shell_word(std::string_view text) {
     const auto is_plain = [](char letter) {
         return std::isalnum(static_cast<unsigned char>(letter)) != 0 || contains("_-+.,:/@", {&letter, 1});

@@ -22,6 +22,8 @@ std::optional<double> parse_decimal(std::string_view text);
 std::vector<unsigned> parse_version(std::string_view text);
 // As in 256 MiB.
 std::string size_text(uint64_t bytes);
+// As in 1 round, or 3 rounds.
+std::string count_text(uint64_t count, std::string_view noun);
 // For a command that is printed for a person to run: the text stays one word, whatever is in it.
 std::string shell_word(std::string_view text);
 

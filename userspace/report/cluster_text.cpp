@@ -4,6 +4,7 @@
 
 #include <set>
 
+#include "os/text.hpp"
 #include "report/check_text.hpp"
 
 namespace peermem {
@@ -64,9 +65,9 @@ std::string cluster_summary(const ClusterRun& run) {
         std::transform(matrix[node].begin(), matrix[node].end(), std::back_inserter(row), cell_of);
     }
     table.push_back(median_row(matrix, table[0].size() - 2));
-    const std::string head = fmt::format(
-        "{} nodes, {} rounds, {} transfers. Each rate is a rail's best with any partner.{}\n", nodes, run.rounds,
-        run.readings.size(), nodes > most_rows ? " Only the odd ones out are shown; --json has all." : "");
+    const std::string head = fmt::format("{} nodes, {}, {}. Each rate is a rail's best with any partner.{}\n", nodes,
+                                         count_text(run.rounds, "round"), count_text(run.readings.size(), "transfer"),
+                                         nodes > most_rows ? " Only the odd ones out are shown; --json has all." : "");
     return paragraphs({head, run.readings.empty() ? "" : aligned(table)});
 }
 

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <functional>
 
+#include "os/text.hpp"
 #include "rules/rates.hpp"
 #include "rules/transfers.hpp"
 
@@ -50,10 +51,10 @@ Finding finding_for(const Reading& reading, std::string subject, std::vector<std
 Finding finding_for(const ClusterRun& run, const Fault& fault) {
     const Member& member = run.members[fault.node];
     const bool whole_node = !fault.rail || member.rails.size() == 1;
-    Finding finding =
-        finding_for(fault.example, whole_node ? member.host() : run.label({fault.node, *fault.rail}),
-                    {evidence_of(run, fault.example),
-                     fmt::format("so it went in {} transfers, with partners that pass with others", fault.readings)});
+    Finding finding = finding_for(
+        fault.example, whole_node ? member.host() : run.label({fault.node, *fault.rail}),
+        {evidence_of(run, fault.example),
+         fmt::format("so it went in {}, with partners that pass with others", count_text(fault.readings, "transfer"))});
     if (fault.direction) {
         finding.summary += *fault.direction == Direction::out ? "; only when it sends" : "; only when it receives";
     }
@@ -90,9 +91,9 @@ Findings judge_unexplained(const ClusterRun& run) {
             evidence.push_back(evidence_of(run, *readings[i]));
         }
         evidence.push_back(
-            fmt::format("{} of {} transfers went so, and no one end could be blamed: suspect the switches, "
+            fmt::format("{} of {} went so, and no one end could be blamed: suspect the switches, "
                         "or what all nodes share",
-                        readings.size(), run.readings.size()));
+                        readings.size(), count_text(run.readings.size(), "transfer")));
         findings.push_back(finding_for(*readings[0], "fabric", evidence));
         findings.back().devices = {"fabric"};
     }

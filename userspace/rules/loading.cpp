@@ -206,7 +206,7 @@ Finding unload_failed(const Snapshot& snapshot, const ModuleChange& attempt) {
     }
     std::vector<std::string> evidence{"the kernel answered: " + errno_text(attempt.error_number)};
     if (const auto* client = snapshot.running.client(); client != nullptr && client->references > 0) {
-        evidence = {fmt::format("{} registrations of GPU memory still hold it", client->references)};
+        evidence = {"it is still held by " + count_text(client->references, "registration") + " of GPU memory"};
     }
     return {Id::peermem_still_loaded,
             Severity::error,
