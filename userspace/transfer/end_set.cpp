@@ -11,8 +11,8 @@ namespace {
 
 using namespace std::chrono_literals;
 
-// Longer than any wait of the engine's own, so only a driver call that hangs gets this far.
-constexpr auto stall_limit = 40s;
+// Only a driver call that hangs gets this far.
+constexpr auto stall_limit = longest_engine_wait + 5s;
 
 template <class Entry>
 std::vector<uint32_t> ends_of(const std::vector<Entry>& entries) {

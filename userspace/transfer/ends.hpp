@@ -11,6 +11,9 @@
 
 namespace peermem {
 
+// After this long without progress a worker gives up by itself, and says why.
+inline constexpr std::chrono::seconds longest_engine_wait{35};
+
 // Each stream has this many slots: one being filled, one being compared, and two on the wire.
 inline constexpr size_t slot_count = 4;
 inline constexpr size_t most_streams = 16;

@@ -17,10 +17,9 @@ using Note = Mailbox::Note;
 
 // The adapter gives up by itself after 8 tries of 0.5 s, and then says why. Wait longer than that.
 constexpr auto pass_limit = 10s;
-// Under the tool's own limit for a worker that makes no progress.
-constexpr auto longest_pass_limit = 35s;
 // The other end may still be busy with another lane's failure.
 constexpr auto meeting_limit = 30s;
+static_assert(meeting_limit <= longest_engine_wait);
 constexpr auto limit_once_abandoned = 500ms;
 // Hardware finishes a pass long before this.
 constexpr auto spin_limit = 2ms;
@@ -35,7 +34,7 @@ Latency percentiles(std::vector<float>& samples) {
 // A software device can take a second for each MiB in flight.
 std::chrono::seconds patience_for(const Wiring& wiring, size_t bytes_in_flight) {
     const std::chrono::seconds more(wiring.in_software ? bytes_in_flight >> 20 : 0);
-    return std::min(pass_limit + more, longest_pass_limit);
+    return std::min(pass_limit + more, longest_engine_wait);
 }
 
 class Stream {
