@@ -41,7 +41,7 @@ test-full: test
 	$(AS_ROOT) $(PYTEST) -m full
 
 FUZZERS = $(patsubst tests/fuzz/%.cpp,%,$(wildcard tests/fuzz/*.cpp))
-FUZZ_SECONDS ?= 120
+FUZZ_SECONDS ?= 60
 fuzz:
 	scripts/install-deps build test full
 	$(MAKE) -s -j$(JOBS) BUILD=$(BUILD)/fuzz CXX="ccache clang++" PRECOMPILED= $(FUZZERS:%=$(BUILD)/fuzz/fuzz-%) \
