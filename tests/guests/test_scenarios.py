@@ -6,7 +6,7 @@ import pytest
 from steps import CLIENT_IS_LOADED, KERNELS, NO_DMA_BUF, OLDER_KERNEL_IN_FULL, in_scenario
 
 CHECK = "peermem-check --json --require peer-memory"
-both_kernels = pytest.mark.parametrize("kernel", OLDER_KERNEL_IN_FULL)
+again_on_6_1_in_full = pytest.mark.parametrize("kernel", OLDER_KERNEL_IN_FULL)
 
 
 def transfers(step, path):
@@ -49,7 +49,7 @@ def test_healthy(kernel):
     assert steps["still_loaded"].status == 1
 
 
-@both_kernels
+@again_on_6_1_in_full
 def test_vendor_stub(kernel):
     steps = in_scenario(
         "vendor-stub",
@@ -64,7 +64,7 @@ def test_vendor_stub(kernel):
     assert [t["status"] for t in transfers(steps["check"], "peer-memory")] == ["unavailable"]
 
 
-@both_kernels
+@again_on_6_1_in_full
 def test_stale(kernel):
     folder = "/lib/modules/$(uname -r)/updates"
     steps = in_scenario(
@@ -85,7 +85,7 @@ def test_stale(kernel):
     assert evidence in steps["check"].report["findings"][0]["evidence"]
 
 
-@both_kernels
+@again_on_6_1_in_full
 def test_upstream(kernel):
     steps = in_scenario(
         "upstream",
@@ -102,7 +102,7 @@ def test_upstream(kernel):
     assert_proved(steps["either"], "dma-buf")
 
 
-@both_kernels
+@again_on_6_1_in_full
 def test_gb10(kernel):
     steps = in_scenario(
         "gb10",
@@ -124,7 +124,7 @@ def test_gb10(kernel):
     assert steps["loaded"].status == 1
 
 
-@both_kernels
+@again_on_6_1_in_full
 @pytest.mark.parametrize(
     "scenario, cause", [("blocked", "p2p-path-blocked"), ("corrupt", "data-mismatch")]
 )
