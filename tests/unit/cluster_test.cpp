@@ -4,7 +4,7 @@
 #include "cluster/schedule.hpp"
 #include "machines.hpp"
 #include "os/text.hpp"
-#include "report/report.hpp"
+#include "report/cluster_text.hpp"
 
 using namespace peermem;
 
@@ -176,4 +176,12 @@ TEST_CASE("of two nodes, the one that also fails by itself is blamed, and the fa
     CHECK(subjects_with({corrupting}) == std::set<std::string>{"n1:mlx5_0"});
     CHECK(subjects_with({corrupting, {0, 1, {}, Symptom::unreachable}}) ==
           std::set<std::string>{"fabric", "n1:mlx5_0"});
+}
+
+TEST_CASE("one of a thing is singular") {
+    ClusterRun run = simulate(2, 1, {});
+    run.rounds = 1;
+    CHECK(contains(cluster_summary(run), "2 nodes, 1 round, "));
+    CHECK(count_text(0, "round") == "0 rounds");
+    CHECK(count_text(11, "round") == "11 rounds");
 }
