@@ -20,7 +20,8 @@ constexpr size_t longest_decoration = 64;
 
 // Sixteen bytes at a time, since most blocks have nothing to clean.
 size_t plain_length(std::string_view text) {
-    using Vector = signed char __attribute__((vector_size(16), aligned(1), may_alias));
+    using Vector [[gnu::aligned(1), gnu::may_alias]] = signed char __attribute__((vector_size(16)));
+    static_assert(alignof(Vector) == 1);
     size_t at = 0;
     for (; at + sizeof(Vector) <= text.size(); at += sizeof(Vector)) {
         const Vector bytes = *reinterpret_cast<const Vector*>(&text[at]);

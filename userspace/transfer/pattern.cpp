@@ -21,7 +21,8 @@ uint64_t mixed(uint64_t word) {
 }
 
 // One register of SSE2 or NEON, which every amd64 and arm64 has. Wider ones would only wait for memory.
-using Vector = uint64_t __attribute__((vector_size(16), aligned(1), may_alias));
+using Vector [[gnu::aligned(1), gnu::may_alias]] = uint64_t __attribute__((vector_size(16)));
+static_assert(alignof(Vector) == 1, "clang ignores the attribute unless it follows the name");
 constexpr size_t vectors_per_line = 4;
 constexpr size_t line_bytes = vectors_per_line * sizeof(Vector);
 
