@@ -37,8 +37,8 @@ test-lab: test-unit lab-layers
 
 test-full: test
 	scripts/install-deps full
-	$(MAKE) fuzz
 	$(AS_ROOT) $(PYTEST) -m full
+	$(MAKE) fuzz
 
 FUZZERS = $(patsubst tests/fuzz/%.cpp,%,$(wildcard tests/fuzz/*.cpp))
 FUZZ_SECONDS ?= 60
