@@ -128,7 +128,8 @@ Findings judge_data_direct(const Pair& pair) {
                  "Data Direct needs its own ACS pattern on this port; without it the GPU driver refuses the direct "
                  "path",
                  {fmt::format("{}, where Data Direct needs {}", reading(*bridge), acs_bits_text(control))},
-                 {{Actor::administrator, "keep ACS on, set the pattern with the tool of rdma-core 61 or later, and reboot",
+                 {{Actor::administrator,
+                   "keep ACS on, set the pattern with the tool of rdma-core 61 or later, and reboot",
                    "sudo rdma_topo write-grub-acs"}},
                  pair.devices()});
         }
