@@ -152,7 +152,7 @@ def test_large_messages_on_a_slow_link_are_no_fault():
         guest_of(scenarios.healthy("6.12"), nodes=2),
         large=f"{TO_NODE1} --path dma-buf --op read --size 8M",
     )
-    assert steps["large"].outcome[:2] == [0, "gpudirect"]
+    assert steps["large"].outcome[:2] == [0, "gpudirect"], steps["large"].output
     assert proved(steps["large"], "path", "size") >= {("dma-buf", 8 << 20)}
 
 

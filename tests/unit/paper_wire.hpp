@@ -23,6 +23,7 @@ public:
     struct Counts {
         uint64_t doorbells = 0;
         uint64_t completions = 0;
+        uint64_t notes = 0;
     };
 
     // Moves a message's bytes. Tests replace it to plant faults, or to reach GPU memory.
@@ -130,6 +131,7 @@ private:
             far.receives.pop_front();
         }
         if (queue == notes) {
+            ++counts[side.end].notes;
             reinterpret_cast<std::atomic<Mailbox::Note>*>(remote)->store(*reinterpret_cast<Mailbox::Note*>(piece.addr));
         } else if (queue == flush) {
             for (; !side.in_the_fabric.empty(); side.in_the_fabric.pop_front()) {

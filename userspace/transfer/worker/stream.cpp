@@ -203,13 +203,22 @@ private:
         gauges_.bytes.store(tally_.outcome.bytes, std::memory_order_relaxed);
     }
 
+    Note await_grant(uint64_t pass) {
+        auto& grant = wiring_.mailbox->granted[pass % slots_];
+        Note note = Note::none;
+        while (note == Note::none) {
+            await([&] {
+                return (open(Posted::data) < slots_ && (note = take(grant)) != Note::none) ||
+                       take(wiring_.mailbox->still_reading) != Note::none;
+            });
+        }
+        return note;
+    }
+
     void send() {
         meet();
         for (uint64_t pass = 0;; ++pass) {
-            Note note = Note::none;
-            auto& grant = wiring_.mailbox->granted[pass % slots_];
-            await([&] { return open(Posted::data) < slots_ && (note = take(grant)) != Note::none; });
-            if (note != Note::go) {
+            if (await_grant(pass) != Note::go) {
                 return;
             }
             paint([&] { painter_.fill(extent_of(pass), pattern_of(pass)); });
@@ -275,6 +284,9 @@ private:
             }
             if (granted == pass + slots_ && granted < task_.passes && tally_.ended < end && !signals_.winding_down) {
                 grant(granted++);
+            } else if (task_.step.operation == Operation::read && pass + 1 < granted) {
+                // The end that is read gets no completions, and would take the last passes for silence.
+                tell(wiring_.mailbox->still_reading, Note::go);
             }
         }
         // Only now may the sender reuse its memory.
