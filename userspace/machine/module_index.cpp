@@ -1,5 +1,6 @@
 #include "machine/module_index.hpp"
 
+#include <fmt/core.h>
 #include <libkmod.h>
 
 #include <algorithm>
@@ -83,8 +84,8 @@ ModuleIndex read_module_index(const fs::path& root, const std::string& kernel) {
     kmod_set_log_priority(context.get(), 0);
 
     ModuleIndex index;
-    index.rdma_provider = look_up(context.get(), std::string("symbol:") + symbol::register_client);
-    index.gpu_provider = look_up(context.get(), std::string("symbol:") + symbol::get_pages);
+    index.rdma_provider = look_up(context.get(), fmt::format("symbol:{}", symbol::register_client));
+    index.gpu_provider = look_up(context.get(), fmt::format("symbol:{}", symbol::get_pages));
     index.mlx5 = look_up(context.get(), "mlx5_ib");
     find_clients(folder, index);
     return index;

@@ -1,5 +1,6 @@
 #include "machine/module_tree.hpp"
 
+#include <fmt/core.h>
 #include <sys/utsname.h>
 
 #include "machine/module_index.hpp"
@@ -15,7 +16,7 @@ std::optional<ModuleFile> read_if_found(const std::optional<fs::path>& path) {
 
 std::optional<ModuleFile> built_in_provider(const fs::path& symvers_path) {
     const std::string symvers = try_read(symvers_path).value_or("");
-    if (!contains(symvers, std::string(symbol::register_client) + "\tvmlinux\t")) {
+    if (!contains(symvers, fmt::format("{}\tvmlinux\t", symbol::register_client))) {
         return std::nullopt;
     }
     ModuleFile provider;

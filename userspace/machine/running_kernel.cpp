@@ -1,5 +1,7 @@
 #include "machine/running_kernel.hpp"
 
+#include <fmt/core.h>
+
 #include "machine/module_file.hpp"
 #include "machine/names.hpp"
 #include "os/text.hpp"
@@ -69,7 +71,7 @@ std::optional<bool> running_kernel_has_peer_api(const fs::path& root) {
     if (symbols.empty()) {
         return std::nullopt;
     }
-    const std::string name = std::string(" ") + symbol::register_client;
+    const std::string name = fmt::format(" {}", symbol::register_client);
     return contains(symbols, name + "\t") || contains(symbols, name + "\n");
 }
 

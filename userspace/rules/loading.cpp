@@ -184,7 +184,8 @@ Findings judge_running(const Snapshot& snapshot) {
 
 Findings judge_absent_client(const Snapshot& snapshot, const std::vector<ModuleChange>& attempts, bool wanted) {
     if (!snapshot.tree && snapshot.running_has_peer_api == false) {
-        return {no_peer_api(snapshot.running.release, std::string("/proc/kallsyms has no ") + symbol::register_client)};
+        return {
+            no_peer_api(snapshot.running.release, fmt::format("/proc/kallsyms has no {}", symbol::register_client))};
     }
     Findings findings = snapshot.tree ? judge_disk(*snapshot.tree) : Findings();
     append(findings, judge_running(snapshot));
