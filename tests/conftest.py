@@ -10,6 +10,10 @@ def pytest_terminal_summary(terminalreporter):
         terminalreporter.line(f"{CAPTURES} is absent, so no real machine's capture was judged")
 
 
+def pytest_collection_modifyitems(items):
+    items.sort(key=lambda item: item.get_closest_marker("longest") is None)
+
+
 @pytest.fixture(scope="session", autouse=True)
 def private_mounts():
     host.isolate_mounts()

@@ -176,6 +176,7 @@ def test_races_and_failures_on_the_debug_kernel(mode):
 
 
 @pytest.mark.full
+@pytest.mark.longest
 @both_modes
 def test_long_stress_on_the_debug_kernel(mode):
     stress = reload(MODES[mode]) + f"mr-test stress 100000 2 {MODES[mode]}"
