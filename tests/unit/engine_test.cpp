@@ -91,10 +91,11 @@ TEST_CASE("small messages take far fewer than one doorbell and one completion in
     }
 }
 
-TEST_CASE("the end that is read hears of every pass, also of the last ones") {
+TEST_CASE("the sender hears of every pass, also of the last ones") {
+    const auto operation = GENERATE(Operation::write, Operation::read, Operation::send);
     const auto passes = GENERATE(size_t{1}, slot_count, size_t{9});
     HostRig rig(4096);
-    rig.wire.run(task_of({Operation::read, Direction::in, 4096}, passes));
+    rig.wire.run(task_of({operation, Direction::in, 4096}, passes));
     const size_t before_the_first = 1 + std::min(passes, slot_count);
     CHECK(rig.wire.counts[0].notes == before_the_first + passes);
 }

@@ -47,6 +47,7 @@ public:
           signals_(signals),
           gauges_(gauges),
           slots_(task.step.latency ? 1 : slot_count),
+          first_passes_(std::min<uint64_t>(slots_, task.passes)),
           chains_(wiring, task.step),
           patience_(patience_for(wiring, slots_ * chains_.pass_bytes())) {
         samples_.reserve(task.step.latency ? most_samples : 0);
@@ -198,19 +199,23 @@ private:
         painting_ += tally_.ended - before;
     }
 
-    void count_pass() {
-        tally_.outcome.bytes += chains_.pass_bytes();
-        gauges_.bytes.store(tally_.outcome.bytes, std::memory_order_relaxed);
+    // The watcher takes a count that stands still for a hang, so it follows arrivals, not departures.
+    void show_arrived(uint64_t passes) {
+        gauges_.bytes.store(passes * chains_.pass_bytes(), std::memory_order_relaxed);
     }
 
+    // But for the first grants, each note answers one pass.
     Note await_grant(uint64_t pass) {
         auto& grant = wiring_.mailbox->granted[pass % slots_];
         Note note = Note::none;
         while (note == Note::none) {
             await([&] {
                 return (open(Posted::data) < slots_ && (note = take(grant)) != Note::none) ||
-                       take(wiring_.mailbox->still_reading) != Note::none;
+                       take(wiring_.mailbox->arrived) != Note::none;
             });
+            if (++notes_heard_ > first_passes_) {
+                show_arrived(notes_heard_ - first_passes_);
+            }
         }
         return note;
     }
@@ -227,7 +232,7 @@ private:
             } else {
                 post_pass(pass);
             }
-            count_pass();
+            tally_.outcome.bytes += chains_.pass_bytes();
         }
     }
 
@@ -261,15 +266,14 @@ private:
     }
 
     void receive() {
-        const uint64_t first_passes = std::min<uint64_t>(slots_, task_.passes);
         // Beforehand every bit is wrong. Later the pass before stands there, which has another pattern.
-        for (uint64_t pass = 0; pass < first_passes; ++pass) {
+        for (uint64_t pass = 0; pass < first_passes_; ++pass) {
             painter_.fill(extent_of(pass), pattern_of(pass).inverted());
         }
         meet();
         const auto end = tally_.started + std::chrono::milliseconds(task_.milliseconds);
         uint64_t granted = 0;
-        while (granted < first_passes) {
+        while (granted < first_passes_) {
             grant(granted++);
         }
         for (uint64_t pass = 0; pass < granted; ++pass) {
@@ -277,16 +281,17 @@ private:
             flush(pass);
             const Extent extent = extent_of(pass);
             paint([&] { add_mismatch(tally_.mismatch, painter_.check(extent, pattern_of(pass)), extent.offset); });
-            count_pass();
+            show_arrived(pass + 1);
+            tally_.outcome.bytes += extent.length;
             tally_.outcome.bytes_verified += extent.length;
             if (tally_.mismatch) {
                 signals_.winding_down = true;
             }
             if (granted == pass + slots_ && granted < task_.passes && tally_.ended < end && !signals_.winding_down) {
                 grant(granted++);
-            } else if (task_.step.operation == Operation::read && pass + 1 < granted) {
-                // The end that is read gets no completions, and would take the last passes for silence.
-                tell(wiring_.mailbox->still_reading, Note::go);
+            } else if (pass + 1 < granted) {
+                // On a slow link the sender would otherwise take the last passes for silence.
+                tell(wiring_.mailbox->arrived, Note::go);
             }
         }
         // Only now may the sender reuse its memory.
@@ -300,11 +305,13 @@ private:
     Signals& signals_;
     Gauges& gauges_;
     size_t slots_;
+    uint64_t first_passes_;
     Chains chains_;
     std::chrono::seconds patience_;
     std::array<ibv_wc, 32> polled_{};
     std::array<uint64_t, posted_kinds> posted_{};
     std::array<uint64_t, posted_kinds> done_{};
+    uint64_t notes_heard_ = 0;
     Clock::time_point posted_at_;
     Clock::duration painting_{};
     std::vector<float> samples_;

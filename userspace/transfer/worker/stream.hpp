@@ -24,7 +24,8 @@ struct alignas(64) Mailbox {
     std::array<std::atomic<Note>, slot_count> granted{};
     std::array<std::atomic<Note>, slot_count> ready{};
     std::atomic<Note> present{};
-    std::atomic<Note> still_reading{};
+    // A pass has arrived, and no grant follows it.
+    std::atomic<Note> arrived{};
     // What this end's own notes are sent from, and its flush lands in.
     Note go = Note::go;
     Note stop = Note::stop;
