@@ -169,7 +169,7 @@ Findings judge_ifname(const Snapshot& snapshot) {
                     selected.empty() ? "it matches no running interface with an address, so NCCL stops as it starts"
                                      : "it makes NCCL start on an interface that no other machine can reach",
                     {snapshot.job.describe(ifname), "running with an address: " + join(outward, ", ")},
-                    {{Actor::user, "let NCCL choose", std::string("unset ") + ifname}}};
+                    {{Actor::user, "let NCCL choose", fmt::format("unset {}", ifname)}}};
     if (!outward.empty()) {
         finding.fix = {{Actor::user, "name one that every node can reach, such as",
                         fmt::format("export {}={}", ifname, shell_word(outward[0]))}};

@@ -56,7 +56,7 @@ Findings judge_gid_index(const JobSettings& job, const RocePort& roce, const Gid
                    : "NCCL is told to use a GID that no router passes on, although the port has a better one",
              {job.describe(gid_variable), empty ? fmt::format("slot {} is empty", *index) : describe(*named),
               describe(best)},
-             {{Actor::user, "let NCCL 2.21 or later choose, since slots move", std::string("unset ") + gid_variable},
+             {{Actor::user, "let NCCL 2.21 or later choose, since slots move", fmt::format("unset {}", gid_variable)},
               {Actor::user, "or name the slot", fmt::format("export {}={}", gid_variable, best.index)}}}};
 }
 
