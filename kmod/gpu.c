@@ -77,7 +77,8 @@ int peermem_gpu_map(struct pci_dev *adapter, struct nvidia_p2p_page_table *pages
 
 /*
  * Every driver call first allocates a stack, and returns ENOMEM untouched if it cannot.
- * For calls whose failure would leak something, this pauses and says to try again.
+ * For calls whose failure would leak something, this pauses and says to try again. No other
+ * error may be retried: a persistent unpin has by then dropped its reference to the GPU.
  */
 bool peermem_gpu_should_retry(int err, unsigned int *attempts)
 {

@@ -26,6 +26,7 @@ struct peermem_region *peermem_region_create(const struct peermem_pinning *pinni
 
 	kref_init(&region->refs);
 	mutex_init(&region->lock);
+	init_completion(&region->invalidated);
 	region->pinning = pinning;
 	region->range = *range;
 	return region;

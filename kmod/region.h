@@ -3,6 +3,7 @@
 #ifndef PEERMEM_REGION_H
 #define PEERMEM_REGION_H
 
+#include <linux/completion.h>
 #include <linux/kref.h>
 #include <linux/mutex.h>
 #include <linux/scatterlist.h>
@@ -41,6 +42,9 @@ struct peermem_region {
 	enum peermem_state state;
 	u32 ticket;
 	pid_t owner;
+	/* Set with PEERMEM_REVOKED if the free goes on to invalidate. Only ever compared. */
+	const struct task_struct *invalidator;
+	struct completion invalidated;
 };
 
 struct peermem_region *peermem_region_create(const struct peermem_pinning *pinning,

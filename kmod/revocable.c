@@ -3,9 +3,9 @@
  * A revocable pin ends when its memory is freed. The GPU driver then calls on_free() with its
  * own lock held, and frees the page table and the mapping as soon as that returns.
  *
- * So on_free() must never wait for a task that is calling the driver. Two rules see to it:
- * region->lock is never held across a driver call, and the provider is asked to invalidate
- * only a LIVE region, whose registration has made its last driver call.
+ * So on_free() must never wait for a task that needs that lock. Two rules see to it:
+ * region->lock is never held across a driver call that takes it, and the provider is asked to
+ * invalidate only a LIVE region, whose registration has made its last driver call.
  */
 #include <linux/printk.h>
 #include <linux/sched.h>
@@ -42,11 +42,14 @@ static void on_free(void *data)
 	mutex_lock(&region->lock);
 	was_live = region->state == PEERMEM_LIVE;
 	region->state = PEERMEM_REVOKED;
+	if (was_live)
+		region->invalidator = current;
 	mutex_unlock(&region->lock);
 
 	if (was_live) {
 		peermem_client_invalidate(region->core_context);
 		peermem_stats_revoked();
+		complete(&region->invalidated);
 	}
 	peermem_region_put(region);
 }
@@ -122,7 +125,7 @@ static int revocable_map(struct peermem_region *region)
 	return err;
 }
 
-/* The unpin also unmaps. Calling the driver's unmap would be a use after free if a free won. */
+/* The unpin also unmaps. */
 static int unpin_unless_revoked(struct peermem_region *region)
 {
 	int err = 0;
@@ -134,21 +137,48 @@ static int unpin_unless_revoked(struct peermem_region *region)
 	return err;
 }
 
+/*
+ * Once release() returns, the provider clears a pointer that its invalidation follows. It holds
+ * no lock while it calls release(), unless it does so from inside that very invalidation.
+ */
+static void await_invalidation(struct peermem_region *region)
+{
+	if (region->invalidator && region->invalidator != current)
+		wait_for_completion(&region->invalidated);
+}
+
+/*
+ * The pin stays armed until the owner frees the memory or exits. Its mapping cannot stay, since
+ * it points to the adapter, which may be removed from now on. This one driver call does not take
+ * the driver's lock, so it is safe to hold off on_free(), and with it the freeing of the table.
+ */
+static void leave_to_owner(struct peermem_region *region)
+{
+	mutex_lock(&region->lock);
+	if (region->mapping && region->state != PEERMEM_REVOKED)
+		nvidia_p2p_dma_unmap_pages(region->adapter, region->pages, region->mapping);
+	mutex_unlock(&region->lock);
+}
+
 static void revocable_unpin(struct peermem_region *region)
 {
 	unsigned int attempts = 0;
 	int err;
 
-	/* Old providers call this from inside on_free(), where pin_order must not be taken. */
-	if (!region->pages || !advance(region, PEERMEM_CLOSING))
+	if (!region->pages)
 		return;
 
-	/*
-	 * The driver looks for the pin in the calling process, and reports success when it finds
-	 * none. Leave it armed: the owner's free or exit ends it.
-	 */
-	if (region->owner != current->tgid)
+	/* Old providers call this from inside on_free(), where pin_order must not be taken. */
+	if (!advance(region, PEERMEM_CLOSING)) {
+		await_invalidation(region);
 		return;
+	}
+
+	/* The driver looks for the pin in the calling process, and succeeds if it finds none. */
+	if (region->owner != current->tgid) {
+		leave_to_owner(region);
+		return;
+	}
 
 	do {
 		err = unpin_unless_revoked(region);
@@ -157,6 +187,7 @@ static void revocable_unpin(struct peermem_region *region)
 	if (err) {
 		peermem_stats_failed();
 		pr_err_ratelimited("GPU memory stays pinned until it is freed: error %d\n", err);
+		leave_to_owner(region);
 		return;
 	}
 	disarm(region);
@@ -175,6 +206,7 @@ const struct peermem_pinning peermem_revocable = {
 void peermem_revocable_drain(void)
 {
 	const struct peermem_range nothing = { .pin_end = PEERMEM_GPU_PAGE };
+	void *no_ticket = (void *)ULONG_MAX;
 	struct nvidia_p2p_page_table *pages;
 	unsigned int attempts = 0;
 	int err;
@@ -183,6 +215,6 @@ void peermem_revocable_drain(void)
 		return;
 
 	do {
-		err = peermem_gpu_pin(&nothing, &pages, on_free, NULL);
+		err = peermem_gpu_pin(&nothing, &pages, on_free, no_ticket);
 	} while (peermem_gpu_should_retry(err, &attempts));
 }

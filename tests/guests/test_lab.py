@@ -3,7 +3,7 @@
 import io
 
 import pytest
-from lab import guest, host, scenarios, vendor
+from lab import guest, host, released, scenarios, vendor
 from steps import CLIENT_IS_LOADED, OLDER_KERNEL_IN_FULL, guest_of, in_guest, lab_run
 
 # Each is a file, a piece of it, and what replaces that piece.
@@ -27,7 +27,7 @@ PLANTED = {
         "peermem_gpu_unpin(&region->range, region->pages, true)",
         "0",
     ),
-    "no_invalidation": ("revocable.c", "if (was_live) {", "if (was_live && !region) {"),
+    "no_invalidation": ("revocable.c", "peermem_client_invalidate(region->core_context);", ""),
     "no_drain": ("main.c", "peermem_revocable_drain();", ""),
     "untrimmed_table": ("range.c", "(kernel_page - 1)", "(PEERMEM_GPU_PAGE - 1)"),
 }
@@ -94,6 +94,14 @@ def test_planted_faults_are_caught():
     with pytest.raises(guest.GuestFailed, match="contract breach: the table covers") as failure:
         in_guest(machine, untrimmed=with_fault("untrimmed_table"))
     assert "memcmp(host, expected + offset, size) is" in str(failure.value)
+
+
+@pytest.mark.full
+def test_a_release_that_overtakes_an_invalidation_crashes_the_kernel():
+    """The first release's module does not wait in release(), and OFED's real code crashes on that."""
+    machine = guest_of(scenarios.changed(scenarios.healthy("6.12"), released.with_released_module))
+    with pytest.raises(guest.GuestFailed, match=r"(?s)NULL pointer dereference.*umem_invalidate"):
+        in_guest(machine, races=f"insmod {released.MODULE} persistent_api_support=0; mr-test races")
 
 
 def test_run_passes_on_arguments_streams_and_status(tmp_path):

@@ -78,6 +78,7 @@ static void unknown_structs(CUdeviceptr gpu) {
     expect_with("gpu/table_version", 0x00030000, gpu, EOPNOTSUPP);
     expect_with("gpu/table_version", 0x00010001, gpu, EOPNOTSUPP);
     expect_with("gpu/mapping_version", 0x00030003, gpu, EOPNOTSUPP);
+    expect_with("gpu/page_size_code", 0, gpu, EOPNOTSUPP);
     expect_with("gpu/page_size_code", 2, gpu, EOPNOTSUPP);
     expect_with("provider/not_pci", 1, gpu, EOPNOTSUPP);
 }
@@ -126,6 +127,7 @@ static void refused_unpin(void) {
     point_set("gpu/put_pages", "fail", EIO);
     EXPECT_EQ(ibv_dereg_mr(mr), 0);
     EXPECT_EQ(control_get("/sys/module/nvidia_peermem/refcnt"), 1);
+    EXPECT_EQ(control_get("gpu/live_mappings"), 0);
     CUDA(cuMemFree_v2(gpu));
     expect_nothing_pinned();
 }

@@ -49,6 +49,23 @@ static void unload_during_probe(void) {
     EXPECT_EQ(ibv_dereg_mr(registering.mr), 0);
 }
 
+/* The stand-in complains if the table is freed under the child's unmap. */
+static void free_while_a_child_unmaps(void) {
+    struct task freeing = {.action = FREE, .gpu = gpu_alloc(GPU_PAGE)};
+    struct ibv_mr* mr = must_register(freeing.gpu, GPU_PAGE);
+
+    point_set("gpu/dma_unmap", "hold", HOLD_ARMED);
+    if (fork() == 0) {
+        _exit(ibv_dereg_mr(mr));
+    }
+    control_await("gpu/dma_unmap/hold", HOLD_WAITING);
+    task_start_past(&freeing, "gpu/callback");
+    point_set("gpu/dma_unmap", "hold", 0);
+    task_finish(&freeing);
+    expect_exit(0);
+    expect_nothing_pinned();
+}
+
 /* Ends with the module unloaded. */
 static void deregistered_by_a_child(void) {
     struct task freeing = {.action = FREE, .gpu = gpu_alloc(GPU_PAGE)};
@@ -59,6 +76,8 @@ static void deregistered_by_a_child(void) {
         _exit(ibv_dereg_mr(mr));
     }
     expect_exit(0);
+    /* The adapter may now be removed, so no mapping may point to it. */
+    EXPECT_EQ(control_get("gpu/live_mappings"), 0);
     if (!pins_are_revocable()) {
         expect_nothing_pinned();
         EXPECT_EQ(unload_client(), 0);
@@ -84,6 +103,7 @@ void test_lifetimes(int argc, char** argv) {
     owner_dies(true);
     rig_open();
     unload_during_probe();
+    free_while_a_child_unmaps();
     deregistered_by_a_child();
     EXPECT_EQ(registration_error(gpu_alloc(GPU_PAGE), 1), EFAULT);
 }

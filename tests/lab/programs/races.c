@@ -132,6 +132,7 @@ void test_races(int argc, char** argv) {
     if (pins_are_revocable()) {
         deregistration_during_free("gpu/callback");
         deregistration_during_free("provider/invalidate");
+        deregistration_during_free("provider/looked_up");
         deregistration_during_free("gpu/called_back");
         late_unpin();
     } else {

@@ -230,7 +230,7 @@ void test_stress(int argc, char** argv) {
     control_await("provider/live_umems", 0);
     expect_nothing_pinned();
     EXPECT_EQ(module_counter("live_regions"), 0);
-    EXPECT_EQ(control_get("gpu/racy_unmaps") | control_get("provider/mergeable_entries"), 0);
+    EXPECT_EQ(control_get("provider/mergeable_entries"), 0);
     EXPECT(kills && reloads && shared->transfers && shared->frees);
     printf(
         "%ld cycles, %ld refusals, %ld frees, %ld transfers, %ld forks, %ld exits, %ld kills, %ld reloads, %ld "

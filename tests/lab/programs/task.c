@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "task.h"
 
-enum { HOLD_ARMED = 1, HOLD_WAITING, PATIENCE_SECONDS = 60, SETTLE_MICROSECONDS = 100000 };
+enum { PATIENCE_SECONDS = 60, SETTLE_MICROSECONDS = 100000 };
 
 static void* perform(void* argument) {
     struct task* task = argument;

@@ -10,6 +10,8 @@
 
 enum action { REGISTER, DEREGISTER, FREE, UNLOAD };
 
+enum { HOLD_ARMED = 1, HOLD_WAITING };
+
 struct task {
     enum action action;
     CUdeviceptr gpu;

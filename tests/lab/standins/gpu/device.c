@@ -7,6 +7,7 @@
 
 struct gpu_state gpu = {
     .lock = __MUTEX_INITIALIZER(gpu.lock),
+    .lists_lock = __MUTEX_INITIALIZER(gpu.lists_lock),
     .points =
         {
             [GPU_GET_PAGES] = {.name = "get_pages"},

@@ -34,6 +34,8 @@ struct gpu_pin {
     u32 page_count;
     void (*callback)(void* data);
     void* data;
+    /* A persistent put that fails past its first step still gives up its reference to the GPU. */
+    bool put_was_refused;
     struct nvidia_p2p_page_table table;
 };
 
@@ -51,8 +53,10 @@ enum gpu_point {
 };
 
 struct gpu_state {
-    /* The driver's API lock: taken by every call, and held across free callbacks. */
+    /* The driver's API lock: taken by every call but the unmap, and held across free callbacks. */
     struct mutex lock;
+    /* Inside that one. It guards the lists of pins and mappings against the unmap. */
+    struct mutex lists_lock;
     struct task_struct* callback_task;
     struct lab_point points[GPU_POINTS];
 
@@ -92,8 +96,10 @@ void gpu_buffer_put(struct gpu_buffer* buffer);
 
 /* These need gpu.lock. */
 struct gpu_buffer* gpu_buffer_find(u64 address, u64 length);
-struct gpu_pin* gpu_pin_find(const struct nvidia_p2p_page_table* table);
 void gpu_pins_revoke(struct gpu_buffer* buffer);
+/* This needs either lock. */
+struct gpu_pin* gpu_pin_find(const struct nvidia_p2p_page_table* table);
+/* This needs gpu.lists_lock. */
 void gpu_mappings_free(struct gpu_pin* pin);
 
 #endif

@@ -122,7 +122,10 @@ int nvidia_p2p_dma_map_pages(struct pci_dev* peer, struct nvidia_p2p_page_table*
     mutex_lock(&gpu.lock);
     pin = gpu_pin_find(table);
     if (pin) {
+        lab_breach(!pin->table.page_size, "a table of 4 KiB pages was mapped, which is a BUG() in the real driver");
+        mutex_lock(&gpu.lists_lock);
         error = mapping_create(peer, pin, mapping);
+        mutex_unlock(&gpu.lists_lock);
     } else {
         /*
          * The one exempt window, "map after free": the real driver reads a freed table when a free
@@ -163,18 +166,18 @@ int nvidia_p2p_dma_unmap_pages(struct pci_dev* peer, struct nvidia_p2p_page_tabl
     if (error) {
         return error;
     }
-    mutex_lock(&gpu.lock);
+    mutex_lock(&gpu.lists_lock);
     pin = gpu_pin_find(table);
     mapping = pin ? mapping_find(pin, public) : NULL;
     if (!lab_breach(!mapping, "unmap of a freed table or mapping")) {
         lab_breach(mapping->public.pci_dev != peer, "unmap with another device than the map");
-        /* On a revocable pin this call survived by luck: a free could have come first. */
+        /* On a revocable pin this call is safe only while the client holds off the callback. */
         if (pin->callback) {
             atomic_inc(&gpu.racy_unmaps);
         }
         mapping_destroy(mapping);
     }
-    mutex_unlock(&gpu.lock);
+    mutex_unlock(&gpu.lists_lock);
     return 0;
 }
 GPU_EXPORT(nvidia_p2p_dma_unmap_pages);

@@ -22,8 +22,10 @@ struct gpu_pin* gpu_pin_find(const struct nvidia_p2p_page_table* table) {
 
 /* The table really is freed, so a client that reads it later meets poison or KASAN. */
 static void pin_destroy(struct gpu_pin* pin) {
+    mutex_lock(&gpu.lists_lock);
     list_del(&pin->link);
     gpu_mappings_free(pin);
+    mutex_unlock(&gpu.lists_lock);
     atomic_sub(pin->page_count, &gpu.live_pages);
     atomic_dec(&gpu.live_pins);
     gpu_buffer_put(pin->buffer);
@@ -60,7 +62,9 @@ static struct gpu_pin* pin_create(struct gpu_buffer* buffer, u64 address, u32 co
     }
     INIT_LIST_HEAD(&pin->mappings);
     kref_get(&buffer->refs);
+    mutex_lock(&gpu.lists_lock);
     list_add(&pin->link, &pins);
+    mutex_unlock(&gpu.lists_lock);
     atomic_inc(&gpu.live_pins);
     atomic_add(count, &gpu.live_pages);
     atomic_add(count, &gpu.pinned_pages);
@@ -126,7 +130,7 @@ static int put_pages(u64 address, struct nvidia_p2p_page_table* table, bool pers
         return -EINVAL;
     }
     error = gpu_pass(GPU_PUT_PAGES);
-    if (error) {
+    if (error == -ENOMEM) {
         return error;
     }
     mutex_lock(&gpu.lock);
@@ -134,6 +138,8 @@ static int put_pages(u64 address, struct nvidia_p2p_page_table* table, bool pers
     if (!pin) {
         /* A revocable table is only a key, and may be gone. */
         lab_breach(persistent_call, "put of a persistent table that is not pinned");
+    } else if (lab_breach(pin->put_was_refused, "a refused persistent put was repeated") || error) {
+        pin->put_was_refused = !pin->callback;
     } else if (pin->callback && pin->buffer->tgid != current->tgid) {
         /* Looked up in the wrong process: success, with the callback still armed. */
     } else if (!lab_breach(pin->address != address, "put with another address than the get") &&
@@ -141,7 +147,7 @@ static int put_pages(u64 address, struct nvidia_p2p_page_table* table, bool pers
         pin_destroy(pin);
     }
     mutex_unlock(&gpu.lock);
-    return 0;
+    return error;
 }
 
 void gpu_pins_revoke(struct gpu_buffer* buffer) {
@@ -163,6 +169,7 @@ void gpu_pins_revoke(struct gpu_buffer* buffer) {
 int nvidia_p2p_get_pages(u64 token, u32 va_space, u64 address, u64 length, struct nvidia_p2p_page_table** table,
                          void (*callback)(void* data), void* data) {
     if (lab_breach(token || va_space, "token and va_space must be 0") ||
+        lab_breach(callback && !data, "the callback's data must not be NULL") ||
         lab_breach(!callback && !GPU_HAS_NULL_CALLBACK, "this driver needs a free callback")) {
         return -EINVAL;
     }

@@ -22,6 +22,7 @@ struct provider_state provider = {
             [PROVIDER_PINNED] = {.name = "pinned"},
             [PROVIDER_MAPPED] = {.name = "mapped"},
             [PROVIDER_INVALIDATE] = {.name = "invalidate"},
+            [PROVIDER_LOOKED_UP] = {.name = "looked_up"},
             [PROVIDER_UNMAP] = {.name = "unmap"},
             [PROVIDER_RELEASE] = {.name = "release"},
         },
@@ -77,6 +78,7 @@ void ib_unregister_peer_memory_client(void* handle) {
     if (!refcount_dec_and_test(&client->users)) {
         wait_for_completion(&client->unused);
     }
+    lab_breach(atomic_read(&client->invalidations), "unregistered while an invalidation uses the handle");
     xa_destroy(&client->umems);
     kfree(client);
 }

@@ -50,6 +50,7 @@ struct peer_client {
     bool invalidates;
     refcount_t users;
     struct completion unused;
+    atomic_t invalidations;
     struct xarray umems;
     u32 next_id;
 };
@@ -65,6 +66,7 @@ enum provider_point {
     PROVIDER_PINNED,
     PROVIDER_MAPPED,
     PROVIDER_INVALIDATE,
+    PROVIDER_LOOKED_UP,
     PROVIDER_UNMAP,
     PROVIDER_RELEASE,
     PROVIDER_POINTS

@@ -27,6 +27,7 @@ struct peer_umem {
     void* key;
 
     struct sg_table table;
+    u64 table_sum;
     struct bus_view view;
 };
 
@@ -42,15 +43,32 @@ static void umem_destroy(struct kref* refs) {
 }
 
 static bool client_unmaps_by_itself(const struct peer_umem* umem) {
-    const struct peer_memory_client* ops = umem->client->ops;
+    const struct peer_memory_client* ops = READ_ONCE(umem->client->ops);
 
     return umem->personality->extended && ops->version[15] && ops->word_at_136 >= 148 &&
            (ops->flags & INVALIDATE_UNMAPS);
 }
 
+static u64 sum_of(const struct sg_table* table) {
+    struct scatterlist* entry;
+    u64 sum = 0;
+    int i;
+
+    for_each_sgtable_sg (table, entry, i) {
+        sum = 31 * sum + sg_dma_address(entry) + sg_dma_len(entry);
+    }
+    return sum;
+}
+
+/* The real providers write to the entries when they unmap or invalidate. */
+static void umem_check_table(const struct peer_umem* umem) {
+    lab_breach(sum_of(&umem->table) != umem->table_sum, "the table was changed or freed while it was mapped");
+}
+
 static void umem_unmap(struct peer_umem* umem) {
     provider_pass(PROVIDER_UNMAP);
-    umem->client->ops->dma_unmap(&umem->table, umem->context, umem->device);
+    umem_check_table(umem);
+    lab_breach(umem->client->ops->dma_unmap(&umem->table, umem->context, umem->device), "dma_unmap must return 0");
     umem->client->ops->put_pages(&umem->table, umem->context);
     memset(&umem->table, 0, sizeof(umem->table));
 }
@@ -62,27 +80,18 @@ static void umem_release_client(struct peer_umem* umem) {
     client_release(umem->client, umem->context);
 }
 
-int umem_invalidate(void* handle, u64 core_context) {
-    struct peer_client* client = handle;
-    struct peer_umem* umem;
+static void umem_revoke(struct peer_umem* umem) {
+    /* As in OFED, this follows the pointer to the client, which peer_umem_release() clears. */
+    bool client_unmaps = client_unmaps_by_itself(umem);
 
-    provider_pass(PROVIDER_INVALIDATE);
-    xa_lock(&client->umems);
-    umem = xa_load(&client->umems, core_context);
-    if (umem) {
-        kref_get(&umem->refs);
-    }
-    xa_unlock(&client->umems);
-    if (!umem) {
-        return 0;
-    }
-    mutex_lock(umem->lock);
     if (!umem->revoke) {
         umem->invalidated_early = true;
     } else if (umem->mapped) {
         umem->revoke(umem->key);
         umem->mapped = false;
-        if (!client_unmaps_by_itself(umem)) {
+        if (client_unmaps) {
+            umem_check_table(umem);
+        } else {
             umem_unmap(umem);
         }
         if (umem->personality->nine_callbacks) {
@@ -90,8 +99,28 @@ int umem_invalidate(void* handle, u64 core_context) {
             umem_release_client(umem);
         }
     }
-    mutex_unlock(umem->lock);
-    kref_put(&umem->refs, umem_destroy);
+}
+
+int umem_invalidate(void* handle, u64 core_context) {
+    struct peer_client* client = handle;
+    struct peer_umem* umem;
+
+    atomic_inc(&client->invalidations);
+    provider_pass(PROVIDER_INVALIDATE);
+    xa_lock(&client->umems);
+    umem = xa_load(&client->umems, core_context);
+    if (umem) {
+        kref_get(&umem->refs);
+    }
+    xa_unlock(&client->umems);
+    if (umem) {
+        provider_pass(PROVIDER_LOOKED_UP);
+        mutex_lock(umem->lock);
+        umem_revoke(umem);
+        mutex_unlock(umem->lock);
+        kref_put(&umem->refs, umem_destroy);
+    }
+    atomic_dec(&client->invalidations);
     return 0;
 }
 
@@ -116,10 +145,12 @@ static int umem_map(struct peer_umem* umem, unsigned long address, size_t size, 
     error = ops->dma_map(&umem->table, umem->context, umem->device, 0, nmap);
     if (error) {
         lab_breach(error > 0 || error <= -ERESTARTSYS, "dma_map returned %d, which user space cannot read", error);
+        lab_breach(umem->table.sgl, "a dma_map that failed has left a table behind");
         ops->put_pages(&umem->table, umem->context);
         return error;
     }
     umem->mapped = true;
+    umem->table_sum = sum_of(&umem->table);
     if (use == PAGE_SIZE_AFTER_MAP) {
         page_size = ops->get_page_size(umem->context);
     }
@@ -221,6 +252,10 @@ void peer_umem_release(struct peer_umem* umem) {
     }
     if (!umem->released) {
         umem_release_client(umem);
+    }
+    /* It is the client's duty that no invalidation of this umem outlasts its release(). */
+    if (!umem->personality->nine_callbacks) {
+        WRITE_ONCE(umem->client, NULL);
     }
     kref_put(&umem->refs, umem_destroy);
 }
