@@ -86,10 +86,10 @@ TEST_CASE("what is on disk is told apart") {
 }
 
 TEST_CASE("an unknown driver is built against its own header or not at all") {
-    for (const char* known : {"470.256.02", "515.43.04", "580.178.04", "595.45.04"}) {
+    for (const char* known : {"470.256.02", "515.43.04", "580.178.04", "595.45.04", "595.58.03", "595.91.07"}) {
         CHECK(own_declarations_describe(known));
     }
-    for (const char* unknown : {"", "580", "450.80.02", "510.47.03", "595.45.05", "595.58.03", "615.71.09", "580.x"}) {
+    for (const char* unknown : {"", "580", "450.80.02", "510.47.03", "596.1", "610.57.04", "615.71.09", "580.x"}) {
         CHECK_FALSE(own_declarations_describe(unknown));
     }
     ModuleTree tree = healthy_tree();

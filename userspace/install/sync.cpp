@@ -31,7 +31,7 @@ KernelSync decide(const ModuleTree& tree, const std::optional<std::string>& gb10
     if (obstacles.empty() && !tree.has_our_source) {
         obstacles.push_back(source_missing(tree.kernel));
     }
-    const bool usable = is_usable(tree, tree.ours);
+    const bool usable = ours_may_fit(tree);
     if (!obstacles.empty()) {
         // A module that still fits is better than none.
         return {tree.kernel, usable ? SyncAction::none : drop, usable ? BuildState::built : BuildState::waiting, false,
@@ -45,8 +45,7 @@ SyncRecord build(const ModuleTree& tree, const Deadline& deadline) {
     SyncRecord record{BuildState::built, "", fingerprint_of(tree.kernel), provider_ids(tree), {}};
     record.log = dkms_rebuild(tree.kernel, deadline);
     // DKMS can report success and install nothing.
-    if (const ModuleTree after = read_module_tree("/", tree.kernel);
-        record.log.empty() && !is_usable(after, after.ours)) {
+    if (record.log.empty() && !ours_may_fit(read_module_tree("/", tree.kernel))) {
         record.log = {"DKMS reported success, but no module that fits the providers is installed"};
     }
     if (!record.log.empty()) {

@@ -1,135 +1,24 @@
 #include "machine/module_file.hpp"
 
 #include <fmt/core.h>
-#include <gelf.h>
 
-#include <cstring>
-#include <vector>
-
+#include "machine/elf_object.hpp"
+#include "machine/names.hpp"
 #include "machine/unpack.hpp"
 #include "os/files.hpp"
-#include "os/handle.hpp"
 #include "os/text.hpp"
 
 namespace peermem {
 namespace {
 
-struct Section {
-    std::string_view name;
-    std::string_view bytes;
-    GElf_Shdr header{};
-};
+using elf::Object;
+using elf::read_at;
+using Exports = std::map<std::string, Export>;
+using Versions = std::map<std::string, Crc>;
 
-struct Symbol {
-    std::string_view name;
-    size_t section = 0;
-    uint64_t value = 0;
-};
-
-[[noreturn]] void cut_short() {
-    throw Malformed("it is cut short or damaged");
+std::string until_nul(std::string_view bytes) {
+    return std::string(bytes.substr(0, bytes.find('\0')));
 }
-
-template <class T>
-T read_at(std::string_view bytes, uint64_t offset) {
-    if (offset > bytes.size() || bytes.size() - offset < sizeof(T)) {
-        cut_short();
-    }
-    T value;
-    std::memcpy(&value, bytes.data() + offset, sizeof(T));
-    return value;
-}
-
-std::string_view until_nul(std::string_view bytes) {
-    return bytes.substr(0, bytes.find('\0'));
-}
-
-// The sections and symbols of a relocatable ELF image, which must outlive this object.
-class Object {
-public:
-    explicit Object(std::string& image) {
-        elf_version(EV_CURRENT);
-        if (!image.starts_with(ELFMAG)) {
-            throw Malformed("it is not a kernel module");
-        }
-        elf_.reset(elf_memory(image.data(), image.size()));
-        if (!elf_ || gelf_getehdr(elf_.get(), &header_) == nullptr) {
-            cut_short();
-        }
-        if (header_.e_type != ET_REL || header_.e_ident[EI_CLASS] != ELFCLASS64 ||
-            header_.e_ident[EI_DATA] != ELFDATA2LSB) {
-            throw Malformed("it is not a 64-bit little-endian kernel module");
-        }
-        read_sections(image);
-        read_symbols();
-    }
-
-    [[nodiscard]] uint16_t machine() const { return header_.e_machine; }
-    [[nodiscard]] const std::vector<Symbol>& symbols() const { return symbols_; }
-
-    [[nodiscard]] const Section& section(size_t index) const {
-        if (index >= sections_.size()) {
-            cut_short();
-        }
-        return sections_[index];
-    }
-
-    [[nodiscard]] std::string_view bytes_of(std::string_view name) const {
-        for (const auto& section : sections_) {
-            if (section.name == name) {
-                return section.bytes;
-            }
-        }
-        return {};
-    }
-
-private:
-    void read_sections(std::string_view image) {
-        size_t count = 0;
-        size_t names = 0;
-        if (elf_getshdrnum(elf_.get(), &count) != 0 || elf_getshdrstrndx(elf_.get(), &names) != 0 || count == 0) {
-            cut_short();
-        }
-        for (size_t index = 0; index < count; ++index) {
-            Section& section = sections_.emplace_back();
-            const GElf_Shdr& header = section.header;
-            if (gelf_getshdr(elf_getscn(elf_.get(), index), &section.header) == nullptr) {
-                cut_short();
-            }
-            section.name = text_at(names, header.sh_name);
-            if (header.sh_type == SHT_NOBITS || header.sh_type == SHT_NULL) {
-                continue;
-            }
-            if (header.sh_offset > image.size() || header.sh_size > image.size() - header.sh_offset) {
-                cut_short();
-            }
-            section.bytes = image.substr(header.sh_offset, header.sh_size);
-        }
-    }
-
-    void read_symbols() {
-        for (const auto& table : sections_) {
-            for (size_t at = 0; table.header.sh_type == SHT_SYMTAB && at < table.bytes.size();
-                 at += sizeof(Elf64_Sym)) {
-                const auto entry = read_at<Elf64_Sym>(table.bytes, at);
-                symbols_.push_back({text_at(table.header.sh_link, entry.st_name), entry.st_shndx, entry.st_value});
-            }
-        }
-    }
-
-    [[nodiscard]] std::string_view text_at(size_t table, size_t offset) const {
-        const char* text = elf_strptr(elf_.get(), table, offset);
-        if (text == nullptr) {
-            cut_short();
-        }
-        return text;
-    }
-
-    Handle<Elf, elf_end> elf_;
-    GElf_Ehdr header_{};
-    std::vector<Section> sections_;
-    std::vector<Symbol> symbols_;
-};
 
 std::string info_field(const Object& object, std::string_view key) {
     for (const auto entry : split(object.bytes_of(".modinfo"), '\0')) {
@@ -140,16 +29,40 @@ std::string info_field(const Object& object, std::string_view key) {
     return {};
 }
 
-std::optional<std::string> after(std::string_view prefix, const Symbol& symbol) {
+std::optional<std::string> after(std::string_view prefix, const elf::Symbol& symbol) {
     if (!symbol.name.starts_with(prefix) || symbol.section == SHN_UNDEF) {
         return std::nullopt;
     }
     return std::string(symbol.name.substr(prefix.size()));
 }
 
-// The symbols say which layout a module has; the kernel's version is not asked.
-std::map<std::string, Export> read_exports(const Object& object) {
-    std::map<std::string, Export> exports;
+// As the kernel reads it, which also works where stripping has removed the labels. An entry is three 32-bit
+// offsets, of which the second leads to the name. The CRCs and flags are in tables of the same order.
+void read_export_table(const Object& object, const std::string& suffix, Exports& exports) {
+    constexpr size_t entry_size = 12;
+    constexpr size_t name_offset = 4;
+    const auto crcs = object.bytes_of("__kcrctab" + suffix);
+    const auto flags = object.bytes_of("__kflagstab");
+    for (const auto& pointer : object.relocations_of("__ksymtab" + suffix)) {
+        if (pointer.offset % entry_size != name_offset) {
+            continue;
+        }
+        const auto names = object.section(pointer.target_section).bytes;
+        const size_t index = pointer.offset / entry_size;
+        if (pointer.target_offset >= names.size()) {
+            elf::cut_short();
+        }
+        exports[until_nul(names.substr(pointer.target_offset))] = {
+            crcs.empty() ? std::nullopt : std::optional(read_at<Crc>(crcs, index * sizeof(Crc))),
+            flags.empty() ? !suffix.empty() : (read_at<uint8_t>(flags, index) & 1) != 0};
+    }
+}
+
+// The sections and symbols say which layout a module has; the kernel's version is not asked.
+Exports read_exports(const Object& object) {
+    Exports exports;
+    read_export_table(object, "", exports);
+    read_export_table(object, "_gpl", exports);
     for (const auto& symbol : object.symbols()) {
         if (const auto name = after("__ksymtab_", symbol); name && *name != "strings" && *name != "gpl") {
             exports[*name].gpl_only = object.section(symbol.section).name.ends_with("_gpl");
@@ -170,27 +83,65 @@ std::map<std::string, Export> read_exports(const Object& object) {
     return exports;
 }
 
-std::map<std::string, std::optional<Crc>> read_imports(const Object& object) {
-    std::map<std::string, std::optional<Crc>> imports;
-    for (const auto& symbol : object.symbols()) {
-        if (symbol.section == SHN_UNDEF && !symbol.name.empty()) {
-            imports[std::string(symbol.name)] = std::nullopt;
+// Mainline: records of 64 bytes, each a CRC of 64 bits and a name.
+Versions read_fixed_versions(std::string_view table) {
+    constexpr size_t record_size = 64;
+    constexpr size_t name_offset = 8;
+    Versions versions;
+    for (; table.size() >= record_size; table.remove_prefix(record_size)) {
+        versions[until_nul(table.substr(name_offset, record_size - name_offset))] = read_at<Crc>(table, 0);
+    }
+    return table.empty() ? versions : Versions();
+}
+
+// Ubuntu's 6.8: each record has its own length, a CRC and a name. Eight zeros and a string's NUL end the table.
+Versions read_chained_versions(std::string_view table) {
+    constexpr size_t name_offset = 8;
+    constexpr size_t end_size = 9;
+    Versions versions;
+    while (table.size() > end_size) {
+        const auto length = read_at<uint32_t>(table, 0);
+        if (length <= name_offset || length > table.size() - end_size || table[length - 1] != '\0') {
+            return {};
+        }
+        versions[until_nul(table.substr(name_offset))] = read_at<Crc>(table, sizeof(length));
+        table.remove_prefix(length);
+    }
+    return table == std::string(end_size, '\0') ? versions : Versions();
+}
+
+Versions read_extended_versions(const Object& object) {
+    const auto crcs = object.bytes_of("__version_ext_crcs");
+    const auto names = split(object.bytes_of("__version_ext_names"), '\0');
+    Versions versions;
+    for (size_t i = 0; crcs.size() == names.size() * sizeof(Crc) && i < names.size(); ++i) {
+        versions[std::string(names[i])] = read_at<Crc>(crcs, i * sizeof(Crc));
+    }
+    return versions;
+}
+
+void read_imports(const Object& object, ModuleFile& module) {
+    for (const auto& entry : object.symbols()) {
+        if (entry.section == SHN_UNDEF && !entry.name.empty()) {
+            module.imports[std::string(entry.name)] = std::nullopt;
         }
     }
-
     // Where both tables exist the loader uses the extended one.
-    const auto extended = object.bytes_of("__version_ext_crcs");
-    const auto names = split(object.bytes_of("__version_ext_names"), '\0');
-    for (size_t i = 0; i < names.size(); ++i) {
-        imports[std::string(names[i])] = read_at<Crc>(extended, i * sizeof(Crc));
+    const bool is_extended = !object.bytes_of("__version_ext_crcs").empty();
+    const auto table = object.bytes_of("__versions");
+    const bool has_chained_size = table.size() % 4 == 1;
+    const Versions versions = is_extended ? read_extended_versions(object)
+                                          : (has_chained_size ? read_chained_versions : read_fixed_versions)(table);
+    // Every table names this symbol, so one that seems not to has been misread.
+    if (!versions.contains(symbol::module_layout)) {
+        module.import_crcs_unknown = is_extended || !table.empty();
+        return;
     }
-    constexpr size_t entry_size = 64;
-    constexpr size_t name_offset = 8;
-    for (auto table = object.bytes_of("__versions"); names.empty() && table.size() >= entry_size;
-         table.remove_prefix(entry_size)) {
-        imports[std::string(until_nul(table.substr(name_offset, entry_size - name_offset)))] = read_at<Crc>(table, 0);
+    for (const auto& [name, crc] : versions) {
+        if (module.imports.contains(name) || name == symbol::module_layout) {
+            module.imports[name] = crc;
+        }
     }
-    return imports;
 }
 
 std::string architecture_name(uint16_t machine) {
@@ -226,7 +177,7 @@ ModuleFile parse_module(std::string image) {
     module.build_id = build_id_in(object.bytes_of(".note.gnu.build-id"));
     module.is_signed = image.ends_with("~Module signature appended~\n");
     module.exports = read_exports(object);
-    module.imports = read_imports(object);
+    read_imports(object, module);
     return module;
 }
 

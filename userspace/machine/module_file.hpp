@@ -45,6 +45,8 @@ struct ModuleFile {
     bool is_signed = false;
     std::map<std::string, Export> exports;
     std::map<std::string, std::optional<Crc>> imports;
+    // It has a table of its imports' CRCs in a layout that we do not know, so only the kernel can compare them.
+    bool import_crcs_unknown = false;
 };
 
 // libkmod cannot serve here: it reports neither the export kind nor extended modversions,

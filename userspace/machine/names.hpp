@@ -17,6 +17,8 @@ inline constexpr std::string_view our_version_prefix = "peermem-";
 
 namespace symbol {
 
+inline constexpr const char* module_layout = "module_layout";
+
 inline constexpr const char* register_client = "ib_register_peer_memory_client";
 inline constexpr const char* unregister_client = "ib_unregister_peer_memory_client";
 inline constexpr const char* umem_get_peer = "ib_umem_get_peer";

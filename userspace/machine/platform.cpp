@@ -58,7 +58,7 @@ std::optional<std::string> find_gb10(const fs::path& root) {
 }
 
 Platform read_platform(const fs::path& root, const Environment& environment) {
-    const fs::path os_release = root / "etc/os-release";
+    const fs::path os_release = followed_within(root, root / "etc/os-release");
     return {find_gb10(root),
             is_virtual(root),
             is_container(root, environment),

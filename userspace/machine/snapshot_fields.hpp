@@ -174,6 +174,7 @@ void fields(auto& field, ModuleFile& it) {
     field("is_signed", it.is_signed);
     field("exports", it.exports);
     field("imports", it.imports);
+    field.optional("import_crcs_unknown", it.import_crcs_unknown);
 }
 
 void fields(auto& field, SyncRecord& it) {

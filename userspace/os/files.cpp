@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <array>
+#include <deque>
 
 #include "os/error.hpp"
 #include "os/handle.hpp"
@@ -116,9 +117,28 @@ std::string read_start(const fs::path& path, size_t length) {
 }
 
 fs::path followed_within(const fs::path& root, const fs::path& path) {
-    std::error_code no_link;
-    const fs::path target = fs::read_symlink(path, no_link);
-    return target.is_absolute() && !is_live(root) ? root / target.relative_path() : path;
+    if (is_live(root)) {
+        return path;
+    }
+    constexpr int most_links = 40;
+    const fs::path inside = fs::absolute(path).lexically_relative(fs::absolute(root));
+    std::deque<fs::path> pending(inside.begin(), inside.end());
+    fs::path resolved;
+    for (int links = 0; !pending.empty();) {
+        const fs::path name = std::move(pending.front());
+        pending.pop_front();
+        std::error_code no_link;
+        if (name == "/" || name == "..") {
+            resolved = name == "/" ? "" : resolved.parent_path();
+        } else if (const fs::path target = fs::read_symlink(root / resolved / name, no_link); no_link) {
+            resolved = name.empty() || name == "." ? resolved : resolved / name;
+        } else if (++links > most_links) {
+            return {};
+        } else {
+            pending.insert(pending.begin(), target.begin(), target.end());
+        }
+    }
+    return fs::absolute(root) / resolved;
 }
 
 std::vector<std::string> list_folder(const fs::path& folder) {

@@ -30,7 +30,7 @@ void write_all(int descriptor, std::string_view content, const std::string& name
 inline bool is_live(const fs::path& root) {
     return root == "/";
 }
-// Follows a link whose absolute target is meant to lie under `root`.
+// Resolves the links in `path`, which lies under `root`, as they would resolve on the machine that it is a copy of.
 fs::path followed_within(const fs::path& root, const fs::path& path);
 
 // Sorted, and empty if the folder cannot be read.

@@ -2,6 +2,9 @@
 
 // Plain data to JSON and back. A struct takes part with `void fields(auto& field, T& value)`, which
 // calls `field("key", value.member)` for each member. Reading trusts nothing, and throws Malformed.
+//
+// A key that a released format did not have is listed with `field.optional`: where it is missing the member keeps
+// its default. Unknown keys are passed over, so earlier releases read what later ones write.
 
 #include <cmath>
 #include <map>
@@ -38,6 +41,11 @@ struct Writer {
     void operator()(const char* key, const T& value) {
         object[key] = write(value);
     }
+
+    template <class T>
+    void optional(const char* key, const T& value) {
+        (*this)(key, value);
+    }
 };
 
 struct Reader {
@@ -53,6 +61,13 @@ struct Reader {
             read(*found, value);
         } catch (const Malformed& error) {
             throw Malformed("." + (key + std::string(error.what())));
+        }
+    }
+
+    template <class T>
+    void optional(const char* key, T& value) {
+        if (object.contains(key)) {
+            (*this)(key, value);
         }
     }
 };

@@ -128,8 +128,9 @@ Findings build_obstacles(const ModuleTree& tree) {
 
 bool own_declarations_describe(const std::string& driver_version) {
     const auto parts = parse_version(driver_version);
-    const std::vector<unsigned> newest_checked{595, 45, 4};
-    return parts.size() >= 2 && (parts[0] == 470 || (parts[0] >= 515 && parts <= newest_checked));
+    // The interface changes between branches, not within one.
+    constexpr unsigned newest_branch_read = 595;
+    return parts.size() >= 2 && (parts[0] == 470 || (parts[0] >= 515 && parts[0] <= newest_branch_read));
 }
 
 // modpost wants the last tab, the bare module name, and no line for what the kernel itself exports.

@@ -37,6 +37,10 @@ std::optional<Finding> judge_client(const ModuleTree& tree, const ModuleFile& cl
             return Finding{Id::modules_unseen, Severity::info, client.path,
                            "this module could not be read without root"};
         }
+        if (client.import_crcs_unknown) {
+            return Finding{Id::modules_unseen, Severity::info, client.path,
+                           "this module's symbol versions are in an unknown format; the kernel checks them at loading"};
+        }
         return std::nullopt;
     default:
         return std::nullopt;
@@ -125,15 +129,13 @@ Findings judge_disk(const ModuleTree& tree) {
     Findings findings = judge_providers(tree);
     const bool providers_fine = findings.empty();
     const auto clients = clients_on_disk(tree);
-    const bool has_candidate = std::any_of(clients.begin(), clients.end(), [&](const auto* client) {
-        const Fit fit = assess(tree, *client).fit;
-        return fit == Fit::usable || fit == Fit::unknown;
-    });
+    const bool has_candidate =
+        std::any_of(clients.begin(), clients.end(), [&](const auto* client) { return may_fit(tree, *client); });
 
     for (const auto* client : clients) {
         auto finding = judge_client(tree, *client);
         // A broken file is only the cause while nothing else explains the fault or replaces it.
-        if (finding && (has_candidate || !providers_fine)) {
+        if (finding && !may_fit(tree, *client) && (has_candidate || !providers_fine)) {
             const bool worth_mending = providers_fine && is_ours(tree, *client) && finding->severity == Severity::error;
             finding->severity = worth_mending ? Severity::warning : Severity::info;
             finding->summary += providers_fine ? "; this does no harm, as another module serves" : "";

@@ -96,10 +96,18 @@ Finding load_failed(const Snapshot& snapshot, const ModuleChange& attempt) {
     if (contains(join(evidence, " "), "duplicate symbol")) {
         return duplicate_symbol(attempt.path, evidence);
     }
+    if (contains(join(evidence, " "), "disagrees about version of symbol")) {
+        return {Id::symbol_version_mismatch,
+                Severity::error,
+                attempt.path,
+                "the kernel refused this module, because it was built against other providers than the running ones",
+                evidence,
+                {{Actor::administrator, "build our module against what is installed now", "sudo peermem-check sync"}}};
+    }
     return {Id::peermem_not_loaded,
             Severity::error,
             attempt.path,
-            "the module agrees with the providers on disk, yet the kernel refused it",
+            "no fault shows in the module's file, yet the kernel refused it",
             evidence,
             {{Actor::administrator, "see the kernel's words above, and the module's options",
               "modprobe -c | grep peermem"}}};
@@ -147,9 +155,11 @@ std::vector<const ModuleFile*> load_candidates(const Snapshot& snapshot, const L
         runs_another_build(snapshot, tree.rdma_provider) || runs_another_build(snapshot, tree.gpu_provider);
     auto clients = clients_on_disk(tree);
     std::erase_if(clients, [&](const ModuleFile* client) {
+        if (client->readability != Readability::read || !may_fit(tree, *client)) {
+            return true;
+        }
         // Without CRCs nothing would stop it from calling an old provider with new structs.
-        return assess(tree, *client).fit != Fit::usable ||
-               (providers_replaced && !client->imports.at(symbol::register_client));
+        return providers_replaced && !client->import_crcs_unknown && !client->imports.at(symbol::register_client);
     });
     const auto ours = [&](const ModuleFile* client) { return is_ours(tree, *client); };
     if (request.automatic && snapshot.settings.on_hold) {

@@ -7,15 +7,16 @@
 namespace peermem {
 namespace {
 
-std::optional<Crc> import_crc(const ModuleFile& module, const std::string& symbol) {
-    const auto found = module.imports.find(symbol);
+std::optional<Crc> import_crc(const ModuleFile& module, const std::string& name) {
+    const auto found = module.imports.find(name);
     return found == module.imports.end() ? std::nullopt : found->second;
 }
 
 // With CRCs the loader ignores the release, which lets one build serve several kernels.
 bool is_for_another_kernel(const ModuleTree& tree, const ModuleFile& client, const ModuleFile& provider) {
-    const auto layout = import_crc(client, "module_layout");
-    return client.built_for_kernel != tree.kernel && (!layout || layout != import_crc(provider, "module_layout"));
+    const auto layout = import_crc(client, symbol::module_layout);
+    return client.built_for_kernel != tree.kernel && !client.import_crcs_unknown && !provider.import_crcs_unknown &&
+           (!layout || layout != import_crc(provider, symbol::module_layout));
 }
 
 std::vector<std::string> disagreements(const ModuleTree& tree, const ModuleFile& client, const ModuleFile& rdma,
@@ -31,7 +32,7 @@ std::vector<std::string> disagreements(const ModuleTree& tree, const ModuleFile&
             lines.push_back(fmt::format("{}: {} no longer exports it", symbol, provider.name));
         }
     }
-    const bool loader_checks = import_crc(client, symbol::register_client).has_value();
+    const bool loader_checks = client.import_crcs_unknown || import_crc(client, symbol::register_client).has_value();
     if (!loader_checks && is_ours(tree, client) && tree.last_sync && !tree.last_sync->provider_ids.empty() &&
         tree.last_sync->provider_ids != provider_ids(tree)) {
         lines.emplace_back("a provider has been replaced since the build, and this kernel has no CRCs to compare");
@@ -45,7 +46,7 @@ std::vector<std::string> crc_disagreements(const ModuleFile& importer, const Mod
     std::vector<std::string> lines;
     for (const auto& [symbol, offered] : provider.exports) {
         const auto wanted = import_crc(importer, symbol);
-        if (importer.imports.contains(symbol) && offered.crc && wanted != offered.crc) {
+        if (!importer.import_crcs_unknown && importer.imports.contains(symbol) && offered.crc && wanted != offered.crc) {
             lines.push_back(fmt::format("{}: the module expects {}, {} exports {}", symbol, crc_text(wanted),
                                         provider.name, crc_text(offered.crc)));
         }
@@ -76,11 +77,20 @@ Assessment assess(const ModuleTree& tree, const ModuleFile& client) {
         return {Fit::foreign, {fmt::format("it was built for Linux {}, not {}", client.built_for_kernel, tree.kernel)}};
     }
     auto lines = disagreements(tree, client, *tree.rdma_provider, *tree.gpu_provider);
-    return {lines.empty() ? Fit::usable : Fit::stale, lines};
+    if (!lines.empty()) {
+        return {Fit::stale, lines};
+    }
+    const bool layouts_uncompared = client.built_for_kernel != tree.kernel && tree.gpu_provider->import_crcs_unknown;
+    return {client.import_crcs_unknown || layouts_uncompared ? Fit::unknown : Fit::usable};
 }
 
-bool is_usable(const ModuleTree& tree, const std::optional<ModuleFile>& client) {
-    return client && assess(tree, *client).fit == Fit::usable;
+bool may_fit(const ModuleTree& tree, const ModuleFile& client) {
+    const Fit fit = assess(tree, client).fit;
+    return fit == Fit::usable || fit == Fit::unknown;
+}
+
+bool ours_may_fit(const ModuleTree& tree) {
+    return tree.ours && may_fit(tree, *tree.ours);
 }
 
 std::vector<const ModuleFile*> clients_on_disk(const ModuleTree& tree) {

@@ -17,7 +17,9 @@ struct Assessment {
 };
 
 Assessment assess(const ModuleTree& tree, const ModuleFile& client);
-bool is_usable(const ModuleTree& tree, const std::optional<ModuleFile>& client);
+// Nothing that we could read speaks against it. What we could not, the kernel checks at loading.
+bool may_fit(const ModuleTree& tree, const ModuleFile& client);
+bool ours_may_fit(const ModuleTree& tree);
 
 // One line for each import whose CRC differs from the provider's.
 std::vector<std::string> crc_disagreements(const ModuleFile& importer, const ModuleFile& provider);

@@ -18,7 +18,7 @@ Repairs plan_repairs(const Snapshot& snapshot, const Findings& findings) {
     };
     Repairs repairs;
     const auto& tree = snapshot.tree;
-    repairs.rebuild = tree && tree->has_our_source && build_obstacles(*tree).empty() && !is_usable(*tree, tree->ours) &&
+    repairs.rebuild = tree && tree->has_our_source && build_obstacles(*tree).empty() && !ours_may_fit(*tree) &&
                       has_fault({Id::peermem_stub, Id::symbol_version_mismatch, Id::module_unreadable,
                                  Id::peermem_not_built, Id::dkms_build_failed, Id::dkms_symvers_format});
     repairs.load = snapshot.running.client() == nullptr &&
