@@ -12,7 +12,7 @@ TOOL_LIBS = -lfmt -lkmod -lelf -llzma -lzstd -lz -ldl -pthread
 WORKER_LIBS = -lfmt -libverbs -ldl -pthread
 
 objects_of = $(patsubst %.cpp,$(BUILD)/obj/%.o,$(wildcard $(1)))
-CORE = $(call objects_of,$(foreach part,os machine logs rules install transfer cluster report,userspace/$(part)/*.cpp))
+CORE = $(call objects_of,$(foreach part,os machine logs rules install transfer cluster check report,userspace/$(part)/*.cpp))
 
 .PHONY: all install uninstall deb portable setup demo clean
 .DELETE_ON_ERROR:
@@ -68,6 +68,7 @@ ZSH_COMPLETION = $(PREFIX)/share/zsh/$(if $(filter /usr,$(PREFIX)),vendor-comple
 SOURCE_DIR = $(DESTDIR)/usr/src/peermem-$(VERSION)
 MODPROBE_RULES = /lib/modprobe.d/50-peermem.conf
 UNIT = /lib/systemd/system/peermem.service
+OPENIBD_UNIT = /lib/systemd/system/peermem-openibd.service
 APT_HOOK = /etc/apt/apt.conf.d/80peermem
 IMAGE_HOOK = /etc/kernel/postinst.d/dkms-peermem
 HEADERS_HOOK = /etc/kernel/header_postinst.d/dkms-peermem
@@ -85,6 +86,7 @@ install: all $(BUILD)/peermem-check.8
 	install -D -m644 packaging/completions/_peermem-check $(DESTDIR)$(ZSH_COMPLETION)
 	$(call install_template,644,modprobe.conf,$(MODPROBE_RULES))
 	$(call install_template,644,peermem.service,$(UNIT))
+	$(call install_template,644,peermem-openibd.service,$(OPENIBD_UNIT))
 	$(call install_template,644,apt.conf,$(APT_HOOK))
 	$(call install_template,755,kernel-hook,$(IMAGE_HOOK))
 	$(call install_template,755,kernel-hook,$(HEADERS_HOOK))
@@ -93,8 +95,8 @@ uninstall:
 	[ -n "$(DESTDIR)" ] || [ ! -d /var/lib/dkms/peermem/$(VERSION) ] || dkms remove -m peermem -v $(VERSION) --all
 	rm -rf $(SOURCE_DIR) $(addprefix $(DESTDIR),$(PREFIX)/libexec/peermem $(PREFIX)/lib/peermem /var/lib/peermem)
 	rm -f $(addprefix $(DESTDIR),$(PREFIX)/bin/peermem-check $(PREFIX)/share/man/man8/peermem-check.8 \
-		$(BASH_COMPLETION) $(ZSH_COMPLETION) $(MODPROBE_RULES) $(UNIT) $(APT_HOOK) $(IMAGE_HOOK) $(HEADERS_HOOK) \
-		/etc/systemd/system/multi-user.target.wants/peermem.service)
+		$(BASH_COMPLETION) $(ZSH_COMPLETION) $(MODPROBE_RULES) $(UNIT) $(OPENIBD_UNIT) $(APT_HOOK) $(IMAGE_HOOK) \
+		$(HEADERS_HOOK) /etc/systemd/system/*.wants/peermem.service /etc/systemd/system/*.wants/peermem-openibd.service)
 
 deb:
 	scripts/install-deps build deb

@@ -15,6 +15,8 @@ OLDER_KERNEL_IN_FULL = [pytest.param("6.1", marks=pytest.mark.full), "6.12"]
 AS_NOBODY = "setpriv --reuid=65534 --regid=65534 --clear-groups"
 CLIENT_IS_LOADED = "test -e /sys/module/nvidia_peermem"
 NO_DMA_BUF = "echo N >/sys/module/rdma_rxe/parameters/dma_buf"
+CORRUPT = "echo {} >/sys/module/ib_peer_core/parameters/corrupt"
+HOLD = "/var/lib/peermem/hold"
 # The stand-in provider has no memory_peers, like every real one from Linux 6.6 on.
 ON_EVERY_GUEST = "info nccl-cannot-detect"
 
@@ -55,6 +57,9 @@ def command_for(steps):
 
 def parse(steps, output):
     results = re.findall(r"(.*?)\n@@ (\d+)\n", output, re.S)
+    # pytest shows this if the test fails, so that a rare failure leaves its whole report behind.
+    for name, (text, status) in zip(steps, results):
+        print(f"==== {name} exited with {status}\n{text}")
     assert len(results) == len(steps), output
     return {name: Step(text, int(status)) for name, (text, status) in zip(steps, results)}
 

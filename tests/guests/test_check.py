@@ -1,6 +1,7 @@
 """peermem-check on machines that lack something, or that hang."""
 
-from steps import AS_NOBODY, CLIENT_IS_LOADED, NO_DMA_BUF, in_scenario
+import pytest
+from steps import AS_NOBODY, CLIENT_IS_LOADED, CORRUPT, HOLD, NO_DMA_BUF, in_scenario
 
 CHECK = "peermem-check --json"
 LIBRARIES = "/usr/lib/x86_64-linux-gnu"
@@ -96,11 +97,11 @@ def test_modules_that_do_not_belong_together():
     assert steps["replaced"].findings == ["warning reload-needed"]
 
 
-def test_the_deadline_holds_when_the_worker_cannot_be_killed():
+def test_a_worker_that_cannot_be_killed_is_given_up_and_its_call_named():
     steps = in_scenario(
         "healthy",
         # Were the pipe to stay open, or the tool to wait for its worker, this would never end.
-        check=f"set -o pipefail; {NO_DMA_BUF}; echo 1 >{GPU}/get_pages/hold; {CHECK} --timeout 40 | cat",
+        check=f"set -o pipefail; {NO_DMA_BUF}; echo 1 >{GPU}/get_pages/hold; {CHECK} | cat",
         worker="ps -C peermem-worker -o stat=",
         in_use="peermem-check unload --json",
         freed=f"echo 0 >{GPU}/get_pages/hold; while pgrep -r D,R peermem-worker; do :; done",
@@ -113,16 +114,90 @@ def test_the_deadline_holds_when_the_worker_cannot_be_killed():
         "warning peermem-still-loaded",
     ]
     assert steps["check"].report["transfers"][-1]["status"] == "timeout"
+    assert steps["check"].report["transfers"][-1]["detail"] == "ibv_reg_mr_iova2 did not return"
     assert steps["worker"].output.startswith("D")
     assert steps["in_use"].outcome == [1, "faulty", "error peermem-still-loaded"]
     assert steps["unload"].succeeded() == "Our module is unloaded."
 
 
-def test_an_interrupted_check_takes_back_its_load():
+STATE = f"echo state $(ls -d /sys/module/nvidia_peermem {HOLD} /var/lib/peermem/failed-proofs 2>/dev/null)"
+
+
+def state_after(step):
+    return [path.rpartition("/")[2] for path in step.output.rpartition("state")[2].split()]
+
+
+def signalled_in_a_slow_call(signal):
+    return f"""set -m; ulimit -c 0; echo 1 >{GPU}/copy/hold; peermem-check & {once_held("copy")}
+        {CLIENT_IS_LOADED}; kill -{signal} $!; sleep 1; echo 0 >{GPU}/copy/hold
+        wait -f $! || echo "status $?"; {STATE}"""
+
+
+def test_a_proof_passes_fails_or_is_not_finished():
+    passive = "peermem-check --passive"
     steps = in_scenario(
         "healthy",
-        interrupted=f"""echo 1 >{GPU}/copy/hold; peermem-check & {once_held("copy")}
-            {CLIENT_IS_LOADED}; kill -TERM $!; echo 0 >{GPU}/copy/hold; wait $!""",
-        loaded=CLIENT_IS_LOADED,
+        INT=signalled_in_a_slow_call("INT"),
+        QUIT=signalled_in_a_slow_call("QUIT"),
+        # The call is held for as long as the tool has time.
+        no_time=f"""echo 1 >{GPU}/copy/hold; {CHECK} --timeout 5 --require peer-memory & sleep 7
+            echo 0 >{GPU}/copy/hold; wait $! || echo "status $?"; {STATE}""",
+        no_memory="peermem-check transfer --json --size 64M --queues 16",
+        no_files=f"ulimit -n 8; {CHECK}",
+        failed=f"peermem-check load; {CORRUPT.format(1)}; {CHECK} || :; {CORRUPT.format(0)}; {STATE}",
+        remembered=f"{AS_NOBODY} {passive} --json <&- 2>&-",
+        gauge=f"{passive} --format prometheus",
+        passed=f"{CHECK}; {STATE}",
+        in_a_transfer=f"""{CORRUPT.format(1)}; peermem-check transfer --path dma-buf --duration 0.01 >/dev/null || :
+            {passive} --json""",
+        typo="echo prefer=mine >/etc/peermem.conf; peermem-check unload; peermem-check load",
+        same_parameter="peermem-check load persistent_api_support=1",
+        other_parameter="peermem-check load --json persistent_api_support=0",
     )
-    assert (steps["interrupted"].status, steps["loaded"].status) == (128 + 15, 1)
+    for name, status in (("INT", 130), ("QUIT", 131)):
+        assert f"status {status}" in steps[name].output
+        assert (
+            "interrupted; our module had not been proved, and is unloaded again"
+            in steps[name].output
+        )
+        assert state_after(steps[name]) == []
+    assert (
+        steps["no_time"].report["verdict"] == "unproven" and "status 3" in steps["no_time"].output
+    )
+    assert not any(name.startswith("error") for name in steps["no_time"].findings)
+    assert state_after(steps["no_time"]) == []
+    assert steps["no_memory"].outcome == [3, "unproven", "warning path-unproven"]
+    assert "buffers need 4096 MiB" in steps["no_memory"].output
+    assert steps["no_files"].status == 3 and "limit on open files is 8" in steps["no_files"].output
+
+    assert steps["failed"].findings == ["error data-mismatch"]
+    assert state_after(steps["failed"]) == ["nvidia_peermem", "failed-proofs", "hold"]
+    for name in ("remembered", "in_a_transfer"):
+        assert steps[name].outcome == [1, "faulty", "error proof-failed"]
+    assert 'peermem_finding{id="proof-failed",severity="error"' in steps["gauge"].output
+    assert steps["passed"].outcome == [0, "gpudirect"]
+    assert state_after(steps["passed"]) == ["nvidia_peermem"]
+
+    steps["typo"].succeeded()
+    steps["same_parameter"].succeeded()
+    assert steps["other_parameter"].outcome == [1, "faulty", "error reload-needed"]
+
+
+@pytest.mark.full
+def test_waiting_is_no_fault():
+    def suspended(whom):
+        return f"""echo 1 >{GPU}/copy/hold; {CHECK} & {once_held("copy")}
+            pkill -STOP {whom}; echo 0 >{GPU}/copy/hold; sleep 45; pkill -CONT {whom}; wait -f $!"""
+
+    steps = in_scenario(
+        "healthy",
+        tool=suspended("peermem-check"),
+        both=suspended("peermem-"),
+        sweep=f"""set -m; for delay in 0 0.02 0.05 0.08 0.12 0.16 0.2 0.3; do
+                peermem-check unload; peermem-check & until [ -e {HOLD} ]; do sleep 0.005; done
+                sleep $delay; kill -INT $! || :; wait -f $! || :; test ! -e {HOLD}
+            done""",
+    )
+    assert steps["tool"].outcome == [0, "gpudirect"]
+    assert steps["both"].outcome in ([0, "gpudirect"], [3, "unproven", "warning path-unproven"])
+    steps["sweep"].succeeded()

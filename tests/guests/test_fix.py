@@ -52,7 +52,7 @@ def test_fix_asks_loads_and_undoes():
         "healthy",
         dry_run=f"ulimit -l 8192; {AS_NOBODY} peermem-check fix --dry-run --json",
         declined=f"ulimit -l 8192; echo n | peermem-check fix; peermem-check fix; {unchanged}",
-        agreed="ulimit -l 8192; echo y | peermem-check fix --json",
+        agreed="ulimit -l 8192; echo Yes | peermem-check fix --json",
         applied=f"{CLIENT_IS_LOADED}; grep -c 'memlock unlimited' {drop_in}",
         undone=f"peermem-check fix --undo --yes; {unchanged}",
     )

@@ -5,6 +5,8 @@ from steps import guest_of, in_guest, in_scenario
 
 FOLDER = "/lib/modules/$(uname -r)"
 WHOSE = "cat /sys/module/nvidia_peermem/version; rmmod nvidia_peermem"
+# Ahead of the real one on the path. Upstream's 2.8.7 ends an installation with such a modprobe.
+DKMS = "/usr/local/sbin/dkms"
 DEBIAN_RULE = "install nvidia-peermem modprobe nvidia; modprobe -i nvidia-current-open-peermem"
 
 
@@ -20,6 +22,10 @@ def test_modprobe_nvidia_peermem_gets_a_module_that_works():
             echo nvidia-peermem >/etc/modules-load.d/old.conf; /lib/systemd/systemd-modules-load 2>/dev/null
             {parameter}/persistent_api_support; {WHOSE}""",
         options_in_a_check=f"peermem-check >/dev/null; {parameter}/persistent_api_support; modprobe -r nvidia-peermem; lsmod",
+        softdep=f"""echo 'softdep nvidia post: nvidia-peermem' >/etc/modprobe.d/soft.conf
+            timeout 60 peermem-check load >/dev/null; rm /etc/modprobe.d/soft.conf; {WHOSE}""",
+        old_dkms=f"""printf '%s\\n' '#!/bin/sh' 'modprobe -a -b -q mlx5_ib' 'touch /tmp/ran' 'exit 1' >{DKMS}; chmod +x {DKMS}
+            touch $(echo /usr/src/peermem-*)/changed; peermem-check sync >/dev/null || :; ls /tmp/ran; lsmod""",
         without_our_tool=f"""cp {vendor.BUILT}/working/*.ko {FOLDER}/updates/dkms/nvidia-peermem.ko; depmod
             rm /usr/bin/peermem-check /etc/modprobe.d/old.conf; modprobe nvidia-peermem; {WHOSE}""",
     )
@@ -28,6 +34,8 @@ def test_modprobe_nvidia_peermem_gets_a_module_that_works():
     assert steps["stub"].succeeded().startswith("0\npeermem-")
     assert steps["options_in_a_check"].succeeded().startswith("0\n")
     assert "nvidia_peermem" not in steps["options_in_a_check"].output
+    assert steps["softdep"].succeeded().startswith("peermem-")
+    assert "mlx5" not in steps["old_dkms"].succeeded()
     assert steps["without_our_tool"].succeeded().startswith("535.")
 
 

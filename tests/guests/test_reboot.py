@@ -2,7 +2,7 @@
 
 import pytest
 from lab import fabric, guest, host, kernel, product, scenarios, standins
-from steps import all_succeed, in_guest
+from steps import CLIENT_IS_LOADED, all_succeed, in_guest
 
 pytestmark = pytest.mark.full
 
@@ -70,3 +70,48 @@ def test_kernel_upgrade_and_a_provider_replaced_behind_dpkgs_back():
 
         third = boot("6.12", journal="journalctl -b -u peermem")
         assert "building the module" in third["journal"].output
+
+
+# Like OFED's, it cannot stop while a module that it does not know holds the RDMA core.
+OPENIBD = """[Unit]
+DefaultDependencies=false
+[Service]
+Type=oneshot
+RemainAfterExit=yes
+ExecStart=/sbin/modprobe rdma_rxe
+ExecStop=/bin/sh -c 'rdma link delete rxe0; rmmod rdma_rxe ib_peer_core && echo >>/run/openibd-stopped'
+"""
+
+
+def test_openibd_restarts_with_our_module_loaded():
+    # The unit that follows is restarted too, but nothing waits for that.
+    settle = "while systemctl list-jobs | grep -q peermem; do sleep 0.2; done"
+    restart = f"systemctl restart openibd; {settle}; wc -l </run/openibd-stopped"
+    system = scenarios.healthy("6.12")
+    with host.scratch_folder() as folder:
+        host.execute("mkfs.ext4", "-q", folder / "disk", "1G")
+        machine = guest.Guest(
+            system,
+            fabric.trees(system),
+            NO_LOGINS,
+            checks=guest.MemoryChecks.NONE,
+            disk=folder / "disk",
+        )
+        steps = in_guest(
+            machine,
+            start=f"""cat >/etc/systemd/system/openibd.service <<'END'\n{OPENIBD}END
+                systemctl daemon-reload; systemctl start openibd; {CLIENT_IS_LOADED}""",
+            restart=f"{restart}; {CLIENT_IS_LOADED}",
+            check=f"rdma link add rxe0 type rxe netdev rdma0; {CHECK}",
+            # As after an installation with no reboot since.
+            by_hand=f"systemctl stop peermem; {restart}; {CLIENT_IS_LOADED}",
+            unloaded=f"peermem-check unload >/dev/null; {restart}; ! {CLIENT_IS_LOADED}",
+            removal=f"peermem-check load; apt-get remove -y peermem-dkms; {CLIENT_IS_LOADED}",
+        )
+    all_succeed(steps)
+    assert [steps[name].output.strip() for name in ("restart", "by_hand", "unloaded")] == [
+        "1",
+        "2",
+        "3",
+    ]
+    assert steps["check"].outcome == [0, "gpudirect"]

@@ -3,6 +3,7 @@
 import re
 
 import pytest
+from promises import INTERFACE, assert_keys_kept
 from steps import CLIENT_IS_LOADED, KERNELS, NO_DMA_BUF, OLDER_KERNEL_IN_FULL, in_scenario
 
 CHECK = "peermem-check --json --require peer-memory"
@@ -34,6 +35,8 @@ def test_healthy(kernel):
         check=CHECK,
         nccl_sees="cat /sys/module/nvidia_peermem/version",
         pins="cat /sys/kernel/debug/gpu/live_pins",
+        parameters="ls /sys/module/nvidia_peermem/parameters",
+        **{name: f"peermem-check {name} --json" for name in ("symbols", "sync", "load")},
         remove="modprobe -r peermem",
         still_loaded=CLIENT_IS_LOADED,
     )
@@ -43,6 +46,9 @@ def test_healthy(kernel):
         assert_proved(steps["check"], path)
     counters = steps["check"].report["module"]["counters"]
     assert (counters["registrations"], counters["live_regions"], counters["failures"]) == (1, 0, 0)
+    for name in ("check", "symbols", "sync", "load"):
+        assert_keys_kept(name, steps[name].report)
+    assert set(INTERFACE["module parameters"]) <= set(steps["parameters"].output.split())
     assert steps["nccl_sees"].output.startswith("peermem-")
     assert steps["pins"].succeeded() == "0"
     assert steps["remove"].succeeded() == ""

@@ -1,27 +1,16 @@
-"""`transfer` and `cluster`, in one guest and between several."""
+"""`transfer`, in one guest and between two."""
+
+import re
 
 import pytest
-from lab import fabric, host, scenarios
-from steps import NO_DMA_BUF, guest_of, in_guest, in_scenario
+from lab import scenarios
+from network import LONGER_THAN_4096, SHARE_LOGINS, SLOWLY, on_roce, subjects
+from promises import assert_gauges_kept, assert_keys_kept
+from steps import CORRUPT, NO_DMA_BUF, guest_of, in_guest, in_scenario
 
 TRANSFER = "peermem-check transfer --json"
 TO_NODE1 = f"{TRANSFER} node1"
 QUICKLY = "--duration 0.01"
-CORRUPT = "echo {} >/sys/module/ib_peer_core/parameters/corrupt"
-# It also leaves the guests the CPU for a second ssh, which a transfer at full rate does not.
-SLOWLY = "tbf rate 3mbit burst 16k limit 2m"
-LONGER_THAN_4096 = "match u16 0x1000 0x1000 at 2"
-# One connection serves every later ssh, which saves a login each time.
-SHARE_LOGINS = """printf 'ControlPath /run/ssh-%%h\\nControlMaster auto\\nControlPersist yes\\n' >>/etc/ssh/ssh_config
-    ssh node1 peermem-check load >/dev/null 2>&1; peermem-check load; modprobe -a sch_prio sch_netem sch_tbf cls_u32"""
-
-
-def on_roce(discipline, command, only=""):
-    """Runs a command while the RoCE packets that this node sends, and no others, pass through a queue."""
-    return f"""tc qdisc add dev rdma0 root handle 1: prio priomap {'0 ' * 16}
-        tc filter add dev rdma0 parent 1: u32 match ip dport 4791 0xffff {only} flowid 1:3
-        tc qdisc add dev rdma0 parent 1:3 handle 3: {discipline}
-        trap 'tc qdisc del dev rdma0 root' EXIT; {command}"""
 
 
 def during_a_soak(action, options="--path host"):
@@ -36,8 +25,12 @@ def proved(step, *keys):
     return {tuple(transfer[key] for key in keys) for transfer in transfers}
 
 
-def subjects(step, id):
-    return [finding["subject"] for finding in step.report["findings"] if finding["id"] == id]
+def direct_paths(step):
+    """The GPUDirect paths that were proved, as each end's."""
+    passed = [transfer for transfer in step.report["transfers"] if transfer["status"] == "ok"]
+    return {
+        (t["path"], t["far"]["path"]) for t in passed if t["path"] in ("peer-memory", "dma-buf")
+    }
 
 
 def test_every_path_operation_and_allocation_in_loopback():
@@ -49,6 +42,7 @@ def test_every_path_operation_and_allocation_in_loopback():
         sizes=f"{TRANSFER} {QUICKLY} --path dma-buf --op send --size 1,1000,2K:8K,300001 --queues 2 --direction in",
         latency=f"{TRANSFER} --path host --latency --op write,read --duration 1",
         text=f"peermem-check transfer {QUICKLY} --path dma-buf --mtu 512 --sl 3 --tc 106",
+        gauges=f"peermem-check transfer {QUICKLY} --path host --format prometheus",
         no_gid=f"{TRANSFER} --path host --gid-index 9",
         no_dma_buf=f"{NO_DMA_BUF}; {TRANSFER} {QUICKLY}",
         pins="cat /sys/kernel/debug/gpu/live_{pins,mappings,buffers}",
@@ -68,6 +62,8 @@ def test_every_path_operation_and_allocation_in_loopback():
     for transfer in steps["latency"].report["transfers"]:
         times = transfer["latency_us"]
         assert 0 < times["p50"] <= times["p99"] <= times["p99.9"] <= times["max"]
+    assert_keys_kept("transfer --latency", steps["latency"].report)
+    assert_gauges_kept("transfer", steps["gauges"].succeeded())
     text = steps["text"].succeeded()
     assert "GID 1, MTU 512, P_Key 0xffff, SL 3, TC 106" in text and " GB/s" in text
     assert "through copies, since cuModuleLoadData: CUDA_ERROR_JIT_COMPILER_NOT_FOUND" in text
@@ -85,6 +81,10 @@ def test_two_nodes():
             NCCL_IB_TC=106 {TO_NODE1} {QUICKLY} --path host --rsh 'ssh -T {{}} env' --agent /usr/bin/peermem-check""",
         corrupt=f"""ssh node1 '{CORRUPT.format(1)}'; trap "ssh node1 '{CORRUPT.format(0)}'" EXIT
             {TO_NODE1} {QUICKLY} --path peer-memory""",
+        remembered="ssh node1 peermem-check --passive --json",
+        own_paths=f"""ssh node1 '{NO_DMA_BUF}'; peermem-check unload >/dev/null
+            trap "ssh node1 '{NO_DMA_BUF.replace("N", "Y")}'; peermem-check load >/dev/null" EXIT
+            {TO_NODE1} {QUICKLY}""",
         slow=on_roce(SLOWLY, f"{TO_NODE1} --path host --duration 2"),
         small_switch=on_roce("netem loss 100%", f"{TO_NODE1} --path host", LONGER_THAN_4096),
         cut=on_roce(
@@ -101,6 +101,7 @@ def test_two_nodes():
     steps["prepare"].succeeded()
     assert steps["healthy"].outcome == [0, "gpudirect"]
     assert len(proved(steps["healthy"], "path", "op", "direction")) == 4 * 3 * 2
+    assert_keys_kept("transfer HOST", steps["healthy"].report)
     assert steps["healthy"].report["far"]["counters"] and steps["healthy"].report["counters"]
 
     unequal = steps["unequal"]
@@ -117,6 +118,10 @@ def test_two_nodes():
 
     assert steps["corrupt"].outcome == [1, "faulty", "error data-mismatch"]
     assert subjects(steps["corrupt"], "data-mismatch") == ["node1:0000:00:04.0/rxe0"]
+    assert steps["remembered"].outcome == [1, "faulty", "error proof-failed"]
+    # Passing there also clears what it remembered.
+    assert steps["own_paths"].outcome[:2] == [0, "gpudirect"]
+    assert direct_paths(steps["own_paths"]) == {("dma-buf", "peer-memory")}
     # How fast the free direction is depends on the host's load.
     slow, free = (transfer["gbps"] for transfer in steps["slow"].report["transfers"])
     assert 0 < slow < 0.004 and free > slow
@@ -156,33 +161,69 @@ def test_large_messages_on_a_slow_link_are_no_fault():
     assert proved(steps["large"], "path", "size") >= {("dma-buf", 8 << 20)}
 
 
-def test_mpirun_finds_the_bad_node():
-    cluster = f"mpirun -H node0:2,node1,node2 --bind-to none peermem-check cluster {QUICKLY}"
+@pytest.mark.full
+def test_every_mix_of_paths():
+    kinds = [set(), {"peer-memory"}, {"dma-buf"}, {"peer-memory", "dma-buf"}]
+    mixes = {f"{sorted(near)} to {sorted(far)}": (near, far) for near in kinds for far in kinds}
+
+    def offering(paths):
+        switch = NO_DMA_BUF.replace("N", "Y") if "dma-buf" in paths else NO_DMA_BUF
+        return f"{switch}; {'modprobe peermem' if 'peer-memory' in paths else 'rmmod nvidia_peermem || :'}"
+
     steps = in_guest(
-        guest_of(scenarios.healthy("6.12"), nodes=3, memory_mib=512, timeout=1200),
-        alone="peermem-check cluster",
-        healthy=f"{cluster} --path dma-buf",
-        planted=f"ssh node1 '{CORRUPT.format(1)}'; {cluster} --json",
+        guest_of(scenarios.healthy("6.12"), nodes=2, timeout=1800),
+        prepare=SHARE_LOGINS,
+        **{
+            name: f"{offering(near)}; ssh node1 '{offering(far)}'; {TO_NODE1} {QUICKLY}"
+            for name, (near, far) in mixes.items()
+        },
     )
-    assert steps["alone"].status == 2 and "mpirun" in steps["alone"].output
-    text = steps["healthy"].succeeded()
-    assert text.count("Verdict: gpudirect") == 1 and "3 nodes, 3 rounds, 6 transfers" in text
-    planted = steps["planted"]
-    assert planted.outcome[:3] == [1, "faulty", "error data-mismatch"]
-    assert planted.report["located"] == [
-        {"host": "node1", "nic": "rxe0", "direction": None, "symptom": "wrong-bytes"}
-    ]
-    assert subjects(planted, "data-mismatch") == ["node1", "node1:0000:00:04.0/rxe0"]
-    assert [node["rails"][0]["out_gbps"] > 0 for node in planted.report["nodes"]] == [
-        True,
-        False,
-        True,
-    ]
+    for name, (near, far) in mixes.items():
+        step = steps[name]
+        shared = {(path, path) for path in near & far}
+        assert direct_paths(step) == (
+            shared or {(one, other) for one in near for other in far}
+        ), name
+        errors = {finding for finding in step.findings if finding.startswith("error")}
+        expected = (
+            (0, "gpudirect", set()) if near and far else (1, "faulty", {"error peermem-not-loaded"})
+        )
+        assert (*step.outcome[:2], errors) == expected, name
 
 
-def test_our_pmix_declarations_match_the_real_header():
-    with fabric.tools().scratch() as root:
-        for source in ("userspace/cluster/pmix_abi.hpp", "tests/guests/pmix_abi_check.cc"):
-            root.copy_in(host.CHECKOUT / source, f"/tmp/{source.rpartition('/')[2]}")
-        flags = root.run("pkg-config", "--cflags", "pmix").split()
-        root.run("g++", "-std=c++20", "-fsyntax-only", *flags, "/tmp/pmix_abi_check.cc")
+@pytest.mark.full
+def test_two_nodes_without_the_peer_memory_api():
+    layer = scenarios.prepare("6.12", scenarios.SCENARIOS["upstream"])
+    step = in_guest(guest_of(layer, nodes=2), transfer=f"{TO_NODE1} {QUICKLY}")["transfer"]
+    assert step.outcome == [0, "gpudirect", *["warning ib-core-no-peer-api"] * 2]
+    assert direct_paths(step) == {("dma-buf", "dma-buf")}
+
+
+@pytest.mark.full
+def test_bad_luck_between_two_nodes():
+    worker = "/usr/libexec/peermem/peermem-worker"
+    steps = in_guest(
+        guest_of(scenarios.healthy("6.12"), nodes=2, timeout=1800),
+        prepare=SHARE_LOGINS,
+        slow_start=f"""ssh node1 "mv {worker} /tmp; printf '#!/bin/sh\\n[ -e /tmp/late ] || sleep 20; touch /tmp/late
+            exec /tmp/peermem-worker\\n' >{worker}; chmod +x {worker}"; {TO_NODE1} {QUICKLY} --path peer-memory""",
+        chatter=f"""ssh node1 "echo '(for i in \\$(seq 40); do echo tick; printf tock; sleep 0.3; done) &' >.bashrc"
+            trap 'ssh node1 rm .bashrc' EXIT; {TO_NODE1} --path host --duration 6 2>/dev/null""",
+        flap=during_a_soak("ip link set rdma0 down; sleep 1; ip link set rdma0 up"),
+        not_remembered="peermem-check --passive --json",
+        itself=on_roce(
+            "netem loss 100%", f"peermem-check transfer node0 {QUICKLY} --gpu 0 --far-gpu 0"
+        ),
+        busy=f"""ssh -f node1 'exec sleep 60 9</dev/nvidia-uvm' >/dev/null 2>&1; sleep 3
+            trap 'ssh node1 pkill -f "^sleep.60"' EXIT; {TO_NODE1} {QUICKLY}""",
+        sweep=f"{TO_NODE1} --size sweep --duration 8",
+    )
+    assert steps["slow_start"].outcome == [0, "gpudirect"]
+    assert steps["chatter"].outcome[:2] == [0, "host-memory"]
+    assert steps["flap"].outcome == [1, "faulty", "error link-errors", "error roce-unreachable"]
+    assert steps["not_remembered"].outcome == [0, "unproven"]
+    assert "the cable was not tested" in " ".join(steps["itself"].succeeded().split())
+    assert "--far-gpu 0000:00:04.0" in steps["busy"].output
+    assert len(proved(steps["sweep"], "path", "size", "direction")) == 4 * 23 * 2
+    late = re.findall(r"^(\d+) s of about 8:", steps["sweep"].output, re.M)
+    assert late and max(map(int, late)) <= 8

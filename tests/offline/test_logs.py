@@ -32,7 +32,7 @@ def test_xz_and_zstd():
 def test_log_text_stays_text():
     hostile = b'\x1b]0;title\x07\x1b[2J\x9b ``` <img src=x> ~~~ "}\\ NCCL WARN Call to ibv_reg_mr failed \xff\x08\n'
     for form in ("text", "json", "markdown", "prometheus"):
-        output = tool("explain", "--format", form, "-", stdin=hostile).output
+        output = tool("explain", "--no-redact", "--format", form, "-", stdin=hostile).output
         assert all(letter == "\n" or " " <= letter <= "~" for letter in output)
         if form == "markdown":
             assert "<img" in output and "<img" not in MarkdownIt().render(output)

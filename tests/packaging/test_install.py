@@ -5,7 +5,7 @@ import random
 import re
 
 import pytest
-from lab import debian, kernel, product, standins, vendor
+from lab import debian, kernel, product, scenarios, standins, vendor
 from lab.layer import build_layer
 from lab.provider_packages import GPU, GPU_UPGRADE, RDMA, RDMA_UPGRADE
 from machine import OURS, Machine
@@ -215,6 +215,19 @@ def test_sync_survives_being_killed_and_run_twice_at_once(machine):
     both = machine.root.run("sh", "-ec", "peermem-check sync & peermem-check sync; wait $!")
     assert both.count("building the module") == 1
     assert machine.module_state() == "matching"
+
+
+def test_ctrl_c_on_sync_costs_no_second_build():
+    layer = scenarios.healthy("6.12")
+    with layer.scratch() as root:
+        machine = Machine(root, kernel.release_of(layer))
+        (machine.source() / "changed").touch()
+        script = """set -m; peermem-check sync & until [ -e /var/lib/dkms/peermem/*/build/kmod ]; do sleep 0.01; done
+            kill -INT $!; wait $!; echo "status $?"; peermem-check sync --hook"""
+        output = root.run("bash", "-c", script, timeout=600)
+        assert "status 130" in output and "waiting for another sync" in output
+        assert output.count("building the module") == 1
+        assert machine.module_state() == "matching"
 
 
 @full

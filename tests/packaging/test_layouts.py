@@ -3,6 +3,7 @@
 import pytest
 from lab import kernel, scenarios, standins
 from machine import Machine
+from steps import KERNELS
 
 # A file under /lib/modules/KVER for each provider. Where there are two, the second must win.
 LAYOUTS = {
@@ -113,3 +114,28 @@ def test_a_replaced_provider_is_noticed_without_crcs():
         assert step.outcome == [1, "faulty", "error symbol-version-mismatch"]
         assert "building the module" in machine.tool("sync", "--hook").output
         machine.symbols().succeeded()
+
+
+@pytest.mark.parametrize("name", KERNELS)
+def test_a_stripped_driver_has_the_same_exports(name):
+    layer = scenarios.healthy(name)
+    with layer.scratch() as root:
+        machine = Machine(root, kernel.release_of(layer))
+        driver = f"/lib/modules/{machine.release}/updates/lab/nvidia.ko"
+        before = machine.symbols().report
+        root.run("strip", "--strip-unneeded", driver)
+        assert "__ksymtab_nvidia" not in root.run("nm", driver)
+        root.run("depmod", machine.release)
+        assert machine.symbols().report == before
+        assert [module["state"] for module in before["modules"]] == ["usable"]
+
+
+def test_an_absolute_link_in_a_copied_tree_is_followed_inside_it(machine):
+    """RHEL's weak-updates are such links."""
+    script = """folder=/tmp/copy/lib/modules; mkdir -p $folder/other; cp -a /lib/modules/$0 $folder
+        mv $folder/$0/updates/lab/ib_peer_core.ko $folder/other
+        ln -s /lib/modules/other/ib_peer_core.ko $folder/$0/updates/lab"""
+    machine.root.run("sh", "-ec", script, machine.release)
+    step = machine.tool("symbols", "--json", "--root", "/tmp/copy", "--kernel", machine.release)
+    assert step.outcome == [0, "unproven"]
+    assert step.report["symbols"][0]["path"].endswith("/copy/lib/modules/other/ib_peer_core.ko")

@@ -41,9 +41,11 @@ ClusterRun simulate(uint32_t nodes, uint32_t rails, const std::vector<Planted>& 
     for (uint32_t node = 0; node < nodes; ++node) {
         Member& member =
             run.members.emplace_back(Member{{fmt::format("n{}", node), {}}, Verdict::gpudirect, {}, Path::dma_buf});
+        auto& ports = member.ports.emplace();
         for (uint32_t rail = 0; rail < rails; ++rail) {
             member.rails.push_back({{fmt::format("mlx5_{}", rail), 1, std::nullopt}});
             member.expected_gbps.push_back(397);
+            ports.push_back(member.rails.back().place.label());
         }
     }
     Schedule schedule(std::vector<size_t>(nodes, rails));
@@ -176,6 +178,65 @@ TEST_CASE("of two nodes, the one that also fails by itself is blamed, and the fa
     CHECK(subjects_with({corrupting}) == std::set<std::string>{"n1:mlx5_0"});
     CHECK(subjects_with({corrupting, {0, 1, {}, Symptom::unreachable}}) ==
           std::set<std::string>{"fabric", "n1:mlx5_0"});
+}
+
+TEST_CASE("a node that lacks a rail is named, and its rates stay under their own adapters") {
+    ClusterRun run = simulate(3, 3, {});
+    Member& member = run.members[0];
+    member.rails.erase(member.rails.begin() + 1);
+    member.ports->erase(member.ports->begin() + 1);
+    std::erase_if(run.readings, [](const Reading& it) { return it.from == Endpoint{0, 1} || it.to == Endpoint{0, 1}; });
+    for (auto& reading : run.readings) {
+        reading.gbps = 100 + reading.from.rail;
+        reading.from.rail -= reading.from == Endpoint{0, 2} ? 1U : 0U;
+        reading.to.rail -= reading.to == Endpoint{0, 2} ? 1U : 0U;
+    }
+    CHECK(verdict_of(run) == Ids{"faulty", "hardware-missing n0"});
+    CHECK(verdict_of(run, {{{Id::hardware_missing}}}) == Ids{"unproven"});
+    CHECK(contains(cluster_summary(run),
+                   "Gb/s out / in  Path     mlx5_0     mlx5_2     mlx5_1\n"
+                   "n0             dma-buf  100 / 100  102 / 102  -\n"
+                   "n1             dma-buf  100 / 100  102 / 102  101 / 101\n"));
+    CHECK_FALSE(contains(to_redacted_markdown({judge_cluster(run, {}), run}), "n0"));
+}
+
+TEST_CASE("a node without its adapter is a fault, and a name that no node has is wrong usage") {
+    ClusterRun run = simulate(2, 1, {});
+    Member& bare = run.members.emplace_back(Member{{"n2", {}}});
+    CHECK(verdict_of(run) == Ids{"unproven", "path-unproven cluster"});
+    bare.ports.emplace();
+    bare.findings = {{Id::no_rdma_device, Severity::warning, "RDMA", "none", {}, {}, {"nics"}}};
+    CHECK(verdict_of(run) == Ids{"faulty", "no-rdma-device n2:RDMA", "hardware-missing n2", "path-unproven cluster"});
+
+    run.members[0].absent_devices = {"GPU '7'"};
+    CHECK_FALSE(device_on_no_node(run));
+    run.members[1].absent_devices = {"GPU '7'"};
+    CHECK(device_on_no_node(run) == "GPU '7'");
+}
+
+TEST_CASE("the rounds take the required path, or else NCCL's choice") {
+    Snapshot machine = healthy_machine();
+    machine.gpus.items[0].supports_dma_buf = machine.ports.items[0].takes_dma_buf = true;
+    Run loopback = successful_run(machine);
+    CHECK(path_for_rounds(loopback) == Path::dma_buf);
+    for (const Path path : {Path::peer_memory, Path::pinned_host, Path::host}) {
+        loopback.options.required = {path};
+        CHECK(path_for_rounds(loopback) == path);
+    }
+    loopback.options.required.clear();
+    fail_job(loopback, loopback.plan.proofs[1], {Status::unavailable, Stage::registration});
+    CHECK(path_for_rounds(loopback) == Path::peer_memory);
+}
+
+TEST_CASE("lost packets are the network's symptom, and a lack of time is none") {
+    CHECK(symptom_of({Status::timeout, Stage::transfer}) == Symptom::unreachable);
+    CHECK(symptom_of({Status::failed, Stage::transfer, 0, "", 0, 0, 0, completion::flushed}) == Symptom::unreachable);
+    CHECK(symptom_of({Status::timeout, Stage::registration}) == Symptom::failed);
+    ClusterRun run = simulate(2, 1, {});
+    run.trouble = "late";
+    CHECK(verdict_of(run) == Ids{"faulty", "peer-unreachable cluster"});
+    run.out_of_time = true;
+    CHECK(verdict_of(run) == Ids{"unproven", "path-unproven cluster"});
 }
 
 TEST_CASE("one of a thing is singular") {

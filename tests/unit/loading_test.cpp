@@ -1,5 +1,6 @@
 #include "catch.hpp"
 #include "machines.hpp"
+#include "rules/disk.hpp"
 
 using namespace peermem;
 
@@ -13,6 +14,23 @@ TEST_CASE("which module is loaded, and why none is") {
         const auto candidates = load_candidates(machine);
         REQUIRE(candidates.size() == 2);
         CHECK(candidates[0]->path == "vendor.ko");
+    }
+    SECTION("one whose symbol versions we cannot read is left to the kernel") {
+        tree.ours->import_crcs_unknown = true;
+        tree.ours->imports[symbol::register_client].reset();
+        tree.mlx5 = tree.ours;
+        CHECK(load_candidates(machine).size() == 1);
+        CHECK(ids(judge_disk(tree)) == Ids{"info modules-unseen"});
+        const ModuleChange refused{
+            "peermem.ko", true, EINVAL, false, {"nvidia_peermem: disagrees about version of symbol x"}};
+        CHECK(ids(judge_absent_client(machine, {refused}, true)) ==
+              Ids{"error symbol-version-mismatch", "info modules-unseen"});
+    }
+    SECTION("a setting that means nothing stops only the choice between two modules") {
+        machine.settings.problem = "a typo";
+        CHECK_NOTHROW(require_clear_preference(machine));
+        tree.other_clients = {client_for(tree, "vendor.ko")};
+        CHECK_THROWS_AS(require_clear_preference(machine), Error);
     }
     SECTION("nothing on a GB10, or beside another client") {
         machine.platform.gb10 = "GB10";

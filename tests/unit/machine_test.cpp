@@ -95,8 +95,25 @@ TEST_CASE("the setting is read however it was typed, and a wrong one is refused"
     }
     for (const char* text : {"prefer=mine", "prefer", "[peermem]"}) {
         root.write("etc/peermem.conf", text);
-        CHECK_THROWS_AS(read_settings(root.path()), Error);
+        CHECK(read_settings(root.path()).problem == "/etc/peermem.conf has the line '" + std::string(text) + "'");
     }
+}
+
+TEST_CASE("links in a copied tree stay inside it") {
+    Scratch root;
+    const fs::path file = root.write("usr/lib/modules/old/extra/ib_core.ko", "");
+    fs::create_directories(root.path() / "usr/lib/modules/new/weak-updates");
+    fs::create_symlink("/usr/lib", root.path() / "lib");
+    const fs::path folder = root.path() / "lib/modules/new/weak-updates";
+    const auto resolved = [&](const char* name, const char* target) {
+        fs::create_symlink(target, root.path() / "usr/lib/modules/new/weak-updates" / name);
+        return followed_within(root.path(), folder / name);
+    };
+    CHECK(resolved("absolute", "/lib/modules/old/extra/ib_core.ko") == file);
+    CHECK(resolved("relative", "../.././old/extra/ib_core.ko") == file);
+    CHECK(resolved("chain", "absolute") == file);
+    CHECK(resolved("above", "../../../../../../../../etc/passwd") == root.path() / "etc/passwd");
+    CHECK(resolved("loop", "loop").empty());
 }
 
 TEST_CASE("a counter counts errors only if a word of its name says so") {

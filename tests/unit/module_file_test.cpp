@@ -5,6 +5,7 @@
 #include <zlib.h>
 #include <zstd.h>
 
+#include <algorithm>
 #include <random>
 
 #include "catch.hpp"
@@ -27,6 +28,20 @@ ElfWriter module_named(const std::string& name) {
 std::string version_entry(uint64_t crc, std::string name) {
     name.resize(56);
     return bytes_of(crc) + name;
+}
+
+std::string chained_entry(uint32_t crc, std::string name) {
+    name.resize((name.size() + 4) / 4 * 4);
+    return bytes_of(static_cast<uint32_t>(8 + name.size())) + bytes_of(crc) + name;
+}
+
+ModuleFile with_versions(const std::string& table, const std::vector<std::string>& imports) {
+    auto writer = module_named("client");
+    for (const auto& name : imports) {
+        writer.symbol(name, SHN_UNDEF);
+    }
+    writer.section("__versions", table);
+    return parse_module(writer.finish());
 }
 
 std::string sample() {
@@ -102,9 +117,51 @@ TEST_CASE("extended modversions outrank the old table") {
     auto writer = module_named("client");
     writer.section("__versions", version_entry(1, "second"));
     writer.section("__version_ext_crcs", bytes_of(uint32_t{7}) + bytes_of(uint32_t{8}));
-    writer.section("__version_ext_names", "first\0second\0\0"s);
+    writer.section("__version_ext_names", "module_layout\0second\0\0"s);
+    writer.symbol("second", SHN_UNDEF);
     const ModuleFile module = parse_module(writer.finish());
-    CHECK(module.imports == decltype(module.imports){{"first", Crc{7}}, {"second", Crc{8}}});
+    CHECK(module.imports == decltype(module.imports){{"module_layout", Crc{7}}, {"second", Crc{8}}});
+}
+
+TEST_CASE("Ubuntu's symbol versions of varying length read as mainline's do") {
+    const ModuleFile spelled_out = with_versions(
+        "\x10\0\0\0\xaa\0\0\0kfree\0\0\0"
+        "\x18\0\0\0\xbb\0\0\0module_layout\0\0\0"s +
+            std::string(9, '\0'),
+        {"kfree"});
+    CHECK(spelled_out.imports == decltype(spelled_out.imports){{"kfree", Crc{0xaa}}, {"module_layout", Crc{0xbb}}});
+
+    std::mt19937 random(14);
+    for (int round = 0; round < 200; ++round) {
+        std::vector<std::string> names{"module_layout"};
+        for (auto count = random() % 12; count > 0; --count) {
+            names.push_back(std::string(1 + random() % 50, 'x').append(std::to_string(count)));
+        }
+        std::shuffle(names.begin(), names.end(), random);
+        std::string fixed;
+        std::string chained;
+        for (const auto& name : names) {
+            const auto crc = static_cast<uint32_t>(random() % 4 == 0 ? 0 : random());
+            fixed += version_entry(crc, name);
+            chained += chained_entry(crc, name);
+        }
+        const ModuleFile module = with_versions(chained.append(9, '\0'), names);
+        REQUIRE_FALSE(module.import_crcs_unknown);
+        REQUIRE(module.imports == with_versions(fixed, names).imports);
+    }
+}
+
+TEST_CASE("symbol versions that fit no known layout are unknown, and give no CRC and no name") {
+    const std::string chained = chained_entry(1, "kfree") + chained_entry(2, "module_layout");
+    const std::string end(9, '\0');
+    for (const std::string& table :
+         {chained, chained + std::string(5, '\0'), chained + "\0\0\0\0\1\0\0\0\0"s, "\xff" + chained.substr(1) + end,
+          chained_entry(1, "kfree") + end, std::string(64, 'x'), version_entry(2, "module_layout") + "more"}) {
+        const ModuleFile module = with_versions(table, {"kfree"});
+        CHECK(module.import_crcs_unknown);
+        CHECK(module.imports == decltype(module.imports){{"kfree", std::nullopt}});
+    }
+    CHECK_FALSE(with_versions("", {"kfree"}).import_crcs_unknown);
 }
 
 TEST_CASE("compression is known by content, and damage and bombs are refused") {

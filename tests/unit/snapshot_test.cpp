@@ -10,7 +10,7 @@
 using namespace peermem;
 
 TEST_CASE("a snapshot of format 1 opens whole") {
-    const std::string stored = read_file("tests/unit/stored/snapshot-1.json", largest_snapshot);
+    const std::string stored = read_file("tests/released/snapshot.json", largest_snapshot);
     const Snapshot machine = parse_snapshot(stored);
     const auto before = nlohmann::json::parse(stored).at("machine").flatten();
     const auto after = nlohmann::json::parse(snapshot_text(machine)).at("machine").flatten();
@@ -19,6 +19,15 @@ TEST_CASE("a snapshot of format 1 opens whole") {
         REQUIRE(after.at(entry.key()) == entry.value());
     }
     CHECK(outcome(machine, passively()) == Ids{"faulty 1", "error acs-redirect", "warning memlock"});
+}
+
+TEST_CASE("a snapshot may have keys of a later release, and must have those of the first") {
+    auto file = nlohmann::json::parse(snapshot_text(healthy_machine()));
+    file["machine"]["a later key"] = file["machine"]["platform"]["another"] = 1;
+    file["machine"].erase("proofs");
+    CHECK(outcome(parse_snapshot(file.dump()), passively()) == Ids{"unproven 0"});
+    file["machine"].erase("settings");
+    CHECK_THROWS_AS(parse_snapshot(file.dump()), Malformed);
 }
 
 TEST_CASE("redaction keeps every subnet together and every other apart") {

@@ -1,3 +1,4 @@
+#include <csignal>
 #include <random>
 
 #include "catch.hpp"
@@ -46,6 +47,9 @@ TEST_CASE("the GID that a job would use is chosen") {
     const std::vector infiniband{gid(0, GidKind::infiniband, "fe80::2:c903:1:1"),
                                  gid(1, GidKind::infiniband, "fec0::1")};
     CHECK(choose_gid(infiniband).value().index == 0);
+    CHECK(choose_gid(std::vector{gid(3, GidKind::roce_v2, "2001:db8:a:b::")}));
+    CHECK_FALSE(
+        choose_gid(std::vector{gid(3, GidKind::infiniband, "fec0:0:0:1::"), gid(4, GidKind::roce_v2, "fe80::")}));
 }
 
 TEST_CASE("only a full member's P_Key is chosen") {
@@ -155,8 +159,6 @@ TEST_CASE("a request past any limit is refused") {
 TEST_CASE("a worker that misbehaves gives a result that is not ok") {
     const std::string registering = encode(Reply(Reached{0, Stage::registration}));
 
-    const TransferResult hung = last_result(registering, "sleep 60");
-    CHECK(std::tuple(hung.status, hung.stage) == std::tuple(Status::timeout, Stage::registration));
     const TransferResult crashed = last_result(registering, "echo last words >&2; read -r request; kill -SEGV $$");
     CHECK(crashed.status == Status::failed);
     CHECK(crashed.detail == "the worker was killed by signal 11: last words");
@@ -168,6 +170,103 @@ TEST_CASE("a worker that misbehaves gives a result that is not ok") {
     CHECK(WorkerLink({"/nonexistent"}).survey_ports(Deadline(60s)).state == SurveyState::failed);
 }
 
+TEST_CASE("a transfer that the deadline, a signal or a limit cuts short is not finished") {
+    const std::string registering = encode(Reply(Reached{0, Stage::registration})) + encode(Reply(Alive{"ibv_reg_mr"}));
+    const TransferResult late = last_result(registering, "sleep 60");
+    CHECK(late.is_unfinished());
+    CHECK(late.detail == "the time ran out in ibv_reg_mr");
+    CHECK(last_result(registering, "read -r request; kill -TERM $$").is_unfinished());
+    CHECK(last_result(registering, "read -r request; exit 3").is_unfinished());
+    WorkerLink slow = scripted("", "sleep 60");
+    CHECK_THROWS_AS(slow.survey_ports(Deadline(100ms)), Error);
+}
+
+TEST_CASE("a hang names its call, and a worker that was stopped has not hung") {
+    const auto loss_of = [](const std::string& then) {
+        WorkerLink worker = scripted(encode(Reply(Alive{"cuInit"})) + encode(Reply(Counters{})), then);
+        worker.send(AskPorts{});
+        for (const Deadline deadline(60s); !worker.take() && !deadline.expired();) {
+            WorkerLink::await_any(std::array{&worker}, deadline);
+        }
+        return worker.give_up_as_hung();
+    };
+    const auto hung = loss_of("sleep 60");
+    CHECK(std::tuple(hung.cause, hung.detail) == std::tuple(WorkerLink::Loss::Cause::hung, "cuInit did not return"));
+
+    Child stopped([] { return raise(SIGSTOP); });
+    for (const Deadline deadline(60s); !stopped.is_stopped() && !deadline.expired();) {
+        stopped.wait(Deadline(10ms));
+    }
+    CHECK(stopped.is_stopped());
+}
+
+TEST_CASE("time in which the process did not run is no stall") {
+    const auto start = Watchdog::Clock::now();
+    Watchdog watchdog(3s, start);
+    CHECK_FALSE(watchdog.expired(start + 2s));
+    CHECK_FALSE(watchdog.saw_suspension());
+    CHECK_FALSE(watchdog.expired(start + 47s));
+    CHECK(watchdog.saw_suspension());
+    watchdog.note_progress(start + 47s);
+    CHECK_FALSE(watchdog.expired(start + 49s));
+    CHECK(watchdog.expired(start + 50s));
+}
+
+TEST_CASE("of two ends, one that was stopped excuses the other's silence, and nothing excuses wrong bytes") {
+    const Outcome silent{Status::timeout, Stage::transfer};
+    const Outcome wrong{Status::failed, Stage::verify};
+    CHECK(combine(silent, unfinished("")).is_unfinished());
+    CHECK(combine(unfinished(""), wrong).stage == Stage::verify);
+    CHECK(more_telling({Status::unavailable, Stage::registration}, {Status::failed, Stage::copy}).went_wrong());
+}
+
+TEST_CASE("an agent may close an end that never opened") {
+    const Card card = card_with({gid(1, GidKind::roce_v2, "fd00::1")});
+    const auto says = [](const Finished& first) {
+        return encode(Reply(first)) + encode(Reply(Finished{0, {Status::ok, Stage::release}}));
+    };
+    WorkerLink worker = scripted(says({0, {Status::ok, Stage::copy}, card}), "sleep 60");
+    WorkerLink agent =
+        scripted(says({0, {Status::unavailable, Stage::registration, EFAULT}}), "sleep 60", WorkerLink::Kind::agent);
+    const Side far{agent};
+    const auto results = run_jobs({{Path::host, {}, Place()}}, quick_proof(), {worker}, &far, Deadline(60s));
+    REQUIRE(results.size() == 1);
+    CHECK(std::tuple(results[0].status, results[0].where) == std::tuple(Status::unavailable, Where::there));
+    CHECK_FALSE(agent.lost());
+}
+
+TEST_CASE("messages may have keys that we do not know, and lack those that came later") {
+    const auto reply =
+        decode_reply(R"({"body":{"snapshot":"s","version":"0.1.0","later":[1]},"kind":0,"peermem-protocol":1})");
+    const auto& greeting = std::get<Greeting>(reply.value());
+    CHECK(std::tuple(greeting.snapshot, greeting.boot_id, greeting.takes_remember) == std::tuple("s", "", false));
+    CHECK(decode_reply(R"({"body":{},"kind":1,"peermem-protocol":1})"));
+}
+
+TEST_CASE("on a software device a sweep moves no more than its time allows") {
+    MeasureOptions options;
+    options.sizes = parse_sizes("sweep");
+    options.duration = 8s;
+    const Workload workload = measurement(options, 4, true);
+    uint64_t least_bytes = 0;
+    for (const Step& step : workload.steps) {
+        const Task task = workload.task(0, step, Seed{}, 0.16);
+        least_bytes += std::min<uint64_t>(task.passes, slot_count) * step.size *
+                       std::min(task.most_messages, workload.layout.messages_per_pass);
+    }
+    CHECK(least_bytes < uint64_t{60} << 20);
+    CHECK(workload.task(0, workload.steps.back(), Seed{}, 1000).passes == UINT64_MAX);
+    const Task on_hardware = measurement(options, 4, false).task(0, workload.steps.back(), Seed{}, 0.16);
+    CHECK(std::tuple(on_hardware.most_messages, on_hardware.passes) == std::tuple(0, UINT64_MAX));
+}
+
+TEST_CASE("what else a login prints may come at any time") {
+    const std::string lines = encode(Reply(Greeting{})) + "job done\n{\n100%" + encode(Reply(Counters{{{"a", 1}}}));
+    WorkerLink agent = scripted(lines, "sleep 60", WorkerLink::Kind::agent);
+    REQUIRE(agent.await_greeting(Deadline(60s)));
+    CHECK(agent.read_counters({}, Deadline(60s)).values.at("a") == 1);
+}
+
 TEST_CASE("an agent may follow a login's chatter, and one of another version is named") {
     const auto trouble = [](const std::string& lines, const std::string& then) {
         WorkerLink agent = scripted(lines, then, WorkerLink::Kind::agent);
@@ -176,6 +275,6 @@ TEST_CASE("an agent may follow a login's chatter, and one of another version is 
     CHECK(trouble("Welcome!\n{\n" + encode(Reply(Greeting{})), "read -r more") == "greeted");
     CHECK(contains(trouble("{\"peermem-protocol\":99}\n", "read -r more"), "another version"));
     CHECK(trouble("", "echo not expected: agent >&2; exit 2") == "sh exited with status 2: not expected: agent");
-    CHECK(contains(trouble("", "sleep 60"), "before the deadline"));
+    CHECK(contains(trouble("", "sleep 60"), "the time ran out"));
     CHECK(contains(trouble("", "yes \"$(printf %01000d 0)\""), "makes no sense"));
 }

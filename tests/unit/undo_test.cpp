@@ -25,6 +25,15 @@ TEST_CASE("an undo record of format 1 opens whole, and no other is guessed at") 
     }
 }
 
+TEST_CASE("the undo record that the first release wrote opens") {
+    Scratch root;
+    root.write("var/lib/peermem/undo", read_value("tests/released/state/undo"));
+    const auto steps = UndoRecord::read(root.path());
+    REQUIRE(steps.size() == 2);
+    CHECK(describe_undoing(steps[0]) == "put /etc/security/limits.d/90-peermem.conf back as it was");
+    CHECK(describe_undoing(steps[1]) == "unload our module");
+}
+
 TEST_CASE("a drop-in is taken back, unless someone has edited it") {
     Scratch root;
     root.write("etc/security/limits.d/other.conf", "");

@@ -69,6 +69,9 @@ TEST_CASE("a failed transfer is named by where it stopped") {
     CHECK(cause(Status::unavailable, Stage::registration, EFAULT) == Ids{"faulty 1", "error gpu-mr-bad-address"});
     CHECK(cause(Status::unavailable, Stage::allocate) == Ids{"unproven 3", "warning cuda-failed"});
     CHECK(cause(Status::unavailable, Stage::not_started) == Ids{"unproven 3", "warning path-unproven"});
+    CHECK(cause(Status::unavailable, Stage::allocate, ENOMEM) == Ids{"unproven 3", "warning path-unproven"});
+    CHECK(cause(Status::unavailable, Stage::connect, ENOMEM) == Ids{"unproven 3", "warning path-unproven"});
+    CHECK(cause(Status::unavailable, Stage::connect, EMFILE) == Ids{"unproven 3", "warning open-files-limit"});
     machine.privileges.memlock_limit = 64 << 10;
     CHECK(cause(Status::unavailable, Stage::registration, ENOMEM) == Ids{"faulty 1", "error memlock"});
     machine.privileges.memlock_limit.reset();
@@ -97,6 +100,29 @@ TEST_CASE("a path that is merely unavailable is a warning beside one that is pro
     CHECK(with(Path::peer_memory, refused, either) == Ids{"gpudirect 0", "warning peermem-not-loaded"});
     CHECK(with(Path::peer_memory, refused, requiring(Path::peer_memory)) ==
           Ids{"faulty 1", "error peermem-not-loaded"});
+}
+
+TEST_CASE("a required path that was not finished is unproven, not faulty") {
+    const Snapshot machine = healthy_machine();
+    Run run = successful_run(machine, requiring(Path::peer_memory));
+    fail_job(run, run.plan.proofs[0], unfinished("the time ran out"));
+    CHECK(outcome(machine, run) == Ids{"unproven 3", "warning path-unproven"});
+}
+
+TEST_CASE("a transfer's finding replaces what was read of its own port, and not of another") {
+    Snapshot machine = healthy_machine(2);
+    machine.job.variables["NCCL_IB_GID_INDEX"] = {"9", "the environment"};
+    for (auto& device : machine.devices.rdma) {
+        device.ports[0].is_ethernet = true;
+        device.ports[0].gids = {{3, GidKind::roce_v2, IpAddress::parse("10.0.0.1").value(), "eth0"}};
+    }
+    Run run = successful_run(machine);
+    fail_job(run, run.plan.controls[0], {Status::unavailable, Stage::route});
+    std::vector<std::string> subjects;
+    for (const auto& finding : judge_check(machine, run).findings) {
+        subjects.push_back(finding.subject);
+    }
+    CHECK(subjects == Ids{"mlx5_1", "mlx5_0:1"});
 }
 
 TEST_CASE("the verdict follows the hardware") {

@@ -1,5 +1,7 @@
 #include "cli/arguments.hpp"
 
+#include <fmt/core.h>
+
 #include <CLI/CLI.hpp>
 
 #include "cli/transfer_flags.hpp"
@@ -79,15 +81,13 @@ public:
             app_.exit(help);
             return false;
         } catch (const CLI::ParseError& error) {
-            settle_format();
+            settle_command();
             const auto unknown = app_.remaining();
             const bool is_command = app_.get_subcommands().empty() && !unknown.empty() && !unknown[0].starts_with('-');
             throw wrong_usage(is_command ? "there is no command '" + unknown[0] + "'" : error.what());
         }
-        settle_format();
-        for (const auto* command : app_.get_subcommands()) {
-            arguments_.command = from_name<Command>(command->get_name()).value();
-        }
+        settle_command();
+        refuse_what_would_be_ignored();
         for (const auto& [option, commands] : restricted_) {
             if (option->count() > 0 && std::count(commands.begin(), commands.end(), arguments_.command) == 0) {
                 throw wrong_usage(option->get_name() + " does not go with " + std::string(name_of(arguments_.command)));
@@ -253,8 +253,34 @@ private:
         add(agent, "The far end of transfer, which starts it");
     }
 
-    void settle_format() {
+    // All that a complaint about the rest needs: its format, and the inputs that it must not replace.
+    void settle_command() {
         arguments_.format = app_.count("--json") > 0 ? Format::json : from_name<Format>(format_).value_or(Format::text);
+        for (const auto* command : app_.get_subcommands()) {
+            arguments_.command = from_name<Command>(command->get_name()).value();
+        }
+        if (app_.count("--from") > 0) {
+            arguments_.source.file = app_.get_option("--from")->results().back();
+        }
+    }
+
+    void refuse_what_would_be_ignored() {
+        const Command command = arguments_.command;
+        const std::string name = std::string(name_of(command)) + (arguments_.hook ? " --hook" : "");
+        const bool has_report = command != run && command != agent && !arguments_.hook;
+        for (const char* option : {"--json", "--format", "--output", "--no-redact"}) {
+            if (!has_report && app_.count(option) > 0) {
+                arguments_.format = Format::text;
+                throw wrong_usage(fmt::format("{} does not go with {}, which prints no report", option, name));
+            }
+        }
+        if (command == run && app_.count("--timeout") > 0) {
+            throw wrong_usage("--timeout does not go with run", "put timeout(1) before the program");
+        }
+        if (command == snapshot && (arguments_.format == Format::markdown || arguments_.format == Format::prometheus)) {
+            arguments_.format = Format::text;
+            throw wrong_usage("a snapshot is always JSON", "for a report in that format, leave out the word snapshot");
+        }
     }
 
     void settle_values() {
@@ -262,9 +288,6 @@ private:
         arguments_.redact = !no_redact_;
         options.load = !no_load_;
         options.policy.warnings_fail = fail_on_ == "warning";
-        if (app_.count("--from") > 0) {
-            arguments_.source.file = file_;
-        }
         if (app_.count("--root") > 0) {
             arguments_.source.root = arguments_.symbols.root = root_;
         }

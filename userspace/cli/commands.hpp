@@ -35,7 +35,7 @@ Report check_command(const CheckOptions& options, const Deadline& deadline);
 Report judge_offline(Snapshot snapshot, CheckOptions options);
 Report transfer_command(const TransferOptions& options, const CheckOptions& check, const Deadline& deadline);
 // Only rank 0 has a report.
-std::optional<Report> cluster_command(const TransferOptions& options, const CheckOptions& check, bool redact,
+std::optional<Report> cluster_command(const TransferOptions& options, const CheckOptions& check,
                                       const Deadline& deadline);
 // The far end of a transfer. It returns only if the worker cannot be started.
 ExitCode agent_command(const Deadline& deadline);
@@ -47,11 +47,9 @@ Report load_command(const LoadRequest& request, const Deadline& deadline);
 Report unload_command(const Deadline& deadline);
 Report topo_command(const Source& source, const CheckOptions& options, bool redact, const Deadline& deadline);
 Report fix_command(const FixOptions& options, const Deadline& deadline);
-Report explain_command(const std::vector<std::string>& names, const CheckOptions& options, const Deadline& deadline);
+Report explain_command(const std::vector<std::string>& names, const CheckOptions& options, bool redact,
+                       const Deadline& deadline);
 std::string snapshot_command(const Source& source, bool redact, const Deadline& deadline);
-
-// For posting in public.
-Report redacted(Report report);
 
 // For package hooks: prints a line for each change, and never fails.
 void sync_from_hook(const Deadline& deadline);

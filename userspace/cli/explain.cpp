@@ -24,21 +24,22 @@ Report explain(const Sightings& log, const CheckOptions& options) {
     Topology topology{{}, options};
     Findings findings;
     bool has_lspci = false;
-    for (const auto& file : log.files) {
-        auto capture = capture_in(file);
+    for (size_t file = 0; file < log.files.size(); ++file) {
+        const std::string name = log.name_of(file);
+        auto capture = capture_in(log.files[file]);
         if (!capture) {
             continue;
         }
-        Findings its = judge_capture(*capture, file.name, options);
+        Findings its = judge_capture(*capture, name, options);
         for (auto& finding : its) {
             if (log.files.size() > 1) {
-                finding.evidence.push_back("in " + file.name);
+                finding.evidence.push_back("in " + name);
             }
         }
         append(findings, std::move(its));
         has_lspci = true;
         if (capture->has_topology) {
-            topology.machines.push_back({file.name, std::move(capture->machine)});
+            topology.machines.push_back({name, std::move(capture->machine)});
         }
     }
     if (!has_lspci && !is_recognised(log)) {
@@ -63,8 +64,10 @@ Report explain(const Sightings& log, const CheckOptions& options) {
     return {std::move(judgement), std::move(topology)};
 }
 
-Report explain_command(const std::vector<std::string>& names, const CheckOptions& options, const Deadline& deadline) {
+Report explain_command(const std::vector<std::string>& names, const CheckOptions& options, bool redact,
+                       const Deadline& deadline) {
     Sightings log;
+    log.redacts = redact;
     for (const auto& name : names) {
         Scanner scanner(log, name);
         stream_pasted(name, largest_log, deadline, [&](std::string_view text) { scanner.add(text); });

@@ -1,5 +1,6 @@
 #include <fmt/core.h>
 #include <poll.h>
+#include <strings.h>
 
 #include "cli/commands.hpp"
 #include "install/repairs.hpp"
@@ -43,7 +44,7 @@ bool agreed(const Changes& changes, const FixOptions& options, const Deadline& d
     }
     fputs((text + (options.yes ? "\n" : "Go ahead? [y/N] ")).c_str(), stderr);
     const std::string answer = options.yes ? "y" : read_answer(deadline.at_most(answer_limit));
-    return answer == "y" || answer == "Y" || answer == "yes";
+    return strcasecmp(answer.c_str(), "y") == 0 || strcasecmp(answer.c_str(), "yes") == 0;
 }
 
 void refuse_for(const std::optional<std::string>& reason) {

@@ -1,8 +1,7 @@
-#include <fcntl.h>
-
 #include <cstdio>
 
 #include "cli/arguments.hpp"
+#include "os/output.hpp"
 #include "os/text.hpp"
 
 namespace peermem {
@@ -27,11 +26,11 @@ std::optional<Report> dispatch(const Arguments& arguments, const Deadline& deadl
     case Command::transfer:
         return transfer_command(arguments.transfer, arguments.check, deadline);
     case Command::cluster:
-        return cluster_command(arguments.transfer, arguments.check, redacts(arguments), deadline);
+        return cluster_command(arguments.transfer, arguments.check, deadline);
     case Command::fix:
         return fix_command(arguments.fix, deadline);
     case Command::explain:
-        return explain_command(arguments.operands, arguments.check, deadline);
+        return explain_command(arguments.operands, arguments.check, redacts(arguments), deadline);
     default:
         return arguments.source.is_offline() ? judge_offline(observe(arguments.source, deadline), arguments.check)
                                              : check_command(arguments.check, deadline);
@@ -43,7 +42,7 @@ std::string render(const Report& report, const Arguments& arguments) {
     case Format::json:
         return to_json(report);
     case Format::markdown:
-        return to_markdown(arguments.redact ? redacted(report) : report);
+        return arguments.redact ? to_redacted_markdown(report) : to_markdown(report);
     case Format::prometheus:
         return to_prometheus(report);
     default:
@@ -51,21 +50,20 @@ std::string render(const Report& report, const Arguments& arguments) {
     }
 }
 
-void deliver(const std::string& text, const std::string& output) {
-    std::error_code absent;
-    const auto type = fs::symlink_status(output, absent).type();
-    if (output.empty() || output == "-") {
-        write_all(STDOUT_FILENO, text, "the report");
-    } else if (type == fs::file_type::regular || type == fs::file_type::not_found) {
-        replace_file(output, text);
-    } else {
-        // Renaming over a device or a link, such as /dev/stdout, would destroy it.
-        const Fd file(open(output.c_str(), O_WRONLY | O_TRUNC | O_CLOEXEC));
-        if (!file) {
-            throw_errno(output);
-        }
-        write_all(file.get(), text, output);
+// Even a run that has used up its time leaves a reader a moment.
+void deliver(const std::string& text, const Arguments& arguments, const Deadline& deadline) {
+    write_output(arguments.output, text,
+                 Deadline(std::max<Deadline::Clock::duration>(deadline.remaining(), std::chrono::seconds(1))));
+}
+
+std::optional<std::string> input_under_the_output(const Arguments& arguments) {
+    auto inputs = arguments.command == Command::explain ? arguments.operands : std::vector<std::string>();
+    if (arguments.source.file) {
+        inputs.push_back(*arguments.source.file);
     }
+    const auto found = std::find_if(inputs.begin(), inputs.end(),
+                                    [&](const auto& input) { return would_replace(arguments.output, input); });
+    return found == inputs.end() ? std::nullopt : std::optional(*found);
 }
 
 ExitCode run(const Arguments& arguments) {
@@ -80,15 +78,20 @@ ExitCode run(const Arguments& arguments) {
         sync_from_hook(deadline);
         return ExitCode::success;
     }
+    // A snapshot may replace the one that it was made from: that redacts it in place.
     if (arguments.command == Command::snapshot) {
-        deliver(snapshot_command(arguments.source, arguments.redact, deadline), arguments.output);
+        deliver(snapshot_command(arguments.source, arguments.redact, deadline), arguments, deadline);
         return ExitCode::success;
+    }
+    if (input_under_the_output(arguments)) {
+        throw Error(ExitCode::usage, "the report would replace " + arguments.output + ", which is its input",
+                    "give -o another file");
     }
     const auto report = dispatch(arguments, deadline);
     if (!report) {
         return ExitCode::success;
     }
-    deliver(render(*report, arguments), arguments.output);
+    deliver(render(*report, arguments), arguments, deadline);
     return report->judgement.exit_code;
 }
 
@@ -96,8 +99,10 @@ int complain(const Error& error, const Arguments& arguments) {
     fprintf(stderr, "peermem-check: %s; %s\n", printable(error.what()).c_str(), printable(error.next_step()).c_str());
     try {
         // A program that reads the report must not be left with the last run's.
-        if (arguments.format == Format::json || arguments.format == Format::prometheus) {
-            deliver(arguments.format == Format::json ? to_json(error) : to_prometheus(error), arguments.output);
+        if ((arguments.format == Format::json || arguments.format == Format::prometheus) &&
+            !input_under_the_output(arguments)) {
+            deliver(arguments.format == Format::json ? to_json(error) : to_prometheus(error), arguments,
+                    Deadline(std::chrono::seconds(0)));
         }
     } catch (const std::system_error&) {
         return static_cast<int>(error.code());
@@ -112,6 +117,7 @@ int main(int argc, char** argv) {
     using namespace peermem;
     Arguments arguments;
     try {
+        reserve_standard_streams();
         if (!parse_arguments(argc, argv, arguments)) {
             return 0;
         }

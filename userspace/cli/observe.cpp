@@ -5,23 +5,27 @@
 #include "logs/pasted.hpp"
 #include "machine/snapshot_file.hpp"
 #include "os/error.hpp"
+#include "os/resources.hpp"
 #include "os/text.hpp"
 
 namespace peermem {
 namespace {
 
-using namespace std::chrono_literals;
-
-// Several times what a large machine takes, and short enough to leave time for the rest.
-constexpr auto reading_limit = 30s;
+// Below this, files that cannot be opened would pass for devices and libraries that are missing.
+constexpr uint64_t fewest_open_files = 32;
 
 Snapshot read_tree(const fs::path& root, const Deadline& deadline) {
+    if (const uint64_t limit = open_files_limit(); limit < fewest_open_files) {
+        throw Error(ExitCode::unproven,
+                    "the limit on open files is " + std::to_string(limit) + ", which is too low to examine a machine",
+                    "raise it with: ulimit -n 1024");
+    }
     if (!is_live(root) && list_folder(root / "sys").empty()) {
         throw Error(ExitCode::usage, root.string() + " has no sys folder",
                     "give a folder that holds copies of a machine's /sys, /proc and /lib/modules");
     }
     try {
-        return read_snapshot(root, deadline.at_most(reading_limit));
+        return read_snapshot(root, deadline);
     } catch (const Malformed& error) {
         throw Error(
             is_live(root) ? ExitCode::unproven : ExitCode::usage,
@@ -72,22 +76,29 @@ Snapshot observe(const Source& source, const Deadline& deadline) {
     return source.root ? read_tree(fs::canonical(*source.root), deadline) : observe_live(Users::uncounted, deadline);
 }
 
-void check_selection(const Snapshot& snapshot, const CheckOptions& options) {
+std::vector<std::string> absent_devices(const Snapshot& snapshot, const CheckOptions& options) {
+    std::vector<std::string> absent;
     const auto gpus = known_gpus(snapshot);
     for (const auto& name : options.gpus) {
         if (!gpus.empty() &&
             std::none_of(gpus.begin(), gpus.end(), [&](const auto& gpu) { return names_gpu(name, gpu); })) {
-            throw Error(ExitCode::usage, "there is no GPU '" + name + "'",
-                        "give an ordinal or a PCI address, such as --gpu " + gpus[0].address.text());
+            absent.push_back("GPU '" + name + "'");
         }
     }
-    const auto& devices = snapshot.devices.rdma;
     for (const auto& name : options.nics) {
-        if (!devices.empty() &&
-            std::none_of(devices.begin(), devices.end(), [&](const auto& device) { return device.name == name; })) {
-            throw Error(ExitCode::usage, "there is no RDMA device '" + name + "'",
-                        "give a name from /sys/class/infiniband, such as --nic " + devices[0].name);
+        if (!snapshot.devices.rdma.empty() && snapshot.devices.find(name) == nullptr) {
+            absent.push_back("RDMA device '" + name + "'");
         }
+    }
+    return absent;
+}
+
+void check_selection(const Snapshot& snapshot, const CheckOptions& options) {
+    if (const auto absent = absent_devices(snapshot, options); !absent.empty()) {
+        throw Error(ExitCode::usage, "there is no " + absent[0],
+                    absent[0].starts_with("GPU")
+                        ? "give an ordinal or a PCI address, such as " + known_gpus(snapshot)[0].address.text()
+                        : "give a name from /sys/class/infiniband, such as " + snapshot.devices.rdma[0].name);
     }
 }
 

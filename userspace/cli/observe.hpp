@@ -25,7 +25,9 @@ Snapshot observe(const Source& source, const Deadline& deadline);
 bool is_snapshot(std::string_view text);
 Snapshot snapshot_in(const std::string& name, std::string_view text);
 
-// Refuses a --gpu or --nic that the machine does not have.
+// What --gpu and --nic name and the machine does not have, as in "GPU '7'".
+std::vector<std::string> absent_devices(const Snapshot& snapshot, const CheckOptions& options);
+// Refuses those.
 void check_selection(const Snapshot& snapshot, const CheckOptions& options);
 
 }  // namespace peermem

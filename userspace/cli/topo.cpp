@@ -2,7 +2,6 @@
 #include "cli/explain.hpp"
 #include "logs/lspci_lines.hpp"
 #include "logs/pasted.hpp"
-#include "machine/redaction.hpp"
 #include "machine/snapshot_file.hpp"
 
 namespace peermem {
@@ -17,15 +16,13 @@ Report topo_command(const Source& source, const CheckOptions& options, bool reda
                             "give a snapshot");
             }
             Sightings log;
+            log.redacts = redact;
             log.files.push_back({*source.file, text.size(), as_lspci_lines(text)});
             return explain(log, options);
         }
         snapshot = snapshot_in(*source.file, text);
     } else {
         snapshot = observe(source, deadline);
-    }
-    if (redact) {
-        snapshot = redacted(std::move(snapshot));
     }
     check_selection(snapshot, options);
     Judgement judgement = judge_without_transfer(judge_topology(snapshot, options), options.policy);

@@ -9,6 +9,7 @@
 #include "os/error.hpp"
 #include "os/handle.hpp"
 #include "os/library.hpp"
+#include "os/watchdog.hpp"
 
 namespace peermem {
 namespace {
@@ -17,16 +18,8 @@ constexpr const char* how_to_start =
     "start it as: mpirun --map-by node --bind-to none peermem-check cluster, or: "
     "srun --mpi=pmix --nodes=N --ntasks-per-node=1 peermem-check cluster";
 
-// PMIx has a timeout of its own, but not every launcher honours it.
-template <class Call>
-auto bounded(const Deadline& deadline, Call call) {
-    std::packaged_task<decltype(call())()> task(std::move(call));
-    auto result = task.get_future();
-    std::thread(std::move(task)).detach();
-    if (result.wait_for(deadline.remaining()) != std::future_status::ready) {
-        throw RankLost("not all ranks arrived before the deadline");
-    }
-    return result.get();
+std::string key_of(Exchange::Topic topic) {
+    return "peermem." + std::to_string(static_cast<unsigned>(topic));
 }
 
 void free_value(pmix::Value* value) {
@@ -74,23 +67,46 @@ struct Launcher::State {
         local_rank = get(self.rank, pmix::local_rank_key, pmix::Type::uint16)->uint16;
     }
 
-    void publish(const std::string& key, std::string text) const {
+    void put(const std::string& key, std::string text) const {
         pmix::Value value;
         value.type = pmix::Type::bytes;
         value.bytes = {text.data(), text.size()};
         call<pmix::Put>("PMIx_Put", pmix::global_scope, key.c_str(), &value);
         call<pmix::Commit>("PMIx_Commit");
+    }
 
+    // Older releases of PMIx do not fetch a key that is newer than their copy of a rank's data, hence `collects`.
+    void fence(bool collects) const {
         pmix::Info collect;
         std::string_view(pmix::collect_key).copy(collect.key.data(), collect.key.size() - 1);
         collect.value.type = pmix::Type::flag;
-        collect.value.flag = true;
+        collect.value.flag = collects;
         const pmix::Process everyone{self.job, pmix::every_rank};
         call<pmix::Fence>("PMIx_Fence", &everyone, size_t{1}, &collect, size_t{1});
     }
 };
 
-Launcher::Launcher(const Deadline& deadline) : deadline_(deadline) {
+// PMIx has a timeout of its own, but not every launcher honours it.
+template <class Call>
+auto Launcher::bounded(Call call) {
+    std::packaged_task<decltype(call())()> task(std::move(call));
+    auto result = task.get_future();
+    std::thread(std::move(task)).detach();
+    Watchdog waited(fair_wait_);
+    while (result.wait_for(deadline_.at_most(std::chrono::seconds(1)).remaining()) != std::future_status::ready) {
+        const bool had_fair_wait = waited.expired();
+        if (deadline_.expired() && had_fair_wait) {
+            throw RankLost("not all ranks arrived before the deadline");
+        }
+        if (deadline_.expired()) {
+            throw OutOfTime("the time ran out while the ranks were still at work");
+        }
+    }
+    return result.get();
+}
+
+Launcher::Launcher(const Deadline& deadline, Deadline::Clock::duration fair_wait)
+    : deadline_(deadline), fair_wait_(fair_wait) {
     if (getenv("PMIX_RANK") == nullptr) {
         throw Error(ExitCode::usage, "cluster was not started by a launcher that speaks PMIx", how_to_start);
     }
@@ -100,8 +116,8 @@ Launcher::Launcher(const Deadline& deadline) : deadline_(deadline) {
                     "install libpmix2, or put the launcher's own on LD_LIBRARY_PATH");
     }
     try {
-        bounded(deadline, [state = state_] { state->join(); });
-    } catch (const RankLost& lost) {
+        bounded([state = state_] { state->join(); });
+    } catch (const std::runtime_error& lost) {
         throw Error(ExitCode::unproven, std::string("the launcher could not be reached: ") + lost.what(), how_to_start);
     }
 }
@@ -118,20 +134,33 @@ bool Launcher::is_first_on_its_machine() const {
     return state_->local_rank == 0;
 }
 
-std::vector<std::string> Launcher::exchange(const std::string& mine, const std::vector<uint32_t>& ranks) {
-    return bounded(deadline_, [state = state_, key = "peermem." + std::to_string(exchanges_++), mine, ranks] {
-        state->publish(key, mine);
-        std::vector<std::string> texts;
-        for (const uint32_t rank : ranks) {
-            const auto value = state->get(rank, key.c_str(), pmix::Type::bytes);
-            texts.emplace_back(value->bytes.start, value->bytes.size);
+Exchange::Topic Launcher::publish(const std::string& text) {
+    const Topic topic{topics_++};
+    bounded([state = state_, topic, text] {
+        if (!text.empty()) {
+            state->put(key_of(topic), text);
         }
-        return texts;
+        state->fence(true);
+    });
+    return topic;
+}
+
+std::string Launcher::read(Topic topic, uint32_t rank) {
+    return bounded([state = state_, topic, rank] {
+        const auto value = state->get(rank, key_of(topic).c_str(), pmix::Type::bytes);
+        return std::string(value->bytes.start, value->bytes.size);
     });
 }
 
+void Launcher::barrier() {
+    bounded([state = state_] { state->fence(false); });
+}
+
 void Launcher::leave() {
-    bounded(deadline_, [state = state_] { state->call<pmix::Finalize>("PMIx_Finalize", nullptr, size_t{0}); });
+    // PMIx 5 asks the owner's node for a value even after a fence has collected it, and waits for ever if the owner
+    // has left. So nobody leaves until all have read what they need.
+    barrier();
+    bounded([state = state_] { state->call<pmix::Finalize>("PMIx_Finalize", nullptr, size_t{0}); });
 }
 
 }  // namespace peermem

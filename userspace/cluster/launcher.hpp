@@ -1,41 +1,39 @@
 #pragma once
 
 #include <memory>
-#include <stdexcept>
-#include <string>
-#include <vector>
 
+#include "cluster/exchange.hpp"
 #include "os/deadline.hpp"
 
 namespace peermem {
 
-// Some rank died, or did not arrive in time.
-class RankLost : public std::runtime_error {
-    using std::runtime_error::runtime_error;
-};
-
-// The other ranks that mpirun or srun started, reached through PMIx. Every call ends by the deadline.
-class Launcher {
+// The other ranks that mpirun or srun started, reached through PMIx.
+class Launcher : public Exchange {
 public:
-    // Throws Error outside a launcher.
-    explicit Launcher(const Deadline& deadline);
+    // A rank counts as lost if at the deadline it has been awaited for `fair_wait`. Throws Error outside a launcher.
+    Launcher(const Deadline& deadline, Deadline::Clock::duration fair_wait);
 
-    [[nodiscard]] uint32_t rank() const;
-    [[nodiscard]] uint32_t size() const;
+    [[nodiscard]] uint32_t rank() const override;
+    [[nodiscard]] uint32_t size() const override;
     // Only that one has anything to test.
     [[nodiscard]] bool is_first_on_its_machine() const;
 
-    // Publishes `mine`, waits for all, and returns what `ranks` have published. Throws RankLost.
-    std::vector<std::string> exchange(const std::string& mine, const std::vector<uint32_t>& ranks);
+    Topic publish(const std::string& text) override;
+    std::string read(Topic topic, uint32_t rank) override;
+    void barrier() override;
     void leave();
 
 private:
     struct State;
 
+    template <class Call>
+    auto bounded(Call call);
+
     // Shared with a call that was given up.
     std::shared_ptr<State> state_;
     Deadline deadline_;
-    unsigned exchanges_ = 0;
+    Deadline::Clock::duration fair_wait_;
+    unsigned topics_ = 0;
 };
 
 }  // namespace peermem

@@ -112,6 +112,18 @@ private:
 
 }  // namespace
 
+Symptom symptom_of(const Outcome& outcome) {
+    if (outcome.is_ok() || outcome.stage == Stage::verify) {
+        return outcome.is_ok() ? Symptom::none : Symptom::wrong_bytes;
+    }
+    // Lost packets show as exhausted retries at one end, and as silence or a flush at the other.
+    const int status = outcome.completion_status;
+    const bool is_unanswered =
+        outcome.stage == Stage::transfer &&
+        (outcome.status == Status::timeout || status == completion::retries_exceeded || status == completion::flushed);
+    return is_unanswered || outcome.stage == Stage::route ? Symptom::unreachable : Symptom::failed;
+}
+
 void mark_slow(std::vector<Reading>& readings) {
     std::vector<double> rates;
     for (const auto& reading : readings) {

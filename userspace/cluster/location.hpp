@@ -20,6 +20,8 @@ constexpr auto names_of(Symptom /*tag*/) {
     return std::array{"none", "slow", "unreachable", "failed", "wrong-bytes"};
 }
 
+Symptom symptom_of(const Outcome& outcome);
+
 // One direction of one rail between two nodes.
 struct Reading {
     Endpoint from;

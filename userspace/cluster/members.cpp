@@ -37,7 +37,25 @@ void fields(auto& field, Member& it) {
     field("path", it.path);
     field("rails", it.rails);
     field("expected_gbps", it.expected_gbps);
+    field("ports", it.ports);
+    field("absent_devices", it.absent_devices);
     require(field, it.rails.size() <= most_rails && it.rails.size() == it.expected_gbps.size(), "in range");
+}
+
+void fields(auto& field, NodePair& it) {
+    field("lower", it.lower);
+    field("higher", it.higher);
+}
+
+void fields(auto& field, Endpoint& it) {
+    field("node", it.node);
+    field("rail", it.rail);
+}
+
+void fields(auto& field, Orders& it) {
+    field("round", it.round);
+    field("in_software", it.in_software);
+    field("corrupting", it.corrupting);
 }
 
 void fields(auto& field, Offer& it) {
@@ -52,17 +70,22 @@ void fields(auto& field, LaneOutcomes& it) {
 
 namespace {
 
+// The number tells apart builds of one version that exchange other messages.
+std::string own_version() {
+    return std::string(version) + ", cluster protocol 2";
+}
+
 template <class Body>
 std::string wrap(const Body& body) {
-    return json::dump({{"version", std::string(version)}, {"body", json::write(body)}});
+    return json::dump({{"version", own_version()}, {"body", json::write(body)}});
 }
 
 // All ranks must follow one schedule, so unlike an agent they must be of the very same version.
 template <class Body>
 Body unwrap(std::string_view text) {
     const json::Value message = json::parse(text);
-    if (const auto other = json::get<std::string>(message, "version"); other != version) {
-        throw Malformed("it runs peermem-check " + other + ", and this rank " + std::string(version));
+    if (const auto other = json::get<std::string>(message, "version"); other != own_version()) {
+        throw Malformed("it runs peermem-check " + other + ", and this rank " + own_version());
     }
     return json::get<Body>(message, "body");
 }
@@ -71,6 +94,10 @@ Body unwrap(std::string_view text) {
 
 std::string encode(const Member& member) {
     return wrap(member);
+}
+
+std::string encode(const Orders& orders) {
+    return wrap(orders);
 }
 
 std::string encode(const Offer& offer) {
@@ -83,6 +110,10 @@ std::string encode(const Outcomes& outcomes) {
 
 Member decode_member(std::string_view text) {
     return unwrap<Member>(text);
+}
+
+Orders decode_orders(std::string_view text) {
+    return unwrap<Orders>(text);
 }
 
 Offer decode_offer(std::string_view text) {

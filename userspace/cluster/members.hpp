@@ -2,7 +2,7 @@
 
 // What ranks tell each other.
 
-#include "cluster/location.hpp"
+#include "cluster/schedule.hpp"
 #include "rules/likeness.hpp"
 #include "rules/verdict.hpp"
 
@@ -17,8 +17,21 @@ struct Member {
     std::vector<Rail> rails{};
     // For each rail, with all of them running.
     std::vector<double> expected_gbps{};
+    // The labels of the ports that its GPUs would use, busy or not. Absent if the machine could not be examined.
+    std::optional<std::vector<std::string>> ports{};
+    // What --gpu and --nic name and it does not have.
+    std::vector<std::string> absent_devices{};
 
     [[nodiscard]] const std::string& host() const { return traits.host; }
+};
+
+// From rank 0 to all, before each round.
+struct Orders {
+    // Empty at the end.
+    Round round;
+    bool in_software = false;
+    // At the end: the rails that were found to deliver wrong bytes.
+    std::vector<Endpoint> corrupting;
 };
 
 // For each lane of a pair. A card is absent if the end could not be opened.
@@ -34,10 +47,12 @@ struct LaneOutcomes {
 using Outcomes = std::vector<LaneOutcomes>;
 
 std::string encode(const Member& member);
+std::string encode(const Orders& orders);
 std::string encode(const Offer& offer);
 std::string encode(const Outcomes& outcomes);
 // These throw Malformed.
 Member decode_member(std::string_view text);
+Orders decode_orders(std::string_view text);
 Offer decode_offer(std::string_view text);
 Outcomes decode_outcomes(std::string_view text);
 

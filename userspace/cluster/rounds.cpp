@@ -1,8 +1,10 @@
 #include "cluster/rounds.hpp"
 
 #include <algorithm>
+#include <functional>
 
 #include "rules/rates.hpp"
+#include "rules/transfers.hpp"
 #include "transfer/addressing.hpp"
 
 namespace peermem {
@@ -11,8 +13,8 @@ namespace {
 // The lower node's rail, and the higher one's.
 using Lane = std::array<uint32_t, 2>;
 
-std::vector<Lane> lanes_of(const NodePair& pair, const std::vector<Member>& members) {
-    const auto partners = match_rails(members[pair.first].rails, members[pair.second].rails, Sharing::never);
+std::vector<Lane> lanes_of(const Member& lower, const Member& higher) {
+    const auto partners = match_rails(lower.rails, higher.rails, Sharing::never);
     std::vector<Lane> lanes;
     for (uint32_t rail = 0; rail < partners.size(); ++rail) {
         if (const auto partner = partners[rail]) {
@@ -22,38 +24,32 @@ std::vector<Lane> lanes_of(const NodePair& pair, const std::vector<Member>& memb
     return lanes;
 }
 
-Symptom symptom_of(const Outcome& outcome) {
-    if (outcome.is_ok() || outcome.stage == Stage::verify) {
-        return outcome.is_ok() ? Symptom::none : Symptom::wrong_bytes;
-    }
-    const bool unanswered = outcome.completion_status == completion::retries_exceeded || outcome.stage == Stage::route;
-    return unanswered ? Symptom::unreachable : Symptom::failed;
-}
-
-Reading reading_of(Endpoint from, Endpoint to, const Outcome& outcome, const RoundSetting& setting) {
-    const auto expected = [&](Endpoint at) { return setting.members[at.node].expected_gbps[at.rail]; };
+Reading reading_of(Endpoint from, Endpoint to, const Outcome& outcome, const ClusterRun& run, const Step& step) {
+    const auto expected = [&](Endpoint at) { return run.members[at.node].expected_gbps[at.rail]; };
     return {from,
             to,
             symptom_of(outcome),
             outcome.gbps(),
             std::min(expected(from), expected(to)),
-            measures_the_link(outcome, setting.workload.steps.at(0)),
+            measures_the_link(outcome, step),
             outcome.detail};
 }
 
-// One rank's ends in one round. Without a partner it has none, and only keeps step with the others.
+// One rank's ends in one round.
 class Part {
 public:
-    Part(const RoundSetting& setting, const Deadline& deadline)
-        : setting_(setting), deadline_(deadline), ends_(setting.side.link) {}
+    Part(const RoundSetting& setting, const Workload& workload, const Deadline& deadline)
+        : setting_(setting), workload_(workload), deadline_(deadline), ends_(setting.side.link) {}
 
-    Offer open(const Member& self, const std::vector<Lane>& lanes, bool is_lower) {
+    Offer open(const Member& partner, bool is_lower) {
         is_lower_ = is_lower;
+        const Member& self = setting_.self;
+        const auto lanes = is_lower ? lanes_of(self, partner) : lanes_of(partner, self);
         std::vector<EndSpec> specs;
         specs.reserve(lanes.size());
         for (const auto& lane : lanes) {
-            specs.push_back({self.path, setting_.allocation, self.rails[lane[is_lower ? 0 : 1]].place,
-                             setting_.workload.layout, setting_.side.preferences});
+            specs.push_back({self.path, setting_.allocation, self.rails[lane[is_lower ? 0 : 1]].place, workload_.layout,
+                             setting_.side.preferences});
         }
         ends_.begin_open(std::move(specs));
         finish();
@@ -78,7 +74,7 @@ public:
                 continue;
             }
             if (!far) {
-                set(end, {Status::unavailable, Stage::not_started, 0, "the other end could not be opened"});
+                set(end, unfinished("the other end could not be opened"));
                 continue;
             }
             const Agreement agreed = is_lower_ ? agree(*mine, *far) : agree(*far, *mine);
@@ -97,7 +93,7 @@ public:
     // The lower node sends first. Wrong bytes one way leave the connection fit for the other.
     Outcomes measure() {
         for (const bool lower_sends : {true, false}) {
-            Step step = setting_.workload.steps.at(0);
+            Step step = workload_.steps.at(0);
             step.direction = lower_sends == is_lower_ ? Direction::out : Direction::in;
             const auto outcome_of = [&](uint32_t end) -> Outcome& {
                 return step.direction == Direction::out ? outcomes_[end].sent : outcomes_[end].received;
@@ -106,7 +102,7 @@ public:
             for (uint32_t end = 0; end < ends_.size(); ++end) {
                 if (outcome_of(end).is_ok()) {
                     const Seed seed{Pattern::of(seed_, end, lower_sends ? 1 : 0).start};
-                    tasks.push_back(setting_.workload.task(end, step, seed));
+                    tasks.push_back(workload_.task(end, step, seed));
                 }
             }
             ends_.begin_measure(tasks);
@@ -131,6 +127,7 @@ private:
     void set(uint32_t end, const Outcome& outcome) { outcomes_[end] = LaneOutcomes{outcome, outcome}; }
 
     const RoundSetting& setting_;
+    const Workload& workload_;
     const Deadline& deadline_;
     EndSet ends_;
     bool is_lower_ = false;
@@ -138,48 +135,116 @@ private:
     Outcomes outcomes_;
 };
 
-}  // namespace
+// Every rank goes through the same steps. One without a partner only keeps step with the others.
+Exchange::Topic play(const Round& round, Exchange::Topic members, Part part, Exchange& exchange) {
+    const uint32_t self = exchange.rank();
+    const auto pair = std::find_if(round.begin(), round.end(),
+                                   [&](const NodePair& it) { return it.lower == self || it.higher == self; });
+    const bool plays = pair != round.end();
+    const uint32_t partner = !plays ? self : (pair->lower == self ? pair->higher : pair->lower);
 
-std::vector<Reading> play_round(const Round& round, const RoundSetting& setting, Launcher& launcher,
-                                const Deadline& deadline) {
-    const uint32_t self = launcher.rank();
-    std::vector<uint32_t> players;
-    std::vector<uint32_t> partner;
-    std::vector<Lane> my_lanes;
-    for (const auto& pair : round) {
-        players.insert(players.end(), {pair.first, pair.second});
-        if (pair.first == self || pair.second == self) {
-            partner = {pair.first + pair.second - self};
-            my_lanes = lanes_of(pair, setting.members);
-        }
-    }
-
-    Part part(setting, deadline);
-    const Offer mine = part.open(setting.members[self], my_lanes, !partner.empty() && self < partner[0]);
-    for (const auto& theirs : launcher.exchange(encode(mine), partner)) {
-        part.connect(decode_offer(theirs));
+    const auto offers = exchange.publish(
+        plays ? encode(part.open(decode_member(exchange.read(members, partner)), self < partner)) : "");
+    if (plays) {
+        part.connect(decode_offer(exchange.read(offers, partner)));
     }
     // Nobody may send before the other end listens, nor close while it still waits for an acknowledgement.
-    launcher.exchange("connected", {});
-    const auto texts = launcher.exchange(encode(part.measure()), players);
+    exchange.barrier();
+    const auto outcomes = exchange.publish(plays ? encode(part.measure()) : "");
     part.close();
+    return outcomes;
+}
 
+std::vector<Reading> gather(const Round& round, Exchange::Topic outcomes, const ClusterRun& run, const Step& step,
+                            Exchange& exchange) {
     std::vector<Reading> readings;
-    for (size_t i = 0; i < round.size(); ++i) {
-        const auto lanes = lanes_of(round[i], setting.members);
-        const Outcomes lower = decode_outcomes(texts[2 * i]);
-        const Outcomes higher = decode_outcomes(texts[2 * i + 1]);
+    const auto add = [&](Endpoint from, Endpoint to, const Outcome& outcome) {
+        if (!was_not_finished(outcome)) {
+            readings.push_back(reading_of(from, to, outcome, run, step));
+        }
+    };
+    for (const auto& pair : round) {
+        const auto lanes = lanes_of(run.members[pair.lower], run.members[pair.higher]);
+        const Outcomes lower = decode_outcomes(exchange.read(outcomes, pair.lower));
+        const Outcomes higher = decode_outcomes(exchange.read(outcomes, pair.higher));
         if (lower.size() != lanes.size() || higher.size() != lanes.size()) {
             throw Malformed("a rank reported other lanes than the schedule has");
         }
         for (size_t lane = 0; lane < lanes.size(); ++lane) {
-            const Endpoint one{round[i].first, lanes[lane][0]};
-            const Endpoint other{round[i].second, lanes[lane][1]};
-            readings.push_back(reading_of(one, other, combine(lower[lane].sent, higher[lane].received), setting));
-            readings.push_back(reading_of(other, one, combine(higher[lane].sent, lower[lane].received), setting));
+            const Endpoint one{pair.lower, lanes[lane][0]};
+            const Endpoint other{pair.higher, lanes[lane][1]};
+            add(one, other, combine(lower[lane].sent, higher[lane].received));
+            add(other, one, combine(higher[lane].sent, lower[lane].received));
         }
     }
     return readings;
+}
+
+// Rank 0's part.
+class Coordinator {
+public:
+    Coordinator(ClusterRun& run, Exchange::Topic members, Exchange& exchange) : run_(run), schedule_({}) {
+        std::vector<size_t> rails_of_node;
+        for (uint32_t rank = 0; rank < exchange.size(); ++rank) {
+            const auto& rails = run.members.emplace_back(decode_member(exchange.read(members, rank))).rails;
+            rails_of_node.push_back(rails.size());
+            in_software_ = in_software_ || std::any_of(rails.begin(), rails.end(), std::mem_fn(&Rail::in_software));
+        }
+        schedule_ = Schedule(rails_of_node);
+    }
+
+    Orders next_orders() {
+        Orders orders{schedule_.next_round(), in_software_, {}};
+        for (const auto& fault : orders.round.empty() ? run_.location.faults : std::vector<Fault>()) {
+            for (uint32_t rail = 0; rail < run_.members[fault.node].rails.size(); ++rail) {
+                if (fault.example.symptom == Symptom::wrong_bytes && fault.rail.value_or(rail) == rail) {
+                    orders.corrupting.push_back({fault.node, rail});
+                }
+            }
+        }
+        return orders;
+    }
+
+    void add(const std::vector<Reading>& readings) {
+        schedule_.add(readings);
+        run_.rounds = schedule_.rounds();
+        run_.readings = schedule_.readings();
+        run_.location = schedule_.location();
+    }
+
+private:
+    ClusterRun& run_;
+    Schedule schedule_;
+    bool in_software_ = false;
+};
+
+}  // namespace
+
+std::vector<Place> play_rounds(ClusterRun& run, const RoundSetting& setting, Exchange& exchange,
+                               const Deadline& deadline) {
+    const auto members = exchange.publish(encode(setting.self));
+    std::optional<Coordinator> coordinator;
+    if (exchange.rank() == 0) {
+        coordinator.emplace(run, members, exchange);
+    }
+    while (true) {
+        const auto topic = exchange.publish(coordinator ? encode(coordinator->next_orders()) : "");
+        const Orders orders = decode_orders(exchange.read(topic, 0));
+        if (orders.round.empty()) {
+            std::vector<Place> corrupting;
+            for (const auto& [node, rail] : orders.corrupting) {
+                if (node == exchange.rank()) {
+                    corrupting.push_back(setting.self.rails.at(rail).place);
+                }
+            }
+            return corrupting;
+        }
+        const Workload workload = measurement(setting.measure, 1, orders.in_software);
+        const auto outcomes = play(orders.round, members, Part(setting, workload, deadline), exchange);
+        if (coordinator) {
+            coordinator->add(gather(orders.round, outcomes, run, workload.steps.at(0), exchange));
+        }
+    }
 }
 
 }  // namespace peermem

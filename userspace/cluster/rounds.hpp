@@ -1,22 +1,25 @@
 #pragma once
 
-#include "cluster/launcher.hpp"
-#include "cluster/members.hpp"
-#include "cluster/schedule.hpp"
+// The rounds, from every rank's side. Rank 0 schedules them and gathers their results. Any other rank reads only its
+// orders and what its partner says, so the requests of a round grow linearly with the nodes.
+
+#include "cluster/exchange.hpp"
+#include "rules/cluster.hpp"
 #include "transfer/lanes.hpp"
 
 namespace peermem {
 
 struct RoundSetting {
-    const std::vector<Member>& members;
+    const Member& self;
     Allocation allocation;
-    // One step, out. Each pair runs it both ways, on all rails at once.
-    const Workload& workload;
+    // One operation and size. Each pair runs it both ways, on all rails at once.
+    const MeasureOptions& measure;
     const Side& side;
 };
 
-// Plays this rank's part, if it has one, and returns the readings of all pairs. Throws RankLost and Malformed.
-std::vector<Reading> play_round(const Round& round, const RoundSetting& setting, Launcher& launcher,
-                                const Deadline& deadline);
+// On rank 0 this fills `run` round by round, so that it holds what was learnt if a rank is lost. Returns those of this
+// rank's rails that deliver wrong bytes. Throws Malformed, and what the exchange throws.
+std::vector<Place> play_rounds(ClusterRun& run, const RoundSetting& setting, Exchange& exchange,
+                               const Deadline& deadline);
 
 }  // namespace peermem

@@ -18,7 +18,7 @@ Schedule::Schedule(std::vector<size_t> rails_of_node) : rails_of_node_(std::move
 }
 
 bool Schedule::pair_up(Round& round, uint32_t one, uint32_t other) {
-    const NodePair pair = std::minmax(one, other);
+    const NodePair pair{std::min(one, other), std::max(one, other)};
     const bool is_new = one != other && met_.insert(pair).second;
     if (is_new) {
         round.push_back(pair);

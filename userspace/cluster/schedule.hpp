@@ -1,7 +1,8 @@
 #pragma once
 
-// Who tests whom. Every rank works this out by itself from the same readings, and so gets the same.
+// Who tests whom. Rank 0 works this out.
 
+#include <compare>
 #include <set>
 
 #include "cluster/location.hpp"
@@ -10,8 +11,13 @@ namespace peermem {
 
 inline constexpr size_t most_rounds = 12;
 
-// The lower node first. No node is in two pairs of a round.
-using NodePair = std::pair<uint32_t, uint32_t>;
+struct NodePair {
+    uint32_t lower = 0;
+    uint32_t higher = 0;
+
+    auto operator<=>(const NodePair&) const = default;
+};
+// No node is in two pairs of a round.
 using Round = std::vector<NodePair>;
 
 class Schedule {

@@ -25,6 +25,9 @@ Lines run(const std::vector<std::string>& command, const Deadline& deadline) {
         setenv("PATH", "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin", 1);
         setenv("LC_ALL", "C", 1);
         setenv("DEBIAN_FRONTEND", "noninteractive", 1);
+        // DKMS 2.8 ends an installation by loading a module for every device and restarting systemd-modules-load.
+        setenv("MODPROBE_OPTIONS", "--dry-run", 1);
+        setenv("SYSTEMD_OFFLINE", "1", 1);
         setenv("PEERMEM_CHECK", self.c_str(), 1);
         fs::current_path("/");
         return exec_program(command);

@@ -3,6 +3,8 @@
 #include <libkmod.h>
 
 #include <algorithm>
+#include <cstdlib>
+#include <thread>
 
 #include "machine/names.hpp"
 #include "os/child.hpp"
@@ -11,6 +13,11 @@
 
 namespace peermem {
 namespace {
+
+using namespace std::chrono_literals;
+
+constexpr auto least_time_for_the_kernel = 30s;
+constexpr const char* loading_mark = "PEERMEM_LOADING";
 
 using Module = Handle<kmod_module, kmod_module_unref>;
 
@@ -41,7 +48,8 @@ ModuleChange change(const Deadline& deadline, const std::function<int(kmod_ctx*)
         const Handle<kmod_ctx, kmod_unref> context(kmod_new(nullptr, nullptr));
         return std::abs(act(context.get()));
     });
-    const auto ending = child.wait(deadline);
+    Watchdog watchdog(std::max<Deadline::Clock::duration>(deadline.remaining(), least_time_for_the_kernel));
+    const auto ending = child.wait(watchdog);
     ModuleChange result{client_module};
     result.timed_out = !ending;
     result.error_number = ending && ending->signal != 0 ? EINTR : ending.value_or(Ending()).exit_code;
@@ -56,7 +64,9 @@ int insert(kmod_ctx* context, const ModuleFile& client, std::string parameters) 
     if (const char* configured = kmod_module_get_options(by_name.get())) {
         parameters = configured + (" " + parameters);
     }
-    // The file is chosen, so no install rule may swap in another; ours would even call us again.
+    // The file is chosen, so no install rule may swap in another; ours would even call us again. The flag
+    // does not cover a softdep of a dependency that names the client, so that call is told where it is.
+    setenv(loading_mark, "1", 1);
     return kmod_module_probe_insert_module(find_module(context, file.substr(0, file.find(".ko"))).get(),
                                            KMOD_PROBE_IGNORE_COMMAND, parameters.c_str(), nullptr, nullptr, nullptr);
 }
@@ -77,10 +87,19 @@ std::vector<ModuleChange> load_client(const Snapshot& snapshot, const LoadReques
     return attempts;
 }
 
-ModuleChange unload_our_client(const Deadline& deadline) {
-    return change(deadline, [](kmod_ctx* context) {
-        return kmod_module_remove_module(find_module(context, client_module).get(), 0);
-    });
+ModuleChange unload_our_client(const Deadline& deadline, std::chrono::seconds patience) {
+    for (const Deadline last_try(patience);; std::this_thread::sleep_for(100ms)) {
+        ModuleChange attempt = change(deadline, [](kmod_ctx* context) {
+            return kmod_module_remove_module(find_module(context, client_module).get(), 0);
+        });
+        if (attempt.error_number != EWOULDBLOCK || last_try.expired()) {
+            return attempt;
+        }
+    }
+}
+
+bool is_inside_a_load() {
+    return getenv(loading_mark) != nullptr;
 }
 
 }  // namespace peermem

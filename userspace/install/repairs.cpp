@@ -44,10 +44,7 @@ std::string unload_if_ours(const Deadline& deadline) {
 }  // namespace
 
 Repairer::Repairer(const fs::path& root, const Deadline& deadline)
-    : root_(root),
-      deadline_(deadline),
-      boot_id_(read_value(root / "proc/sys/kernel/random/boot_id")),
-      record_(root, deadline) {
+    : root_(root), deadline_(deadline), boot_id_(read_boot_id(root)), record_(root, deadline) {
     umask(022);
 }
 
@@ -60,7 +57,7 @@ void Repairer::restore(const SavedFile& file) const {
     if (file.content) {
         replace_file(root_ / file.path, from_hex(*file.content).value_or(""));
     } else {
-        fs::remove(root_ / file.path);
+        remove_file(root_ / file.path);
     }
 }
 
@@ -117,7 +114,6 @@ std::string Repairer::undo(const UndoStep& step) {
     case StepKind::load:
         return unload_if_ours(deadline_);
     case StepKind::file:
-        fs::remove(step.subject + ".new");
         if (const auto now = try_read(step.subject); now && now != memlock_lines) {
             return "left " + step.subject + ", which someone has edited since";
         }

@@ -8,6 +8,7 @@
 #include "install/fingerprint.hpp"
 #include "machine/module_index.hpp"
 #include "machine/platform.hpp"
+#include "os/child.hpp"
 #include "os/error.hpp"
 #include "os/lock.hpp"
 #include "rules/build_plan.hpp"
@@ -54,26 +55,44 @@ SyncRecord build(const ModuleTree& tree, const Deadline& deadline) {
     return record;
 }
 
-void carry_out(KernelSync& outcome, const ModuleTree& tree, const Deadline& deadline) {
-    SyncRecord record = tree.last_sync.value_or(SyncRecord());
-    if (outcome.action == SyncAction::none) {
-        record.state = outcome.state;
-        record.log.clear();
-    } else {
-        // Whenever we are killed from here on, the next run finds this and starts over.
-        store(tree.kernel, SyncRecord());
+void store_as_current(const std::string& kernel, SyncRecord record, const Deadline& deadline) {
+    // A build that ran out of time has not had its try.
+    record.stamp = deadline.expired() ? "" : stamp_of(kernel);
+    store(kernel, record);
+}
+
+// In a process of its own, which outlives a Ctrl-C as DKMS does, and then still records what DKMS has done.
+SyncRecord change_module(const KernelSync& outcome, const ModuleTree& tree, const Deadline& deadline) {
+    // Whenever both are killed from here on, the next run finds this and starts over.
+    store(tree.kernel, SyncRecord());
+    Child child([&] {
         if (outcome.action == SyncAction::build) {
-            record = build(tree, deadline);
+            store_as_current(tree.kernel, build(tree, deadline), deadline);
         } else {
             const auto failure = dkms_remove(tree.kernel, deadline);
-            record = {failure.empty() ? outcome.state : BuildState::failed, "", "", {}, failure};
+            store_as_current(tree.kernel, {failure.empty() ? outcome.state : BuildState::failed, "", "", {}, failure},
+                             deadline);
         }
+        return 0;
+    });
+    // The child keeps the deadline itself.
+    const auto ending = child.wait(Deadline(deadline.remaining() + std::chrono::seconds(30)));
+    const auto record = read_sync_record("/", tree.kernel);
+    if (!ending || !ending->succeeded() || !record) {
+        throw Error(ExitCode::unproven, "the work for " + tree.kernel + " did not finish: " + child.output(),
+                    "mend that and run the command again");
     }
-    // A build that ran out of time has not had its try.
-    record.stamp = deadline.expired() ? "" : stamp_of(tree.kernel);
-    store(tree.kernel, record);
-    outcome.state = record.state;
-    if (record.state == BuildState::failed) {
+    return *record;
+}
+
+void carry_out(KernelSync& outcome, const ModuleTree& tree, const Deadline& deadline) {
+    if (outcome.action == SyncAction::none) {
+        SyncRecord record = tree.last_sync.value_or(SyncRecord());
+        record.state = outcome.state;
+        record.log.clear();
+        store_as_current(tree.kernel, record, deadline);
+    } else if (const SyncRecord record = change_module(outcome, tree, deadline); record.state == BuildState::failed) {
+        outcome.state = BuildState::failed;
         outcome.findings.push_back(build_failed(tree.kernel, record));
     }
 }
@@ -109,8 +128,7 @@ std::vector<KernelSync> sync_kernels(const SyncOptions& options, const Deadline&
     // Newest first: should time run out, that is the one that boots next.
     for (auto kernel = kernels.rbegin(); kernel != kernels.rend(); ++kernel) {
         if (deadline.expired()) {
-            throw Error(ExitCode::unproven, "the time ran out before " + *kernel,
-                        "run it again with a longer --timeout");
+            throw out_of_time("before " + *kernel);
         }
         if (options.only_kernel.empty() || options.only_kernel == *kernel) {
             outcomes.push_back(sync_kernel(*kernel, options, deadline));

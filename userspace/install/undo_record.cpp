@@ -59,7 +59,7 @@ void UndoRecord::pop() {
 
 void UndoRecord::store() const {
     if (steps_.empty()) {
-        fs::remove(record_file(root_));
+        remove_file(record_file(root_));
     } else {
         replace_file(record_file(root_), json::dump({{"version", format_version}, {"steps", json::write(steps_)}}, 2));
     }

@@ -1,5 +1,6 @@
 #include "logs/sightings.hpp"
 
+#include "logs/redacted_quote.hpp"
 #include "os/text.hpp"
 
 namespace peermem {
@@ -21,6 +22,10 @@ const Sighting* Sightings::with(Sign sign, double key) const {
     return found == of(sign).first_by_key.end() ? nullptr : &found->second;
 }
 
+std::string Sightings::name_of(size_t file) const {
+    return redacts ? std::string("file").append(std::to_string(file + 1)) : files[file].name;
+}
+
 std::string Sightings::quote(const Sighting& sighting) const {
     std::string words;
     for (const char letter : trim(sighting.text)) {
@@ -29,7 +34,8 @@ std::string Sightings::quote(const Sighting& sighting) const {
             words += is_blank ? ' ' : letter;
         }
     }
-    return files[sighting.position.file].name + ":" + std::to_string(sighting.line) + ": " + words;
+    return name_of(sighting.position.file) + ":" + std::to_string(sighting.line) + ": " +
+           (redacts ? redacted_quote(words) : words);
 }
 
 }  // namespace peermem

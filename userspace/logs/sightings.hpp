@@ -46,12 +46,15 @@ struct LogFile {
 struct Sightings {
     std::vector<LogFile> files;
     std::array<Trace, static_cast<size_t>(Sign::count)> traces;
+    // The report is for posting, so quotes are redacted and files are numbered.
+    bool redacts = false;
 
     [[nodiscard]] const Trace& of(Sign sign) const { return traces[static_cast<size_t>(sign)]; }
     [[nodiscard]] bool has(Sign sign) const { return of(sign).count > 0; }
     // Null if there is none.
     [[nodiscard]] const Sighting* first(Sign sign) const;
     [[nodiscard]] const Sighting* with(Sign sign, double key) const;
+    [[nodiscard]] std::string name_of(size_t file) const;
     // As in "job.log:12: the line".
     [[nodiscard]] std::string quote(const Sighting& sighting) const;
 };

@@ -51,7 +51,8 @@ std::vector<Relocation> Object::relocations_of(std::string_view name) const {
                 cut_short();
             }
             const Symbol& target = symbols_[ELF64_R_SYM(entry.r_info)];
-            relocations.push_back({entry.r_offset, target.section, target.value + static_cast<uint64_t>(entry.r_addend)});
+            relocations.push_back(
+                {entry.r_offset, target.section, target.value + static_cast<uint64_t>(entry.r_addend)});
         }
     }
     return relocations;

@@ -51,8 +51,12 @@ bool IpAddress::is_loopback() const {
     return is_ipv4() ? bytes[ipv4_start] == 127 : all_zero(*this, 0, 15) && bytes[15] == 1;
 }
 
+bool IpAddress::has_interface_id() const {
+    return !all_zero(*this, 8, 16);
+}
+
 bool IpAddress::is_unset() const {
-    return all_zero(*this, 8, 16);
+    return all_zero(*this, is_link_local() ? 2 : 0, 16);
 }
 
 std::string InterfaceAddress::subnet() const {

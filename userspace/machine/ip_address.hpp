@@ -22,7 +22,9 @@ struct IpAddress {
     [[nodiscard]] bool is_ipv4() const;
     [[nodiscard]] bool is_link_local() const;
     [[nodiscard]] bool is_loopback() const;
-    // An empty slot of a GID table has no interface id, whatever its prefix.
+    // The lower 64 bits are not all zero.
+    [[nodiscard]] bool has_interface_id() const;
+    // It is :: or fe80::, as the kernel shows an empty slot of a GID table.
     [[nodiscard]] bool is_unset() const;
     bool operator==(const IpAddress&) const = default;
 };

@@ -102,7 +102,8 @@ std::vector<fs::path> gpu_headers(const fs::path& root) {
     std::vector<fs::path> headers;
     for (const auto& name : list_folder(root / "usr/src")) {
         for (const char* inside : {"nvidia/nv-p2p.h", "kernel-open/nvidia/nv-p2p.h"}) {
-            if (const fs::path path = root / "usr/src" / name / inside; name.starts_with("nvidia") && file_at(root, path)) {
+            if (const fs::path path = root / "usr/src" / name / inside;
+                name.starts_with("nvidia") && file_at(root, path)) {
                 headers.push_back(path);
             }
         }

@@ -38,6 +38,19 @@ std::optional<std::string> header_of(const fs::path& root, const std::string& dr
 
 }  // namespace
 
+std::vector<ModuleFile*> ModuleTree::files() {
+    std::vector<ModuleFile*> all;
+    for (auto* file : {&rdma_provider, &gpu_provider, &mlx5, &ours}) {
+        if (*file) {
+            all.push_back(&**file);
+        }
+    }
+    for (auto& client : other_clients) {
+        all.push_back(&client);
+    }
+    return all;
+}
+
 std::map<std::string, Export> built_in_exports(std::string_view symvers) {
     std::map<std::string, Export> exports;
     for (const auto line : split(symvers, '\n')) {

@@ -24,6 +24,9 @@ struct ModuleTree {
     std::optional<ModuleFile> ours;
     std::vector<ModuleFile> other_clients;
     std::optional<SyncRecord> last_sync;
+
+    // All of the above that exist.
+    std::vector<ModuleFile*> files();
 };
 
 ModuleTree read_module_tree(const fs::path& root, const std::string& kernel);

@@ -38,14 +38,15 @@ std::optional<std::vector<Gid>> read_gids(const fs::path& port, bool is_ethernet
     for (const auto& slot : slots) {
         const auto index = parse_number<uint8_t>(slot);
         const auto address = IpAddress::parse(read_value(port / "gids" / slot));
-        if (!index || !address || address->is_unset()) {
+        Gid gid{index.value_or(0), is_ethernet ? GidKind::roce_v1 : GidKind::infiniband, address.value_or(IpAddress())};
+        if (!index || gid.is_empty()) {
             continue;
         }
-        Gid& gid = table.emplace_back(Gid{*index, GidKind::infiniband, *address});
         if (is_ethernet) {
             gid.kind = read_value(port / "gid_attrs/types" / slot) == "RoCE v2" ? GidKind::roce_v2 : GidKind::roce_v1;
             gid.interface = read_value(port / "gid_attrs/ndevs" / slot);
         }
+        table.push_back(std::move(gid));
     }
     std::sort(table.begin(), table.end(), [](const Gid& left, const Gid& right) { return left.index < right.index; });
     return slots.empty() ? std::nullopt : std::optional(table);

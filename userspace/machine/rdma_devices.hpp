@@ -19,6 +19,11 @@ struct Gid {
     IpAddress address;
     // The network interface of a RoCE entry.
     std::string interface {};
+
+    // On InfiniBand an empty slot still has the subnet's prefix. On RoCE 2001:db8:a:b:: is one end of a /127 link.
+    [[nodiscard]] bool is_empty() const {
+        return kind == GidKind::infiniband ? !address.has_interface_id() : address.is_unset();
+    }
 };
 
 struct RdmaPort {

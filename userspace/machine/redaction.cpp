@@ -1,7 +1,9 @@
 #include "machine/redaction.hpp"
 
 #include <algorithm>
+#include <utility>
 
+#include "machine/text_redaction.hpp"
 #include "os/text.hpp"
 
 namespace peermem {
@@ -52,10 +54,10 @@ public:
         }
     }
 
-    // udev names some interfaces and RDMA devices after their hardware address, as in enx001122334455.
+    // A prefix of a name stays a prefix of it, since NCCL selects by prefix.
     void names(std::string& text) {
         constexpr size_t longest_address = 16;
-        for (const std::string_view stem : {"enx", "wlx", "wwx", "ibx", "rocex", "iwx", "opx"}) {
+        for (const std::string_view stem : hardware_name_stems) {
             for (size_t at = text.find(stem); at != std::string::npos; at = text.find(stem, at + 1)) {
                 const size_t start = at + stem.size();
                 const size_t length = std::min(text.find_first_not_of(hex_digits, start), text.size()) - start;
@@ -73,12 +75,32 @@ private:
     PrefixCode names_;
 };
 
-// A loader's complaint can name a library under someone's home.
-void hide_homes(std::string& text) {
-    constexpr std::string_view home = "/home/";
-    for (size_t at = text.find(home); at != std::string::npos; at = text.find(home, at + home.size())) {
-        const size_t start = at + home.size();
-        text.replace(start, text.find_first_of("/ ", start) - start, "user");
+// Loaders, compilers and drivers say what they like.
+void redact_quotes(TextRedactor& redact, Snapshot& snapshot) {
+    std::vector<std::string*> quotes{&snapshot.gpus.problem, &snapshot.ports.problem, &snapshot.settings.problem,
+                                     &snapshot.proofs.problem, &snapshot.devices.stalled_file};
+    for (auto& port : snapshot.ports.items) {
+        quotes.push_back(&port.detail);
+    }
+    for (auto& event : snapshot.kernel_events) {
+        quotes.push_back(&event.record.text);
+    }
+    for (auto& failure : snapshot.proofs.failures) {
+        quotes.push_back(&failure.detail);
+    }
+    for (auto* tree : {&snapshot.tree, &snapshot.next_tree}) {
+        if (!*tree) {
+            continue;
+        }
+        for (auto* file : (*tree)->files()) {
+            quotes.push_back(&file->problem);
+        }
+        for (size_t i = 0; (*tree)->last_sync && i < (*tree)->last_sync->log.size(); ++i) {
+            quotes.push_back(&(*tree)->last_sync->log[i]);
+        }
+    }
+    for (auto* quote : quotes) {
+        *quote = redact(*quote);
     }
 }
 
@@ -105,7 +127,8 @@ void redact_devices(Redactor& redact, Snapshot& snapshot) {
 
 Snapshot redacted(Snapshot snapshot) {
     Redactor redact;
-    snapshot.platform.host_name.clear();
+    TextRedactor redact_text;
+    redact_text.add_host(std::exchange(snapshot.platform.host_name, ""), "this-host");
     redact_devices(redact, snapshot);
     for (auto& interface : snapshot.network.interfaces) {
         redact.names(interface.name);
@@ -116,11 +139,10 @@ Snapshot redacted(Snapshot snapshot) {
     for (auto& [name, variable] : snapshot.job.variables) {
         redact.names(variable.value);
     }
-    for (auto& event : snapshot.kernel_events) {
-        redact.names(event.record.text);
+    for (auto& failure : snapshot.proofs.failures) {
+        redact.names(failure.subject.nic);
     }
-    hide_homes(snapshot.gpus.problem);
-    hide_homes(snapshot.ports.problem);
+    redact_quotes(redact_text, snapshot);
     return snapshot;
 }
 

@@ -47,6 +47,10 @@ const LoadedModule* RunningKernel::client() const {
     return current != nullptr ? current : find(legacy_client_module);
 }
 
+std::string read_boot_id(const fs::path& root) {
+    return read_value(root / "proc/sys/kernel/random/boot_id");
+}
+
 std::string running_release(const fs::path& root) {
     return read_value(root / "proc/sys/kernel/osrelease");
 }

@@ -37,6 +37,7 @@ struct RunningKernel {
 };
 
 std::string running_release(const fs::path& root);
+std::string read_boot_id(const fs::path& root);
 // Reads the peer-memory clients, the GPU driver, mlx5_ib, and the modules in `also`.
 RunningKernel read_running_kernel(const fs::path& root, std::vector<std::string> also = {});
 // Slow, as it reads every kernel symbol. Nothing if they are hidden.

@@ -1,6 +1,5 @@
 #include "machine/settings.hpp"
 
-#include "os/error.hpp"
 #include "os/text.hpp"
 
 namespace peermem {
@@ -10,8 +9,7 @@ fs::path hold_file(const fs::path& root) {
 }
 
 Settings read_settings(const fs::path& root) {
-    const fs::path file = root / "etc/peermem.conf";
-    const std::string text = read_value(file);
+    const std::string text = read_value(root / "etc/peermem.conf");
     constexpr std::string_view byte_order_mark = "\xef\xbb\xbf";
     Settings settings;
     for (const auto whole : split(std::string_view(text).substr(text.starts_with(byte_order_mark) ? 3 : 0), '\n')) {
@@ -19,11 +17,9 @@ Settings read_settings(const fs::path& root) {
         std::erase_if(line, [](char letter) { return contains(" \t\r\"'", {&letter, 1}); });
         if (line == "prefer=ours" || line == "prefer=vendor") {
             settings.prefer_ours = line == "prefer=ours";
-        } else if (!line.empty()) {
+        } else if (!line.empty() && settings.problem.empty()) {
             constexpr size_t quoted = 60;
-            throw Error(ExitCode::usage,
-                        file.string() + " has the line '" + std::string(trim(whole).substr(0, quoted)) + "'",
-                        "the only setting is prefer=vendor or prefer=ours");
+            settings.problem = "/etc/peermem.conf has the line '" + std::string(trim(whole).substr(0, quoted)) + "'";
         }
     }
     settings.on_hold = present(hold_file(root));

@@ -9,11 +9,12 @@ namespace peermem {
 struct Settings {
     // Load our module even where the vendor's would work.
     bool prefer_ours = false;
-    // A proof of the GPU path failed, and none has passed since.
+    // A proof by peer-memory did not pass, and none has since.
     bool on_hold = false;
+    // Names the first line of /etc/peermem.conf that means nothing. Only what needs the setting may fail for it.
+    std::string problem{};
 };
 
-// Throws Error for a line of /etc/peermem.conf that means nothing.
 Settings read_settings(const fs::path& root);
 
 fs::path hold_file(const fs::path& root);

@@ -36,9 +36,15 @@ Devices read_live_devices(const Deadline& deadline) {
         write_all(answer.get(), devices_text(read_devices("/")), "the devices");
         return 0;
     });
-    const auto ending = child.wait(deadline);
+    // Several times what a large machine takes, and short enough to leave time for the rest.
+    Watchdog watchdog(std::chrono::seconds(30));
+    const auto ending = child.wait(watchdog, deadline);
+    if (!ending && !watchdog.expired()) {
+        throw out_of_time("while reading sysfs");
+    }
     if (!ending) {
-        return {{}, {}, true};
+        const std::string file = child.last_open_file();
+        return {{}, {}, true, file.starts_with("/sys/") ? file : ""};
     }
     if (!ending->succeeded()) {
         throw Malformed("reading its devices failed: " + child.output());
@@ -98,13 +104,8 @@ void remove_prefix(const fs::path& root, ModuleTree& tree) {
             path.erase(0, prefix.size() - 1);
         }
     };
-    for (auto* file : {&tree.rdma_provider, &tree.gpu_provider, &tree.mlx5, &tree.ours}) {
-        if (*file) {
-            strip((*file)->path);
-        }
-    }
-    for (auto& client : tree.other_clients) {
-        strip(client.path);
+    for (auto* file : tree.files()) {
+        strip(file->path);
     }
     if (tree.gpu_header) {
         strip(*tree.gpu_header);
@@ -157,6 +158,7 @@ Snapshot read_module_state(const fs::path& root) {
         snapshot.running_has_peer_api = running_kernel_has_peer_api(root);
     }
     snapshot.settings = read_settings(root);
+    snapshot.proofs = read_proof_record(root);
     snapshot.platform = read_platform(root, read_environment(root));
     snapshot.privileges = read_privileges(root);
     return snapshot;

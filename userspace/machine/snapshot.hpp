@@ -5,6 +5,7 @@
 #include "machine/network.hpp"
 #include "machine/platform.hpp"
 #include "machine/privileges.hpp"
+#include "machine/proof_record.hpp"
 #include "machine/rdma_devices.hpp"
 #include "machine/running_kernel.hpp"
 #include "machine/settings.hpp"
@@ -19,6 +20,8 @@ struct Devices {
     std::vector<RdmaDevice> rdma;
     // Reading them did not finish, so both are empty.
     bool timed_out = false;
+    // The file whose read did not return, if that is known.
+    std::string stalled_file{};
 
     [[nodiscard]] const RdmaDevice* find(const std::string& name) const;
     [[nodiscard]] const RdmaPort* find(const Port& port) const;
@@ -34,6 +37,7 @@ struct Snapshot {
     // Looked up only where no file on disk answers the question.
     std::optional<bool> running_has_peer_api;
     Settings settings;
+    ProofRecord proofs;
     Platform platform;
     Privileges privileges;
 
@@ -49,7 +53,7 @@ struct Snapshot {
 // Only what loading a module needs. This asks no device.
 Snapshot read_module_state(const fs::path& root);
 // All but the two surveys, which are the worker's; for a copied tree sysfs stands in for that of the ports.
-// Throws Malformed.
+// Throws Malformed, and Error if the time runs out.
 Snapshot read_snapshot(const fs::path& root, const Deadline& deadline);
 // After loading or unloading.
 void refresh_running_kernel(const fs::path& root, Snapshot& snapshot);

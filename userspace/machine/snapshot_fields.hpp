@@ -76,6 +76,7 @@ void fields(auto& field, Devices& it) {
     field("pci", it.pci);
     field("rdma", it.rdma);
     field("timed_out", it.timed_out);
+    field.optional("stalled_file", it.stalled_file);
 }
 
 void fields(auto& field, InterfaceAddress& it) {
@@ -137,6 +138,25 @@ void fields(auto& field, Privileges& it) {
 void fields(auto& field, Settings& it) {
     field("prefer_ours", it.prefer_ours);
     field("on_hold", it.on_hold);
+    field.optional("problem", it.problem);
+}
+
+void fields(auto& field, ProofSubject& it) {
+    field("gpu", it.gpu);
+    field("nic", it.nic);
+    field("path", it.path);
+}
+
+void fields(auto& field, FailedProof& it) {
+    fields(field, it.subject);
+    field("cause", it.cause);
+    field("detail", it.detail);
+    field("time", it.time);
+}
+
+void fields(auto& field, ProofRecord& it) {
+    field("failures", it.failures);
+    field("problem", it.problem);
 }
 
 void fields(auto& field, LoadedModule& it) {
@@ -232,6 +252,7 @@ void fields(auto& field, Snapshot& it) {
     field("next_tree", it.next_tree);
     field("running_has_peer_api", it.running_has_peer_api);
     field("settings", it.settings);
+    field.optional("proofs", it.proofs);
     field("platform", it.platform);
     field("privileges", it.privileges);
     field("devices", it.devices);

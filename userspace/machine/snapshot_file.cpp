@@ -38,7 +38,9 @@ Snapshot parse_snapshot(std::string_view text) {
         throw Malformed(file.contains("verdict") ? "it is a report, not a snapshot" : "it is no snapshot of ours");
     }
     if (const auto found = json::get<unsigned>(file, "format_version"); found != format_version) {
-        throw Malformed("it has format " + std::to_string(found) + (found > format_version ? ", which needs a later peermem-check" : ", which no release has written"));
+        throw Malformed(
+            "it has format " + std::to_string(found) +
+            (found > format_version ? ", which needs a later peermem-check" : ", which no release has written"));
     }
     auto snapshot = json::get<Snapshot>(file, "machine");
     check_sizes(snapshot);

@@ -9,6 +9,8 @@
 #include <thread>
 
 #include "os/error.hpp"
+#include "os/files.hpp"
+#include "os/text.hpp"
 
 namespace peermem {
 
@@ -74,6 +76,27 @@ std::optional<Ending> Child::wait(const Deadline& deadline) {
         }
     }
     return ending_;
+}
+
+std::optional<Ending> Child::wait(Watchdog& watchdog, const std::optional<Deadline>& deadline) {
+    while (!wait(Deadline(100ms)) && !watchdog.expired() && !(deadline && deadline->expired())) {
+    }
+    return ending_;
+}
+
+bool Child::is_stopped() const {
+    siginfo_t change{};
+    return waitid(P_PID, static_cast<id_t>(pid_), &change, WSTOPPED | WNOHANG | WNOWAIT) == 0 && change.si_pid != 0;
+}
+
+std::string Child::last_open_file() const {
+    const fs::path descriptors = fs::path("/proc") / std::to_string(pid_) / "fd";
+    int highest = -1;
+    for (const auto& name : list_folder(descriptors)) {
+        highest = std::max(highest, parse_number<int>(name).value_or(-1));
+    }
+    std::error_code gone;
+    return fs::read_symlink(descriptors / std::to_string(highest), gone);
 }
 
 void Child::kill() const {

@@ -9,6 +9,7 @@
 
 #include "os/deadline.hpp"
 #include "os/handle.hpp"
+#include "os/watchdog.hpp"
 
 namespace peermem {
 
@@ -31,7 +32,12 @@ public:
     ~Child();
 
     std::optional<Ending> wait(const Deadline& deadline);
+    // Until the watchdog expires, or the deadline if there is one.
+    std::optional<Ending> wait(Watchdog& watchdog, const std::optional<Deadline>& deadline = std::nullopt);
     void kill() const;
+    [[nodiscard]] bool is_stopped() const;
+    // The file with the highest descriptor, which for a process that reads one after another is the current one.
+    [[nodiscard]] std::string last_open_file() const;
     // The end of what it has printed.
     [[nodiscard]] std::string output() const;
 

@@ -23,6 +23,11 @@ private:
     std::string next_step_;
 };
 
+// Running out of time is no fault of the machine. `when` reads on from "the time ran out ".
+inline Error out_of_time(const std::string& when) {
+    return {ExitCode::unproven, "the time ran out " + when, "run it again with a longer --timeout"};
+}
+
 // The content is not what it should be. The message reads on from "FILE cannot be used: ".
 class Malformed : public std::runtime_error {
     using std::runtime_error::runtime_error;

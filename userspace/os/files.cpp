@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <array>
 #include <deque>
+#include <random>
 
 #include "os/error.hpp"
 #include "os/handle.hpp"
@@ -45,6 +46,22 @@ bool read_block(int descriptor, std::string& content) {
 void refuse_over(size_t limit, size_t size) {
     if (size > limit) {
         throw std::system_error(EFBIG, std::generic_category(), "the limit is " + size_text(limit));
+    }
+}
+
+// A rename or a removal is only on disk once its folder is. Not every file system can sync a folder.
+void sync_folder(const fs::path& folder) {
+    const Fd handle(open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+    if (handle && fsync(handle.get()) != 0 && errno != EINVAL) {
+        throw_errno(folder);
+    }
+}
+
+void create_folder(const fs::path& folder) {
+    if (!present(folder)) {
+        create_folder(folder.parent_path());
+        fs::create_directory(folder);
+        sync_folder(folder.parent_path());
     }
 }
 
@@ -157,19 +174,39 @@ bool present(const fs::path& path) {
 }
 
 void replace_file(const fs::path& path, std::string_view content) {
-    fs::create_directories(fs::absolute(path).parent_path());
-    const fs::path draft = path.string() + ".new";
-    // Made afresh, so that nobody can have planted it.
-    unlink(draft.c_str());
-    const Fd file(open(draft.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0644));
+    const fs::path folder = fs::absolute(path).parent_path();
+    create_folder(folder);
+    // A name of its own, so that it is nobody's file and two writers never meet.
+    std::random_device random;
+    const fs::path draft = folder / (".peermem-" + std::to_string(random()) + std::to_string(random()));
+    struct stat before {};
+    const bool exists = stat(path.c_str(), &before) == 0;
+    const Fd file(open(draft.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, exists ? 0600 : 0644));
     if (!file) {
-        throw_errno(draft);
+        throw_errno(path);
     }
-    write_all(file.get(), content, draft);
-    if (fsync(file.get()) != 0) {
-        throw_errno(draft);
+    try {
+        if (exists) {
+            // What another group was allowed must not pass to ours.
+            const bool same_group = fchown(file.get(), before.st_uid, before.st_gid) == 0 ||
+                                    fchown(file.get(), geteuid(), before.st_gid) == 0;
+            fchmod(file.get(), before.st_mode & (same_group ? 0777U : 0707U | (before.st_mode & 07U) << 3));
+        }
+        write_all(file.get(), content, path);
+        if (fsync(file.get()) != 0 || rename(draft.c_str(), path.c_str()) != 0) {
+            throw_errno(path);
+        }
+    } catch (const std::system_error&) {
+        unlink(draft.c_str());
+        throw;
     }
-    fs::rename(draft, path);
+    sync_folder(folder);
+}
+
+void remove_file(const fs::path& path) {
+    if (fs::remove(path)) {
+        sync_folder(fs::absolute(path).parent_path());
+    }
 }
 
 fs::path own_executable() {

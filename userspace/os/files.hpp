@@ -37,8 +37,11 @@ fs::path followed_within(const fs::path& root, const fs::path& path);
 std::vector<std::string> list_folder(const fs::path& folder);
 bool present(const fs::path& path);
 
-// Readers see the old content or the new, whenever this process dies.
+// Readers see the old content or the new, whenever this process or the machine dies. A file that was there
+// keeps its mode and, where we may set it, its owner.
 void replace_file(const fs::path& path, std::string_view content);
+// It is gone even if the machine dies straight afterwards.
+void remove_file(const fs::path& path);
 
 fs::path own_executable();
 

@@ -14,11 +14,12 @@ public:
     DeferredInterrupt& operator=(const DeferredInterrupt&) = delete;
     ~DeferredInterrupt();
 
+    static constexpr std::array signals{SIGINT, SIGQUIT, SIGTERM, SIGHUP};
+
     static bool pending();
 
 private:
-    static constexpr std::array signals_{SIGINT, SIGTERM, SIGHUP};
-    std::array<struct sigaction, signals_.size()> previous_{};
+    std::array<struct sigaction, signals.size()> previous_{};
 };
 
 }  // namespace peermem

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <sys/file.h>
 
+#include <cstdio>
 #include <thread>
 
 #include "os/error.hpp"
@@ -16,6 +17,7 @@ Fd take_lock(const fs::path& file, const std::string& command, const Deadline& d
     if (!lock) {
         throw_errno(file);
     }
+    std::optional<Deadline> quiet(std::in_place, std::chrono::milliseconds(500));
     while (flock(lock.get(), LOCK_EX | LOCK_NB) != 0) {
         if (errno != EWOULDBLOCK) {
             throw_errno("flock");
@@ -23,6 +25,10 @@ Fd take_lock(const fs::path& file, const std::string& command, const Deadline& d
         if (deadline.expired()) {
             throw Error(ExitCode::unproven, "another " + command + " is still running",
                         "wait for it, then run this again");
+        }
+        if (quiet && quiet->expired()) {
+            fprintf(stderr, "peermem: waiting for another %s to finish\n", command.c_str());
+            quiet.reset();
         }
         std::this_thread::sleep_for(std::chrono::milliseconds(50));
     }

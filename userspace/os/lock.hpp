@@ -7,7 +7,8 @@
 namespace peermem {
 
 // Held until the descriptor is closed, also by children, which inherit it: a build that outlives a
-// killed run still keeps others out. Throws Error, naming `command`, at the deadline.
+// killed run still keeps others out. Throws Error, naming `command`, at the deadline. A wait of more than a
+// moment is announced on standard error.
 Fd take_lock(const fs::path& file, const std::string& command, const Deadline& deadline);
 
 }  // namespace peermem

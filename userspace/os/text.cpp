@@ -88,6 +88,18 @@ std::string count_text(uint64_t count, std::string_view noun) {
     return std::to_string(count) + " " + std::string(noun) + (count == 1 ? "" : "s");
 }
 
+std::string printable(std::string_view text) {
+    std::string safe;
+    for (const char letter : text) {
+        if (letter >= ' ' && letter <= '~') {
+            safe += letter;
+        } else {
+            safe.append("\\x").append(hex({&letter, 1}));
+        }
+    }
+    return safe;
+}
+
 std::string shell_word(std::string_view text) {
     const auto is_plain = [](char letter) {
         return std::isalnum(static_cast<unsigned char>(letter)) != 0 || contains("_-+.,:/@", {&letter, 1});

@@ -24,6 +24,8 @@ std::vector<unsigned> parse_version(std::string_view text);
 std::string size_text(uint64_t bytes);
 // As in 1 round, or 3 rounds.
 std::string count_text(uint64_t count, std::string_view noun);
+// Text from files, the kernel and drivers stays text: anything but printable ASCII is escaped.
+std::string printable(std::string_view text);
 // For a command that is printed for a person to run: the text stays one word, whatever is in it.
 std::string shell_word(std::string_view text);
 

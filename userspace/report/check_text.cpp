@@ -122,7 +122,7 @@ std::string transfer_table(const Run& run) {
 std::string meaning(const Judgement& judgement, const CheckDetails& details) {
     const Run& run = details.run;
     const std::string limits = std::string(run.plan.busy.empty() ? "" : " Busy GPUs were left out.") +
-                               (run.far ? "" : " This was a loopback: the cable was not tested.");
+                               (run.has_loopback() ? " This was a loopback: the cable was not tested." : "");
     switch (judgement.verdict) {
     case Verdict::gpudirect:
         return "GPU memory crossed the adapter directly, and every byte was right." + limits;

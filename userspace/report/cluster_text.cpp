@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <set>
 
 #include "os/text.hpp"
@@ -12,20 +13,49 @@ namespace {
 
 constexpr size_t most_rows = 16;
 
-using Matrix = std::vector<std::vector<RailRates>>;
+// A column for each port that any node has, so that a node that lacks one has a gap there.
+struct Matrix {
+    std::vector<std::string> columns;
+    std::vector<std::vector<RailRates>> rows;
+};
+
+Matrix by_port(const ClusterRun& run) {
+    const auto by_rail = rate_matrix(run);
+    // With the number of earlier rails on that port, since several GPUs can share one.
+    std::map<std::pair<std::string, size_t>, size_t> column_of;
+    Matrix matrix;
+    for (size_t node = 0; node < run.members.size(); ++node) {
+        auto& row = matrix.rows.emplace_back();
+        std::map<std::string, size_t> uses;
+        for (size_t rail = 0; rail < by_rail[node].size(); ++rail) {
+            const Place& place = run.members[node].rails[rail].place;
+            const std::string name = place.port == 1 ? place.nic : place.label();
+            const auto [column, is_new] = column_of.emplace(std::pair(name, uses[name]++), column_of.size());
+            if (is_new) {
+                matrix.columns.push_back(name);
+            }
+            row.resize(matrix.columns.size());
+            row[column->second] = by_rail[node][rail];
+        }
+    }
+    for (auto& row : matrix.rows) {
+        row.resize(matrix.columns.size());
+    }
+    return matrix;
+}
 
 std::string cell_of(const RailRates& rates) {
     const auto one = [](double gbps) { return gbps > 0 ? fmt::format("{:.3g}", gbps) : "failed"; };
     return rates.tried ? one(rates.out) + " / " + one(rates.in) : "-";
 }
 
-std::vector<std::string> median_row(const Matrix& matrix, size_t rails) {
+std::vector<std::string> median_row(const Matrix& matrix) {
     std::vector<std::string> row{"median", ""};
-    for (size_t rail = 0; rail < rails; ++rail) {
+    for (size_t rail = 0; rail < matrix.columns.size(); ++rail) {
         const auto median = [&](double RailRates::*direction) {
             std::vector<double> rates;
-            for (const auto& node : matrix) {
-                if (rail < node.size() && node[rail].tried) {
+            for (const auto& node : matrix.rows) {
+                if (node[rail].tried) {
                     rates.push_back(node[rail].*direction);
                 }
             }
@@ -40,15 +70,12 @@ std::vector<std::string> median_row(const Matrix& matrix, size_t rails) {
 }  // namespace
 
 std::string cluster_summary(const ClusterRun& run) {
-    const Matrix matrix = rate_matrix(run);
+    const Matrix matrix = by_port(run);
     std::set<uint32_t> shown;
     Table table{{"Gb/s out / in", "Path"}};
+    table[0].insert(table[0].end(), matrix.columns.begin(), matrix.columns.end());
     for (uint32_t node = 0; node < run.members.size(); ++node) {
-        const Member& member = run.members[node];
-        for (size_t rail = table[0].size() - 2; rail < member.rails.size(); ++rail) {
-            table[0].push_back(member.rails[rail].place.nic);
-        }
-        if (!member.host().empty()) {
+        if (!run.members[node].host().empty()) {
             shown.insert(node);
         }
     }
@@ -62,12 +89,13 @@ std::string cluster_summary(const ClusterRun& run) {
     for (const uint32_t node : shown) {
         auto& row =
             table.emplace_back(std::vector{run.members[node].host(), std::string(name_of(run.members[node].path))});
-        std::transform(matrix[node].begin(), matrix[node].end(), std::back_inserter(row), cell_of);
+        std::transform(matrix.rows[node].begin(), matrix.rows[node].end(), std::back_inserter(row), cell_of);
     }
-    table.push_back(median_row(matrix, table[0].size() - 2));
-    const std::string head = fmt::format("{} nodes, {}, {}. Each rate is a rail's best with any partner.{}\n", nodes,
-                                         count_text(run.rounds, "round"), count_text(run.readings.size(), "transfer"),
-                                         nodes > most_rows ? " Only the odd ones out are shown; --json has all." : "");
+    table.push_back(median_row(matrix));
+    const std::string head =
+        fmt::format("{}, {}, {}. Each rate is a rail's best with any partner.{}\n", count_text(nodes, "node"),
+                    count_text(run.rounds, "round"), count_text(run.readings.size(), "transfer"),
+                    nodes > most_rows ? " Only the odd ones out are shown; --json has all." : "");
     return paragraphs({head, run.readings.empty() ? "" : aligned(table)});
 }
 

@@ -73,6 +73,9 @@ Json transfer_json(const TransferResult& result, const Expectation& expected) {
                               {"tc", wire->traffic_class}}
                        : Json()},
         {"detail", result.is_ok() ? result.copy_reason : result.detail}});
+    if (result.job.far) {
+        json["far"]["path"] = name(result.job.path_at_far_end());
+    }
     return json;
 }
 
@@ -161,6 +164,7 @@ void add(Json& json, const CheckDetails& details) {
         json["counters"] = counters_json(run.counters);
         json["far"] = run.far ? far_json(*run.far) : Json();
     }
+    json["loopback"] = !run.transfers.empty() && run.has_loopback();
     json["kernel"] = snapshot.running.release;
     json["module"] = nullptr;
     if (const auto* client = snapshot.running.client()) {

@@ -6,15 +6,6 @@
 
 namespace peermem {
 
-std::string printable(std::string_view text) {
-    std::string safe;
-    for (const char letter : text) {
-        const auto byte = static_cast<unsigned char>(letter);
-        safe += byte >= ' ' && byte <= '~' ? std::string(1, letter) : fmt::format("\\x{:02x}", byte);
-    }
-    return safe;
-}
-
 std::string aligned(Table table) {
     // One endless name must not widen every row.
     constexpr size_t widest_column = 100;

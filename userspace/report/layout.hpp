@@ -5,10 +5,9 @@
 #include <string>
 #include <vector>
 
-namespace peermem {
+#include "os/text.hpp"
 
-// Text from files, the kernel and drivers stays text: anything but printable ASCII is escaped.
-std::string printable(std::string_view text);
+namespace peermem {
 
 using Table = std::vector<std::vector<std::string>>;
 

@@ -54,6 +54,8 @@ constexpr auto names_of(Format /*tag*/) {
 std::string to_text(const Report& report);
 std::string to_json(const Report& report);
 std::string to_markdown(const Report& report);
+// For posting in public.
+std::string to_redacted_markdown(Report report);
 std::string to_prometheus(const Report& report);
 
 std::string to_json(const Error& error);

@@ -35,7 +35,7 @@ public:
         const Job& job = result.job;
         const auto lane = std::pair(job.near.gpu ? job.near.gpu->text() : "-",
                                     job.near.label() + (job.far ? " to " + job.far->label() : ""));
-        Row& row = groups_[{job.path, job.allocation, result.step.operation, result.step.size}][lane];
+        Row& row = groups_[{job.far_path, job.path, job.allocation, result.step.operation, result.step.size}][lane];
         const size_t column = result.step.direction == Direction::out ? 0 : 1;
         row.cells[column] = cell_of(result);
         row.gbps[column] = result.gbps();
@@ -48,11 +48,12 @@ public:
         Table table{{"Path", "Op", "Size", "GPU", "Port", "Out" + unit, "In" + unit, latency ? "" : "Expected"}};
         for (const auto& [key, rows] : groups_) {
             const auto add_row = [&, key = key](const std::string& gpu, const std::string& port, const Row& row) {
-                const auto& [path, allocation, operation, size] = key;
-                table.push_back({std::string(name_of(path)) + (allocation == Allocation::vmm ? ", vmm" : ""),
-                                 std::string(name_of(operation)), size_text(size), gpu, port, row.cells[0],
-                                 row.cells[1],
-                                 latency ? "" : (row.expected > 0 ? fmt::format("{:.0f} Gb/s", row.expected) : "-")});
+                const auto& [far_path, path, allocation, operation, size] = key;
+                table.push_back(
+                    {std::string(name_of(path)) + (far_path ? fmt::format(" to {}", name_of(*far_path)) : "") +
+                         (allocation == Allocation::vmm ? ", vmm" : ""),
+                     std::string(name_of(operation)), size_text(size), gpu, port, row.cells[0], row.cells[1],
+                     latency ? "" : (row.expected > 0 ? fmt::format("{:.0f} Gb/s", row.expected) : "-")});
             };
             Row sum;
             for (const auto& [lane, row] : rows) {
@@ -69,7 +70,8 @@ public:
 
 private:
     const Run& run_;
-    std::map<std::tuple<Path, Allocation, Operation, uint32_t>, std::map<std::pair<std::string, std::string>, Row>>
+    std::map<std::tuple<std::optional<Path>, Path, Allocation, Operation, uint32_t>,
+             std::map<std::pair<std::string, std::string>, Row>>
         groups_;
 };
 

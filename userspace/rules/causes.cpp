@@ -14,6 +14,7 @@ constexpr std::array consequences{
     Consequence{Id::acs_redirect, Id::p2p_path_blocked},
     Consequence{Id::iommu_translating, Id::p2p_path_blocked},
     Consequence{Id::peer_unreachable, Id::path_unproven},
+    Consequence{Id::link_errors, Id::roce_unreachable},
     Consequence{Id::gb10_nic_tx_capped, Id::bandwidth_low},
     Consequence{Id::pcie_link_downtrained, Id::bandwidth_low},
     Consequence{Id::acs_redirect, Id::bandwidth_low},
@@ -23,6 +24,7 @@ constexpr std::array consequences{
     Consequence{Id::duplicate_symbol, Id::peermem_not_loaded},
     Consequence{Id::no_gpu, Id::hardware_missing},
     Consequence{Id::no_rdma_device, Id::hardware_missing},
+    Consequence{Id::rdma_device_inaccessible, Id::hardware_missing},
     Consequence{Id::port_down, Id::hardware_missing},
     Consequence{Id::verbs_provider_missing, Id::hardware_missing},
 };

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <functional>
+#include <set>
 
 #include "os/text.hpp"
 #include "rules/rates.hpp"
@@ -108,7 +109,7 @@ Findings judge_members(const std::vector<Member>& members) {
         for (const auto& finding : member.findings) {
             by_kind[{finding.id, finding.severity, finding.subject, finding.summary}].emplace_back(&member, &finding);
         }
-        if (!member.host().empty()) {
+        if (!member.traits.values.empty()) {
             traits.push_back(member.traits);
         }
     }
@@ -129,6 +130,62 @@ Findings judge_members(const std::vector<Member>& members) {
     return findings;
 }
 
+struct UsualPorts {
+    std::vector<std::string> labels;
+    // More than half of the nodes have that many. Otherwise these are merely the most that any node has.
+    bool of_majority = false;
+};
+
+UsualPorts usual_ports(const std::vector<Member>& members) {
+    std::map<size_t, std::vector<const Member*>> by_count;
+    size_t nodes = 0;
+    for (const auto& member : members) {
+        if (member.ports) {
+            by_count[member.ports->size()].push_back(&member);
+            ++nodes;
+        }
+    }
+    UsualPorts usual;
+    for (const auto& [count, those] : by_count) {
+        if (!usual.of_majority) {
+            usual = {those[0]->ports.value(), count > 0 && 2 * those.size() > nodes};
+        }
+    }
+    return usual;
+}
+
+// The rounds cannot test what is not there, so a node that lacks a rail would pass on the others.
+Findings judge_missing_rails(const ClusterRun& run) {
+    const auto [usual, of_majority] = usual_ports(run.members);
+    Findings findings;
+    for (const auto& member : run.members) {
+        const bool has_fewer =
+            member.ports && member.ports->size() < usual.size() && (of_majority || member.ports->empty());
+        if (!has_fewer && member.absent_devices.empty()) {
+            continue;
+        }
+        const auto& ports = member.ports.value();
+        Finding finding{
+            Id::hardware_missing,
+            Severity::error,
+            member.host(),
+            has_fewer ? "this node has fewer usable RDMA ports than others" : "this node lacks a device that was named",
+            {},
+            {{Actor::administrator, "on that node, look for an adapter that is gone or a port that is down",
+              "sudo peermem-check"}},
+            {member.host() + ":nics"}};
+        if (has_fewer) {
+            finding.evidence = {fmt::format("it has {}; others have {}", ports.empty() ? "none" : join(ports, ", "),
+                                            join(usual, ", "))};
+        }
+        for (const auto& device : member.absent_devices) {
+            finding.evidence.push_back("it has no " + device);
+        }
+        findings.push_back(std::move(finding));
+    }
+    return findings;
+}
+
 Findings judge_coverage(const ClusterRun& run) {
     const auto matrix = rate_matrix(run);
     std::vector<std::string> untested;
@@ -145,12 +202,15 @@ Findings judge_coverage(const ClusterRun& run) {
     if (untested.empty()) {
         return {};
     }
+    const auto is_a_node = [](const Member& member) { return !member.host().empty(); };
+    const bool is_alone = std::count_if(run.members.begin(), run.members.end(), is_a_node) < 2;
     return {{Id::path_unproven,
              Severity::warning,
              "cluster",
              "not every node and rail had a partner and the time to be tested",
              {"untested: " + some_of(untested)},
-             {{Actor::user, "start it on two nodes or more, and leave out other ports with --nic"}}}};
+             {{Actor::user, is_alone ? "start it on two nodes or more"
+                                     : "see the other findings about them; leave out unused ports with --nic"}}}};
 }
 
 }  // namespace
@@ -175,9 +235,47 @@ std::vector<std::vector<RailRates>> rate_matrix(const ClusterRun& run) {
     return matrix;
 }
 
+Path path_for_rounds(const Run& loopback) {
+    constexpr std::array preferred{Path::dma_buf, Path::peer_memory, Path::pinned_host};
+    const CheckOptions& options = loopback.options;
+    for (const Path path : preferred) {
+        if (options.insists_on(path)) {
+            return path;
+        }
+    }
+    if (options.insists_on(Path::host) && !options.requires_gpudirect) {
+        return Path::host;
+    }
+    const auto* found =
+        std::find_if(preferred.begin(), preferred.end(), [&](Path path) { return loopback.has_path(path); });
+    return found != preferred.end() ? *found : Path::host;
+}
+
+std::optional<std::string> device_on_no_node(const ClusterRun& run) {
+    std::map<std::string, size_t> lacking;
+    size_t nodes = 0;
+    for (const auto& member : run.members) {
+        // One without any adapter says nothing of what the name should have been.
+        nodes += !member.absent_devices.empty() || (member.ports && !member.ports->empty()) ? 1U : 0U;
+        for (const auto& device : std::set(member.absent_devices.begin(), member.absent_devices.end())) {
+            ++lacking[device];
+        }
+    }
+    const auto found =
+        std::find_if(lacking.begin(), lacking.end(), [&](const auto& entry) { return entry.second == nodes; });
+    return found == lacking.end() ? std::nullopt : std::optional(found->first);
+}
+
 Judgement judge_cluster(const ClusterRun& run, const Policy& policy) {
     Findings findings;
-    if (!run.trouble.empty()) {
+    if (run.out_of_time) {
+        findings.push_back({Id::path_unproven,
+                            Severity::warning,
+                            "cluster",
+                            "the rounds were not finished",
+                            {run.trouble},
+                            {{Actor::user, "run it again with a longer --timeout"}}});
+    } else if (!run.trouble.empty()) {
         findings.push_back({Id::peer_unreachable,
                             Severity::error,
                             "cluster",
@@ -190,7 +288,8 @@ Judgement judge_cluster(const ClusterRun& run, const Policy& policy) {
     }
     append(findings, judge_unexplained(run));
     append(findings, judge_members(run.members));
-    const Findings gaps = judge_coverage(run);
+    Findings gaps = judge_missing_rails(run);
+    append(gaps, judge_coverage(run));
     append(findings, gaps);
 
     Judgement judgement = judge_without_transfer(std::move(findings), policy);

@@ -12,6 +12,8 @@ struct ClusterRun {
     size_t rounds = 0;
     // Why it ended early, or empty.
     std::string trouble{};
+    // The trouble is only that --timeout was too short.
+    bool out_of_time = false;
 
     // As in "node3:mlx5_1".
     [[nodiscard]] std::string label(Endpoint at) const;
@@ -24,6 +26,11 @@ struct RailRates {
     bool tried = false;
 };
 std::vector<std::vector<RailRates>> rate_matrix(const ClusterRun& run);
+
+// After a node's loopback: the required path, or else the first that is there on every rail, in NCCL's order.
+Path path_for_rounds(const Run& loopback);
+// Something that --gpu or --nic names and no node has.
+std::optional<std::string> device_on_no_node(const ClusterRun& run);
 
 Judgement judge_cluster(const ClusterRun& run, const Policy& policy);
 

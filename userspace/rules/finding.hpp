@@ -15,6 +15,7 @@ namespace peermem {
     X(peer_unreachable, "peer-unreachable")                  \
     X(driver_hung, "driver-hung")                            \
     X(worker_failed, "worker-failed")                        \
+    X(proof_failed, "proof-failed")                          \
     X(no_gpu, "no-gpu")                                      \
     X(no_rdma_device, "no-rdma-device")                      \
     X(rdma_device_inaccessible, "rdma-device-inaccessible")  \
@@ -25,6 +26,7 @@ namespace peermem {
     X(adapter_unsupported, "adapter-unsupported")            \
     X(gpu_busy, "gpu-busy")                                  \
     X(memlock, "memlock")                                    \
+    X(open_files_limit, "open-files-limit")                  \
     X(nic_mkeys_exhausted, "nic-mkeys-exhausted")            \
     X(adapter_failed, "adapter-failed")                      \
     X(cuda_failed, "cuda-failed")                            \

@@ -169,8 +169,9 @@ Findings judge_ports(const Snapshot& snapshot, const CheckOptions& options) {
 Findings judge_adapters(const Snapshot& snapshot, const CheckOptions& options) {
     const auto& survey = snapshot.ports;
     Findings findings;
-    if (snapshot.devices.timed_out) {
-        return {survey_hung("sysfs", "reading the adapters' ports and the PCI registers did not return")};
+    if (const std::string& file = snapshot.devices.stalled_file; snapshot.devices.timed_out) {
+        return {survey_hung(
+            "sysfs", "reading " + (file.empty() ? "the ports and the PCI registers" : file) + " did not return")};
     }
     if (snapshot.devices.rdma.empty() && survey.items.empty()) {
         findings.push_back(no_adapter(snapshot));
@@ -227,16 +228,17 @@ Findings judge_presence(const Snapshot& snapshot, const CheckOptions& options) {
     return findings;
 }
 
-Findings judge_hardware(const Snapshot& snapshot, const CheckOptions& options, const Plan& plan) {
-    Findings findings = judge_gpus(snapshot, options);
-    append(findings, judge_adapters(snapshot, options));
-    for (const auto& gpu : plan.busy) {
+Findings judge_hardware(const Snapshot& snapshot, const Run& run) {
+    Findings findings = judge_gpus(snapshot, run.options);
+    append(findings, judge_adapters(snapshot, run.options));
+    const std::string to_name_it = run.is_far_view ? "peermem-check transfer HOST --far-gpu " : "peermem-check --gpu ";
+    for (const auto& gpu : run.plan.busy) {
         findings.push_back({Id::gpu_busy,
                             Severity::warning,
                             gpu.address.text(),
                             "other processes are using this GPU, so it was not tested",
                             {},
-                            {{Actor::user, "to test it all the same", "peermem-check --gpu " + gpu.address.text()}}});
+                            {{Actor::user, "to test it all the same", to_name_it + gpu.address.text()}}});
     }
     return findings;
 }

@@ -1,12 +1,12 @@
 #pragma once
 
 #include "rules/finding.hpp"
-#include "rules/plan.hpp"
+#include "rules/run.hpp"
 
 namespace peermem {
 
 // What stands in the way of any transfer, before modules matter.
-Findings judge_hardware(const Snapshot& snapshot, const CheckOptions& options, const Plan& plan);
+Findings judge_hardware(const Snapshot& snapshot, const Run& run);
 
 // The part of that which the PCI bus alone shows.
 Findings judge_presence(const Snapshot& snapshot, const CheckOptions& options);

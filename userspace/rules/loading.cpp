@@ -117,7 +117,7 @@ Finding held_back() {
     return {Id::peermem_not_loaded,
             Severity::error,
             client_module,
-            "the last proof of the GPU path failed, so our module stays unloaded until a check passes",
+            "the last proof of the GPU path did not pass, so our module stays unloaded until a check passes",
             {},
             {{Actor::administrator, "mend the path, then prove it", "sudo peermem-check"}}};
 }
@@ -168,6 +168,15 @@ std::vector<const ModuleFile*> load_candidates(const Snapshot& snapshot, const L
         std::stable_partition(clients.begin(), clients.end(), ours);
     }
     return clients;
+}
+
+void require_clear_preference(const Snapshot& snapshot, const LoadRequest& request) {
+    const auto candidates = load_candidates(snapshot, request);
+    const auto ours = [&](const ModuleFile* client) { return is_ours(snapshot.tree.value(), *client); };
+    if (!snapshot.settings.problem.empty() && candidates.size() > 1 &&
+        std::any_of(candidates.begin(), candidates.end(), ours)) {
+        throw Error(ExitCode::usage, snapshot.settings.problem, "the only setting is prefer=vendor or prefer=ours");
+    }
 }
 
 Findings judge_running(const Snapshot& snapshot) {

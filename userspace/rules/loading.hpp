@@ -28,6 +28,9 @@ struct LoadRequest {
 // in to ours. Points into `snapshot`.
 std::vector<const ModuleFile*> load_candidates(const Snapshot& snapshot, const LoadRequest& request = {});
 
+// Throws Error if /etc/peermem.conf cannot be understood, and would have to choose between two modules.
+void require_clear_preference(const Snapshot& snapshot, const LoadRequest& request = {});
+
 // Errors where the running modules are not the ones on disk, or do not belong together.
 Findings judge_running(const Snapshot& snapshot);
 

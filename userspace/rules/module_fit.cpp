@@ -46,7 +46,8 @@ std::vector<std::string> crc_disagreements(const ModuleFile& importer, const Mod
     std::vector<std::string> lines;
     for (const auto& [symbol, offered] : provider.exports) {
         const auto wanted = import_crc(importer, symbol);
-        if (!importer.import_crcs_unknown && importer.imports.contains(symbol) && offered.crc && wanted != offered.crc) {
+        if (!importer.import_crcs_unknown && importer.imports.contains(symbol) && offered.crc &&
+            wanted != offered.crc) {
             lines.push_back(fmt::format("{}: the module expects {}, {} exports {}", symbol, crc_text(wanted),
                                         provider.name, crc_text(offered.crc)));
         }

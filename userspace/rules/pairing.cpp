@@ -42,7 +42,8 @@ auto rank(const Snapshot& snapshot, const PciRoute& to_gpu, const Nic& nic) {
 }
 
 std::vector<Nic> adapters_on_the_bus(const Snapshot& snapshot, const CheckOptions& options) {
-    const auto& [pci, rdma, timed_out] = snapshot.devices;
+    const auto& pci = snapshot.devices.pci;
+    const auto& rdma = snapshot.devices.rdma;
     std::vector<Nic> nics;
     std::set<PciAddress> with_device;
     for (const auto& device : rdma) {

@@ -13,6 +13,8 @@ struct PortCounters {
 
     Place port;
     std::map<std::string, Change> values;
+
+    [[nodiscard]] bool link_went_down() const;
 };
 
 // The other machine of a transfer.
@@ -26,6 +28,8 @@ struct FarMachine {
     std::vector<PortCounters> counters{};
     // Why its agent was given up, or empty.
     std::string trouble{};
+    // HOST has turned out to be this very machine.
+    bool is_this_machine = false;
 };
 
 // What a check or a transfer did. The snapshot that goes with it shows the machine during the transfers.
@@ -41,6 +45,8 @@ struct Run {
     bool measures = false;
     std::vector<PortCounters> counters;
     std::optional<FarMachine> far;
+    // The GPUs and ports are those of the far machine, which has options of its own.
+    bool is_far_view = false;
 
     [[nodiscard]] const ModuleChange* successful_load() const;
     [[nodiscard]] const Snapshot* far_snapshot() const { return far && far->snapshot ? &*far->snapshot : nullptr; }
@@ -49,13 +55,17 @@ struct Run {
     [[nodiscard]] bool has_gpudirect_beside(const Job& job) const;
     // This GPUDirect path is merely not there, and another one is proved in its place.
     [[nodiscard]] bool is_excused(const Job& job) const;
+    // It was tried, and was nowhere unavailable.
+    [[nodiscard]] bool has_path(Path path) const;
     // At least one job was planned on `path`, and all of them were proved.
     [[nodiscard]] bool proves(Path path) const;
     // The same by either path, pair by pair.
     [[nodiscard]] bool proves_gpudirect() const;
-    // The path was there, and it hung or moved wrong bytes.
-    [[nodiscard]] bool refutes_peer_memory() const;
     [[nodiscard]] bool covers_every_gpu() const;
+    // Some transfer had both ends on one port, and so met no cable.
+    [[nodiscard]] bool has_loopback() const;
+    // The port at either end of the job lost its link during the run.
+    [[nodiscard]] bool link_went_down(const Job& job) const;
     // As the far machine would tell it. What lies between the two stays this one's to report.
     [[nodiscard]] Run seen_from_afar() const;
 };

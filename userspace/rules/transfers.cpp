@@ -16,10 +16,14 @@ std::string memory_of(const Job& job) {
     if (!is_gpudirect(job.path)) {
         return fmt::format("{} memory", name_of(job.path));
     }
-    return fmt::format("GPU memory{} by {}", job.allocation == Allocation::vmm ? " (VMM)" : "", name_of(job.path));
+    return fmt::format("GPU memory{} by {}{}", job.allocation == Allocation::vmm ? " (VMM)" : "", name_of(job.path),
+                       job.far_path ? fmt::format(" ({} at the other end)", name_of(*job.far_path)) : "");
 }
 
 std::string what_happened(const TransferResult& result) {
+    if (result.is_unfinished()) {
+        return memory_of(result.job) + ": " + result.detail;
+    }
     if (result.stage != Stage::transfer && result.stage != Stage::verify) {
         return fmt::format("{}, at the step '{}': {}", memory_of(result.job), name_of(result.stage), result.detail);
     }
@@ -36,9 +40,8 @@ public:
         : snapshot_(snapshot), run_(run), result_(result) {}
 
     [[nodiscard]] Finding judge() const {
-        if (result_.stage == Stage::not_started) {
-            return finding(Id::path_unproven, Severity::warning, "this path was not tested",
-                           {{Actor::user, "allow longer", "peermem-check --timeout 600"}});
+        if (was_not_finished(result_)) {
+            return not_finished();
         }
         if (result_.stage == Stage::verify) {
             return about_this(wrong_bytes);
@@ -103,14 +106,34 @@ private:
         return made;
     }
 
+    [[nodiscard]] Finding too_little_memory() const {
+        return finding(Id::path_unproven, Severity::warning,
+                       "this path was not tested, because the machine has too little free memory for the buffers",
+                       {{Actor::user, "give a smaller --size or fewer --queues, or free some memory", "free -h"}});
+    }
+
+    [[nodiscard]] Finding not_finished() const {
+        if (result_.error_number == EMFILE || result_.error_number == ENFILE) {
+            return finding(Id::open_files_limit, Severity::warning,
+                           "this path was not tested, because no more files may be opened",
+                           {{Actor::user, "raise the hard limit, which this shows", "ulimit -Hn"}});
+        }
+        if (result_.error_number == ENOMEM) {
+            return too_little_memory();
+        }
+        return finding(Id::path_unproven, Severity::warning, "the test of this path was not finished",
+                       {{Actor::user, "run it again; if time was short, with a longer --timeout"}});
+    }
+
     [[nodiscard]] Finding adapter_failed() const {
         return finding(Id::adapter_failed, Severity::error,
                        "the adapter cannot even move host memory, so the fault is not in the GPU path", {read_log()});
     }
 
     [[nodiscard]] Finding on_the_wire() const {
-        if (result_.completion_status != 0 && result_.completion_status != completion::retries_exceeded) {
-            return adapter_failed();
+        if (run_.link_went_down(result_.job)) {
+            return finding(Id::roce_unreachable, Severity::error, "the link went down during the transfer",
+                           {{Actor::administrator, "check the cable and its transceivers at both ends", "rdma link"}});
         }
         const bool is_first = result_.job.path == Path::host && result_.step == run_.plan.control_load.steps.at(0);
         constexpr uint16_t always_fits = 1024;
@@ -151,7 +174,11 @@ private:
             return cause;
         }
         if (!on_gpu() || result_.stage != Stage::registration) {
-            return adapter_failed();
+            const auto& events = snapshot_.kernel_events;
+            const bool out_of_keys = std::any_of(events.begin(), events.end(), [](const KernelEvent& event) {
+                return event.kind == KernelEventKind::keys_exhausted;
+            });
+            return error == ENOMEM && !out_of_keys ? too_little_memory() : adapter_failed();
         }
         if (error == ENOMEM) {
             return finding(Id::bar1_too_small, Severity::error,
@@ -209,6 +236,12 @@ bool was_unclaimed(const TransferResult& result) {
            result.error_number == EFAULT && result.where != Where::there;
 }
 
+bool was_not_finished(const Outcome& result) {
+    const int error = result.error_number;
+    return result.is_unfinished() || error == EMFILE || error == ENFILE ||
+           (error == ENOMEM && result.stage == Stage::allocate);
+}
+
 std::string subject_of(const Job& job) {
     return job.near.gpu ? job.near.gpu->text() + "/" + job.near.nic : job.near.nic;
 }
@@ -256,16 +289,21 @@ Finding no_answer_on_the_wire(std::string subject, std::vector<std::string> evid
          {Actor::administrator, "on RoCE, let UDP port 4791 and this traffic class through the switches"}}};
 }
 
+std::optional<Finding> judge_transfer(const Snapshot& snapshot, const Run& run, const TransferResult& result) {
+    if (result.is_ok() || result.where == Where::there || result.where == Where::agent ||
+        (was_unclaimed(result) && snapshot.running.client() == nullptr)) {
+        return std::nullopt;
+    }
+    return FailedTransfer(snapshot, run, result).judge();
+}
+
 Findings judge_transfers(const Snapshot& snapshot, const Run& run) {
     Findings findings = judge_counters(run.counters);
     for (const auto& result : run.transfers) {
-        if (result.is_ok() || result.where == Where::there || result.where == Where::agent ||
-            (was_unclaimed(result) && snapshot.running.client() == nullptr)) {
-            continue;
+        if (const auto finding = judge_transfer(snapshot, run, result)) {
+            const bool excused = run.is_excused(result.job) && !run.options.insists_on(result.job.path);
+            append(findings, at_most(excused ? Severity::warning : Severity::error, {*finding}));
         }
-        const bool excused = run.is_excused(result.job) && !run.options.insists_on(result.job.path);
-        append(findings,
-               at_most(excused ? Severity::warning : Severity::error, {FailedTransfer(snapshot, run, result).judge()}));
     }
     return merged(findings);
 }

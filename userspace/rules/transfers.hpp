@@ -7,12 +7,17 @@ namespace peermem {
 // Nobody claimed this machine's GPU address. With no client loaded, the module's findings say why.
 bool was_unclaimed(const TransferResult& result);
 
+// It was cut short, or met a limit of this process. That blames no hardware.
+bool was_not_finished(const Outcome& result);
+
 // As in "0000:19:00.0/mlx5_0".
 std::string subject_of(const Job& job);
 std::vector<std::string> devices_of(const Job& job);
 // As in "RDMA WRITE of 64 KiB into GPU memory by dma-buf".
 std::string step_text(const TransferResult& result);
 
+// Nothing if it passed, or if the cause is not on this machine or on the way.
+std::optional<Finding> judge_transfer(const Snapshot& snapshot, const Run& run, const TransferResult& result);
 // One finding for each job that went wrong here or on the way, and for error counters that rose.
 Findings judge_transfers(const Snapshot& snapshot, const Run& run);
 

@@ -17,6 +17,7 @@
 #include "rules/nccl.hpp"
 #include "rules/network.hpp"
 #include "rules/pcie.hpp"
+#include "rules/proofs.hpp"
 #include "rules/rates.hpp"
 #include "rules/transfers.hpp"
 
@@ -110,6 +111,15 @@ bool is_proved_on(const Run& run, const std::string& device) {
     });
 }
 
+// The subject of a finding about a port is that port's label, as in mlx5_0:1.
+bool says_the_same(const Finding& shown, const Finding& read) {
+    const auto is_its_subject = [&](const std::string& device) {
+        return read.subject == device || read.subject.starts_with(device + ":");
+    };
+    return shown.id == read.id &&
+           (shown.subject == read.subject || std::any_of(shown.devices.begin(), shown.devices.end(), is_its_subject));
+}
+
 // What was read off the machine, corrected by what the transfers then showed.
 Findings judge_surroundings(const Snapshot& snapshot, const Run& run, const Findings& from_transfers) {
     const Pairs pairs = pair_devices(snapshot, run.options);
@@ -119,7 +129,10 @@ Findings judge_surroundings(const Snapshot& snapshot, const Run& run, const Find
     append(findings, judge_network(snapshot, job_ports(snapshot, pairs)));
     append(findings, judge_nccl_settings(snapshot, pairs));
     append(findings, judge_detection(snapshot));
-    std::erase_if(findings, [&](const Finding& finding) { return has_id(from_transfers, finding.id); });
+    std::erase_if(findings, [&](const Finding& finding) {
+        return std::any_of(from_transfers.begin(), from_transfers.end(),
+                           [&](const Finding& shown) { return says_the_same(shown, finding); });
+    });
 
     const auto crossed = [&](const Finding& finding) {
         const auto& devices = finding.devices;
@@ -191,7 +204,8 @@ Verdict verdict_without_errors(const Run& run) {
 Findings judge_machine(const Snapshot& snapshot, const Run& run) {
     Findings findings = judge_transfers(snapshot, run);
     append(findings, judge_surroundings(snapshot, run, findings));
-    append(findings, judge_hardware(snapshot, run.options, run.plan));
+    append(findings, judge_hardware(snapshot, run));
+    append(findings, judge_failed_proofs(snapshot, run));
     append(findings, judge_modules(snapshot, run));
     for (auto& finding : findings) {
         if (finding.id == Id::ib_core_no_peer_api && run.proves(Path::dma_buf)) {
@@ -273,12 +287,14 @@ Judgement judge_check(const Snapshot& snapshot, const Run& run) {
     if (run.measures) {
         append(findings, judge_rates(snapshot, run.far_snapshot(), run.transfers));
     }
+    // What was not finished is unproven, required or not.
+    const bool finished = std::none_of(run.transfers.begin(), run.transfers.end(), was_not_finished);
     for (const Path required : run.options.required) {
-        if (!run.proves(required)) {
+        if (finished && !run.proves(required)) {
             enforce(name_of(required), is_gpudirect(required), findings);
         }
     }
-    if (run.options.requires_gpudirect && !run.proves_gpudirect()) {
+    if (finished && run.options.requires_gpudirect && !run.proves_gpudirect()) {
         enforce("gpudirect", true, findings);
     }
 

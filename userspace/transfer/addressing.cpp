@@ -8,7 +8,7 @@ namespace {
 
 // Zero for an empty slot.
 int merit(const Gid& gid) {
-    if (gid.address.is_unset()) {
+    if (gid.is_empty()) {
         return 0;
     }
     if (gid.kind == GidKind::infiniband) {

@@ -111,6 +111,7 @@ void fields(auto& field, Card& it) {
     field("messages_per_pass", it.messages_per_pass);
     field("slots", it.slots);
     field("mailboxes", it.mailboxes);
+    field.optional("limits_messages", it.limits_messages);
     constexpr size_t longest_table = 1024;
     require(field,
             is_rdma_mtu(it.mtu) && it.gids.size() <= longest_table && it.pkeys.size() <= longest_table &&

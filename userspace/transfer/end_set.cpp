@@ -11,6 +11,8 @@ namespace {
 
 using namespace std::chrono_literals;
 
+using Cause = WorkerLink::Loss::Cause;
+
 // Only a driver call that hangs gets this far.
 constexpr auto stall_limit = longest_engine_wait + 5s;
 
@@ -33,13 +35,15 @@ std::vector<uint32_t> first_numbers(size_t count) {
 }  // namespace
 
 void EndSet::begin(const std::vector<uint32_t>& ends, Stage stage, const Request& request) {
-    if (ends.empty() || ends_[ends[0]].lost) {
+    for (const uint32_t number : ends) {
+        End& end = ends_[number];
+        end.outcome = end.lost ? unfinished(why_lost_) : Outcome{Status::unavailable, stage};
+        end.awaited = !end.lost;
+    }
+    if (!is_waiting()) {
         return;
     }
-    for (const uint32_t end : ends) {
-        ends_[end].outcome = {Status::unavailable, stage};
-        ends_[end].awaited = true;
-    }
+    is_opening_ = std::holds_alternative<Open>(request);
     stall_.emplace(stall_limit);
     link_.send(request);
 }
@@ -78,8 +82,12 @@ bool EndSet::accept(const Reply& reply) {
     if (const auto* finished = std::get_if<Finished>(&reply); finished != nullptr && is_awaited(finished->end)) {
         End& end = ends_[finished->end];
         end = {finished->outcome, end.card ? end.card : finished->card};
-        stall_.emplace(stall_limit);
-        return !end.outcome.is_ok() || end.card;
+        // The engine's and the adapter's own limits go on running while we are suspended.
+        if (stall_.value().saw_suspension() && end.outcome.went_wrong() && end.outcome.stage == Stage::transfer) {
+            end.outcome = unfinished("this process was suspended during the transfer");
+        }
+        stall_.value().note_progress();
+        return !is_opening_ || !end.outcome.is_ok() || end.card;
     }
     const auto* reached = std::get_if<Reached>(&reply);
     if (reached == nullptr || !is_awaited(reached->end)) {
@@ -87,7 +95,7 @@ bool EndSet::accept(const Reply& reply) {
     }
     Outcome& so_far = ends_[reached->end].outcome;
     if (reached->bytes > so_far.bytes || (reached->bytes == 0 && reached->stage != so_far.stage)) {
-        stall_.emplace(stall_limit);
+        stall_.value().note_progress();
     }
     so_far.stage = reached->stage;
     so_far.bytes = reached->bytes;
@@ -99,28 +107,29 @@ void EndSet::lose(const WorkerLink::Loss& loss) {
     const auto is_at_work = [](const End& end) { return end.awaited && end.outcome.stage != Stage::not_started; };
     const bool any_at_work = std::any_of(ends_.begin(), ends_.end(), is_at_work);
     for (auto& end : ends_) {
-        if (is_at_work(end) || (end.awaited && !any_at_work)) {
-            end.outcome.status = loss.timed_out ? Status::timeout : Status::failed;
+        if (loss.cause != Cause::cut_short && (is_at_work(end) || (end.awaited && !any_at_work))) {
+            end.outcome.status = loss.cause == Cause::hung ? Status::timeout : Status::failed;
             end.outcome.stage = std::max(end.outcome.stage, Stage::allocate);
             end.outcome.detail = loss.detail;
-        } else if (end.awaited || end.outcome.is_ok()) {
-            end.outcome = {Status::unavailable, Stage::not_started, 0, loss.detail};
+        } else if (end.awaited) {
+            end.outcome = unfinished(loss.detail);
         }
         end.awaited = false;
         end.lost = true;
     }
+    why_lost_ = loss.detail;
 }
 
 bool EndSet::advance(const Deadline& deadline) {
-    if (deadline.expired() || stall_.value().expired() || DeferredInterrupt::pending()) {
-        lose(link_.give_up(true, "the worker did not answer before the deadline"));
+    if (const bool stalled = stall_.value().expired(); stalled || deadline.expired() || DeferredInterrupt::pending()) {
+        lose(stalled ? link_.give_up_as_hung() : link_.give_up_for_time());
         return true;
     }
     const auto answer = link_.take();
     if (const auto* loss = answer ? std::get_if<WorkerLink::Loss>(&*answer) : nullptr) {
         lose(*loss);
     } else if (answer && !accept(std::get<Reply>(*answer))) {
-        lose(link_.give_up(false, "the worker's answer makes no sense"));
+        lose(link_.give_up(Cause::failed, "the worker's answer makes no sense"));
     }
     return answer.has_value();
 }

@@ -42,7 +42,9 @@ private:
 
     WorkerLink& link_;
     std::vector<End> ends_;
-    std::optional<Deadline> stall_;
+    bool is_opening_ = false;
+    std::string why_lost_;
+    std::optional<Watchdog> stall_;
 };
 
 }  // namespace peermem

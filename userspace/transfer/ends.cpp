@@ -7,16 +7,17 @@ int weight(const Outcome& outcome) {
     if (outcome.is_ok()) {
         return 0;
     }
-    if (outcome.stage == Stage::not_started) {
-        return 1;
+    // An end that is stopped leaves the other without answers.
+    if (outcome.is_unfinished()) {
+        return 4;
     }
     if (outcome.stage != Stage::transfer) {
-        return 5;
+        return outcome.went_wrong() ? 6 : 5;
     }
     if (outcome.status == Status::timeout) {
-        return 2;
+        return 1;
     }
-    return outcome.completion_status == completion::flushed ? 3 : 4;
+    return outcome.completion_status == completion::flushed ? 2 : 3;
 }
 
 }  // namespace

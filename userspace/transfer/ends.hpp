@@ -75,6 +75,8 @@ struct Card {
     uint32_t messages_per_pass = 1;
     Area slots;
     Area mailboxes;
+    // It honours Task::most_messages, which the first release does not.
+    bool limits_messages = false;
 };
 
 // How one end reaches the other.
@@ -93,6 +95,8 @@ struct Task {
     // It stops at whichever comes first.
     uint32_t milliseconds = 0;
     uint64_t passes = 0;
+    // For each pass, if it is not zero.
+    uint32_t most_messages = 0;
 };
 
 // Of two outcomes, the one that says more about the cause: an error in one end upsets the other too.

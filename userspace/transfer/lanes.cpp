@@ -81,9 +81,7 @@ private:
         const auto needed = workload_.is_timed() ? workload_.time + std::chrono::seconds(1) : std::chrono::seconds(0);
         const bool enough = deadline.remaining() > needed && !DeferredInterrupt::pending();
         if (!enough) {
-            for_running([&](Lane& lane) {
-                record(lane, {Status::unavailable, Stage::not_started, 0, "the time ran out before its turn"});
-            });
+            for_running([&](Lane& lane) { record(lane, unfinished("the time ran out before its turn")); });
         }
         return enough;
     }
@@ -98,8 +96,11 @@ private:
         if (!other_ || failure.is_ok()) {
             return Where::here;
         }
-        if (far_end.lost || near_end.lost) {
-            return far_end.lost ? Where::agent : Where::here;
+        if (far_end.lost && far_side_->link.has_failed()) {
+            return Where::agent;
+        }
+        if (near_end.lost || failure.is_unfinished()) {
+            return Where::here;
         }
         if (failure.stage == Stage::transfer || failure.stage == Stage::verify) {
             return Where::unknown;
@@ -128,13 +129,13 @@ private:
         for (const auto& lane : lanes_) {
             const Job& job = lane.job;
             near.push_back({job.path, job.allocation, job.near, workload_.layout, near_side_.preferences});
-            far.push_back(job.far
-                              ? EndSpec{job.path, job.allocation, *job.far, workload_.layout, far_side_->preferences}
-                              : EndSpec{Path::host,
-                                        Allocation::plain,
-                                        {job.near.nic, job.near.port, std::nullopt},
-                                        workload_.layout,
-                                        near_side_.preferences});
+            far.push_back(job.far ? EndSpec{job.path_at_far_end(), job.allocation, *job.far, workload_.layout,
+                                            far_side_->preferences}
+                                  : EndSpec{Path::host,
+                                            Allocation::plain,
+                                            {job.near.nic, job.near.port, std::nullopt},
+                                            workload_.layout,
+                                            near_side_.preferences});
         }
         begin(&EndSet::begin_open, std::move(near), std::move(far));
         EndSet::finish(sets_, deadline, {});
@@ -194,8 +195,12 @@ private:
         std::vector<Task> far;
         for_running([&](Lane& lane) {
             const Seed seed = fresh_seed();
-            near.push_back(workload_.task(lane.near, step_, seed));
-            far.push_back(workload_.task(lane.far, mirrored, seed));
+            const double gbps = lane.results.empty() ? 0 : lane.results.back().gbps();
+            near.push_back(workload_.task(lane.near, step_, seed, gbps));
+            far.push_back(workload_.task(lane.far, mirrored, seed, gbps));
+            if (!near_[lane.near].card.value().limits_messages || !this->far()[lane.far].card.value().limits_messages) {
+                near.back().most_messages = far.back().most_messages = 0;
+            }
         });
         begin(&EndSet::begin_measure, std::move(near), std::move(far));
         EndSet::finish(sets_, deadline, [&] { follow(progress); });

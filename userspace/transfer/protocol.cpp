@@ -41,6 +41,7 @@ void fields(auto& field, Task& it) {
     field("seed", it.seed);
     field("milliseconds", it.milliseconds);
     field("passes", it.passes);
+    field.optional("most_messages", it.most_messages);
     require(field, it.passes > 0 && std::chrono::milliseconds(it.milliseconds) <= longest_run, "in range");
 }
 
@@ -56,6 +57,22 @@ void fields(auto& field, Abandon& it) {
 void fields(auto& field, Greeting& it) {
     field("version", it.version);
     field("snapshot", it.snapshot);
+    field.optional("boot_id", it.boot_id);
+    field.optional("takes_remember", it.takes_remember);
+}
+
+void fields(auto& field, Alive& it) {
+    field.optional("call", it.call);
+}
+
+void fields(auto& field, Remember& it) {
+    field("passed", it.update.passed);
+    field("failed", it.update.failed);
+    field("hold", it.update.hold);
+}
+
+void fields(auto& field, Remembered& it) {
+    field("problem", it.problem);
 }
 
 void fields(auto& field, Counters& it) {
@@ -123,6 +140,12 @@ std::optional<Request> decode_request(std::string_view line) {
 
 std::optional<Reply> decode_reply(std::string_view line) {
     return decode_message<Reply>(line);
+}
+
+std::string_view message_in(std::string_view line) {
+    // Keys are written in alphabetical order.
+    const size_t start = line.rfind("{\"body\":");
+    return line.find(protocol_key) == std::string_view::npos ? "" : line.substr(start < line.size() ? start : 0);
 }
 
 bool is_of_another_protocol(std::string_view line) {

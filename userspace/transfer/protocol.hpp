@@ -6,12 +6,18 @@
 #include <string>
 #include <variant>
 
+#include "machine/proof_record.hpp"
 #include "transfer/ends.hpp"
 
 namespace peermem {
 
-// Raised with every change to what is said here, to the engine's notes, or to the pattern.
+// Releases of one protocol version work together. New keys are optional; new messages go at the end of their list,
+// and are sent only to a peer that has said that it takes them. Any other change to what is said here, to the
+// engine's notes or to the pattern raises the version.
 inline constexpr unsigned protocol_version = 1;
+
+// A worker's exit status when it has run out of memory or threads, which is no fault of a driver.
+inline constexpr int out_of_resources_status = 3;
 
 struct AskPorts {};
 struct AskGpus {
@@ -41,15 +47,27 @@ struct Close {};
 struct Abandon {
     uint32_t end = 0;
 };
-using Request = std::variant<AskPorts, AskGpus, AskCounters, Open, Connect, Measure, Close, Abandon>;
+// For an agent: what the transfers have shown of its own machine.
+struct Remember {
+    ProofUpdate update;
+};
+using Request = std::variant<AskPorts, AskGpus, AskCounters, Open, Connect, Measure, Close, Abandon, Remember>;
 
+// For a login, and CUDA's start on many GPUs.
+inline constexpr std::chrono::seconds greeting_limit{90};
 // An agent's first words.
 struct Greeting {
     std::string version;
     std::string snapshot;
+    // Tells whether the agent runs on our own machine.
+    std::string boot_id{};
+    bool takes_remember = false;
 };
 // Once a second while a request is being worked on.
-struct Alive {};
+struct Alive {
+    // The driver call that has been running longest, if there is one.
+    std::string call;
+};
 struct Counters {
     std::map<std::string, uint64_t> values;
 };
@@ -65,7 +83,11 @@ struct Finished {
     // In answer to Open.
     std::optional<Card> card{};
 };
-using Reply = std::variant<Greeting, Alive, Survey<Port>, Survey<Gpu>, Counters, Reached, Finished>;
+struct Remembered {
+    // Why it could not be stored, or empty.
+    std::string problem;
+};
+using Reply = std::variant<Greeting, Alive, Survey<Port>, Survey<Gpu>, Counters, Reached, Finished, Remembered>;
 
 inline constexpr size_t longest_request = size_t{1} << 20;
 inline constexpr size_t longest_reply = size_t{8} << 20;
@@ -76,5 +98,7 @@ std::string encode(const Reply& reply);
 std::optional<Request> decode_request(std::string_view line);
 std::optional<Reply> decode_reply(std::string_view line);
 bool is_of_another_protocol(std::string_view line);
+// The message in a line that other programs may have written to as well. Empty if there is none.
+std::string_view message_in(std::string_view line);
 
 }  // namespace peermem

@@ -86,7 +86,10 @@ struct Job {
     // Without it the other end is ordinary host memory behind the same port.
     std::optional<Place> far{};
     Allocation allocation = Allocation::plain;
+    // Set where the two machines have no GPUDirect path in common, and each uses its own.
+    std::optional<Path> far_path{};
 
+    [[nodiscard]] Path path_at_far_end() const { return far_path.value_or(path); }
     bool operator==(const Job&) const = default;
 };
 
@@ -130,8 +133,14 @@ struct Outcome {
 
     [[nodiscard]] bool is_ok() const { return status == Status::ok; }
     [[nodiscard]] bool went_wrong() const { return status == Status::failed || status == Status::timeout; }
+    // It neither passed nor failed, and says nothing about the machine.
+    [[nodiscard]] bool is_unfinished() const { return status == Status::unavailable && stage == Stage::not_started; }
     [[nodiscard]] double gbps() const { return seconds > 0 ? 8e-9 * static_cast<double>(bytes_verified) / seconds : 0; }
 };
+
+inline Outcome unfinished(std::string why) {
+    return {Status::unavailable, Stage::not_started, 0, std::move(why)};
+}
 
 // What this end's packets carried.
 struct WireSettings {

@@ -4,11 +4,13 @@
 #include <sys/prctl.h>
 #include <sys/socket.h>
 
+#include <algorithm>
 #include <csignal>
 
 #include "os/error.hpp"
 #include "os/files.hpp"
 #include "os/interrupt.hpp"
+#include "os/resources.hpp"
 #include "os/text.hpp"
 
 namespace peermem {
@@ -17,8 +19,13 @@ using namespace std::chrono_literals;
 
 namespace {
 
-// A worker at work speaks every second, even while a driver call hangs.
+using Cause = WorkerLink::Loss::Cause;
+
+// An agent at work speaks every second, even while a driver call hangs.
 constexpr auto silence_limit = 15s;
+// A question may take until the deadline. It only counts as hung if it has by then had this long.
+constexpr auto fair_time_to_answer = 30s;
+// Before the greeting. Afterwards the limit on silence ends an agent that sends only noise.
 constexpr size_t most_noise = size_t{64} << 10;
 
 }  // namespace
@@ -45,23 +52,28 @@ void WorkerLink::start() {
         prctl(PR_SET_PDEATHSIG, SIGKILL);
         return exec_program(command_);
     };
+    memory_kills_at_start_ = out_of_memory_kills();
     child_ = std::make_unique<Child>(body, &far_end);
 }
 
 // If the worker is gone, take() says so.
 void WorkerLink::flush() {
     const ssize_t count = ::send(channel_.get(), unsent_.data(), unsent_.size(), MSG_NOSIGNAL | MSG_DONTWAIT);
-    unsent_.erase(0, count >= 0 ? static_cast<size_t>(count) : (errno == EAGAIN ? 0 : unsent_.size()));
+    unsent_.erase(
+        0, count >= 0 ? static_cast<size_t>(count) : (errno == EPIPE || errno == ECONNRESET ? unsent_.size() : 0));
 }
 
 void WorkerLink::send(const Request& request) {
     start();
-    silence_.emplace(silence_limit);
+    if (silence_) {
+        silence_.emplace(silence_limit);
+    }
+    current_call_.clear();
     unsent_ += encode(request);
     flush();
 }
 
-WorkerLink::Loss WorkerLink::give_up(bool timed_out, std::string detail) {
+WorkerLink::Loss WorkerLink::give_up(Cause cause, std::string detail) {
     if (lost_) {
         return *lost_;
     }
@@ -71,9 +83,41 @@ WorkerLink::Loss WorkerLink::give_up(bool timed_out, std::string detail) {
     }
     stop(Deadline(0s));
     if (kind_ == Kind::agent) {
-        lost_ = {timed_out, detail};
+        lost_ = {cause, detail};
     }
-    return {timed_out, std::move(detail)};
+    return {cause, std::move(detail)};
+}
+
+WorkerLink::Loss WorkerLink::give_up_as_hung() {
+    if (kind_ == Kind::worker && child_ && child_->is_stopped()) {
+        return give_up(Cause::cut_short, "the worker has been stopped by a signal");
+    }
+    return give_up(Cause::hung, current_call_.empty() ? name() + " did not answer, and named no driver call"
+                                                      : current_call_ + " did not return");
+}
+
+WorkerLink::Loss WorkerLink::give_up_for_time() {
+    return give_up(Cause::cut_short, (DeferredInterrupt::pending() ? "it was interrupted" : "the time ran out") +
+                                         (current_call_.empty() ? "" : " in " + current_call_));
+}
+
+WorkerLink::Loss WorkerLink::give_up_as_ended() {
+    const auto ending = child_->wait(Deadline(2s));
+    if (!ending || kind_ == Kind::agent) {
+        const std::string who = kind_ == Kind::agent ? command_[0] : name();
+        return give_up(Cause::failed, who + " " + (ending ? ending->describe() : "closed its channel"));
+    }
+    if (ending->exit_code == out_of_resources_status) {
+        return give_up(Cause::cut_short, "the worker met a limit");
+    }
+    // An oops in a driver ends a process with the same signal.
+    if (ending->signal == SIGKILL && out_of_memory_kills() > memory_kills_at_start_) {
+        return give_up(Cause::cut_short, "the kernel killed the worker for lack of memory");
+    }
+    const auto& interrupts = DeferredInterrupt::signals;
+    return give_up(
+        std::count(interrupts.begin(), interrupts.end(), ending->signal) > 0 ? Cause::cut_short : Cause::failed,
+        name() + " " + ending->describe());
 }
 
 std::optional<WorkerLink::Answer> WorkerLink::next_line() {
@@ -81,31 +125,37 @@ std::optional<WorkerLink::Answer> WorkerLink::next_line() {
         const std::string line = unread_.substr(0, end);
         unread_.erase(0, end + 1);
         searched_ = 0;
-        auto reply = decode_reply(line);
-        if (!reply && is_of_another_protocol(line)) {
-            return give_up(false, name() + " is of another version, which speaks another protocol");
+        // A login's scripts print too, and so do the jobs that they leave in the background.
+        const auto message = message_in(line);
+        if (message.empty() && kind_ == Kind::agent && (silence_ || (noise_ += line.size() + 1) <= most_noise)) {
+            continue;
         }
-        if (!reply && (silence_ || (noise_ += line.size() + 1) > most_noise)) {
-            return give_up(false, name() + "'s answer makes no sense");
+        auto reply = decode_reply(message);
+        if (!reply) {
+            return give_up(Cause::failed, name() + (is_of_another_protocol(message)
+                                                        ? " is of another version, which speaks another protocol"
+                                                        : "'s answer makes no sense"));
         }
-        if (reply) {
+        if (kind_ == Kind::agent) {
             silence_.emplace(silence_limit);
-            // A flood of these must not keep the caller from its deadline, but one read holds only so many.
-            if (!std::holds_alternative<Alive>(*reply)) {
-                return *std::move(reply);
-            }
         }
+        // A flood of these must not keep the caller from its deadline, but one read holds only so many.
+        const auto* alive = std::get_if<Alive>(&*reply);
+        if (alive == nullptr) {
+            return *std::move(reply);
+        }
+        current_call_ = alive->call;
     }
     searched_ = unread_.size();
     if (unread_.size() > longest_reply) {
-        return give_up(false, name() + "'s answer makes no sense");
+        return give_up(Cause::failed, name() + "'s answer makes no sense");
     }
     return std::nullopt;
 }
 
 std::optional<WorkerLink::Answer> WorkerLink::take() {
     if (!child_) {
-        return give_up(false, name() + " is not running");
+        return give_up(Cause::failed, name() + " is not running");
     }
     if (auto answer = next_line()) {
         return answer;
@@ -115,19 +165,15 @@ std::optional<WorkerLink::Answer> WorkerLink::take() {
     }
     std::array<char, size_t{64} << 10> block;
     const ssize_t count = recv(channel_.get(), block.data(), block.size(), MSG_DONTWAIT);
-    if (count > 0) {
-        unread_.append(block.data(), static_cast<size_t>(count));
-        return next_line();
+    if (count == 0 || (count < 0 && errno != EAGAIN && errno != EINTR)) {
+        return give_up_as_ended();
     }
-    if (count == 0 || (errno != EAGAIN && errno != EINTR)) {
-        const auto ending = child_->wait(Deadline(2s));
-        const std::string who = kind_ == Kind::agent ? command_[0] : name();
-        return give_up(false, who + " " + (ending ? ending->describe() : "closed its channel"));
+    unread_.append(block.data(), static_cast<size_t>(std::max<ssize_t>(count, 0)));
+    auto answer = next_line();
+    if (!answer && silence_ && silence_->expired()) {
+        return give_up(Cause::hung, name() + " has said nothing for " + std::to_string(silence_limit.count()) + " s");
     }
-    if (silence_ && silence_->expired()) {
-        return give_up(true, name() + " has said nothing for " + std::to_string(silence_limit.count()) + " s");
-    }
-    return std::nullopt;
+    return answer;
 }
 
 void WorkerLink::await_any(std::span<WorkerLink* const> links, const Deadline& deadline) {
@@ -144,13 +190,17 @@ void WorkerLink::await_any(std::span<WorkerLink* const> links, const Deadline& d
 }
 
 WorkerLink::Answer WorkerLink::receive(const Deadline& deadline) {
-    while (!deadline.expired() && !DeferredInterrupt::pending()) {
+    Watchdog waited(fair_time_to_answer);
+    while (true) {
+        const bool had_fair_time = waited.expired();
+        if (deadline.expired() || DeferredInterrupt::pending()) {
+            return had_fair_time && deadline.expired() ? give_up_as_hung() : give_up_for_time();
+        }
         if (auto answer = take()) {
             return *std::move(answer);
         }
         await_any(std::array{this}, deadline);
     }
-    return give_up(true, name() + " did not answer before the deadline");
 }
 
 std::optional<Greeting> WorkerLink::await_greeting(const Deadline& deadline) {
@@ -159,7 +209,7 @@ std::optional<Greeting> WorkerLink::await_greeting(const Deadline& deadline) {
     if (auto* greeting = std::get_if<Greeting>(std::get_if<Reply>(&answer))) {
         return std::move(*greeting);
     }
-    give_up(false, name() + " did not greet");
+    give_up(Cause::failed, name() + " did not greet");
     return std::nullopt;
 }
 
@@ -171,8 +221,12 @@ Survey<Item> WorkerLink::survey(const Request& request, const Deadline& deadline
         return std::move(*survey);
     }
     const auto* lost = std::get_if<Loss>(&answer);
-    const Loss loss = lost != nullptr ? *lost : give_up(false, "the worker answered another question");
-    if (loss.timed_out) {
+    const Loss loss = lost != nullptr ? *lost : give_up(Cause::failed, "the worker answered another question");
+    if (loss.cause == Cause::cut_short) {
+        throw Error(ExitCode::unproven, "the devices could not be listed, since " + loss.detail,
+                    "run it again; if time was short, with a longer --timeout");
+    }
+    if (loss.cause == Cause::hung) {
         return {SurveyState::timed_out, loss.detail, {}};
     }
     // The dynamic loader's complaint, since the packages only recommend that library.
@@ -197,8 +251,17 @@ Counters WorkerLink::read_counters(const Place& port, const Deadline& deadline) 
     if (auto* counters = std::get_if<Counters>(std::get_if<Reply>(&answer))) {
         return std::move(*counters);
     }
-    give_up(false, name() + " answered another question");
+    give_up(Cause::failed, name() + " answered another question");
     return {};
+}
+
+std::string WorkerLink::remember(const ProofUpdate& update, const Deadline& deadline) {
+    send(Remember{update});
+    auto answer = receive(deadline);
+    if (auto* remembered = std::get_if<Remembered>(std::get_if<Reply>(&answer))) {
+        return std::move(remembered->problem);
+    }
+    return give_up(Cause::failed, name() + " answered another question").detail;
 }
 
 void WorkerLink::stop(const Deadline& deadline) {

@@ -15,7 +15,10 @@ namespace peermem {
 class WorkerLink {
 public:
     struct Loss {
-        bool timed_out = false;
+        // It is `cut_short` by what says nothing about the machine: --timeout, a signal, a lack of memory.
+        enum class Cause { failed, hung, cut_short };
+
+        Cause cause = Cause::failed;
         std::string detail;
     };
     using Answer = std::variant<Reply, Loss>;
@@ -27,27 +30,36 @@ public:
     static std::vector<std::string> installed_worker();
 
     std::optional<Greeting> await_greeting(const Deadline& deadline);
+    // Both throw Error if they are cut short.
     Survey<Port> survey_ports(const Deadline& deadline);
     Survey<Gpu> survey_gpus(bool count_users, const Deadline& deadline);
     // Empty if they cannot be had.
     Counters read_counters(const Place& port, const Deadline& deadline);
+    // Why the agent could not store it, or empty.
+    std::string remember(const ProofUpdate& update, const Deadline& deadline);
 
     void send(const Request& request);
-    // Never waits. Nothing if no whole reply has come; a Loss if the worker is gone or has fallen silent.
+    // Never waits. Nothing if no whole reply has come; a Loss if the worker is gone, or an agent has fallen silent.
     std::optional<Answer> take();
     // Returns when one of them has something to take, or after a moment.
     static void await_any(std::span<WorkerLink* const> links, const Deadline& deadline);
-    Loss give_up(bool timed_out, std::string detail);
+    Loss give_up(Loss::Cause cause, std::string detail);
+    // These two name the driver call that it was in.
+    Loss give_up_as_hung();
+    Loss give_up_for_time();
     // Lets the worker exit, so that it no longer holds the module.
     void stop(const Deadline& deadline);
 
     // Why an agent was given up.
     [[nodiscard]] const std::optional<Loss>& lost() const { return lost_; }
+    // It was given up for a fault of its own.
+    [[nodiscard]] bool has_failed() const { return lost_ && lost_->cause != Loss::Cause::cut_short; }
 
 private:
     void start();
     void flush();
     std::optional<Answer> next_line();
+    Loss give_up_as_ended();
     Answer receive(const Deadline& deadline);
     template <class Item>
     Survey<Item> survey(const Request& request, const Deadline& deadline);
@@ -60,8 +72,10 @@ private:
     std::string unsent_;
     std::string unread_;
     size_t searched_ = 0;
-    // Absent before the greeting: a login takes its time, and its scripts may print.
-    std::optional<Deadline> silence_;
+    // Only for an agent that has greeted. Silence from a worker here would mean no more than a slow machine.
+    std::optional<Watchdog> silence_;
+    std::string current_call_;
+    uint64_t memory_kills_at_start_ = 0;
     size_t noise_ = 0;
     std::optional<Loss> lost_;
 };

@@ -35,8 +35,17 @@ std::optional<uint32_t> parse_size(std::string_view text) {
 
 }  // namespace
 
-Task Workload::task(uint32_t end, Step step, Seed seed) const {
-    return {end, step, seed, static_cast<uint32_t>(time.count()), passes};
+Task Workload::task(uint32_t end, Step step, Seed seed, double gbps) const {
+    Task task{end, step, seed, static_cast<uint32_t>(time.count()), passes};
+    if (in_software) {
+        // Slots hold the largest message of a sweep, and all of them are filled before the time is first looked at.
+        task.most_messages = std::max(software_slot_bytes / step.size, 1U);
+        const double affordable = gbps * 1e9 / 8 * std::chrono::duration<double>(time).count() / step.size;
+        if (step.size > software_slot_bytes && gbps > 0 && affordable < slot_count) {
+            task.passes = std::max<uint64_t>(static_cast<uint64_t>(affordable), 1);
+        }
+    }
+    return task;
 }
 
 Workload quick_proof() {
@@ -73,6 +82,7 @@ Workload measurement(const MeasureOptions& options, size_t batches, bool in_soft
                        std::min(slot_bytes / *smallest, most_messages), false};
     workload.time = time_needed(options, batches) / static_cast<long>(step_count(options) * batches);
     workload.passes = UINT64_MAX;
+    workload.in_software = in_software;
     return workload;
 }
 

@@ -12,9 +12,11 @@ struct Workload {
     // For each step. It ends at whichever comes first.
     std::chrono::milliseconds time{};
     uint64_t passes = 0;
+    bool in_software = false;
 
     [[nodiscard]] bool is_timed() const { return passes == UINT64_MAX; }
-    [[nodiscard]] Task task(uint32_t end, Step step, Seed seed) const;
+    // `gbps` is the rate of the step before, if there was one.
+    [[nodiscard]] Task task(uint32_t end, Step step, Seed seed, double gbps = 0) const;
 };
 
 // A WRITE and a READ each way, of this much: both ends together fit under a memlock limit of 8 MiB.

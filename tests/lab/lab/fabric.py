@@ -2,11 +2,15 @@
 
 from pathlib import Path
 
-from . import debian, standins
+from . import conda, debian, standins
 from .layer import Layer, build_layer
 from .root import Root
 
 PACKAGES = ["openssh-server", "openssh-client", "openmpi-bin", "libpmix-dev"]
+OPEN_MPI_5 = "/opt/open-mpi-5"
+OPEN_MPI_5_PACKAGE = "openmpi=5.0.11"
+# Ranks must use the PMIx that it comes with.
+MPIRUN_5 = f"{OPEN_MPI_5}/bin/mpirun -x LD_LIBRARY_PATH={OPEN_MPI_5}/lib"
 SERVER = """\
 HostKey /etc/ssh/ssh_host_ed25519_key
 PasswordAuthentication no
@@ -36,6 +40,17 @@ def tools(suite: str = "bookworm") -> Layer:
     doing = "installing ssh and Open MPI"
     depends = [PACKAGES, SERVER, CLIENT]
     return build_layer(f"fabric-{suite}", doing, debian.base(suite), recipe, [], depends)
+
+
+def open_mpi_5() -> Layer:
+    """Debian 12 has only 4. The layer's own files can be laid over any guest."""
+
+    def recipe(root: Root) -> None:
+        conda.install(root, OPEN_MPI_5, OPEN_MPI_5_PACKAGE, with_dependencies=True)
+
+    return build_layer(
+        "open-mpi-5", "downloading Open MPI 5", debian.base(), recipe, [], [OPEN_MPI_5_PACKAGE]
+    )
 
 
 def trees(layer: Layer, nodes: int = 1, suite: str = "bookworm") -> list[Path]:

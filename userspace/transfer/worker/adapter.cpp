@@ -19,14 +19,14 @@ public:
 
 private:
     int count_ = 0;
-    Handle<ibv_device*, ibv_free_device_list> list_{ibv_get_device_list(&count_)};
+    Handle<ibv_device*, ibv_free_device_list> list_{PEERMEM_DRIVER_CALL(ibv_get_device_list, &count_)};
 };
 
 std::vector<Gid> read_gids(ibv_context* context, uint8_t port, int length) {
     std::vector<Gid> table;
     for (int index = 0; index < std::min(length, UINT8_MAX + 1); ++index) {
         ibv_gid_entry entry{};
-        if (ibv_query_gid_ex(context, port, static_cast<uint32_t>(index), &entry, 0) != 0) {
+        if (PEERMEM_DRIVER_CALL(ibv_query_gid_ex, context, port, static_cast<uint32_t>(index), &entry, 0) != 0) {
             continue;
         }
         Gid& gid = table.emplace_back();
@@ -42,7 +42,9 @@ std::vector<Gid> read_gids(ibv_context* context, uint8_t port, int length) {
 std::vector<uint16_t> read_pkeys(ibv_context* context, uint8_t port, int length) {
     std::vector<uint16_t> table;
     __be16 key = 0;
-    for (int index = 0; index < std::min(length, 1024) && ibv_query_pkey(context, port, index, &key) == 0; ++index) {
+    for (int index = 0;
+         index < std::min(length, 1024) && PEERMEM_DRIVER_CALL(ibv_query_pkey, context, port, index, &key) == 0;
+         ++index) {
         table.push_back(ntohs(key));
     }
     return table;
@@ -58,7 +60,7 @@ std::string describe(const Gid& gid, uint16_t lid) {
 // NCCL's own test: a driver that has the verb objects to the descriptor instead.
 bool takes_dma_buf(ibv_pd* domain) {
     errno = 0;
-    const Region never(ibv_reg_dmabuf_mr(domain, 0, 0, 0, -1, 0));
+    const Region never(PEERMEM_DRIVER_CALL(ibv_reg_dmabuf_mr, domain, 0, 0, 0, -1, 0));
     return errno != EOPNOTSUPP && errno != EPROTONOSUPPORT;
 }
 
@@ -74,17 +76,17 @@ Adapter::Adapter(const std::string& name) {
     errno = ENODEV;
     for (auto* device : list.devices()) {
         if (name == ibv_get_device_name(device)) {
-            context_.reset(ibv_open_device(device));
+            context_.reset(PEERMEM_DRIVER_CALL(ibv_open_device, device));
         }
     }
     if (!context_) {
         throw Failure::refused("ibv_open_device", errno);
     }
-    domain_.reset(ibv_alloc_pd(context_.get()));
+    domain_.reset(PEERMEM_DRIVER_CALL(ibv_alloc_pd, context_.get()));
     if (!domain_) {
         throw Failure::refused("ibv_alloc_pd", errno);
     }
-    if (const int error = ibv_query_device(context_.get(), &limits_)) {
+    if (const int error = PEERMEM_DRIVER_CALL(ibv_query_device, context_.get(), &limits_)) {
         throw Failure::refused("ibv_query_device", error);
     }
 }
@@ -97,7 +99,7 @@ PortReading Adapter::read_port(uint8_t number) const {
         return not_ready(PortState::unsupported, port_trouble::other_transport);
     }
     ibv_port_attr attributes{};
-    if (const int error = ibv_query_port(context_.get(), number, &attributes)) {
+    if (const int error = PEERMEM_DRIVER_CALL(ibv_query_port, context_.get(), number, &attributes)) {
         throw Failure::refused("ibv_query_port", error);
     }
     if (attributes.state != IBV_PORT_ACTIVE) {
@@ -123,7 +125,8 @@ PortReading Adapter::read_port(uint8_t number) const {
 
 Region Adapter::register_memory(uintptr_t address, size_t size, Ordering ordering) const {
     // NOLINTNEXTLINE(performance-no-int-to-ptr): a GPU address is never a valid host pointer.
-    Region region(ibv_reg_mr_iova2(domain(), reinterpret_cast<void*>(address), size, address, access_for(ordering)));
+    auto* start = reinterpret_cast<void*>(address);
+    Region region(PEERMEM_DRIVER_CALL(ibv_reg_mr_iova2, domain(), start, size, address, access_for(ordering)));
     if (!region) {
         throw Failure::refused("ibv_reg_mr", errno);
     }
@@ -132,7 +135,7 @@ Region Adapter::register_memory(uintptr_t address, size_t size, Ordering orderin
 
 Region Adapter::register_dma_buf(const Fd& buffer, size_t offset, uintptr_t address, size_t size) const {
     const auto access = static_cast<int>(access_for(Ordering::relaxed));
-    Region region(ibv_reg_dmabuf_mr(domain(), offset, size, address, buffer.get(), access));
+    Region region(PEERMEM_DRIVER_CALL(ibv_reg_dmabuf_mr, domain(), offset, size, address, buffer.get(), access));
     if (!region) {
         throw Failure::refused("ibv_reg_dmabuf_mr", errno);
     }

@@ -5,10 +5,21 @@
 #include "os/files.hpp"
 #include "os/handle.hpp"
 #include "transfer/ends.hpp"
+#include "transfer/worker/driver_call.hpp"
 
 namespace peermem {
 
-using Region = Handle<ibv_mr, ibv_dereg_mr>;
+inline void deregister(ibv_mr* region) {
+    PEERMEM_DRIVER_CALL(ibv_dereg_mr, region);
+}
+inline void free_domain(ibv_pd* domain) {
+    PEERMEM_DRIVER_CALL(ibv_dealloc_pd, domain);
+}
+inline void close_device(ibv_context* context) {
+    PEERMEM_DRIVER_CALL(ibv_close_device, context);
+}
+
+using Region = Handle<ibv_mr, deregister>;
 
 struct PortReading {
     Port port;
@@ -32,8 +43,8 @@ public:
     [[nodiscard]] Region register_dma_buf(const Fd& buffer, size_t offset, uintptr_t address, size_t size) const;
 
 private:
-    Handle<ibv_context, ibv_close_device> context_;
-    Handle<ibv_pd, ibv_dealloc_pd> domain_;
+    Handle<ibv_context, close_device> context_;
+    Handle<ibv_pd, free_domain> domain_;
     ibv_device_attr limits_{};
 };
 

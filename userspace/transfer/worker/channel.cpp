@@ -7,14 +7,15 @@
 #include <thread>
 
 #include "os/files.hpp"
+#include "transfer/worker/driver_call.hpp"
 
 namespace peermem {
 
 using namespace std::chrono_literals;
 
-void die(const std::string& reason) {
+void die(const std::string& reason, int status) {
     fprintf(stderr, "peermem-worker: %s\n", reason.c_str());
-    _exit(2);
+    _exit(status);
 }
 
 Channel& Channel::open() {
@@ -92,7 +93,7 @@ void Channel::listen() {
         if (beat.expired()) {
             beat = Deadline(1s);
             if (at_work_) {
-                say(Alive{});
+                say(Alive{DriverCall::oldest()});
             }
         }
     }

@@ -39,6 +39,6 @@ private:
 };
 
 // Prints the reason and exits at once, without waiting for threads that a driver may hold.
-[[noreturn]] void die(const std::string& reason);
+[[noreturn]] void die(const std::string& reason, int status = 2);
 
 }  // namespace peermem

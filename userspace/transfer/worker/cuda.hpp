@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "os/library.hpp"
+#include "transfer/worker/driver_call.hpp"
 #include "transfer/worker/failure.hpp"
 
 namespace peermem::cuda {
@@ -64,12 +65,13 @@ public:
         if (function_ == nullptr) {
             throw Failure(Status::unavailable, std::string("the driver's library has no ") + name_);
         }
-        if (const Result result = function_(arguments...); result != Result::success) {
+        if (const Result result = unchecked(arguments...); result != Result::success) {
             throw Failure(Status::unavailable, std::string(name_) + ": " + error_name(result));
         }
     }
     // For clean-ups, which can do nothing about an error.
     Result unchecked(Parameters... arguments) const noexcept {
+        const DriverCall call(name_);
         return function_ != nullptr ? function_(arguments...) : Result::not_found;
     }
 

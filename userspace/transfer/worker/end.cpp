@@ -107,6 +107,7 @@ void End::create_queues() {
     card_.first_sequence_number = static_cast<uint32_t>(fresh_seed());
     card_.slot_bytes = spec_.layout.slot_bytes;
     card_.messages_per_pass = spec_.layout.messages_per_pass;
+    card_.limits_messages = true;
 }
 
 void End::register_range() {
@@ -166,7 +167,11 @@ void End::start(const Task& task, Signals& signals, const std::function<void()>&
         stream.gauges.stage = Stage::copy;
         stream.tally = std::async(std::launch::async, [this, &stream, i, &signals, on_done] {
             cpus_.confine_this_thread();
-            Tally tally = run_stream(stream.wiring, *stream.painter, task_, i, signals, stream.gauges);
+            Wiring wiring = stream.wiring;
+            if (task_.most_messages > 0) {
+                wiring.most_messages = std::min(wiring.most_messages, task_.most_messages);
+            }
+            Tally tally = run_stream(wiring, *stream.painter, task_, i, signals, stream.gauges);
             --running_;
             on_done();
             return tally;

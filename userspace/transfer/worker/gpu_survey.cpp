@@ -14,6 +14,7 @@ namespace {
 std::optional<unsigned> users_from_nvml(const PciAddress& address) {
     constexpr int success = 0;
     constexpr int insufficient_size = 7;
+    const DriverCall call("a call into NVML");
     const Library nvml("libnvidia-ml.so.1");
     auto* start = nvml.find<int()>("nvmlInit_v2");
     auto* find_device = nvml.find<int(const char*, void**)>("nvmlDeviceGetHandleByPciBusId_v2");

@@ -4,7 +4,9 @@
 #include <cstdlib>
 #include <set>
 
+#include "install/proof_store.hpp"
 #include "machine/port_counters.hpp"
+#include "os/resources.hpp"
 #include "transfer/worker/channel.hpp"
 #include "transfer/worker/end.hpp"
 #include "transfer/worker/failure.hpp"
@@ -34,6 +36,7 @@ public:
     void operator()(const AskCounters& request) {
         channel_.say(Counters{read_error_counters("/", request.port.nic, request.port.port)});
     }
+    void operator()(const Remember& request) { channel_.say(Remembered{store_proofs("/", request.update)}); }
     // The channel deals with it.
     void operator()(const Abandon& /*request*/) {}
 
@@ -90,8 +93,10 @@ public:
 
     void operator()(const Close& /*request*/) {
         for (uint32_t number = 0; number < ends_.size(); ++number) {
+            // The first release takes "ok" from an end that never opened for nonsense.
+            const Status status = ends_[number] ? Status::ok : Status::unavailable;
             ends_[number].reset();
-            channel_.say(succeeded(number, Stage::release));
+            channel_.say(Finished{number, {status, Stage::release}});
         }
         ends_.clear();
     }
@@ -139,12 +144,22 @@ int main(int argc, char** /*argv*/) {
     }
     // Otherwise libmlx5 copies small messages out of the completion with the CPU, which cannot reach GPU memory.
     setenv("MLX5_SCATTER_TO_CQE", "0", 1);
-    Channel& channel = Channel::open();
-    Server server(channel);
+    raise_open_files_limit();
+    // Outside the block, since destroying it waits for threads that a driver may hold.
+    std::optional<Server> server;
     try {
+        Channel& channel = Channel::open();
+        server.emplace(channel);
         while (const auto request = channel.next()) {
-            std::visit(server, *request);
+            std::visit(*server, *request);
         }
+    } catch (const std::bad_alloc&) {
+        die("out of memory", out_of_resources_status);
+    } catch (const std::system_error& error) {
+        if (error.code() == std::errc::resource_unavailable_try_again) {
+            die("no further thread may be started; see ulimit -u and -v", out_of_resources_status);
+        }
+        die(error.what());
     } catch (const std::exception& error) {
         die(error.what());
     }

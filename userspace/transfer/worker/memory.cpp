@@ -2,6 +2,8 @@
 
 #include <sys/mman.h>
 
+#include "os/resources.hpp"
+#include "os/text.hpp"
 #include "transfer/worker/gpu_painter.hpp"
 
 namespace peermem {
@@ -92,6 +94,12 @@ private:
 
 std::unique_ptr<Memory> allocate_memory(Path path, Allocation allocation, const std::optional<PciAddress>& gpu,
                                         size_t size) {
+    // Locking more than there is would have the kernel kill a process, and perhaps someone else's.
+    if (const auto available = is_gpudirect(path) ? std::nullopt : available_memory(); available && size > *available) {
+        throw Failure(Status::unavailable,
+                      "one end's buffers need " + size_text(size) + ", and " + size_text(*available) + " is available",
+                      ENOMEM);
+    }
     if (path == Path::host) {
         return std::make_unique<HostMemory>(size);
     }

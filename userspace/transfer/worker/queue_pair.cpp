@@ -15,7 +15,7 @@ constexpr uint32_t sequence_mask = 0xffffff;
 
 void advance(ibv_qp* queue_pair, ibv_qp_attr attributes, ibv_qp_state state, int fields) {
     attributes.qp_state = state;
-    if (const int error = ibv_modify_qp(queue_pair, &attributes, IBV_QP_STATE | fields)) {
+    if (const int error = PEERMEM_DRIVER_CALL(ibv_modify_qp, queue_pair, &attributes, IBV_QP_STATE | fields)) {
         throw Failure::refused("ibv_modify_qp", error);
     }
 }
@@ -39,7 +39,8 @@ ibv_ah_attr address_of(const Connection& connection) {
 }  // namespace
 
 CompletionQueue create_completion_queue(const Adapter& adapter, uint32_t depth) {
-    CompletionQueue queue(ibv_create_cq(adapter.domain()->context, static_cast<int>(depth), nullptr, nullptr, 0));
+    CompletionQueue queue(
+        PEERMEM_DRIVER_CALL(ibv_create_cq, adapter.domain()->context, static_cast<int>(depth), nullptr, nullptr, 0));
     if (!queue) {
         throw Failure::refused("ibv_create_cq", errno);
     }
@@ -53,7 +54,7 @@ QueuePair create_queue_pair(const Adapter& adapter, ibv_cq* completions, uint32_
     shape.cap.max_recv_wr = receives;
     shape.cap.max_send_sge = shape.cap.max_recv_sge = 1;
     shape.qp_type = IBV_QPT_RC;
-    QueuePair queue_pair(ibv_create_qp(adapter.domain(), &shape));
+    QueuePair queue_pair(PEERMEM_DRIVER_CALL(ibv_create_qp, adapter.domain(), &shape));
     if (!queue_pair) {
         throw Failure::refused("ibv_create_qp", errno);
     }

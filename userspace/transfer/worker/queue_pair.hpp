@@ -4,8 +4,15 @@
 
 namespace peermem {
 
-using CompletionQueue = Handle<ibv_cq, ibv_destroy_cq>;
-using QueuePair = Handle<ibv_qp, ibv_destroy_qp>;
+inline void destroy_completion_queue(ibv_cq* queue) {
+    PEERMEM_DRIVER_CALL(ibv_destroy_cq, queue);
+}
+inline void destroy_queue_pair(ibv_qp* queue_pair) {
+    PEERMEM_DRIVER_CALL(ibv_destroy_qp, queue_pair);
+}
+
+using CompletionQueue = Handle<ibv_cq, destroy_completion_queue>;
+using QueuePair = Handle<ibv_qp, destroy_queue_pair>;
 
 // All that both queue pairs of a connection must agree on, as one of them sees it.
 struct Connection {

@@ -97,6 +97,7 @@ static int __init gpu_init(void) {
     debugfs_create_atomic_t("live_pins", 0444, controls, &gpu.live_pins);
     debugfs_create_atomic_t("live_mappings", 0444, controls, &gpu.live_mappings);
     debugfs_create_atomic_t("pinned_pages", 0444, controls, &gpu.pinned_pages);
+    debugfs_create_atomic_t("dma_buf_maps", 0444, controls, &gpu.dma_buf_maps);
     debugfs_create_atomic_t("racy_unmaps", 0444, controls, &gpu.racy_unmaps);
     debugfs_create_atomic_t("exempt_map_after_free", 0444, controls, &gpu.exempt_map_after_free);
     return 0;

@@ -43,6 +43,7 @@ static struct sg_table* export_map(struct dma_buf_attachment* attachment, enum d
         return ERR_PTR(-ENOMEM);
     }
     atomic_inc(&gpu.live_mappings);
+    atomic_inc(&gpu.dma_buf_maps);
     return table;
 }
 

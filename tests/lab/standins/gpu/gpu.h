@@ -72,6 +72,7 @@ struct gpu_state {
     atomic_t live_pages;
     atomic_t live_mappings;
     atomic_t pinned_pages;
+    atomic_t dma_buf_maps;
     atomic_t racy_unmaps;
     atomic_t exempt_map_after_free;
 };

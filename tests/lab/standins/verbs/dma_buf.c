@@ -14,10 +14,15 @@ typedef int command(struct ibv_pd* pd, uint64_t offset, size_t length, uint64_t 
 
 struct ibv_mr* ibv_reg_dmabuf_mr(struct ibv_pd* pd, uint64_t offset, size_t length, uint64_t iova, int fd, int access) {
     enum { PRIVATE_FIELDS = 64 };
-    command* send = (command*)dlsym(RTLD_DEFAULT, "ibv_cmd_reg_dmabuf_mr");
+    /* UCX and NCCL load the library privately. */
+    void* verbs = dlopen("libibverbs.so.1", RTLD_LAZY | RTLD_NOLOAD);
+    command* send = verbs ? (command*)dlsym(verbs, "ibv_cmd_reg_dmabuf_mr") : NULL;
     struct ibv_mr* mr = calloc(1, sizeof(*mr) + PRIVATE_FIELDS);
     int error = send && mr ? send(pd, offset, length, iova, fd, access, mr, NULL) : EOPNOTSUPP;
 
+    if (verbs) {
+        dlclose(verbs);
+    }
     if (error) {
         free(mr);
         errno = error;

@@ -1,0 +1,79 @@
+#include "machine/redaction.hpp"
+
+#include <random>
+
+#include "catch.hpp"
+#include "logs/redacted_quote.hpp"
+#include "machine/snapshot_file.hpp"
+#include "machine/text_redaction.hpp"
+#include "machines.hpp"
+#include "os/text.hpp"
+#include "report/report.hpp"
+
+using namespace peermem;
+
+TEST_CASE("text loses its addresses, hosts, private paths and tokens, and keeps the rest") {
+    TextRedactor redact;
+    redact.add_host("me@gpu17.acme.example", "peer");
+    CHECK(redact("gpu17:10.1.2.0/24, 10.1.2.0<7> and gpu17.acme.example.") ==
+          "peer:<address-1>/24, <address-1><7> and peer.");
+    CHECK(redact("2001:db8:a:b::/127 a0:88:c2:3b:71:e4 ::ffff:10.1.2.0") == "<address-2>/127 <address-3> <address-1>");
+    CHECK(redact("open '/scratch/alice': /home/bob/lib/libcuda.so.1:~/x") ==
+          "open '<path>': <path>/libcuda.so.1:<path>");
+    CHECK(redact("alice@build7 enxa088c23b71e4 hf_AbCdEfGh0123456789") == "<login-4> <enx-5> <token-6>");
+    for (const char* harmless : {"0000:19:00.0/mlx5_0 at 397 Gb/s, out / in", "std::bad_alloc at 12:30:05 on 127.0.0.1",
+                                 "/lib/modules/6.8.0-84-generic/updates/dkms/peermem.ko.zst 580.178.04",
+                                 "nvidia_p2p_get_pages_persistent: 0x1234abcd, from ~/.nccl.conf; gpu170"}) {
+        CHECK(redact(harmless) == harmless);
+    }
+}
+
+TEST_CASE("no address survives, wherever it stands in a line") {
+    std::mt19937 random(21);
+    const auto one_of = [&](std::string_view letters) { return letters[random() % letters.size()]; };
+    for (int round = 0; round < 500; ++round) {
+        const std::string telling = std::to_string(200 + random() % 50);
+        const std::string address = round % 2 == 0 ? fmt::format("10.{}.{}.{}", random() % 9, telling, random() % 9)
+                                                   : fmt::format("fd12:{}::{}", telling, random() % 2 == 0 ? "" : "7");
+        const std::string line = fmt::format("word{}{}{} more", one_of(" :=([<,'"), address, one_of(" :.)]<,/"));
+        CAPTURE(line);
+        REQUIRE_FALSE(contains(TextRedactor()(line), telling));
+        REQUIRE_FALSE(contains(redacted_quote(line), telling));
+    }
+}
+
+TEST_CASE("a quote of a log keeps only what is known to be harmless") {
+    CHECK(redacted_quote(
+              "gpu-17:402:455 [0] net_ib.cc:839 NCCL WARN NET/IB : Got completion from peer 203.0.113.8<41733> "
+              "with error 12, hca mlx5_0") ==
+          "[...] [0] [...] NCCL WARN NET/IB : Got completion from peer [...]<41733> with error 12, hca mlx5_0");
+    CHECK(redacted_quote("KEY=12345678 NCCL_IB_DISABLE=1 NCCL_COMM_ID=larch:99 alice libnccl.so.2: Invalid argument") ==
+          "[...] NCCL_IB_DISABLE=1 [...] libnccl.so.2: Invalid argument");
+    CHECK(redacted_quote("00:00:00:00:00:00:00:00:00:00:255:255:192:168:01:02 0xa088c203003b71e4") == "[...]");
+}
+
+TEST_CASE("a snapshot names no folder of a user's, and no address that ends in zeros") {
+    Snapshot machine = healthy_machine();
+    machine.platform.host_name = "larch17";
+    machine.gpus.problem = "/scratch/alice/libcuda.so.1: invalid ELF header";
+    machine.tree->ours->problem = "/scratch/alice/peermem.ko is no regular file";
+    machine.tree->last_sync = SyncRecord{BuildState::failed, "", "", {}, {"/data/alice/cc: not found on larch17"}};
+    machine.network.interfaces.emplace_back().addresses = {{IpAddress::parse("2a02:db9:a:b::").value(), 127}};
+    const std::string text = snapshot_text(redacted(machine));
+    CHECK_FALSE(contains_any(text, {"alice", "larch17", "db9"}));
+    CHECK(contains(text, "libcuda.so.1: invalid ELF header"));
+}
+
+TEST_CASE("Markdown has the findings that its verdict came from, under other names") {
+    Snapshot machine = healthy_machine();
+    Run run = successful_run(machine);
+    run.far = FarMachine{"node1"};
+    run.far->trouble = "ssh: connect to host bastion9: No route to host";
+    const auto markdown = [&] { return to_redacted_markdown({judge_check(machine, run), CheckDetails{machine, run}}); };
+    CHECK(contains(markdown(), "error: peer-unreachable (peer)"));
+    CHECK_FALSE(contains_any(markdown(), {"node1", "bastion9"}));
+
+    run.options.policy.ignored = {{Id::peer_unreachable, "node1"}};
+    CHECK(contains(markdown(), "Ignored: peer-unreachable (peer)"));
+    CHECK_FALSE(contains(markdown(), "error"));
+}

@@ -1,0 +1,77 @@
+#include "check/proof.hpp"
+
+#include <algorithm>
+
+#include "rules/proofs.hpp"
+
+namespace peermem {
+namespace {
+
+// One at a time, so that a pair that hangs does not take the others with it.
+void transfer(Run& run, const std::vector<Job>& jobs, ProofEffects& machine) {
+    for (const auto& job : jobs) {
+        const Workload& workload = run.plan.load_of(job);
+        try {
+            const auto results = machine.transfer(job, workload);
+            run.transfers.insert(run.transfers.end(), results.begin(), results.end());
+        } catch (const std::exception& error) {
+            // Such as a fork that fails. It must not skip the unloading.
+            run.transfers.push_back({unfinished(error.what()), job, workload.steps.at(0)});
+        }
+    }
+}
+
+}  // namespace
+
+Run prove(Snapshot& snapshot, const CheckOptions& options, ProofEffects& machine) {
+    Run run;
+    run.options = options;
+    run.plan = make_plan(snapshot, options);
+    transfer(run, run.plan.controls, machine);
+    auto proofs = run.plan.proofs;
+    std::erase_if(proofs, [&](const Job& job) { return !run.is_proved(control_for(job)); });
+
+    run.wanted_to_load =
+        options.load && !machine.must_stop() &&
+        std::any_of(proofs.begin(), proofs.end(), [](const Job& job) { return job.path == Path::peer_memory; });
+    const bool loads = run.wanted_to_load && snapshot.privileges.may_load_modules && !load_candidates(snapshot).empty();
+    if (loads) {
+        require_clear_preference(snapshot);
+        // Beforehand, so that it stands even if the module or the transfer brings the machine down.
+        machine.remember({.passed = {}, .failed = {}, .hold = true});
+        run.loads = machine.load(snapshot);
+    }
+    transfer(run, proofs, machine);
+    machine.finish_transfers(snapshot);
+
+    ProofUpdate update = proof_update(snapshot, run);
+    if (loads && !update.hold) {
+        update.hold = snapshot.settings.on_hold;
+    }
+    if (!update.empty()) {
+        machine.remember(update);
+    }
+    const auto* load = run.successful_load();
+    const auto* client = snapshot.running.client();
+    if (load != nullptr && load->ours && client != nullptr && client->is_ours() && !run.proves(Path::peer_memory)) {
+        run.unload = machine.unload();
+    }
+    return run;
+}
+
+std::string describe_interruption(const Run& run) {
+    if (run.successful_load() == nullptr) {
+        return "interrupted; no module was loaded";
+    }
+    if (run.proves(Path::peer_memory)) {
+        return "interrupted; the module had been proved, and stays loaded";
+    }
+    if (!run.unload) {
+        return "interrupted; NVIDIA's module stays loaded without a proof; to remove it: sudo rmmod nvidia_peermem";
+    }
+    return run.unload->succeeded() ? "interrupted; our module had not been proved, and is unloaded again"
+                                   : "interrupted; our module is in use, and stays loaded without a proof; "
+                                     "later, run: sudo peermem-check unload";
+}
+
+}  // namespace peermem

@@ -1,0 +1,29 @@
+#pragma once
+
+#include "check/proof.hpp"
+#include "transfer/worker_link.hpp"
+
+namespace peermem {
+
+// A proof's effects on the machine that we run on.
+class ThisMachine : public ProofEffects {
+public:
+    ThisMachine(WorkerLink& worker, const Deadline& deadline) : worker_(worker), deadline_(deadline) {}
+
+    [[nodiscard]] bool must_stop() const override;
+    std::vector<TransferResult> transfer(const Job& job, const Workload& workload) override;
+    std::vector<ModuleChange> load(const Snapshot& snapshot) override;
+    void finish_transfers(Snapshot& snapshot) override;
+    void remember(const ProofUpdate& update) override;
+    ModuleChange unload() override;
+
+private:
+    WorkerLink& worker_;
+    Deadline deadline_;
+};
+
+// Both say on standard error what later checks will not know, as happens without root.
+void remember_here(const ProofUpdate& update);
+void warn_if_forgotten(const ProofUpdate& update, const std::string& machine, const std::string& problem);
+
+}  // namespace peermem

@@ -1,0 +1,112 @@
+#include "os/output.hpp"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <sys/stat.h>
+
+#include <thread>
+
+#include "os/error.hpp"
+#include "os/handle.hpp"
+#include "os/text.hpp"
+
+namespace peermem {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr auto retry_pause = 50ms;
+
+bool is_standard_output(const std::string& name) {
+    return name.empty() || name == "-";
+}
+
+bool is_same_file(const struct stat& one, const struct stat& other) {
+    return one.st_dev == other.st_dev && one.st_ino == other.st_ino;
+}
+
+// One that we inherited for writing. Only ours are marked to close on exec.
+std::optional<int> inherited_descriptor_of(const struct stat& file) {
+    for (const auto& name : list_folder("/proc/self/fd")) {
+        const int number = parse_number<int>(name).value_or(-1);
+        struct stat status {};
+        if (fstat(number, &status) == 0 && is_same_file(status, file) && fcntl(number, F_GETFD) == 0 &&
+            (fcntl(number, F_GETFL) & O_ACCMODE) != O_RDONLY) {
+            return number;
+        }
+    }
+    return std::nullopt;
+}
+
+[[noreturn]] void throw_unread(const std::string& name) {
+    throw std::system_error(ETIME, std::generic_category(), "nothing read " + name + " before the deadline");
+}
+
+// A FIFO cannot be opened until it has a reader.
+Fd open_for_writing(const std::string& name, const Deadline& deadline) {
+    while (true) {
+        if (Fd file(open(name.c_str(), O_WRONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC)); file) {
+            return file;
+        }
+        if (errno != ENXIO || !fs::is_fifo(name)) {
+            throw_errno(name);
+        }
+        if (deadline.expired()) {
+            throw_unread(name);
+        }
+        std::this_thread::sleep_for(retry_pause);
+    }
+}
+
+void write_until(const Fd& file, std::string_view text, const std::string& name, const Deadline& deadline) {
+    while (!text.empty()) {
+        if (const ssize_t count = write(file.get(), text.data(), text.size()); count >= 0) {
+            text.remove_prefix(static_cast<size_t>(count));
+        } else if (errno != EAGAIN && errno != EINTR) {
+            throw_errno("writing " + name);
+        } else if (deadline.expired()) {
+            throw_unread(name);
+        } else {
+            pollfd room{file.get(), POLLOUT, 0};
+            poll(&room, 1, static_cast<int>(retry_pause.count()));
+        }
+    }
+}
+
+}  // namespace
+
+void write_output(const std::string& name, std::string_view text, const Deadline& deadline) {
+    std::error_code absent;
+    const auto type = fs::symlink_status(name, absent).type();
+    struct stat target {};
+    if (is_standard_output(name)) {
+        write_all(STDOUT_FILENO, text, "the report");
+    } else if (type == fs::file_type::regular || type == fs::file_type::not_found) {
+        replace_file(name, text);
+    } else if (const auto given = stat(name.c_str(), &target) == 0 ? inherited_descriptor_of(target) : std::nullopt) {
+        write_all(*given, text, name);
+    } else if (const Fd file = open_for_writing(name, deadline); S_ISREG(target.st_mode)) {
+        // Opening it first has let the kernel refuse a link that we should not follow.
+        replace_file(fs::canonical(name), text);
+    } else {
+        write_until(file, text, name, deadline);
+    }
+}
+
+bool would_replace(const std::string& output, const std::string& input) {
+    struct stat written {};
+    struct stat read {};
+    return !is_standard_output(output) && stat(output.c_str(), &written) == 0 && S_ISREG(written.st_mode) &&
+           (input == "-" ? fstat(STDIN_FILENO, &read) : stat(input.c_str(), &read)) == 0 && is_same_file(written, read);
+}
+
+void reserve_standard_streams() {
+    for (const int stream : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
+        // This takes the lowest free number. It is read-only, so that a report to a closed output still fails.
+        if (fcntl(stream, F_GETFD) < 0 && open("/dev/null", O_RDONLY) < 0) {
+            throw_errno("/dev/null");
+        }
+    }
+}
+
+}  // namespace peermem

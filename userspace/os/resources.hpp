@@ -1,0 +1,18 @@
+#pragma once
+
+// The limits that this process runs under.
+
+#include <cstdint>
+#include <optional>
+
+namespace peermem {
+
+uint64_t open_files_limit();
+// Up to the hard limit.
+void raise_open_files_limit();
+// Nothing if the kernel does not say.
+std::optional<uint64_t> available_memory();
+// How many processes have been killed for memory since boot, in any cgroup.
+uint64_t out_of_memory_kills();
+
+}  // namespace peermem

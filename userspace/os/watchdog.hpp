@@ -1,0 +1,42 @@
+#pragma once
+
+#include "os/deadline.hpp"
+
+namespace peermem {
+
+// A limit on the time without progress. Time in which this process did not run, as after Ctrl-Z or in a frozen
+// container, does not count. It tells that by a gap between two looks, so its owner must look every second or so.
+class Watchdog {
+public:
+    using Clock = Deadline::Clock;
+
+    explicit Watchdog(Clock::duration limit, Clock::time_point now = Clock::now()) : limit_(limit), last_look_(now) {}
+
+    bool expired(Clock::time_point now = Clock::now()) {
+        const auto gap = now - last_look_;
+        last_look_ = now;
+        if (gap > longest_gap) {
+            saw_suspension_ = true;
+        } else {
+            idle_ += gap;
+        }
+        return idle_ >= limit_;
+    }
+
+    void note_progress(Clock::time_point now = Clock::now()) {
+        expired(now);
+        idle_ = {};
+    }
+
+    [[nodiscard]] bool saw_suspension() const { return saw_suspension_; }
+
+private:
+    static constexpr std::chrono::seconds longest_gap{4};
+
+    Clock::duration limit_;
+    Clock::time_point last_look_;
+    Clock::duration idle_{};
+    bool saw_suspension_ = false;
+};
+
+}  // namespace peermem

@@ -1,0 +1,17 @@
+#pragma once
+
+// What is remembered of proofs: which failures are this machine's own, and when they are over.
+
+#include "rules/run.hpp"
+
+namespace peermem {
+
+// A proof passes, fails, or is not finished. The last changes nothing.
+ProofUpdate proof_update(const Snapshot& snapshot, const Run& run);
+
+// The failures of earlier runs, unless this one has passed or failed that proof anew.
+Findings judge_failed_proofs(const Snapshot& snapshot, const Run& run);
+
+ProofSubject proof_subject(Path path, const Place& place);
+
+}  // namespace peermem
