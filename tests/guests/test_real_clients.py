@@ -1,0 +1,78 @@
+"""Real UCX and NCCL find the route to GPU memory that the tool says they will."""
+
+import pytest
+from lab import clients, scenarios
+from steps import NO_DMA_BUF, guest_of, in_guest
+
+pytestmark = pytest.mark.full
+
+LOAD = "modprobe peermem"
+# As OFED shows a client on kernels before 6.6.
+MEMORY_PEERS = """mount -t tmpfs none /sys/kernel/mm; mkdir -p /sys/kernel/mm/memory_peers/nv_mem
+    cp /sys/module/nvidia_peermem/version /sys/kernel/mm/memory_peers/nv_mem"""
+# How each is set up, and the route that the newest releases must take there.
+MACHINES = {
+    "neither": (NO_DMA_BUF, "none"),
+    "module": (f"{NO_DMA_BUF}; {LOAD}", "peer-memory"),
+    "module-before-6.6": (f"{NO_DMA_BUF}; {LOAD}; {MEMORY_PEERS}", "peer-memory"),
+    "dma-buf": (":", "dma-buf"),
+    "both": (LOAD, "dma-buf"),
+}
+COUNTS = """echo counts $(cat /sys/module/nvidia_peermem/parameters/registrations 2>/dev/null || echo 0) \
+    $(cat /sys/kernel/debug/gpu/dma_buf_maps)"""
+
+
+def numbers(release):
+    return [int(part) for part in release.split(".")]
+
+
+def predicted(report, name, release):
+    rows = (row for row in report["detection"] if name.startswith(row["library"].lower()))
+    return next(row["route"] for row in rows if numbers(row["since"] or "0") <= numbers(release))
+
+
+def taken(output):
+    """By what the kernel has seen, not by what the client says."""
+    before, after = (line.split()[1:] for line in output.splitlines() if line.startswith("counts"))
+    used = [
+        route
+        for route, *counts in zip(("peer-memory", "dma-buf"), before, after)
+        if len(set(counts)) > 1
+    ]
+    return " and ".join(used) or "none"
+
+
+def with_clients():
+    machine = guest_of(scenarios.healthy("6.12"), memory_mib=2048, timeout=1800)
+    machine.trees = [*clients.built().stack()[:-1], *machine.trees]
+    return machine
+
+
+@pytest.mark.parametrize("machine", MACHINES)
+def test_clients_do_what_is_predicted(machine):
+    preparation, best_route = MACHINES[machine]
+    steps = in_guest(
+        with_clients(),
+        check=f"{preparation}; peermem-check --passive --json",
+        **{name: f"{COUNTS}; {clients.command(name)}; {COUNTS}" for name in clients.NAMES},
+        left="cat /sys/kernel/debug/gpu/live_{pins,mappings}",
+    )
+    routes = {}
+    for name in clients.NAMES:
+        output = steps[name].succeeded()
+        routes[name] = taken(output)
+        assert routes[name] == predicted(
+            steps["check"].report, name, clients.release_in(output)
+        ), name
+        if name.startswith("nccl"):
+            assert "via NET/IB/0" in output and ("GDRDMA" in output) == (routes[name] != "none")
+    assert routes["ucx-1.20.1"] == routes["nccl-sid"] == best_route
+    assert steps["left"].succeeded().split() == ["0", "0"]
+
+
+def test_ucx_notices_wrong_bytes():
+    corrupt = "echo 1 >/sys/module/ib_peer_core/parameters/corrupt"
+    steps = in_guest(
+        with_clients(), ucx=f"{NO_DMA_BUF}; {LOAD}; {corrupt}; {clients.command('ucx-1.20.1')}"
+    )
+    assert steps["ucx"].status == 1 and "memcmp(sent, received" in steps["ucx"].output

@@ -1,0 +1,39 @@
+// SPDX-License-Identifier: MIT
+/* Two ranks that take each other for other hosts set up a communicator. A collective would need GPU kernels. */
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+/* nccl.h needs the CUDA toolkit's headers. */
+struct unique_id {
+    char bytes[128];
+};
+int ncclGetUniqueId(struct unique_id* id);
+int ncclCommInitRank(void** communicator, int ranks, struct unique_id id, int rank);
+int ncclCommDestroy(void* communicator);
+int ncclGetVersion(int* version);
+
+int main(void) {
+    struct unique_id id;
+    void* communicator = NULL;
+    int channel[2];
+    int version = 0;
+    int status = 0;
+
+    if (pipe(channel) != 0) {
+        return 2;
+    }
+    int rank = fork() == 0;
+    alarm(200);
+    setenv("NCCL_HOSTID", rank ? "second" : "first", 1);
+    ssize_t shared = rank ? read(channel[0], &id, sizeof(id)) : ncclGetUniqueId(&id) ?: write(channel[1], &id, sizeof(id));
+    if (shared != sizeof(id) || ncclCommInitRank(&communicator, 2, id, rank) || ncclCommDestroy(communicator)) {
+        printf("rank %d failed\n", rank);
+        return 1;
+    }
+    if (rank == 0 && wait(&status) > 0 && status == 0 && ncclGetVersion(&version) == 0) {
+        printf("passed with %d.%d.%d\n", version / 10000, version / 100 % 100, version % 100);
+    }
+    return status != 0;
+}
