@@ -35,6 +35,10 @@ because a loaded module makes NCCL use that path. GPUs that other processes are
 using are skipped. On a GB10 (DGX Spark) nothing is loaded, and the route
 through pinned host memory is proved.
 
+A proof that fails is remembered, and every later check reports it as
+*proof-failed* until the same GPU and adapter pass. One that is interrupted or
+runs out of time blames nothing and changes nothing.
+
 # COMMANDS
 
 *transfer*
@@ -95,20 +99,23 @@ through pinned host memory is proved.
 # OPTIONS
 
 *--json*
-	Print one JSON object. Works with every command.
+	Print one JSON object. Works with every command that prints a report.
 
 *--format* _FORM_
 	*text*, *json*, *markdown* or *prometheus*.
 
 *-o*, *--output* _FILE_
-	Replace _FILE_ with the report, in one step.
+	Replace _FILE_ with the report, in one step, keeping its mode and owner. It
+	may not be one of the inputs.
 
 *--no-redact*
-	Keep the host name and addresses in a snapshot or in Markdown.
+	Keep names, addresses and paths in a snapshot or in Markdown.
 
 *--timeout* _SECONDS_
 	Limit the whole run. The default is 120; 1800 for *sync* and *fix*; and for
-	*transfer* and *cluster* it follows what is measured. The limit holds even when a driver call cannot be interrupted.
+	*transfer* and *cluster* it follows what is measured. The limit holds even
+	when a driver call cannot be interrupted; only loading and unloading a module
+	may take 30 seconds each beyond it.
 
 *--from* _FILE_, *--root* _DIR_
 	Judge a snapshot, or copies of _/sys_, _/proc_ and _/lib/modules_. The check
@@ -200,16 +207,19 @@ With *transfer* the first four take lists, and there are also:
 	Wrong usage, unreadable input, or *fix --acs* where it is not safe.
 
 *3*
-	The verdict is *unproven*: no fault was seen, but hardware or a permission
-	is missing.
+	The verdict is *unproven*: no fault was seen, but hardware, a permission or
+	time was missing.
 
 # FILES
 
 _/etc/peermem.conf_
 	The line *prefer=ours* loads our module even where NVIDIA's would work.
 
+_/var/lib/peermem/failed-proofs_
+	The proofs that have failed, and have not passed since.
+
 _/var/lib/peermem/hold_
-	Exists from a failed proof until a check of every GPU passes. Our module is
+	Exists from a failed proof of the module until it has passed. Our module is
 	then not loaded at boot.
 
 _/var/lib/peermem/kernels/KVER_
