@@ -167,7 +167,7 @@ def test_a_proof_passes_fails_or_is_not_finished():
     assert not any(name.startswith("error") for name in steps["no_time"].findings)
     assert state_after(steps["no_time"]) == []
     assert steps["no_memory"].outcome == [3, "unproven", "warning path-unproven"]
-    assert "buffers need 4096 MiB" in steps["no_memory"].output
+    assert "buffers need 4 GiB" in steps["no_memory"].output
     assert steps["no_files"].status == 3 and "limit on open files is 8" in steps["no_files"].output
 
     assert steps["failed"].findings == ["error data-mismatch"]
