@@ -1,27 +1,33 @@
+import functools
+import os
+from pathlib import Path
+
 import pytest
 from lab import host
 from steps import CAPTURES
 
-collect_ignore = [] if CAPTURES.is_dir() else ["offline/test_captures.py"]
-
-
-def pytest_terminal_summary(terminalreporter):
-    if collect_ignore:
-        terminalreporter.line(f"{CAPTURES} is absent, so no real machine's capture was judged")
+isolate_mounts_once = functools.cache(host.isolate_mounts)
 
 
 def pytest_collection_modifyitems(items):
     items.sort(key=lambda item: item.get_closest_marker("longest") is None)
 
 
-@pytest.fixture(scope="session", autouse=True)
-def private_mounts():
-    host.isolate_mounts()
+def lacks_captures(item):
+    return item.get_closest_marker("captures") is not None and not CAPTURES.is_dir()
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_runtest_setup(item):
+    if lacks_captures(item):
+        pytest.skip(f"no captures of real machines are in {CAPTURES}; see docs/testing.md")
+    if Path(item.fspath).parent.name != "offline":
+        isolate_mounts_once()
 
 
 @pytest.hookimpl(hookwrapper=True)
-def pytest_runtest_makereport():
-    """Nothing here has a reason to be skipped, so a skip is a failure."""
+def pytest_runtest_makereport(item):
+    """A skip is a failure, except for captures that nobody has asked for."""
     report = (yield).get_result()
-    if report.skipped:
+    if report.skipped and (not lacks_captures(item) or "PEERMEM_CAPTURES" in os.environ):
         report.outcome = "failed"

@@ -2,14 +2,16 @@
 
 import io
 import json
+import os
 import re
 import subprocess
 from dataclasses import dataclass
+from pathlib import Path
 
 import pytest
 from lab import fabric, guest, host
 
-CAPTURES = host.CHECKOUT.parent / "shared/captures"
+CAPTURES = Path(os.environ.get("PEERMEM_CAPTURES", host.CHECKOUT.parent / "shared/captures"))
 KERNELS = ["6.1", "6.12"]
 OLDER_KERNEL_IN_FULL = [pytest.param("6.1", marks=pytest.mark.full), "6.12"]
 AS_NOBODY = "setpriv --reuid=65534 --regid=65534 --clear-groups"

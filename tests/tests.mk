@@ -2,7 +2,7 @@
 
 # loadgroup hands out tests one at a time, so that no core is left with a long queue.
 PYTEST = /usr/bin/python3 -B -m pytest -c tests/pytest.ini --rootdir=tests -n $(JOBS) --dist loadgroup
-AS_ROOT = $(if $(SUDO),sudo --preserve-env=PEERMEM_CACHE$(comma)http_proxy$(comma)https_proxy)
+AS_ROOT = $(if $(SUDO),sudo --preserve-env=PEERMEM_CACHE$(comma)PEERMEM_CAPTURES$(comma)http_proxy$(comma)https_proxy)
 comma := ,
 CHECKED = $(BUILD)/checked
 CHECKED_FLAGS = -O0 -g1 -D_GLIBCXX_ASSERTIONS -fsanitize=address,undefined -fno-sanitize-recover=all
@@ -11,7 +11,19 @@ CHECKED_FLAGS = -O0 -g1 -D_GLIBCXX_ASSERTIONS -fsanitize=address,undefined -fno-
 export CCACHE_SLOPPINESS = pch_defines,time_macros
 export CCACHE_NOHASHDIR = 1
 
-.PHONY: test test-deps lint test-unit lab-layers test-lab test-gpu test-full fuzz bench
+.PHONY: check checked-build compile_commands.json test test-deps lint test-unit lab-layers test-lab test-gpu test-full fuzz bench
+
+# The quick loop. It installs nothing, and needs neither root nor a guest.
+check: checked-build
+	$(CHECKED)/unit-tests
+	$(PYTEST) tests/offline
+
+checked-build:
+	MAKEFLAGS= $(MAKE) -s -j$(JOBS) BUILD=$(CHECKED) CXX="ccache $(CXX)" CXXFLAGS="$(CHECKED_FLAGS)" WERROR=-Werror \
+		all $(CHECKED)/unit-tests $(CHECKED)/gpu-check
+
+compile_commands.json:
+	$(MAKE) --always-make --dry-run PRECOMPILED= all $(BUILD)/unit-tests $(BUILD)/gpu-check | scripts/compile-commands >$@
 
 # Side by side, because building the lab's layers often leaves all cores but one idle.
 test: test-deps
@@ -21,18 +33,17 @@ test: test-deps
 test-deps:
 	scripts/install-deps build lab test
 
-lint: test-deps
+lint:
 	scripts/lint $(PROJECT_FLAGS) $(VERSION_FLAG)
 
-test-unit: test-deps
-	MAKEFLAGS= $(MAKE) -s -j$(JOBS) BUILD=$(CHECKED) CXX="ccache $(CXX)" CXXFLAGS="$(CHECKED_FLAGS)" WERROR=-Werror \
-		all $(CHECKED)/unit-tests $(CHECKED)/gpu-check
+test-unit: checked-build
 	$(CHECKED)/unit-tests
 
 lab-layers: test-deps
 	LAB_PROGRESS=1 tests/lab/prepare
 
-test-lab: test-unit lab-layers
+test-lab: test-deps
+	$(MAKE) -j2 test-unit lab-layers
 	$(AS_ROOT) $(PYTEST) -m 'not full'
 
 test-full: test

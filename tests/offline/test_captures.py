@@ -10,42 +10,57 @@ from steps import CAPTURES
 from tool import tool
 from trees import DOWNSTREAM, ENDPOINT, Machine, server
 
-H100 = (CAPTURES / "gpud/lspci-vvv").read_text()
+pytestmark = pytest.mark.captures
+
+HWLOC_TREES = [
+    "2pa-pcidomain32bits",
+    "32em64t-2n8c+dax+nvme+mic+dimms",
+    "40intel64-2g2n4c+pcilocality",
+    "nvidia-dgx-gb10",
+    "nvidiagpunumanodes",
+]
+HWLOC_XML = ["24em64t-2n6c2t-pci", "nvidia-dgx-gb10", "nvidiaDGX2", "power8gpudistances"]
 GPUS = [0x19, 0x3B, 0x4C, 0x5D, 0x9B, 0xBB, 0xCB, 0xDB]
+
+
+@pytest.fixture
+def h100():
+    return (CAPTURES / "gpud/lspci-vvv").read_text()
 
 
 def explain(text):
     return tool("explain", "--json", "-", stdin=text.encode())
 
 
-def planted(address, old, new):
-    start = re.search(rf"(?m)^{address} ", H100).start()
-    assert old in H100[start : H100.index("\n\n", start)]
-    return H100[:start] + H100[start:].replace(old, new, 1)
+def planted(h100, address, old, new):
+    start = re.search(rf"(?m)^{address} ", h100).start()
+    assert old in h100[start : h100.index("\n\n", start)]
+    return h100[:start] + h100[start:].replace(old, new, 1)
 
 
-def test_the_real_h100_node_is_healthy():
-    result = explain(H100)
+def test_the_real_h100_node_is_healthy(h100):
+    result = explain(h100)
     assert (result.status, result.findings) == (0, [])
     assert [(pair["gpu"], pair["nic"]) for pair in result.report["pairs"]] == [
         (f"0000:{bus:02x}:00.0", f"0000:{bus + 1:02x}:00.0") for bus in GPUS
     ]
     for pair in result.report["pairs"]:
-        assert re.search(rf"(?m)^{pair['nic'][5:]} .*ConnectX-7", H100)
+        assert re.search(rf"(?m)^{pair['nic'][5:]} .*ConnectX-7", h100)
 
 
 @pytest.mark.parametrize("bridge", ["17:01.0", "17:02.0", "5b:01.0", "17:03.0", "15:01.0"])
-def test_a_planted_fault_is_named_at_its_bridge_alone(bridge):
+def test_a_planted_fault_is_named_at_its_bridge_alone(h100, bridge):
     on_a_path = bridge not in ("17:03.0", "15:01.0")
-    redirect = planted(bridge, "TransBlk- ReqRedir-", "TransBlk- ReqRedir+")
+    redirect = planted(h100, bridge, "TransBlk- ReqRedir-", "TransBlk- ReqRedir+")
     assert explain(redirect).findings == [f"error acs-redirect 0000:{bridge}"] * on_a_path
-    narrow = planted(bridge, "Width x16 (ok)", "Width x8 (downgraded)")
+    narrow = planted(h100, bridge, "Width x16 (ok)", "Width x8 (downgraded)")
     slow = [f"warning pcie-link-downtrained 0000:{bridge}"] * (bridge != "17:03.0")
     assert explain(narrow).findings == slow
 
 
-@pytest.mark.parametrize("archive", sorted(CAPTURES.glob("hwloc/*.tar.bz2")), ids=lambda p: p.name)
-def test_hwlocs_trees(archive, tmp_path):
+@pytest.mark.parametrize("name", HWLOC_TREES)
+def test_hwlocs_trees(name, tmp_path):
+    archive = CAPTURES / f"hwloc/{name}.tar.bz2"
     with tarfile.open(archive) as packed:
         packed.extractall(tmp_path)
     (root,) = tmp_path.iterdir()
@@ -67,8 +82,9 @@ def add_below(machine, element, parent):
         add_below(machine, child, function)
 
 
-@pytest.mark.parametrize("file", sorted(CAPTURES.glob("hwloc/*.xml")), ids=lambda p: p.name)
-def test_hwlocs_xml_as_a_tree(file, tmp_path):
+@pytest.mark.parametrize("name", HWLOC_XML)
+def test_hwlocs_xml_as_a_tree(name, tmp_path):
+    file = CAPTURES / f"hwloc/{name}.xml"
     topology = ElementTree.parse(file).getroot()
     machine = Machine(config_bytes=64)
     add_below(machine, topology, None)

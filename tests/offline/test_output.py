@@ -25,11 +25,13 @@ def test_a_file_keeps_its_mode_its_owner_and_its_neighbours(tmp_path):
     report, neighbour = tmp_path / "r.txt", tmp_path / "r.txt.new"
     neighbour.write_text("mine")
     report.touch(0o600)
-    os.chown(report, 65534, 65534)
+    # Only root can give a file away.
+    owner = os.getuid() or 65534
+    os.chown(report, owner, -1)
     with ThreadPoolExecutor(4) as pool:
         assert set(pool.map(lambda _: tool(*JUDGE, "-o", report).status, range(16))) == {1}
     assert report.read_text() == tool(*JUDGE).output
-    assert (report.stat().st_mode & 0o777, report.stat().st_uid) == (0o600, 65534)
+    assert (report.stat().st_mode & 0o777, report.stat().st_uid) == (0o600, owner)
     assert neighbour.read_text() == "mine" and len(list(tmp_path.iterdir())) == 2
 
 

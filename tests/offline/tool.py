@@ -1,4 +1,4 @@
-"""The checkout's peermem-check, built with sanitizers by `make test-unit`."""
+"""The checkout's peermem-check, built with sanitizers by `make check`."""
 
 import json
 import subprocess
