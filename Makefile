@@ -12,7 +12,8 @@ TOOL_LIBS = -lfmt -lkmod -lelf -llzma -lzstd -lz -ldl -pthread
 WORKER_LIBS = -lfmt -libverbs -ldl -pthread
 
 objects_of = $(patsubst %.cpp,$(BUILD)/obj/%.o,$(wildcard $(1)))
-CORE = $(call objects_of,$(foreach part,os machine logs rules install transfer cluster check report,userspace/$(part)/*.cpp))
+objects_under = $(call objects_of,$(foreach part,$(1),userspace/$(part)/*.cpp userspace/$(part)/*/*.cpp))
+CORE = $(call objects_under,os findings machine topology transfer rules explain cluster install check report)
 
 .PHONY: all install uninstall deb portable setup demo clean
 .DELETE_ON_ERROR:
@@ -32,8 +33,8 @@ $(BUILD)/obj/%.o: %.cpp | $(PRECOMPILED)
 	@mkdir -p $(@D)
 	$(COMPILE) $(USE_PRECOMPILED) -MMD -MP -c -o $@ $<
 
-$(BUILD)/obj/userspace/machine/version.o: private PROJECT_FLAGS += $(VERSION_FLAG)
-$(BUILD)/obj/userspace/machine/version.o: dkms.conf
+$(BUILD)/obj/userspace/os/version.o: private PROJECT_FLAGS += $(VERSION_FLAG)
+$(BUILD)/obj/userspace/os/version.o: dkms.conf
 
 $(BUILD)/libcore.a: $(CORE)
 	rm -f $@
@@ -47,7 +48,7 @@ $(BUILD)/peermem-check $(BUILD)/portable/peermem-check: $(call objects_of,usersp
 
 # The new kind does not, so libibverbs and libcuda keep the machine's own.
 $(BUILD)/portable/peermem-worker: SEARCH_PATH = -Wl,--enable-new-dtags,-rpath,'$$ORIGIN/lib'
-$(BUILD)/peermem-worker $(BUILD)/portable/peermem-worker: $(call objects_of,userspace/transfer/worker/*.cpp) $(BUILD)/libcore.a
+$(BUILD)/peermem-worker $(BUILD)/portable/peermem-worker: $(call objects_under,worker) $(BUILD)/libcore.a
 	@mkdir -p $(@D)
 	$(CXX) $(CXXFLAGS) $(LDFLAGS) $(SEARCH_PATH) -o $@ $^ $(WORKER_LIBS)
 

@@ -59,7 +59,7 @@ fuzz:
 		CXXFLAGS="-O1 -g1 -D_GLIBCXX_ASSERTIONS -fsanitize=address,undefined,fuzzer-no-link -fno-sanitize-recover=all"
 	tests/fuzz/run $(BUILD)/fuzz $(FUZZ_SECONDS) $(FUZZERS)
 
-$(BUILD)/fuzz-%: $(BUILD)/obj/tests/fuzz/%.o $(BUILD)/obj/userspace/cli/explain.o $(BUILD)/libcore.a
+$(BUILD)/fuzz-%: $(BUILD)/obj/tests/fuzz/%.o $(BUILD)/libcore.a
 	$(CXX) $(CXXFLAGS) -fsanitize=fuzzer -o $@ $^ $(TOOL_LIBS)
 
 $(BUILD)/acs-check: $(call objects_of,tests/guests/acs_check.cpp) $(BUILD)/libcore.a
@@ -76,8 +76,8 @@ bench:
 	LAB_PROGRESS=1 tests/bench/idle_sync
 	LAB_PROGRESS=1 tests/bench/transfer_rate
 
-worker_parts = $(call objects_of,$(1:%=userspace/transfer/worker/%.cpp))
-ENGINE = $(call worker_parts,stream chains)
+worker_parts = $(call objects_of,$(1:%=userspace/worker/%.cpp))
+ENGINE = $(call worker_parts,engine/*)
 $(BUILD)/loop: $(call objects_of,tests/bench/loop.cpp) $(ENGINE) $(BUILD)/libcore.a
 	$(CXX) $(CXXFLAGS) $(LDFLAGS) -o $@ $^ $(WORKER_LIBS)
 
@@ -99,6 +99,6 @@ $(BUILD)/obj/gpu_range.o: $(wildcard userspace/bridge/gpu_range.*)
 	@mkdir -p $(@D)
 	$(CC) $(BRIDGE_FLAGS) -c -o $@ $(filter %.c,$^)
 
-GPU_PARTS = $(call worker_parts,cuda driver_call gpu_painter gpu_survey memory) $(BUILD)/obj/gpu_range.o
+GPU_PARTS = $(call worker_parts,cuda/* driver_call memory) $(BUILD)/obj/gpu_range.o
 $(BUILD)/gpu-check: $(call objects_of,tests/gpu/*.cpp) $(GPU_PARTS) $(ENGINE) $(BUILD)/libcore.a
 	$(CXX) $(CXXFLAGS) $(LDFLAGS) -o $@ $^ $(WORKER_LIBS)

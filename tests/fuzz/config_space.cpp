@@ -1,4 +1,4 @@
-#include "machine/config_space.hpp"
+#include "machine/pci/config_space.hpp"
 
 #include <cstdlib>
 

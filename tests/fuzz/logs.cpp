@@ -1,8 +1,8 @@
 // The whole of `explain`: unpacking, decoding, scanning, lspci's text, the rules and the reports.
 
-#include "cli/explain.hpp"
-#include "logs/pasted.hpp"
-#include "logs/scanner.hpp"
+#include "explain/explain.hpp"
+#include "explain/scanner.hpp"
+#include "os/input.hpp"
 #include "plain_output.hpp"
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {

@@ -5,7 +5,7 @@
 #include "os/files.hpp"
 #include "os/handle.hpp"
 #include "os/text.hpp"
-#include "transfer/worker/cuda.hpp"
+#include "worker/cuda/cuda.hpp"
 
 extern "C" {
 #include "bridge/gpu_range.h"

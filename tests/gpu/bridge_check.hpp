@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "machine/survey.hpp"
+#include "machine/probe.hpp"
 
 // Prints what held, and throws if it did not.
 void expect(bool holds, const std::string& what);

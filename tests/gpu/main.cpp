@@ -9,10 +9,10 @@
 #include "os/child.hpp"
 #include "os/files.hpp"
 #include "os/text.hpp"
-#include "transfer/worker/gpu_painter.hpp"
-#include "transfer/worker/gpu_survey.hpp"
-#include "transfer/worker/memory.hpp"
 #include "transfer/workload.hpp"
+#include "worker/cuda/enumerate_gpus.hpp"
+#include "worker/cuda/gpu_pattern_buffer.hpp"
+#include "worker/memory.hpp"
 
 using namespace peermem;
 

@@ -383,7 +383,7 @@ def test_the_flags_for_fleets(judge):
 
 def test_every_finding_is_expected_by_some_test():
     ids = re.findall(
-        r'X\(\w+, "(.*?)"', (host.CHECKOUT / "userspace/rules/finding.hpp").read_text()
+        r'X\(\w+, "(.*?)"', (host.CHECKOUT / "userspace/findings/finding.hpp").read_text()
     )
     tests = "".join(path.read_text() for path in host.CHECKOUT.glob("tests/unit/*_test.cpp"))
     tests += "".join(path.read_text() for path in host.CHECKOUT.glob("tests/*/test_*.py"))

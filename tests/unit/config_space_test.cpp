@@ -1,11 +1,11 @@
-#include "machine/config_space.hpp"
+#include "machine/pci/config_space.hpp"
 
 #include <fmt/core.h>
 
 #include <random>
 
 #include "catch.hpp"
-#include "logs/lspci.hpp"
+#include "explain/lspci/parser.hpp"
 #include "os/child.hpp"
 #include "os/text.hpp"
 #include "scratch.hpp"

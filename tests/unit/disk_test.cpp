@@ -1,10 +1,10 @@
-#include "rules/disk.hpp"
+#include "rules/modules/disk.hpp"
 
 #include "catch.hpp"
 #include "install/dkms.hpp"
 #include "machines.hpp"
 #include "os/text.hpp"
-#include "rules/build_plan.hpp"
+#include "rules/modules/build_plan.hpp"
 
 using namespace peermem;
 

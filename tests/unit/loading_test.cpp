@@ -1,6 +1,6 @@
 #include "catch.hpp"
 #include "machines.hpp"
-#include "rules/disk.hpp"
+#include "rules/modules/disk.hpp"
 
 using namespace peermem;
 

@@ -4,11 +4,11 @@
 #include <set>
 
 #include "catch.hpp"
-#include "logs/pasted.hpp"
-#include "logs/scanner.hpp"
+#include "explain/rules/table.hpp"
+#include "explain/scanner.hpp"
 #include "os/files.hpp"
+#include "os/input.hpp"
 #include "os/text.hpp"
-#include "rules/log_causes.hpp"
 #include "rules/verdict.hpp"
 
 using namespace peermem;

@@ -3,8 +3,8 @@
 #include <random>
 
 #include "catch.hpp"
-#include "machine/module_index.hpp"
-#include "machine/port_counters.hpp"
+#include "machine/modules/module_index.hpp"
+#include "machine/net/port_counters.hpp"
 #include "machine/snapshot.hpp"
 #include "os/error.hpp"
 #include "scratch.hpp"

@@ -6,7 +6,7 @@
 
 #include <functional>
 
-#include "machine/names.hpp"
+#include "machine/modules/names.hpp"
 #include "rules/verdict.hpp"
 
 namespace peermem {

@@ -1,4 +1,4 @@
-#include "machine/module_file.hpp"
+#include "machine/modules/module_file.hpp"
 
 #include <lzma.h>
 #include <sys/stat.h>
@@ -10,7 +10,7 @@
 
 #include "catch.hpp"
 #include "elf_writer.hpp"
-#include "machine/unpack.hpp"
+#include "os/decompress.hpp"
 #include "scratch.hpp"
 
 using namespace peermem;

@@ -9,7 +9,7 @@
 #include <mutex>
 #include <utility>
 
-#include "transfer/worker/stream.hpp"
+#include "worker/engine/stream.hpp"
 
 namespace peermem {
 

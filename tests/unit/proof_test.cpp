@@ -3,13 +3,13 @@
 #include <sys/stat.h>
 
 #include "catch.hpp"
-#include "check/execute.hpp"
-#include "install/proof_store.hpp"
 #include "machines.hpp"
 #include "os/text.hpp"
 #include "report/report.hpp"
-#include "rules/proofs.hpp"
+#include "rules/transfer/proofs.hpp"
 #include "scratch.hpp"
+#include "transfer/execute.hpp"
+#include "transfer/proof_store.hpp"
 
 using namespace peermem;
 

@@ -1,4 +1,4 @@
-#include "rules/rates.hpp"
+#include "rules/transfer/rates.hpp"
 
 #include "catch.hpp"
 #include "machines.hpp"

@@ -3,7 +3,7 @@
 #include <random>
 
 #include "catch.hpp"
-#include "logs/redacted_quote.hpp"
+#include "explain/redacted_quote.hpp"
 #include "machine/snapshot_file.hpp"
 #include "machine/text_redaction.hpp"
 #include "machines.hpp"

@@ -1,9 +1,9 @@
 // The rules that need an answer from CUDA or a transfer. tests/offline has the others.
 
 #include "catch.hpp"
+#include "install/repair_plan.hpp"
 #include "machines.hpp"
-#include "rules/detection.hpp"
-#include "rules/repairs.hpp"
+#include "rules/machine/detection.hpp"
 
 using namespace peermem;
 

@@ -6,8 +6,8 @@
 #include "os/error.hpp"
 #include "os/text.hpp"
 #include "transfer/addressing.hpp"
-#include "transfer/lanes.hpp"
 #include "transfer/remote.hpp"
+#include "transfer/runner.hpp"
 
 using namespace peermem;
 using namespace std::chrono_literals;

@@ -1,6 +1,6 @@
 #include "catch.hpp"
 #include "install/repairs.hpp"
-#include "machine/privileges.hpp"
+#include "machine/host/privileges.hpp"
 #include "os/error.hpp"
 #include "scratch.hpp"
 

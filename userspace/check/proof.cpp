@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "rules/proofs.hpp"
+#include "rules/transfer/proofs.hpp"
 
 namespace peermem {
 namespace {

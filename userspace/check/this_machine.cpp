@@ -3,10 +3,10 @@
 #include <cstdio>
 
 #include "install/loader.hpp"
-#include "install/proof_store.hpp"
 #include "os/interrupt.hpp"
 #include "os/text.hpp"
-#include "transfer/lanes.hpp"
+#include "transfer/proof_store.hpp"
+#include "transfer/runner.hpp"
 
 namespace peermem {
 

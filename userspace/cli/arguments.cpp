@@ -5,7 +5,7 @@
 #include <CLI/CLI.hpp>
 
 #include "cli/transfer_flags.hpp"
-#include "machine/names.hpp"
+#include "machine/modules/names.hpp"
 #include "os/text.hpp"
 
 namespace peermem {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "cli/commands.hpp"
+#include "check/commands.hpp"
 
 namespace peermem {
 

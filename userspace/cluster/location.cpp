@@ -4,7 +4,7 @@
 #include <numeric>
 #include <set>
 
-#include "rules/rates.hpp"
+#include "rules/transfer/rates.hpp"
 
 namespace peermem {
 namespace {

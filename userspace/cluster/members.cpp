@@ -1,7 +1,7 @@
 #include "cluster/members.hpp"
 
-#include "machine/names.hpp"
-#include "transfer/end_fields.hpp"
+#include "machine/modules/names.hpp"
+#include "transfer/endpoint_fields.hpp"
 
 namespace peermem {
 

@@ -3,7 +3,7 @@
 // What ranks tell each other.
 
 #include "cluster/schedule.hpp"
-#include "rules/likeness.hpp"
+#include "rules/machine/host_diff.hpp"
 #include "rules/verdict.hpp"
 
 namespace peermem {

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <functional>
 
-#include "rules/rates.hpp"
-#include "rules/transfers.hpp"
+#include "rules/transfer/rates.hpp"
+#include "rules/transfer/transfers.hpp"
 #include "transfer/addressing.hpp"
 
 namespace peermem {

@@ -3,9 +3,9 @@
 // The rounds, from every rank's side. Rank 0 schedules them and gathers their results. Any other rank reads only its
 // orders and what its partner says, so the requests of a round grow linearly with the nodes.
 
+#include "cluster/diagnosis.hpp"
 #include "cluster/exchange.hpp"
-#include "rules/cluster.hpp"
-#include "transfer/lanes.hpp"
+#include "transfer/runner.hpp"
 
 namespace peermem {
 

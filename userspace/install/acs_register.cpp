@@ -3,8 +3,8 @@
 #include <fcntl.h>
 #include <fmt/core.h>
 
-#include "machine/config_space.hpp"
-#include "machine/pci_sysfs.hpp"
+#include "machine/pci/config_space.hpp"
+#include "machine/pci/pci_sysfs.hpp"
 #include "os/error.hpp"
 
 namespace peermem {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "machine/pci.hpp"
+#include "machine/pci/pci.hpp"
 #include "os/files.hpp"
 #include "os/handle.hpp"
 

@@ -1,6 +1,6 @@
 #include "install/build_inputs.hpp"
 
-#include "rules/build_plan.hpp"
+#include "rules/modules/build_plan.hpp"
 
 namespace peermem {
 

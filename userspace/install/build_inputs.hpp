@@ -1,6 +1,6 @@
 #pragma once
 
-#include "machine/module_tree.hpp"
+#include "machine/modules/module_tree.hpp"
 
 namespace peermem {
 

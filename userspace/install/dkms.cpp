@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <cstdlib>
 
-#include "machine/module_index.hpp"
-#include "machine/names.hpp"
+#include "machine/modules/module_index.hpp"
+#include "machine/modules/names.hpp"
 #include "os/child.hpp"
 #include "os/text.hpp"
 

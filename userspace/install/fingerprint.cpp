@@ -6,8 +6,8 @@
 
 #include <algorithm>
 
-#include "machine/module_file.hpp"
-#include "machine/module_index.hpp"
+#include "machine/modules/module_file.hpp"
+#include "machine/modules/module_index.hpp"
 
 namespace peermem {
 namespace {

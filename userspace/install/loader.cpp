@@ -6,10 +6,10 @@
 #include <cstdlib>
 #include <thread>
 
-#include "machine/names.hpp"
+#include "machine/modules/names.hpp"
 #include "os/child.hpp"
 #include "os/text.hpp"
-#include "rules/module_fit.hpp"
+#include "rules/modules/module_fit.hpp"
 
 namespace peermem {
 namespace {

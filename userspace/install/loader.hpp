@@ -1,7 +1,7 @@
 #pragma once
 
 #include "os/deadline.hpp"
-#include "rules/loading.hpp"
+#include "rules/modules/loading.hpp"
 
 namespace peermem {
 

@@ -7,8 +7,8 @@
 #include "install/dkms.hpp"
 #include "install/loader.hpp"
 #include "install/sync.hpp"
-#include "machine/module_index.hpp"
-#include "machine/names.hpp"
+#include "machine/modules/module_index.hpp"
+#include "machine/modules/names.hpp"
 #include "os/error.hpp"
 #include "os/text.hpp"
 

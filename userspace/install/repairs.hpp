@@ -1,7 +1,7 @@
 #pragma once
 
+#include "findings/finding.hpp"
 #include "install/undo_record.hpp"
-#include "rules/finding.hpp"
 
 namespace peermem {
 

@@ -6,15 +6,15 @@
 
 #include "install/dkms.hpp"
 #include "install/fingerprint.hpp"
-#include "machine/module_index.hpp"
-#include "machine/platform.hpp"
+#include "machine/host/platform.hpp"
+#include "machine/modules/module_index.hpp"
 #include "os/child.hpp"
 #include "os/error.hpp"
 #include "os/lock.hpp"
-#include "rules/build_plan.hpp"
-#include "rules/disk.hpp"
-#include "rules/hardware.hpp"
-#include "rules/module_fit.hpp"
+#include "rules/machine/hardware.hpp"
+#include "rules/modules/build_plan.hpp"
+#include "rules/modules/disk.hpp"
+#include "rules/modules/module_fit.hpp"
 
 namespace peermem {
 namespace {

@@ -2,10 +2,10 @@
 
 #include <functional>
 
-#include "machine/sync_record.hpp"
+#include "findings/finding.hpp"
+#include "machine/modules/sync_record.hpp"
 #include "os/deadline.hpp"
 #include "os/handle.hpp"
-#include "rules/finding.hpp"
 
 namespace peermem {
 

@@ -3,7 +3,7 @@
 // What `fix` has changed. Each step is on disk before its change begins, and undoing a change that
 // never began does no harm, so a run may be killed at any moment.
 
-#include "machine/pci.hpp"
+#include "machine/pci/pci.hpp"
 #include "os/deadline.hpp"
 #include "os/files.hpp"
 #include "os/handle.hpp"

@@ -4,8 +4,8 @@
 
 #include <algorithm>
 
-#include "machine/module_index.hpp"
-#include "machine/pci_sysfs.hpp"
+#include "machine/modules/module_index.hpp"
+#include "machine/pci/pci_sysfs.hpp"
 #include "machine/snapshot_file.hpp"
 #include "os/child.hpp"
 #include "os/error.hpp"

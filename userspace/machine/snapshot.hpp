@@ -1,15 +1,15 @@
 #pragma once
 
-#include "machine/kernel_log.hpp"
-#include "machine/module_tree.hpp"
-#include "machine/network.hpp"
-#include "machine/platform.hpp"
-#include "machine/privileges.hpp"
-#include "machine/proof_record.hpp"
-#include "machine/rdma_devices.hpp"
-#include "machine/running_kernel.hpp"
-#include "machine/settings.hpp"
-#include "machine/survey.hpp"
+#include "machine/host/kernel_log.hpp"
+#include "machine/host/platform.hpp"
+#include "machine/host/privileges.hpp"
+#include "machine/host/proof_record.hpp"
+#include "machine/host/settings.hpp"
+#include "machine/modules/module_tree.hpp"
+#include "machine/modules/running_kernel.hpp"
+#include "machine/net/network.hpp"
+#include "machine/net/rdma_devices.hpp"
+#include "machine/probe.hpp"
 #include "os/deadline.hpp"
 
 namespace peermem {

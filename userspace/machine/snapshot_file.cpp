@@ -1,6 +1,6 @@
 #include "machine/snapshot_file.hpp"
 
-#include "machine/names.hpp"
+#include "machine/modules/names.hpp"
 #include "machine/snapshot_fields.hpp"
 
 namespace peermem {

@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "machine/ip_address.hpp"
+#include "machine/net/ip_address.hpp"
 #include "os/text.hpp"
 
 namespace peermem {

@@ -7,7 +7,7 @@ namespace peermem {
 
 // For text that quotes a machine's tools and drivers. It replaces IP and hardware addresses, the hosts that it is
 // told of, user@host, paths outside the system's own folders, and what looks like a token. Equal things get equal
-// placeholders. Arbitrary logs need more than this: see logs/redacted_quote.hpp.
+// placeholders. Arbitrary logs need more than this: see explain/redacted_quote.hpp.
 class TextRedactor {
 public:
     // Its short and its fully qualified name are both covered. It may be written as user@host.

@@ -5,8 +5,8 @@
 #include "os/text.hpp"
 #include "report/topology_text.hpp"
 #include "report/transfer_text.hpp"
-#include "rules/detection.hpp"
-#include "rules/nccl.hpp"
+#include "rules/machine/detection.hpp"
+#include "rules/machine/nccl.hpp"
 
 namespace peermem {
 namespace {

@@ -3,12 +3,12 @@
 
 #include "report/report.hpp"
 #include "report/topology_text.hpp"
-#include "rules/build_plan.hpp"
-#include "rules/ceiling.hpp"
-#include "rules/detection.hpp"
-#include "rules/module_fit.hpp"
-#include "rules/nccl.hpp"
-#include "rules/rates.hpp"
+#include "rules/machine/detection.hpp"
+#include "rules/machine/nccl.hpp"
+#include "rules/modules/build_plan.hpp"
+#include "rules/modules/module_fit.hpp"
+#include "rules/transfer/rates.hpp"
+#include "topology/ceiling.hpp"
 
 namespace peermem {
 namespace {

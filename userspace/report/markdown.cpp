@@ -2,7 +2,7 @@
 
 #include <functional>
 
-#include "machine/names.hpp"
+#include "machine/modules/names.hpp"
 #include "machine/text_redaction.hpp"
 #include "os/text.hpp"
 #include "report/report.hpp"

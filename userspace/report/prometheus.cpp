@@ -5,7 +5,7 @@
 
 #include "os/text.hpp"
 #include "report/report.hpp"
-#include "rules/ceiling.hpp"
+#include "topology/ceiling.hpp"
 
 namespace peermem {
 namespace {

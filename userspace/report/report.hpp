@@ -2,9 +2,9 @@
 
 #include <variant>
 
+#include "cluster/diagnosis.hpp"
 #include "install/sync.hpp"
 #include "report/layout.hpp"
-#include "rules/cluster.hpp"
 
 namespace peermem {
 

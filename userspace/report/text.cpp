@@ -8,8 +8,8 @@
 #include "report/check_text.hpp"
 #include "report/cluster_text.hpp"
 #include "report/topology_text.hpp"
-#include "rules/build_plan.hpp"
-#include "rules/module_fit.hpp"
+#include "rules/modules/build_plan.hpp"
+#include "rules/modules/module_fit.hpp"
 
 namespace peermem {
 namespace {

@@ -6,7 +6,7 @@
 #include <set>
 
 #include "os/text.hpp"
-#include "rules/ceiling.hpp"
+#include "topology/ceiling.hpp"
 
 namespace peermem {
 namespace {

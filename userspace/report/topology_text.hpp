@@ -1,7 +1,7 @@
 #pragma once
 
 #include "report/report.hpp"
-#include "rules/pairing.hpp"
+#include "topology/pairing.hpp"
 
 namespace peermem {
 

@@ -5,7 +5,7 @@
 #include <set>
 
 #include "os/text.hpp"
-#include "rules/rates.hpp"
+#include "rules/transfer/rates.hpp"
 
 namespace peermem {
 namespace {

@@ -2,8 +2,8 @@
 
 // What the user asked of a check.
 
+#include "findings/finding.hpp"
 #include "machine/snapshot.hpp"
-#include "rules/finding.hpp"
 #include "transfer/result.hpp"
 
 namespace peermem {

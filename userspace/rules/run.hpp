@@ -1,7 +1,7 @@
 #pragma once
 
-#include "rules/loading.hpp"
-#include "rules/plan.hpp"
+#include "rules/modules/loading.hpp"
+#include "transfer/plan.hpp"
 
 namespace peermem {
 

@@ -5,21 +5,21 @@
 #include <algorithm>
 #include <functional>
 
-#include "machine/names.hpp"
+#include "findings/causes.hpp"
+#include "machine/modules/names.hpp"
 #include "os/text.hpp"
-#include "rules/causes.hpp"
-#include "rules/detection.hpp"
-#include "rules/disk.hpp"
-#include "rules/hardware.hpp"
-#include "rules/host.hpp"
-#include "rules/inventory.hpp"
-#include "rules/likeness.hpp"
-#include "rules/nccl.hpp"
-#include "rules/network.hpp"
-#include "rules/pcie.hpp"
-#include "rules/proofs.hpp"
-#include "rules/rates.hpp"
-#include "rules/transfers.hpp"
+#include "rules/machine/detection.hpp"
+#include "rules/machine/hardware.hpp"
+#include "rules/machine/host.hpp"
+#include "rules/machine/host_diff.hpp"
+#include "rules/machine/inventory.hpp"
+#include "rules/machine/nccl.hpp"
+#include "rules/machine/network.hpp"
+#include "rules/machine/pcie.hpp"
+#include "rules/modules/disk.hpp"
+#include "rules/transfer/proofs.hpp"
+#include "rules/transfer/rates.hpp"
+#include "rules/transfer/transfers.hpp"
 
 namespace peermem {
 namespace {

@@ -4,7 +4,7 @@
 
 #include <span>
 
-#include "transfer/ends.hpp"
+#include "transfer/endpoint.hpp"
 
 namespace peermem {
 

@@ -1,6 +1,6 @@
 #include "transfer/protocol.hpp"
 
-#include "transfer/end_fields.hpp"
+#include "transfer/endpoint_fields.hpp"
 
 namespace peermem {
 

@@ -6,8 +6,8 @@
 #include <string>
 #include <variant>
 
-#include "machine/proof_record.hpp"
-#include "transfer/ends.hpp"
+#include "machine/host/proof_record.hpp"
+#include "transfer/endpoint.hpp"
 
 namespace peermem {
 

@@ -4,7 +4,7 @@
 #include <optional>
 #include <string>
 
-#include "machine/survey.hpp"
+#include "machine/probe.hpp"
 
 namespace peermem {
 

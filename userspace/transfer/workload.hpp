@@ -2,7 +2,7 @@
 
 // What is moved through each job.
 
-#include "transfer/ends.hpp"
+#include "transfer/endpoint.hpp"
 
 namespace peermem {
 

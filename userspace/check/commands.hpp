@@ -1,0 +1,65 @@
+#pragma once
+
+#include "check/observe.hpp"
+#include "report/report.hpp"
+
+namespace peermem {
+
+struct SymbolsOptions {
+    // The running kernel, if not given.
+    std::optional<std::string> kernel;
+    fs::path root = "/";
+    std::optional<fs::path> build_inputs;
+};
+
+struct FixOptions {
+    bool dry_run = false;
+    bool yes = false;
+    bool acs = false;
+    bool undo = false;
+};
+
+struct TransferOptions {
+    TransferChoice choice;
+    Preferences overrides;
+    // Empty for a loopback.
+    std::string host;
+    // Starts the agent there.
+    std::vector<std::string> command;
+    std::vector<std::string> far_gpus;
+    std::vector<std::string> far_nics;
+};
+
+// Each throws Error for what ends it early.
+Report check_command(const CheckOptions& options, const Deadline& deadline);
+Report judge_offline(Snapshot snapshot, CheckOptions options);
+Report transfer_command(const TransferOptions& options, const CheckOptions& check, const Deadline& deadline);
+// Only rank 0 has a report.
+std::optional<Report> cluster_command(const TransferOptions& options, const CheckOptions& check,
+                                      const Deadline& deadline);
+// The far end of a transfer. It returns only if the worker cannot be started.
+ExitCode agent_command(const Deadline& deadline);
+// Becomes the program, with the dma-buf bridge preloaded. Returns 127 if it cannot be started.
+int run_command(const std::vector<std::string>& program);
+Report symbols_command(const SymbolsOptions& options);
+Report sync_command(bool dry_run, const Deadline& deadline);
+Report load_command(const LoadRequest& request, const Deadline& deadline);
+Report unload_command(const Deadline& deadline);
+Report topo_command(const Source& source, const CheckOptions& options, bool redact, const Deadline& deadline);
+Report fix_command(const FixOptions& options, const Deadline& deadline);
+Report explain_command(const std::vector<std::string>& names, const CheckOptions& options, bool redact,
+                       const Deadline& deadline);
+std::string snapshot_command(const Source& source, bool redact, const Deadline& deadline);
+
+// For package hooks: prints a line for each change, and never fails.
+void sync_from_hook(const Deadline& deadline);
+
+// For the boot unit and for modprobe: one line if nothing is loaded, and then no success.
+ExitCode load_from_hook(const std::string& parameters, const Deadline& deadline);
+
+inline Error needs_root(const std::string& command) {
+    return {ExitCode::unproven, command + " changes the machine, and this process has no permission to",
+            "run it as root, outside any container: sudo peermem-check " + command};
+}
+
+}  // namespace peermem

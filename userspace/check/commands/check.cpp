@@ -1,0 +1,41 @@
+#include <cstdio>
+
+#include "check/commands.hpp"
+#include "check/this_machine.hpp"
+#include "os/interrupt.hpp"
+
+namespace peermem {
+
+Report judge_offline(Snapshot snapshot, CheckOptions options) {
+    check_selection(snapshot, options);
+    Run run;
+    options.passive = true;
+    run.options = std::move(options);
+    Judgement judgement = judge_check(snapshot, run);
+    if (judgement.verdict == Verdict::unproven) {
+        judgement.exit_code = ExitCode::unproven;
+    }
+    return {std::move(judgement), CheckDetails{std::move(snapshot), std::move(run), true}};
+}
+
+Report check_command(const CheckOptions& options, const Deadline& deadline) {
+    constexpr std::chrono::seconds time_to_clean_up{3};
+    const Deadline work(deadline.remaining() -
+                        std::min<Deadline::Clock::duration>(time_to_clean_up, deadline.remaining() / 10));
+    WorkerLink worker(WorkerLink::installed_worker());
+    Snapshot snapshot =
+        observe_live(worker, !options.passive && options.gpus.empty() ? Users::to_skip : Users::uncounted, work);
+    check_selection(snapshot, options);
+
+    // Not even Ctrl-C may leave a module behind unproved.
+    const DeferredInterrupt finish_first;
+    ThisMachine machine(worker, work);
+    Run run = prove(snapshot, options, machine);
+    if (DeferredInterrupt::pending()) {
+        fprintf(stderr, "peermem-check: %s\n", describe_interruption(run).c_str());
+    }
+    Judgement judgement = judge_check(snapshot, run);
+    return {std::move(judgement), CheckDetails{std::move(snapshot), std::move(run)}};
+}
+
+}  // namespace peermem

@@ -1,0 +1,82 @@
+#include <fmt/core.h>
+
+#include <cstdio>
+
+#include "check/commands.hpp"
+#include "install/loader.hpp"
+#include "os/text.hpp"
+#include "rules/machine/hardware.hpp"
+
+namespace peermem {
+namespace {
+
+std::string describe(const LoadedModule& client) {
+    return client.is_ours() ? "Our module (" + client.version + ")" : "NVIDIA's module (" + client.version + ")";
+}
+
+// A module takes its parameters only when it is loaded.
+Findings judge_unapplied(const LoadedModule& client, const std::string& parameters) {
+    std::vector<std::string> evidence;
+    for (const auto wanted : split(parameters, ' ')) {
+        const std::string name(wanted.substr(0, wanted.find('=')));
+        const std::string value = read_value(fs::path("/sys/module") / client.name / "parameters" / name);
+        if (fmt::format("{}={}", name, value) != wanted) {
+            evidence.push_back(value.empty() ? "it has no parameter " + name : fmt::format("{} is {}", name, value));
+        }
+    }
+    if (evidence.empty()) {
+        return {};
+    }
+    return {{Id::reload_needed,
+             Severity::error,
+             client.name,
+             "the module is loaded already with other parameters, so these were not applied",
+             evidence,
+             {{Actor::administrator, "when no job uses it, unload it and load it again",
+               client.is_ours() ? "sudo peermem-check unload" : "sudo rmmod " + client.name}}}};
+}
+
+}  // namespace
+
+Report load_command(const LoadRequest& request, const Deadline& deadline) {
+    Snapshot snapshot = read_module_state("/");
+    if (const auto& gb10 = snapshot.platform.gb10) {
+        return {judge_without_transfer({gb10_has_no_gpudirect(*gb10)}), Statement{"Nothing was loaded."}};
+    }
+    if (const auto* client = snapshot.running.client()) {
+        // For modprobe a module that is loaded is a success, whatever the parameters.
+        return {judge_without_transfer(judge_unapplied(*client, request.automatic ? "" : request.parameters)),
+                Statement{describe(*client) + " is loaded already."}};
+    }
+    if (!snapshot.privileges.may_load_modules) {
+        throw needs_root("load");
+    }
+    if (!snapshot.tree) {
+        throw Error(ExitCode::unproven, "no modules are installed for the running kernel",
+                    "run this on the host; if that kernel has been removed, reboot");
+    }
+
+    require_clear_preference(snapshot, request);
+    const auto attempts = load_client(snapshot, request, deadline);
+    refresh_running_kernel("/", snapshot);
+    if (const auto* client = snapshot.running.client();
+        client != nullptr && (attempts.empty() || !attempts.back().timed_out)) {
+        return {judge_without_transfer({}),
+                Statement{describe(*client) + " is loaded. Prove the path with: peermem-check"}};
+    }
+    return {judge_without_transfer(judge_absent_client(snapshot, attempts, true)), Statement{"Nothing was loaded."}};
+}
+
+ExitCode load_from_hook(const std::string& parameters, const Deadline& deadline) {
+    if (is_inside_a_load()) {
+        return ExitCode::success;
+    }
+    const Findings findings = load_command({true, parameters}, deadline).judgement.findings;
+    if (findings.empty()) {
+        return ExitCode::success;
+    }
+    fprintf(stderr, "peermem: nothing loaded: %s; see: sudo peermem-check\n", printable(findings[0].summary).c_str());
+    return ExitCode::faulty;
+}
+
+}  // namespace peermem

@@ -1,0 +1,46 @@
+#include "check/commands.hpp"
+#include "install/build_inputs.hpp"
+#include "machine/modules/module_index.hpp"
+#include "os/text.hpp"
+#include "rules/machine/hardware.hpp"
+#include "rules/modules/build_plan.hpp"
+#include "rules/modules/disk.hpp"
+
+namespace peermem {
+namespace {
+
+ModuleTree read_tree(const SymbolsOptions& options) {
+    const std::string kernel = options.kernel.value_or(running_release(options.root));
+    if (is_installed_kernel(options.root, kernel)) {
+        return read_module_tree(options.root, kernel);
+    }
+    const auto installed = installed_kernels(options.root);
+    // A container that shows no modules was asked nothing wrong.
+    throw Error(options.kernel ? ExitCode::usage : ExitCode::unproven,
+                "no modules are installed for the kernel '" + kernel + "'",
+                installed.empty() ? "run this on the host; no kernel is installed here"
+                                  : "choose one with --kernel: " + join(installed, ", "));
+}
+
+}  // namespace
+
+Report symbols_command(const SymbolsOptions& options) {
+    ModuleTree tree = read_tree(options);
+    Findings findings = options.build_inputs ? build_obstacles(tree) : judge_disk(tree);
+    if (options.build_inputs && findings.empty()) {
+        write_build_inputs(tree, *options.build_inputs);
+    } else if (options.build_inputs) {
+        findings[0].severity = Severity::error;
+    } else if (const auto gb10 = find_gb10(options.root)) {
+        // That ours is not built is as it should be there.
+        std::erase_if(findings, [](const Finding& finding) { return finding.id == Id::peermem_not_built; });
+        findings = at_most(Severity::info, findings);
+        for (auto& finding : findings) {
+            finding.fix.clear();
+        }
+        findings.push_back(gb10_has_no_gpudirect(*gb10));
+    }
+    return {judge_without_transfer(std::move(findings)), std::move(tree)};
+}
+
+}  // namespace peermem

@@ -1,0 +1,49 @@
+#include "explain/lspci/lines.hpp"
+
+#include <array>
+
+#include "explain/prefix.hpp"
+#include "machine/pci/pci.hpp"
+#include "os/text.hpp"
+
+namespace peermem {
+namespace {
+
+bool begins_a_line(std::string_view word) {
+    constexpr std::array<std::string_view, 6> without_a_colon{"Kernel", "Region", "NUMA", "IOMMU", "BAR", "MaxPayload"};
+    constexpr std::array<std::string_view, 4> with_one{"Bus:", "Capabilities:", "Control:", "Subsystem:"};
+    const bool is_register = word.ends_with(':') && contains_any(word, {"Cap", "Ctl", "Sta"});
+    return is_register || std::count(without_a_colon.begin(), without_a_colon.end(), word) > 0 ||
+           std::count(with_one.begin(), with_one.end(), word) > 0 || (contains(word, ":") && PciAddress::parse(word));
+}
+
+void split_again(std::string& text) {
+    for (size_t blank = 0; (blank = text.find_first_of(" \t", blank)) != std::string::npos; ++blank) {
+        constexpr size_t longest_word = 20;
+        const auto rest = std::string_view(text).substr(blank + 1, longest_word);
+        if (begins_a_line(rest.substr(0, rest.find_first_of(" \t")))) {
+            text[blank] = '\n';
+        }
+    }
+    text += "\n\n";
+}
+
+}  // namespace
+
+std::string as_lspci_lines(std::string text) {
+    if (!contains(trim(text), "\n") && contains(text, "Control: I/O")) {
+        split_again(text);
+    }
+    size_t kept = 0;
+    for (std::string_view rest = text; !rest.empty();) {
+        rest = without_prefix(rest);
+        const auto line = rest.substr(0, std::min(rest.find('\n'), rest.size() - 1) + 1);
+        std::char_traits<char>::move(&text[kept], line.data(), line.size());
+        kept += line.size();
+        rest.remove_prefix(line.size());
+    }
+    text.resize(kept);
+    return text;
+}
+
+}  // namespace peermem

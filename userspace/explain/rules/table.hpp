@@ -1,0 +1,15 @@
+#pragma once
+
+// What the signs in a log mean.
+
+#include "explain/log_summary.hpp"
+#include "findings/finding.hpp"
+
+namespace peermem {
+
+// `has_lspci` says that lspci's output was judged by its devices, so that its single lines need not be.
+Findings judge_logs(const Sightings& log, Findings from_lspci, bool has_lspci);
+// False if nothing in them came from a program that we know.
+bool is_recognised(const Sightings& log);
+
+}  // namespace peermem

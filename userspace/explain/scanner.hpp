@@ -1,0 +1,39 @@
+#pragma once
+
+#include "explain/log_summary.hpp"
+#include "explain/matcher.hpp"
+
+namespace peermem {
+
+inline constexpr uint64_t largest_log = uint64_t{64} << 30;
+
+// Looks through one log's plain text, a piece at a time. It goes by what stands near a message and not
+// by lines, so a log that has lost its line ends reads the same. Throws Malformed past a limit.
+class Scanner {
+public:
+    Scanner(Sightings& sightings, std::string name);
+
+    void add(std::string_view text);
+    void finish();
+
+private:
+    void scan(size_t end);
+    void note(const Signature& signature, size_t at);
+    uint64_t line_at(size_t at);
+    void keep_for_lspci(size_t end);
+
+    Sightings& sightings_;
+    size_t file_;
+    // From a little before what is still to be scanned, which begins at `next_`.
+    std::string window_;
+    uint64_t window_offset_ = 0;
+    size_t next_ = 0;
+    // The line in which `counted_` stands, and how long the last one is so far.
+    size_t counted_ = 0;
+    uint64_t line_ = 1;
+    uint64_t open_line_ = 0;
+    bool saw_lspci_ = false;
+    uint64_t lspci_up_to_ = 0;
+};
+
+}  // namespace peermem

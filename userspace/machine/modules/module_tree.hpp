@@ -1,0 +1,37 @@
+#pragma once
+
+#include "machine/modules/module_file.hpp"
+#include "machine/modules/sync_record.hpp"
+
+namespace peermem {
+
+// The name and path of a provider that is part of the kernel image.
+inline constexpr const char* built_in = "vmlinux";
+
+// What one installed kernel has on disk.
+struct ModuleTree {
+    std::string kernel;
+    // Empty for a copied tree, which may be of any architecture.
+    std::string architecture;
+    bool has_headers = false;
+    bool has_our_source = false;
+    // The nv-p2p.h of the installed driver's own version.
+    std::optional<std::string> gpu_header;
+
+    std::optional<ModuleFile> rdma_provider;
+    std::optional<ModuleFile> gpu_provider;
+    std::optional<ModuleFile> mlx5;
+    std::optional<ModuleFile> ours;
+    std::vector<ModuleFile> other_clients;
+    std::optional<SyncRecord> last_sync;
+
+    // All of the above that exist.
+    std::vector<ModuleFile*> files();
+};
+
+ModuleTree read_module_tree(const fs::path& root, const std::string& kernel);
+
+// The exports of the kernel image in the text of a Module.symvers.
+std::map<std::string, Export> built_in_exports(std::string_view symvers);
+
+}  // namespace peermem

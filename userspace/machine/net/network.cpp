@@ -1,0 +1,124 @@
+#include "machine/net/network.hpp"
+
+#include <ifaddrs.h>
+#include <net/if.h>
+#include <netinet/in.h>
+
+#include <algorithm>
+#include <bit>
+#include <cstring>
+#include <map>
+
+#include "os/handle.hpp"
+#include "os/text.hpp"
+
+namespace peermem {
+namespace {
+
+using Interfaces = std::map<std::string, Interface>;
+
+IpAddress address_in(const sockaddr& socket) {
+    if (socket.sa_family == AF_INET) {
+        return IpAddress::from_ipv4(reinterpret_cast<const sockaddr_in&>(socket).sin_addr.s_addr);
+    }
+    IpAddress address;
+    std::memcpy(address.bytes.data(), &reinterpret_cast<const sockaddr_in6&>(socket).sin6_addr, address.bytes.size());
+    return address;
+}
+
+InterfaceAddress with_mask(const IpAddress& address, const IpAddress& mask) {
+    const size_t first = address.is_ipv4() ? IpAddress::bits_before_ipv4 / 8 : 0;
+    auto prefix = static_cast<uint8_t>(8 * first);
+    for (size_t i = first; i < mask.bytes.size(); ++i) {
+        prefix += static_cast<uint8_t>(std::popcount(mask.bytes[i]));
+    }
+    return {address, prefix};
+}
+
+// The very call that NCCL makes.
+bool ask_the_kernel(Interfaces& interfaces) {
+    ifaddrs* first = nullptr;
+    if (getifaddrs(&first) != 0) {
+        return false;
+    }
+    const Handle<ifaddrs, freeifaddrs> owner(first);
+    for (const auto* entry = first; entry != nullptr; entry = entry->ifa_next) {
+        Interface& interface = interfaces[entry->ifa_name];
+        interface.running = (entry->ifa_flags & IFF_RUNNING) != 0;
+        const auto* socket = entry->ifa_addr;
+        if (socket != nullptr && entry->ifa_netmask != nullptr &&
+            (socket->sa_family == AF_INET || socket->sa_family == AF_INET6)) {
+            interface.addresses.push_back(with_mask(address_in(*socket), address_in(*entry->ifa_netmask)));
+        }
+    }
+    return true;
+}
+
+// No file lists IPv4 addresses, so each route to a directly attached subnet stands in for one.
+void read_routes(std::string_view table, Interfaces& interfaces) {
+    enum Column { name, destination, gateway, mask = 7 };
+    for (const auto line : split(table, '\n')) {
+        const auto fields = split(line, '\t');
+        const auto word = [&](Column column) { return parse_number<uint32_t>(fields[column], 16).value_or(0); };
+        if (fields.size() > mask && word(gateway) == 0 && word(mask) != 0) {
+            interfaces[std::string(fields[name])].addresses.push_back(
+                with_mask(IpAddress::from_ipv4(word(destination)), IpAddress::from_ipv4(word(mask))));
+        }
+    }
+}
+
+void read_ipv6(std::string_view table, Interfaces& interfaces) {
+    enum Column { digits, prefix = 2, name = 5 };
+    for (const auto line : split(table, '\n')) {
+        const auto fields = split(line, ' ');
+        const auto bytes = fields.size() > name ? from_hex(fields[digits]) : std::nullopt;
+        if (InterfaceAddress entry; bytes && bytes->size() == entry.address.bytes.size()) {
+            std::copy(bytes->begin(), bytes->end(), entry.address.bytes.begin());
+            entry.prefix = parse_number<uint8_t>(fields[prefix], 16).value_or(IpAddress::bits);
+            interfaces[std::string(fields[name])].addresses.push_back(entry);
+        }
+    }
+}
+
+bool read_copied(const fs::path& root, Interfaces& interfaces) {
+    const auto routes = try_read(root / "proc/net/route");
+    read_routes(routes.value_or(""), interfaces);
+    read_ipv6(read_value(root / "proc/net/if_inet6"), interfaces);
+    for (const auto& name : list_folder(root / "sys/class/net")) {
+        const std::string state = read_value(root / "sys/class/net" / name / "operstate");
+        interfaces[name].running = state == "up" || state == "unknown";
+    }
+    if (interfaces.contains("lo")) {
+        interfaces["lo"].addresses.push_back({IpAddress::from_ipv4(htonl(INADDR_LOOPBACK))});
+    }
+    return routes.has_value();
+}
+
+bool guards_arp(const fs::path& root, const std::string& name) {
+    const fs::path folder = root / "proc/sys/net/ipv4/conf" / name;
+    return parse_number<unsigned>(read_value(folder / "arp_ignore")) > 0U || read_value(folder / "arp_filter") == "1";
+}
+
+}  // namespace
+
+const Interface* Network::find(const std::string& name) const {
+    const auto found =
+        std::find_if(interfaces.begin(), interfaces.end(), [&](const auto& other) { return other.name == name; });
+    return found == interfaces.end() ? nullptr : &*found;
+}
+
+Network read_network(const fs::path& root) {
+    Interfaces interfaces;
+    Network network;
+    network.addresses_known = is_live(root) ? ask_the_kernel(interfaces) : read_copied(root, interfaces);
+    const bool all_guard_arp = guards_arp(root, "all");
+    for (auto& [name, interface] : interfaces) {
+        interface.name = name;
+        interface.mtu = parse_number<uint32_t>(read_value(root / "sys/class/net" / name / "mtu")).value_or(0);
+        interface.guards_arp = all_guard_arp || guards_arp(root, name);
+        network.interfaces.push_back(std::move(interface));
+    }
+    return network;
+}
+
+}  // namespace peermem

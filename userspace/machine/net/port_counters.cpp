@@ -1,0 +1,51 @@
+#include "machine/net/port_counters.hpp"
+
+#include <algorithm>
+#include <array>
+
+#include "os/text.hpp"
+
+namespace peermem {
+namespace {
+
+constexpr std::array<std::string_view, 8> link_damage{"excessive_buffer_overrun_errors",
+                                                      "link_downed",
+                                                      "link_error_recovery",
+                                                      "local_link_integrity_errors",
+                                                      "port_rcv_errors",
+                                                      "port_rcv_remote_physical_errors",
+                                                      "rx_icrc_encapsulated",
+                                                      "symbol_error"};
+
+// Every driver has names of its own. Only the start of a word counts: "deferred" is no error.
+bool counts_trouble(const std::string& name) {
+    return counts_link_damage(name) ||
+           contains_any("_" + name, {"_err", "_discard", "_drop", "_out_of_", "_duplicate_request", "_retrans", "_cnp",
+                                     "_ecn_marked"});
+}
+
+}  // namespace
+
+bool counts_link_damage(std::string_view counter) {
+    return std::count(link_damage.begin(), link_damage.end(), counter) > 0;
+}
+
+std::map<std::string, uint64_t> read_error_counters(const fs::path& root, const std::string& device, uint8_t port) {
+    const fs::path devices = root / "sys/class/infiniband";
+    std::map<std::string, uint64_t> values;
+    // The name may have come from another machine, so it is never a path.
+    if (const auto names = list_folder(devices); std::count(names.begin(), names.end(), device) == 0) {
+        return values;
+    }
+    for (const char* kind : {"counters", "hw_counters"}) {
+        const fs::path folder = devices / device / "ports" / std::to_string(port) / kind;
+        for (const auto& name : list_folder(folder)) {
+            if (const auto value = parse_number<uint64_t>(counts_trouble(name) ? read_value(folder / name) : "")) {
+                values[name] = *value;
+            }
+        }
+    }
+    return values;
+}
+
+}  // namespace peermem

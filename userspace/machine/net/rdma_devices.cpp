@@ -1,0 +1,115 @@
+#include "machine/net/rdma_devices.hpp"
+
+#include <fcntl.h>
+
+#include <algorithm>
+#include <map>
+
+#include "machine/pci/pci_sysfs.hpp"
+#include "os/error.hpp"
+#include "os/handle.hpp"
+#include "os/text.hpp"
+
+namespace peermem {
+namespace {
+
+// Which devices have a node that this process may use.
+std::map<std::string, bool> read_access(const fs::path& root) {
+    std::map<std::string, bool> access;
+    const fs::path folder = root / "sys/class/infiniband_verbs";
+    for (const auto& name : list_folder(folder)) {
+        const fs::path node = root / "dev/infiniband" / name;
+        // A container's device filter shows only on opening. A copied tree's nodes are not ours to open.
+        access[read_value(folder / name / "ibdev")] =
+            is_live(root) ? bool(Fd(open(node.c_str(), O_RDWR | O_CLOEXEC | O_NONBLOCK))) : present(node);
+    }
+    return access;
+}
+
+// From "4: ACTIVE".
+std::string read_state(const fs::path& path) {
+    const std::string text = read_value(path);
+    return std::string(trim(std::string_view(text).substr(text.find(':') + 1)));
+}
+
+std::optional<std::vector<Gid>> read_gids(const fs::path& port, bool is_ethernet) {
+    const auto slots = list_folder(port / "gids");
+    std::vector<Gid> table;
+    for (const auto& slot : slots) {
+        const auto index = parse_number<uint8_t>(slot);
+        const auto address = IpAddress::parse(read_value(port / "gids" / slot));
+        Gid gid{index.value_or(0), is_ethernet ? GidKind::roce_v1 : GidKind::infiniband, address.value_or(IpAddress())};
+        if (!index || gid.is_empty()) {
+            continue;
+        }
+        if (is_ethernet) {
+            gid.kind = read_value(port / "gid_attrs/types" / slot) == "RoCE v2" ? GidKind::roce_v2 : GidKind::roce_v1;
+            gid.interface = read_value(port / "gid_attrs/ndevs" / slot);
+        }
+        table.push_back(std::move(gid));
+    }
+    std::sort(table.begin(), table.end(), [](const Gid& left, const Gid& right) { return left.index < right.index; });
+    return slots.empty() ? std::nullopt : std::optional(table);
+}
+
+bool lacks_full_membership(const fs::path& port) {
+    constexpr uint16_t full_member = 0x8000;
+    const auto slots = list_folder(port / "pkeys");
+    return !slots.empty() && std::none_of(slots.begin(), slots.end(), [&](const auto& slot) {
+        return parse_number<uint16_t>(read_value(port / "pkeys" / slot), 16) > full_member;
+    });
+}
+
+RdmaPort read_port(const fs::path& folder, uint8_t number) {
+    RdmaPort port;
+    port.number = number;
+    port.state = read_state(folder / "state");
+    port.physical_state = read_state(folder / "phys_state");
+    port.is_ethernet = read_value(folder / "link_layer") == "Ethernet";
+    const std::string rate = read_value(folder / "rate");
+    port.gbps = parse_decimal(rate.substr(0, rate.find(' '))).value_or(0);
+    port.gids = read_gids(folder, port.is_ethernet);
+    port.lacks_full_membership = lacks_full_membership(folder);
+    return port;
+}
+
+}  // namespace
+
+std::string RdmaPort::interface() const {
+    std::string name;
+    // A VLAN's routable address counts for more than the link-local one of the interface below it.
+    for (const auto& gid : gids.value_or(std::vector<Gid>())) {
+        if (!gid.address.is_link_local()) {
+            return gid.interface;
+        }
+        name = name.empty() ? gid.interface : name;
+    }
+    return name;
+}
+
+std::vector<RdmaDevice> read_rdma_devices(const fs::path& root) {
+    const fs::path folder = root / "sys/class/infiniband";
+    const auto names = list_folder(folder);
+    if (names.size() > PciTree::most_adapters) {
+        throw Malformed("it has more RDMA devices than the limit of " + std::to_string(PciTree::most_adapters));
+    }
+    auto access = read_access(root);
+    const bool nodes_were_left_out = !is_live(root) && !present(root / "dev/infiniband");
+    std::vector<RdmaDevice> devices;
+    for (const auto& name : names) {
+        RdmaDevice& device = devices.emplace_back();
+        device.name = name;
+        device.pci = pci_function_above(folder / name / "device");
+        device.accessible = nodes_were_left_out || access[name];
+        const std::string type = read_state(folder / name / "node_type");
+        device.speaks_infiniband = type.empty() || type == "CA";
+        for (const auto& port : list_folder(folder / name / "ports")) {
+            if (const auto number = parse_number<uint8_t>(port)) {
+                device.ports.push_back(read_port(folder / name / "ports" / port, *number));
+            }
+        }
+    }
+    return devices;
+}
+
+}  // namespace peermem

@@ -1,0 +1,69 @@
+#pragma once
+
+// What only the worker can find out, because it takes a call into libibverbs or CUDA.
+
+#include <string>
+#include <vector>
+
+#include "machine/pci/pci.hpp"
+#include "os/enum_names.hpp"
+
+namespace peermem {
+
+enum class SurveyState { not_asked, answered, library_missing, failed, timed_out };
+constexpr auto names_of(SurveyState /*tag*/) {
+    return std::array{"not-asked", "answered", "library-missing", "failed", "timed-out"};
+}
+
+enum class PortState { inaccessible, unsupported, down, no_address, ready };
+constexpr auto names_of(PortState /*tag*/) {
+    return std::array{"inaccessible", "unsupported", "down", "no-address", "ready"};
+}
+
+struct Port {
+    std::string device;
+    uint8_t number = 1;
+    PortState state = PortState::inaccessible;
+    // The address that was chosen, or why the port is not ready.
+    std::string detail;
+    // The active RDMA MTU, or zero if it is unknown.
+    uint16_t mtu = 0;
+    // Whether the adapter's driver registers a dma-buf.
+    bool takes_dma_buf = false;
+
+    [[nodiscard]] std::string label() const { return device + ":" + std::to_string(number); }
+};
+
+// The same words, whether libibverbs or sysfs was asked.
+namespace port_trouble {
+
+inline constexpr const char* other_transport = "it speaks neither InfiniBand nor RoCE";
+inline constexpr const char* no_subnet_manager = "the link is up, but no subnet manager has configured it";
+inline constexpr const char* no_link = "it has no link";
+inline constexpr const char* no_gid = "its GID table is empty";
+inline constexpr const char* no_partition = "it is a full member of no partition";
+
+}  // namespace port_trouble
+
+struct Gpu {
+    PciAddress address;
+    int ordinal = 0;
+    std::string name;
+    bool integrated = false;
+    bool supports_rdma = false;
+    bool supports_dma_buf = false;
+    unsigned other_users = 0;
+    // Memory from cuMemCreate can be made reachable too.
+    bool supports_vmm_rdma = true;
+
+    [[nodiscard]] bool has_gpudirect() const { return supports_rdma && !integrated; }
+};
+
+template <class Item>
+struct Survey {
+    SurveyState state = SurveyState::not_asked;
+    std::string problem;
+    std::vector<Item> items;
+};
+
+}  // namespace peermem

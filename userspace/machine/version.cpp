@@ -1,5 +1,0 @@
-// A file of its own, so that a new version number recompiles nothing else.
-
-#include "machine/names.hpp"
-
-constinit const std::string_view peermem::version = PEERMEM_VERSION;

@@ -1,0 +1,207 @@
+#include "rules/machine/acs.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <map>
+#include <set>
+
+#include "os/text.hpp"
+
+namespace peermem {
+namespace {
+
+// Why ACS is meant to be on.
+enum class Design { none, virtual_machine, data_direct, ats, vfio };
+
+std::optional<Pair> data_direct_pair(const Snapshot& snapshot, const Gpu& gpu) {
+    const PciTree& pci = snapshot.devices.pci;
+    for (const auto* function : pci.those(&PciFunction::is_data_direct)) {
+        Pair pair = make_pair_of(snapshot, gpu, {function->address.text(), {}, pci.route_to(function->address)});
+        if (pair.shared > 0) {
+            return pair;
+        }
+    }
+    return std::nullopt;
+}
+
+struct SwitchPath {
+    const Pair* pair;
+    Design design;
+};
+
+std::vector<SwitchPath> paths_through_switches(const Snapshot& snapshot, const Pairs& pairs) {
+    const bool has_vfio = !snapshot.devices.pci.those(&PciFunction::is_given_to_vfio).empty();
+    const bool has_data_direct = !snapshot.devices.pci.those(&PciFunction::is_data_direct).empty();
+    std::vector<SwitchPath> paths;
+    for (const auto& pair : pairs) {
+        if (!pair.gpu.has_gpudirect() || pair.shared == 0) {
+            continue;
+        }
+        Design design = has_vfio ? Design::vfio : Design::none;
+        if (snapshot.platform.is_virtual) {
+            design = Design::virtual_machine;
+        } else if (has_data_direct && data_direct_pair(snapshot, pair.gpu)) {
+            design = Design::data_direct;
+        } else if (pair.nic.route.back()->ats_enabled) {
+            design = Design::ats;
+        }
+        paths.push_back({&pair, design});
+    }
+    return paths;
+}
+
+// With ATS the adapter's requests carry translated addresses, which its own ports may let through.
+bool hinders(const SwitchPath& path, const PciFunction& bridge) {
+    const PciRoute& to_nic = path.pair->nic.route;
+    const bool uses_ats = to_nic.back()->ats_enabled;
+    if (path.design == Design::data_direct || (path.design == Design::virtual_machine && uses_ats)) {
+        return false;
+    }
+    if (path.design != Design::ats) {
+        return bridge.redirects();
+    }
+    const bool passes = (bridge.acs_control & acs::blocks_translated) == 0 &&
+                        (!bridge.redirects() || (bridge.acs_control & acs::direct_translated) != 0);
+    return !passes && std::count(to_nic.begin(), to_nic.end(), &bridge) > 0;
+}
+
+std::string reading(const PciFunction& bridge) {
+    return fmt::format("ACSCtl 0x{:04x} ({})", bridge.acs_control, acs_bits_text(bridge.acs_control));
+}
+
+Finding redirect(const PciFunction& bridge, Design design, const std::vector<PciAddress>& clearable) {
+    Finding finding{Id::acs_redirect, Severity::error, bridge.address.text(),
+                    "ACS sends traffic between the GPU and its adapter up to the root complex, so GPUDirect is slow "
+                    "or hangs"};
+    const Remedy meanwhile{Actor::user, "until then, keep NCCL off this path", "export NCCL_NET_GDR_LEVEL=0"};
+    switch (design) {
+    case Design::virtual_machine:
+        finding.severity = Severity::info;
+        finding.summary = "ACS is on, as it must be in a virtual machine; only with ATS does peer traffic go directly";
+        finding.fix = {{Actor::administrator, "on the host, keep ACS on, and enable ATS on the adapter"}};
+        break;
+    case Design::ats:
+        finding.summary = "the adapter uses ATS, but this port does not let translated requests go directly";
+        finding.fix = {{Actor::administrator, "keep ACS on, and from Linux 6.11 boot with",
+                        fmt::format("pci=config_acs=1xxxx0x@{}", bridge.address.text())},
+                       meanwhile};
+        break;
+    case Design::vfio:
+        finding.severity = Severity::warning;
+        finding.fix = {{Actor::administrator, "keep ACS on, as VFIO relies on it, and enable ATS on the adapter"},
+                       meanwhile};
+        break;
+    default:
+        finding.fix = {
+            {Actor::administrator, "clear the redirects until the next boot", "sudo peermem-check fix --acs"},
+            {Actor::administrator, "for good, add this boot parameter, in quotes if GRUB reads it",
+             acs_boot_parameter(clearable)},
+            meanwhile};
+    }
+    return finding;
+}
+
+Finding unreadable(const PciFunction& bridge) {
+    return {Id::acs_unreadable,
+            Severity::info,
+            bridge.address.text(),
+            "the ACS register of a bridge between a GPU and its adapter could not be read; it may be on",
+            {},
+            {{Actor::administrator, "read it as root, outside any container", "sudo peermem-check topo"}}};
+}
+
+// The pattern is asymmetric on purpose, and clearing everything breaks it.
+Findings judge_data_direct(const Pair& pair) {
+    constexpr uint16_t that_matter = 0x1d;
+    const std::array<std::pair<const PciFunction*, uint16_t>, 3> wanted{
+        {{pair.nic.route[pair.shared], 0x19}, {pair.to_gpu[pair.shared], 0x15}, {pair.to_gpu[0], 0x1c}}};
+    Findings findings;
+    for (const auto& [bridge, control] : wanted) {
+        if (bridge->acs == AcsState::unreadable) {
+            findings.push_back(unreadable(*bridge));
+        } else if (bridge->acs == AcsState::present && (bridge->acs_control & that_matter) != control) {
+            findings.push_back(
+                {Id::acs_redirect,
+                 Severity::warning,
+                 bridge->address.text(),
+                 "Data Direct needs its own ACS pattern on this port; without it the GPU driver refuses the direct "
+                 "path",
+                 {fmt::format("{}, where Data Direct needs {}", reading(*bridge), acs_bits_text(control))},
+                 {{Actor::administrator,
+                   "keep ACS on, set the pattern with the tool of rdma-core 61 or later, and reboot",
+                   "sudo rdma_topo write-grub-acs"}},
+                 pair.devices()});
+        }
+    }
+    return findings;
+}
+
+}  // namespace
+
+std::vector<PciAddress> bridges_to_clear(const Snapshot& snapshot, const Pairs& pairs) {
+    std::set<PciAddress> clearable;
+    std::set<PciAddress> needed;
+    for (const auto& [pair, design] : paths_through_switches(snapshot, pairs)) {
+        for (const auto* bridge : pair->bridges_between()) {
+            if (bridge->redirects()) {
+                (design == Design::none ? clearable : needed).insert(bridge->address);
+            }
+        }
+    }
+    std::erase_if(clearable, [&](const auto& address) { return needed.contains(address); });
+    return {clearable.begin(), clearable.end()};
+}
+
+std::string acs_boot_parameter(const std::vector<PciAddress>& bridges) {
+    std::vector<std::string> names;
+    names.reserve(bridges.size());
+    for (const auto& bridge : bridges) {
+        names.push_back(bridge.text());
+    }
+    return "pci=disable_acs_redir=" + join(names, ";");
+}
+
+std::string acs_bits_text(uint16_t control) {
+    std::vector<std::string> set;
+    for (size_t bit = 0; bit < acs::bit_names.size(); ++bit) {
+        if (((control >> bit) & 1) != 0) {
+            set.push_back(std::string(acs::bit_names[bit]) + "+");
+        }
+    }
+    return set.empty() ? "all off" : join(set, " ");
+}
+
+Findings judge_acs(const Snapshot& snapshot, const Pairs& pairs) {
+    const auto clearable = bridges_to_clear(snapshot, pairs);
+    std::map<PciAddress, Finding> by_bridge;
+    for (const auto& path : paths_through_switches(snapshot, pairs)) {
+        for (const auto* bridge : path.pair->bridges_between()) {
+            if (bridge->acs == AcsState::unreadable && path.design != Design::virtual_machine) {
+                by_bridge.emplace(bridge->address, unreadable(*bridge));
+            } else if (hinders(path, *bridge)) {
+                // A bridge that another pair needs on is never one to clear.
+                const bool kept = path.design == Design::none &&
+                                  !std::binary_search(clearable.begin(), clearable.end(), bridge->address);
+                Finding first = redirect(*bridge, kept ? Design::ats : path.design, clearable);
+                first.evidence = {fmt::format("{} on the path from {} to {}", reading(*bridge),
+                                              path.pair->gpu.address.text(), path.pair->nic.name)};
+                auto& devices = by_bridge.emplace(bridge->address, std::move(first)).first->second.devices;
+                devices.insert(devices.end(), {path.pair->gpu.address.text(), path.pair->nic.name});
+            }
+        }
+    }
+    Findings findings;
+    for (auto& [address, finding] : by_bridge) {
+        findings.push_back(std::move(finding));
+    }
+    for (const auto& pair : pairs) {
+        if (const auto direct = pair.chosen ? data_direct_pair(snapshot, pair.gpu) : std::nullopt;
+            direct && !snapshot.platform.is_virtual) {
+            append(findings, judge_data_direct(*direct));
+        }
+    }
+    return findings;
+}
+
+}  // namespace peermem

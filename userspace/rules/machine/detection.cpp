@@ -1,0 +1,154 @@
+#include "rules/machine/detection.hpp"
+
+#include <algorithm>
+#include <functional>
+
+#include "machine/modules/names.hpp"
+#include "os/text.hpp"
+
+namespace peermem {
+namespace {
+
+// What a library accepts as a sign of GPUDirect.
+enum Clue : unsigned {
+    peers_nv_mem = 1,
+    peers_nv_mem_nc = 2,
+    peers_nvidia_peermem = 4,
+    module_version = 8,
+    legacy_module_version = 16,
+    dma_buf = 32,
+};
+
+struct Releases {
+    std::string_view library;
+    std::string_view since;
+    unsigned clues;
+};
+
+// From the sources of each release, newest first.
+constexpr std::array<Releases, 8> releases{{
+    {"NCCL", "2.23", dma_buf | peers_nv_mem | peers_nv_mem_nc | module_version},
+    {"NCCL", "2.22", dma_buf | peers_nv_mem | peers_nv_mem_nc},
+    {"NCCL", "2.13", dma_buf | peers_nv_mem | peers_nvidia_peermem},
+    {"NCCL", "2.9.8", peers_nv_mem | peers_nvidia_peermem},
+    {"NCCL", "", peers_nv_mem},
+    {"UCX", "1.18", dma_buf | peers_nv_mem | module_version | legacy_module_version},
+    {"UCX", "1.14", dma_buf | peers_nv_mem},
+    {"UCX", "", peers_nv_mem},
+}};
+
+unsigned clues_of_a_client(const RunningKernel& kernel) {
+    const auto listed = [&](const char* name, Clue clue) {
+        return std::count(kernel.memory_peers.begin(), kernel.memory_peers.end(), name) > 0 ? clue : 0U;
+    };
+    const auto has_version = [&](const char* name, Clue clue) {
+        return kernel.find(name) != nullptr && !kernel.find(name)->version.empty() ? clue : 0U;
+    };
+    return listed("nv_mem", peers_nv_mem) | listed("nv_mem_nc", peers_nv_mem_nc) |
+           listed("nvidia-peermem", peers_nvidia_peermem) | has_version(client_module, module_version) |
+           has_version(legacy_client_module, legacy_module_version);
+}
+
+bool nccl_is_told_not_to(const JobSettings& job) {
+    const std::string level = job.value("NCCL_NET_GDR_LEVEL");
+    return level == "0" || level == "LOC";
+}
+
+Detected route_for(const Snapshot& snapshot, const Releases& row) {
+    const bool is_nccl = row.library == "NCCL";
+    if (is_nccl && nccl_is_told_not_to(snapshot.job)) {
+        return Detected::none;
+    }
+    const bool tries_dma_buf =
+        (row.clues & dma_buf) != 0 && !(is_nccl && snapshot.job.value("NCCL_DMABUF_ENABLE") == "0");
+    if (tries_dma_buf && has_dma_buf(snapshot)) {
+        return Detected::dma_buf;
+    }
+    if ((row.clues & clues_of_a_client(snapshot.running)) != 0) {
+        return Detected::peer_memory;
+    }
+    const bool unseen = !snapshot.running.modules_seen || (tries_dma_buf && snapshot.gpus.items.empty());
+    return unseen ? Detected::unknown : Detected::none;
+}
+
+Detected route_of_nccl(const Snapshot& snapshot, const std::string& installed) {
+    return route_for(snapshot, *std::find_if(releases.begin(), releases.end(), [&](const Releases& row) {
+                         return parse_version(row.since) <= parse_version(installed);
+                     }));
+}
+
+Finding cannot_detect(Severity severity, std::string subject, std::string summary) {
+    return {Id::nccl_cannot_detect,
+            severity,
+            std::move(subject),
+            std::move(summary),
+            {"this kernel has no /sys/kernel/mm/memory_peers, as none has from Linux 6.6 on"},
+            {{Actor::user, "use NCCL 2.23 or later, and UCX 1.18 or later"}}};
+}
+
+}  // namespace
+
+bool has_dma_buf(const Snapshot& snapshot) {
+    const auto& gpus = snapshot.gpus.items;
+    const auto& ports = snapshot.ports.items;
+    return std::any_of(gpus.begin(), gpus.end(), std::mem_fn(&Gpu::supports_dma_buf)) &&
+           std::any_of(ports.begin(), ports.end(), std::mem_fn(&Port::takes_dma_buf));
+}
+
+std::vector<Detection> detections(const Snapshot& snapshot) {
+    const auto gpus = known_gpus(snapshot);
+    std::vector<Detection> found;
+    if (ready_ports(snapshot, {}).empty() || std::none_of(gpus.begin(), gpus.end(), std::mem_fn(&Gpu::has_gpudirect))) {
+        return found;
+    }
+    for (const auto& row : releases) {
+        Detection next{std::string(row.library), std::string(row.since), route_for(snapshot, row)};
+        if (!found.empty() && found.back().library == next.library && found.back().route == next.route) {
+            found.pop_back();
+        }
+        found.push_back(std::move(next));
+    }
+    return found;
+}
+
+Findings judge_detection(const Snapshot& snapshot) {
+    const auto* client = snapshot.running.client();
+    if (detections(snapshot).empty()) {
+        return {};
+    }
+    if (nccl_is_told_not_to(snapshot.job)) {
+        return {{Id::nccl_cannot_detect,
+                 Severity::info,
+                 "NCCL_NET_GDR_LEVEL",
+                 "NCCL is told not to use GPUDirect",
+                 {snapshot.job.describe("NCCL_NET_GDR_LEVEL")},
+                 {{Actor::user, "once the path is proved", "unset NCCL_NET_GDR_LEVEL"}}}};
+    }
+    // Without a client, the module's own findings say why there is no route.
+    if (client == nullptr) {
+        return {};
+    }
+    if (route_for(snapshot, releases[0]) == Detected::none) {
+        Finding finding =
+            cannot_detect(Severity::warning, client->name,
+                          "no release of NCCL can detect this module, so each copies through host memory");
+        finding.fix = {{Actor::administrator, "unload it, and load a current one", "sudo peermem-check"}};
+        return {finding};
+    }
+    Findings findings;
+    for (const auto& installed : snapshot.job.nccl_versions) {
+        if (route_of_nccl(snapshot, installed) == Detected::none) {
+            findings.push_back(
+                cannot_detect(Severity::warning, "libnccl.so." + installed,
+                              "this NCCL cannot detect the loaded module, so it copies through host memory"));
+        }
+    }
+    // Python packages and containers bring copies of their own.
+    if (snapshot.job.nccl_versions.empty() && route_for(snapshot, releases[1]) == Detected::none) {
+        findings.push_back(cannot_detect(Severity::info, "NCCL",
+                                         "NCCL before 2.23 and UCX before 1.18 cannot detect the loaded module"));
+    }
+    return findings;
+}
+
+}  // namespace peermem

@@ -1,0 +1,33 @@
+#pragma once
+
+// Whether our module can be built for a kernel, and from what.
+
+#include "findings/finding.hpp"
+#include "machine/modules/module_tree.hpp"
+
+namespace peermem {
+
+struct NeededSymbol {
+    std::string name;
+    // Null when nothing exports it.
+    const ModuleFile* provider = nullptr;
+    Export offer{};
+};
+
+// What this kernel's build imports from the two providers. Points into `tree`.
+std::vector<NeededSymbol> needed_symbols(const ModuleTree& tree);
+
+// Errors that leave no client a chance: a provider is missing or damaged.
+Findings judge_providers(const ModuleTree& tree);
+// Those, or else the errors that stop only our build.
+Findings build_obstacles(const ModuleTree& tree);
+Finding no_peer_api(const std::string& kernel, std::string evidence);
+
+// The driver releases whose structs kmod/abi/nv_p2p.h was checked against.
+bool own_declarations_describe(const std::string& driver_version);
+
+// The two generated files of the build. `tree` must have no obstacle.
+std::string providers_symvers(const ModuleTree& tree);
+std::string providers_header(const ModuleTree& tree);
+
+}  // namespace peermem

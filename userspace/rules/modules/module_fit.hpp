@@ -1,0 +1,31 @@
+#pragma once
+
+// Whether a peer-memory client on disk agrees with its kernel's providers.
+
+#include "machine/modules/module_tree.hpp"
+
+namespace peermem {
+
+enum class Fit { usable, stub, stale, no_provider, foreign, damaged, unknown };
+constexpr auto names_of(Fit /*tag*/) {
+    return std::array{"usable", "stub", "stale", "no-provider", "foreign", "damaged", "unknown"};
+}
+
+struct Assessment {
+    Fit fit;
+    std::vector<std::string> evidence{};
+};
+
+Assessment assess(const ModuleTree& tree, const ModuleFile& client);
+// Nothing that we could read speaks against it. What we could not, the kernel checks at loading.
+bool may_fit(const ModuleTree& tree, const ModuleFile& client);
+bool ours_may_fit(const ModuleTree& tree);
+
+// One line for each import whose CRC differs from the provider's.
+std::vector<std::string> crc_disagreements(const ModuleFile& importer, const ModuleFile& provider);
+// The vendor's modules, then ours.
+std::vector<const ModuleFile*> clients_on_disk(const ModuleTree& tree);
+bool is_ours(const ModuleTree& tree, const ModuleFile& client);
+std::vector<std::string> provider_ids(const ModuleTree& tree);
+
+}  // namespace peermem

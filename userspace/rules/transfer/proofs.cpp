@@ -1,0 +1,152 @@
+#include "rules/transfer/proofs.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <ctime>
+#include <functional>
+
+#include "os/text.hpp"
+#include "rules/machine/detection.hpp"
+#include "rules/transfer/transfers.hpp"
+
+namespace peermem {
+namespace {
+
+// Not the link's or the other machine's, and not what comes and goes with a job, such as a full BAR1.
+std::optional<FailedProof> own_failure(const Snapshot& snapshot, const Run& run, const TransferResult& result) {
+    constexpr std::array faults{Id::data_mismatch,    Id::p2p_path_blocked, Id::adapter_failed, Id::driver_hung,
+                                Id::peermem_deadlock, Id::worker_failed,    Id::cuda_failed,    Id::gpu_mr_bad_address};
+    const auto finding = judge_transfer(snapshot, run, result);
+    if (!finding || finding->severity != Severity::error ||
+        std::count(faults.begin(), faults.end(), finding->id) == 0 ||
+        (result.where != Where::here && result.where != Where::both) || run.is_excused(result.job)) {
+        return std::nullopt;
+    }
+    return FailedProof{proof_subject(result.job.path, result.job.near), std::string(name_of(finding->id)),
+                       finding->evidence.at(0)};
+}
+
+bool is_by(Path path, const ProofSubject& subject) {
+    return subject.path == name_of(path);
+}
+
+// No job can use it, and no check could ever pass it.
+bool path_is_gone(const Snapshot& snapshot, const ProofSubject& subject) {
+    if (is_by(Path::peer_memory, subject)) {
+        return snapshot.tree && snapshot.running.client() == nullptr && load_candidates(snapshot).empty();
+    }
+    return is_by(Path::dma_buf, subject) && !has_dma_buf(snapshot);
+}
+
+bool has_passed(const Snapshot& snapshot, const Run& run, const ProofSubject& subject) {
+    const auto passes_it = [&](const Job& job) {
+        return job.near.gpu == subject.gpu && job.near.nic == subject.nic && run.is_proved(job) &&
+               (is_by(job.path, subject) || (is_gpudirect(job.path) && path_is_gone(snapshot, subject)));
+    };
+    return std::any_of(run.plan.controls.begin(), run.plan.controls.end(), passes_it) ||
+           std::any_of(run.plan.proofs.begin(), run.plan.proofs.end(), passes_it);
+}
+
+// Loading it hung, or it was loaded and GPU memory could not be registered through it.
+bool load_was_refuted(const Run& run) {
+    const auto was_refused = [](const TransferResult& result) {
+        return result.job.path == Path::peer_memory && result.stage == Stage::registration && !result.is_ok() &&
+               !was_not_finished(result);
+    };
+    return (!run.loads.empty() && run.loads.back().timed_out) ||
+           (run.successful_load() != nullptr && std::any_of(run.transfers.begin(), run.transfers.end(), was_refused));
+}
+
+std::optional<bool> next_hold(const Snapshot& snapshot, const Run& run, const ProofUpdate& update) {
+    const auto is_by_module = [](const FailedProof& failure) { return is_by(Path::peer_memory, failure.subject); };
+    if (std::any_of(update.failed.begin(), update.failed.end(), is_by_module) || load_was_refuted(run)) {
+        return true;
+    }
+    auto earlier = snapshot.proofs.failures;
+    std::erase_if(earlier, std::not_fn(is_by_module));
+    const bool all_mended = !earlier.empty() && std::all_of(earlier.begin(), earlier.end(), [&](const auto& failure) {
+        return update.settles(failure.subject);
+    });
+    const bool lifts =
+        snapshot.settings.on_hold && run.proves(Path::peer_memory) && (run.covers_every_gpu() || all_mended);
+    return lifts ? std::optional(false) : std::nullopt;
+}
+
+// A record of a device that is gone, or that this process was not given, waits for its return.
+bool is_selected(const Snapshot& snapshot, const CheckOptions& options, const ProofSubject& subject) {
+    const auto gpus = known_gpus(snapshot);
+    const auto* adapter = snapshot.devices.find(subject.nic);
+    return adapter != nullptr && adapter->accessible && options.selects(subject.nic) &&
+           (!subject.gpu || std::any_of(gpus.begin(), gpus.end(), [&](const Gpu& gpu) {
+               return gpu.address == subject.gpu && options.selects(gpu);
+           }));
+}
+
+std::string time_text(uint64_t seconds) {
+    const auto moment = static_cast<time_t>(seconds);
+    std::array<char, 40> text{};
+    tm parts{};
+    const bool fits =
+        gmtime_r(&moment, &parts) != nullptr && strftime(text.data(), text.size(), "%F %R UTC", &parts) > 0;
+    return fits ? text.data() : "an unknown time";
+}
+
+Finding remembered(const FailedProof& failure) {
+    const auto& [gpu, nic, path] = failure.subject;
+    const Job job{Path::host, {nic, 1, gpu}};
+    const bool needs_asking = path == name_of(Path::pinned_host);
+    return {Id::proof_failed,
+            Severity::error,
+            subject_of(job),
+            "a verified transfer through these devices failed, and none has passed since",
+            {fmt::format("{} at {}: {}", failure.cause, time_text(failure.time), failure.detail)},
+            {{Actor::administrator, "fix the cause, then prove the path again",
+              "sudo peermem-check" + (gpu ? " --gpu " + gpu->text() : "") + " --nic " + shell_word(nic) +
+                  (needs_asking ? " --require " + path : "")}},
+            devices_of(job)};
+}
+
+}  // namespace
+
+ProofSubject proof_subject(Path path, const Place& place) {
+    return {path == Path::host ? std::nullopt : place.gpu, place.nic, std::string(name_of(path))};
+}
+
+ProofUpdate proof_update(const Snapshot& snapshot, const Run& run) {
+    ProofUpdate update;
+    for (const auto& result : run.transfers) {
+        if (auto failure = own_failure(snapshot, run, result); failure && !update.settles(failure->subject)) {
+            update.failed.push_back(*std::move(failure));
+        }
+    }
+    for (const auto& earlier : snapshot.proofs.failures) {
+        if (!update.settles(earlier.subject) && has_passed(snapshot, run, earlier.subject)) {
+            update.passed.push_back(earlier.subject);
+        }
+    }
+    update.hold = next_hold(snapshot, run, update);
+    return update;
+}
+
+Findings judge_failed_proofs(const Snapshot& snapshot, const Run& run) {
+    if (const std::string file = proof_record_file("/"); !snapshot.proofs.problem.empty()) {
+        return {{Id::proof_failed,
+                 Severity::error,
+                 file,
+                 "a verified transfer has failed on this machine, and the record of it cannot be read",
+                 {snapshot.proofs.problem},
+                 {{Actor::administrator, "remove it, and prove every path again",
+                   "sudo rm " + file + " && sudo peermem-check"}}}};
+    }
+    const ProofUpdate update = proof_update(snapshot, run);
+    Findings findings;
+    for (const auto& failure : snapshot.proofs.failures) {
+        if (!update.settles(failure.subject) && is_selected(snapshot, run.options, failure.subject)) {
+            findings.push_back(remembered(failure));
+        }
+    }
+    return merged(findings);
+}
+
+}  // namespace peermem

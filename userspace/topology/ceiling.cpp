@@ -1,0 +1,97 @@
+#include "topology/ceiling.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+namespace peermem {
+namespace {
+
+Link lesser(Link one, Link other) {
+    return {std::min(one.generation, other.generation), std::min(one.width, other.width)};
+}
+
+bool has_link_above(const PciRoute& route, size_t index) {
+    const PortKind kind = route[index]->kind;
+    // Without root the kinds are hidden, but ports that face down and up alternate.
+    return index + 1 == route.size() || kind == PortKind::upstream || (kind == PortKind::unknown && index % 2 == 1);
+}
+
+Hop hop_into(const Platform& platform, const PciFunction* port, const PciFunction* device) {
+    Hop hop{port, device, device->link_now, device->link_capable};
+    if (port != nullptr) {
+        // A virtual function has no link registers of its own.
+        if (port->link_now.known()) {
+            hop.now = hop.now.known() ? lesser(hop.now, port->link_now) : port->link_now;
+        }
+        hop.best = lesser(hop.best, port->link_capable);
+    }
+    if (platform.gb10 && device->is_adapter()) {
+        // Firmware that trains one at x2 can also claim that x2 is all there is.
+        hop.best = {5, 4};
+    }
+    return hop;
+}
+
+}  // namespace
+
+Link Hop::under_load() const {
+    return device->is_gpu() ? Link{std::max(best.generation, now.generation), now.width} : now;
+}
+
+double Hop::payload_gbps() const {
+    // A packet's header, sequence number, checksum and framing; then acknowledgements and credits.
+    constexpr double packet_overhead = 24;
+    constexpr double link_upkeep = 0.98;
+    const double payload = device->max_payload > 0 ? device->max_payload : 256;
+    return under_load().gbps() * payload / (payload + packet_overhead) * link_upkeep;
+}
+
+std::vector<Hop> hops_along(const Platform& platform, const PciRoute& route, size_t first) {
+    std::vector<Hop> hops;
+    for (size_t i = first; i < route.size(); ++i) {
+        if (platform.is_virtual ? i + 1 == route.size() : has_link_above(route, i)) {
+            hops.push_back(hop_into(platform, i > 0 && !platform.is_virtual ? route[i - 1] : nullptr, route[i]));
+        }
+    }
+    return hops;
+}
+
+std::vector<Hop> hops_between(const Platform& platform, const Pair& pair) {
+    // A GPU without GPUDirect has no part in the transfer's PCIe path.
+    const bool direct = pair.gpu.has_gpudirect();
+    auto hops = hops_along(platform, pair.nic.route, direct ? pair.shared : 0);
+    for (const auto& hop : direct ? hops_along(platform, pair.to_gpu, pair.shared) : std::vector<Hop>()) {
+        // Grace reaches its GPU over NVLink, and the PCIe link of one lane beside that carries no data.
+        if (hop.best.width != 1) {
+            hops.push_back(hop);
+        }
+    }
+    return hops;
+}
+
+double port_payload_gbps(const Nic& nic) {
+    // Headers and checksums of one packet, and on Ethernet also the preamble and the gap.
+    const double overhead = nic.is_ethernet ? 82 : 30;
+    const double mtu = nic.port && nic.port->mtu > 0 ? nic.port->mtu : 4096;
+    return nic.route.empty() ? 0 : nic.port_gbps * mtu / (mtu + overhead);
+}
+
+Ceiling ceiling_of(const Platform& platform, const Pair& pair) {
+    Ceiling ceiling;
+    if (pair.nic.route.empty()) {
+        return ceiling;
+    }
+    const auto limit = [&](double gbps, std::string what) {
+        if (gbps > 0 && (ceiling.gbps == 0 || gbps < ceiling.gbps)) {
+            ceiling = {gbps, std::move(what)};
+        }
+    };
+    limit(port_payload_gbps(pair.nic), fmt::format("the {:g} Gb/s port", pair.nic.port_gbps));
+    for (const auto& hop : hops_between(platform, pair)) {
+        limit(hop.payload_gbps(), hop.under_load().text() + " at " + hop.device->address.text());
+    }
+    return ceiling;
+}
+
+}  // namespace peermem

@@ -1,0 +1,107 @@
+#pragma once
+
+// A transfer has two ends, each in a worker. This is what they are told, and tell each other.
+
+#include <chrono>
+#include <vector>
+
+#include "machine/net/rdma_devices.hpp"
+#include "transfer/pattern.hpp"
+#include "transfer/result.hpp"
+
+namespace peermem {
+
+// After this long without progress a worker gives up by itself, and says why.
+inline constexpr std::chrono::seconds longest_engine_wait{35};
+
+// Each stream has this many slots: one being filled, one being compared, and two on the wire.
+inline constexpr size_t slot_count = 4;
+inline constexpr size_t most_streams = 16;
+inline constexpr size_t most_ends = 64;
+inline constexpr uint32_t most_messages_per_pass = 256;
+inline constexpr uint32_t largest_message = 64U << 20;
+inline constexpr uint32_t slot_alignment = 4096;
+inline constexpr std::chrono::seconds longest_run{86400};
+
+// What the user or NCCL's settings insist on.
+struct Preferences {
+    std::optional<uint8_t> gid_index;
+    std::optional<uint16_t> mtu;
+    std::optional<uint16_t> pkey;
+    std::optional<uint8_t> service_level;
+    std::optional<uint8_t> traffic_class;
+};
+
+struct Layout {
+    // Zero for as many as there are CPUs to spare.
+    uint32_t streams = 0;
+    uint32_t slot_bytes = 0;
+    uint32_t messages_per_pass = 1;
+    // The range starts and ends inside a page, so that an error in rounding moves the wrong bytes.
+    bool misaligned = false;
+};
+
+struct EndSpec {
+    Path path = Path::host;
+    Allocation allocation = Allocation::plain;
+    Place place;
+    Layout layout;
+    Preferences preferences{};
+};
+
+struct Area {
+    uint64_t address = 0;
+    uint32_t key = 0;
+};
+
+struct StreamCard {
+    uint32_t data_queue = 0;
+    uint32_t note_queue = 0;
+};
+
+// All that the other end needs to reach this one.
+struct Card {
+    bool is_ethernet = false;
+    bool needs_global_route = false;
+    uint16_t lid = 0;
+    uint16_t mtu = 0;
+    std::vector<Gid> gids;
+    // In the order of the port's table.
+    std::vector<uint16_t> pkeys;
+    uint8_t reads_in_flight = 1;
+    uint32_t first_sequence_number = 0;
+    std::vector<StreamCard> streams;
+    uint32_t slot_bytes = 0;
+    uint32_t messages_per_pass = 1;
+    Area slots;
+    Area mailboxes;
+    // It honours Task::most_messages, which the first release does not.
+    bool limits_messages = false;
+};
+
+// How one end reaches the other.
+struct Route {
+    uint8_t gid_index = 0;
+    IpAddress far_gid;
+    uint16_t pkey_index = 0;
+    uint16_t mtu = 0;
+};
+
+// One step, for one end.
+struct Task {
+    uint32_t end = 0;
+    Step step;
+    Seed seed{};
+    // It stops at whichever comes first.
+    uint32_t milliseconds = 0;
+    uint64_t passes = 0;
+    // For each pass, if it is not zero.
+    uint32_t most_messages = 0;
+};
+
+// Of two outcomes, the one that says more about the cause: an error in one end upsets the other too.
+const Outcome& more_telling(const Outcome& one, const Outcome& other);
+// Both ends' view of one step. It is ok only if the receiver compared all that the sender counted.
+Outcome combine(const Outcome& sender, const Outcome& receiver);
+
+}  // namespace peermem

@@ -1,0 +1,43 @@
+#pragma once
+
+// What a check or a transfer will try.
+
+#include "transfer/rails.hpp"
+#include "transfer/workload.hpp"
+
+namespace peermem {
+
+struct Plan {
+    // Host memory through each port that is used: the control.
+    std::vector<Job> controls;
+    // Each GPU through its nearest port.
+    std::vector<Job> proofs;
+    std::vector<Gpu> busy;
+    // Ports here that the other machine has no partner for.
+    std::vector<Place> unmatched;
+    Workload control_load = quick_proof();
+    Workload proof_load = quick_proof();
+
+    [[nodiscard]] const Workload& load_of(const Job& job) const {
+        return job.path == Path::host ? control_load : proof_load;
+    }
+    // The proofs that run at the same time: those of one path and allocation.
+    [[nodiscard]] std::vector<std::vector<Job>> batches() const;
+};
+
+struct TransferChoice {
+    std::vector<Path> paths{Path::peer_memory, Path::dma_buf, Path::pinned_host, Path::host};
+    std::vector<Allocation> allocations{Allocation::plain};
+    // Without it, only a quick proof.
+    std::optional<MeasureOptions> measure;
+};
+
+Plan make_plan(const Snapshot& snapshot, const CheckOptions& options);
+// Without `far` it is a loopback.
+Plan plan_transfer(const Rails& near, const Rails* far, const TransferChoice& choice);
+Job control_for(const Job& proof);
+
+// True only if every step of the job ran, and every byte of each was compared.
+bool is_proved(const Job& job, const Plan& plan, const std::vector<TransferResult>& results);
+
+}  // namespace peermem

@@ -1,0 +1,124 @@
+#include "transfer/rails.hpp"
+
+#include <algorithm>
+
+#include "os/text.hpp"
+#include "topology/pairing.hpp"
+
+namespace peermem {
+namespace {
+
+std::vector<std::string> subnets_of(const Snapshot& snapshot, const RdmaPort& port) {
+    std::vector<std::string> subnets;
+    for (const auto& gid : port.gids.value_or(std::vector<Gid>())) {
+        if (gid.kind == GidKind::infiniband) {
+            constexpr uint8_t subnet_prefix_bits = 64;
+            subnets.push_back(InterfaceAddress{gid.address, subnet_prefix_bits}.subnet());
+        } else if (const auto* interface = snapshot.network.find(gid.interface)) {
+            for (const auto& entry : interface->addresses) {
+                if (entry.address == gid.address && !gid.address.is_link_local()) {
+                    subnets.push_back(entry.subnet());
+                }
+            }
+        }
+    }
+    std::sort(subnets.begin(), subnets.end());
+    subnets.erase(std::unique(subnets.begin(), subnets.end()), subnets.end());
+    return subnets;
+}
+
+Rail rail_of(const Snapshot& snapshot, const Port& port, const Gpu* gpu) {
+    const Nic nic = nic_of(snapshot, port);
+    const auto* details = snapshot.devices.find(port);
+    return {{port.device, port.number, gpu != nullptr ? std::optional(gpu->address) : std::nullopt},
+            details != nullptr ? subnets_of(snapshot, *details) : std::vector<std::string>(),
+            nic.is_ethernet,
+            nic.route.empty(),
+            gpu != nullptr && gpu->has_gpudirect()};
+}
+
+bool share_a_subnet(const Rail& one, const Rail& other) {
+    return std::find_first_of(one.subnets.begin(), one.subnets.end(), other.subnets.begin(), other.subnets.end()) !=
+           one.subnets.end();
+}
+
+std::optional<uint8_t> number_in(const JobSettings& job, const std::string& name, unsigned limit) {
+    const std::string text(trim(job.value(name)));
+    const auto number = parse_number<unsigned>(text, text.starts_with("0x") ? 16 : 10);
+    return number && *number < limit ? std::optional(static_cast<uint8_t>(*number)) : std::nullopt;
+}
+
+}  // namespace
+
+Rails rails_of(const Snapshot& snapshot, const CheckOptions& options) {
+    Rails all;
+    auto& rails = all.rails;
+    const auto has_port = [&](const Port& port) {
+        return std::any_of(rails.begin(), rails.end(),
+                           [&](const Rail& rail) { return rail.place.label() == port.label(); });
+    };
+    const auto uses = [&](const Pair& pair) {
+        return std::count_if(rails.begin(), rails.end(),
+                             [&](const Rail& rail) { return rail.place.gpu == pair.gpu.address; });
+    };
+    const auto is_busy = [&](const Pair& pair) { return pair.gpu.other_users > 0 && options.gpus.empty(); };
+    Pairs pairs = snapshot.gpus.items.empty() ? Pairs() : pair_devices(snapshot, options);
+    std::erase_if(pairs, [](const Pair& pair) { return !pair.nic.port; });
+    for (const auto& pair : pairs) {
+        if (pair.chosen && is_busy(pair)) {
+            all.busy.push_back(pair.gpu);
+        } else if (pair.chosen) {
+            rails.push_back(rail_of(snapshot, pair.nic.port.value(), &pair.gpu));
+        }
+    }
+    for (const auto& port : ready_ports(snapshot, options)) {
+        const Pair* best = nullptr;
+        for (const auto& pair : pairs) {
+            if (pair.nic.label() == port.label() &&
+                (best == nullptr || std::pair(is_busy(pair), uses(pair)) < std::pair(is_busy(*best), uses(*best)))) {
+                best = &pair;
+            }
+        }
+        if (!has_port(port) && (best != nullptr || pairs.empty())) {
+            rails.push_back(rail_of(snapshot, port, best != nullptr && !is_busy(*best) ? &best->gpu : nullptr));
+        }
+    }
+    rails.resize(std::min(rails.size(), most_rails));
+    return all;
+}
+
+Partners match_rails(const std::vector<Rail>& near, const std::vector<Rail>& far, Sharing sharing) {
+    const bool by_subnet =
+        std::find_first_of(near.begin(), near.end(), far.begin(), far.end(), share_a_subnet) != near.end();
+    Partners partners(near.size());
+    std::vector<size_t> uses(far.size());
+    const auto assign = [&](bool by_name, size_t most_uses) {
+        for (size_t i = 0; i < near.size(); ++i) {
+            for (size_t j = 0; j < far.size() && !partners[i]; ++j) {
+                const bool reaches =
+                    by_subnet ? share_a_subnet(near[i], far[j]) : near[i].is_ethernet == far[j].is_ethernet;
+                if (reaches && uses[j] < most_uses && (!by_name || near[i].place.label() == far[j].place.label())) {
+                    partners[i] = j;
+                    ++uses[j];
+                }
+            }
+        }
+    };
+    assign(true, 1);
+    for (size_t most_uses = 1; most_uses <= (sharing == Sharing::allowed ? near.size() : 1); ++most_uses) {
+        assign(false, most_uses);
+    }
+    return partners;
+}
+
+Preferences preferences_on(const Snapshot& snapshot, Preferences overrides) {
+    if (!overrides.service_level) {
+        overrides.service_level = number_in(snapshot.job, "NCCL_IB_SL", 16);
+    }
+    if (!overrides.traffic_class) {
+        overrides.traffic_class = number_in(snapshot.job, "NCCL_IB_TC", 256);
+    }
+    return overrides;
+}
+
+}  // namespace peermem

@@ -1,0 +1,40 @@
+#pragma once
+
+// A rail is a ready port with the GPU that is nearest to it.
+
+#include "rules/options.hpp"
+#include "transfer/endpoint.hpp"
+
+namespace peermem {
+
+struct Rail {
+    // Without a GPU if there is none, or it is busy.
+    Place place;
+    std::vector<std::string> subnets{};
+    bool is_ethernet = false;
+    bool in_software = false;
+    bool has_gpudirect = false;
+};
+
+struct Rails {
+    std::vector<Rail> rails;
+    std::vector<Gpu> busy;
+};
+
+// A loopback has both ends of each in one worker.
+inline constexpr size_t most_rails = most_ends / 2;
+
+// Every GPU with its nearest port, and each port that is just as near with the least used GPU.
+Rails rails_of(const Snapshot& snapshot, const CheckOptions& options);
+
+// For each near rail, the index of a far one.
+using Partners = std::vector<std::optional<size_t>>;
+enum class Sharing { allowed, never };
+
+// By subnet. If no two share one the fabric is routed, and they go by name and then by order.
+Partners match_rails(const std::vector<Rail>& near, const std::vector<Rail>& far, Sharing sharing);
+
+// The overrides, and where there is none, what NCCL is told on this machine.
+Preferences preferences_on(const Snapshot& snapshot, Preferences overrides);
+
+}  // namespace peermem

@@ -1,0 +1,110 @@
+#include "worker/channel.hpp"
+
+#include <fcntl.h>
+#include <poll.h>
+
+#include <cstdio>
+#include <thread>
+
+#include "os/files.hpp"
+#include "worker/driver_call.hpp"
+
+namespace peermem {
+
+using namespace std::chrono_literals;
+
+void die(const std::string& reason, int status) {
+    fprintf(stderr, "peermem-worker: %s\n", reason.c_str());
+    _exit(status);
+}
+
+Channel& Channel::open() {
+    static auto* const channel = new Channel();
+    return *channel;
+}
+
+Channel::Channel() : output_(fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0)) {
+    // Libraries print to standard output too, which must not reach the channel.
+    dup2(STDERR_FILENO, STDOUT_FILENO);
+    std::thread([this] { listen(); }).detach();
+}
+
+void Channel::say(const Reply& reply) {
+    const std::string line = encode(reply);
+    const std::lock_guard one_at_a_time(output_lock_);
+    try {
+        write_all(output_.get(), line, "the channel");
+    } catch (const std::system_error& error) {
+        die(error.what());
+    }
+}
+
+std::optional<Request> Channel::next() {
+    std::unique_lock held(lock_);
+    at_work_ = false;
+    changed_.wait(held, [&] { return ended_ || !requests_.empty(); });
+    if (requests_.empty()) {
+        return std::nullopt;
+    }
+    at_work_ = true;
+    Request request = std::move(requests_.front());
+    requests_.pop_front();
+    return request;
+}
+
+void Channel::accept(std::string_view line) {
+    constexpr size_t most_waiting = 16;
+    auto request = decode_request(line);
+    const std::lock_guard held(lock_);
+    if (!request || requests_.size() >= most_waiting) {
+        die("unreadable request; only a peermem-check of the same protocol may start this");
+    }
+    if (const auto* abandon = std::get_if<Abandon>(&*request)) {
+        signals_[abandon->end].abandoned = signals_[abandon->end].winding_down = true;
+        return;
+    }
+    // Here and not when it starts, so that an Abandon right behind it is not lost.
+    for (size_t end = 0; std::holds_alternative<Measure>(*request) && end < signals_.size(); ++end) {
+        signals_[end].abandoned = signals_[end].winding_down = false;
+    }
+    requests_.push_back(*std::move(request));
+    changed_.notify_one();
+}
+
+void Channel::listen() {
+    std::string unread;
+    for (Deadline beat(1s);;) {
+        pollfd input{STDIN_FILENO, POLLIN, 0};
+        const auto wait = std::chrono::ceil<std::chrono::milliseconds>(beat.remaining());
+        if (poll(&input, 1, static_cast<int>(wait.count())) > 0) {
+            std::array<char, size_t{16} << 10> block{};
+            const ssize_t count = TEMP_FAILURE_RETRY(read(STDIN_FILENO, block.data(), block.size()));
+            if (count <= 0) {
+                break;
+            }
+            unread.append(block.data(), static_cast<size_t>(count));
+        }
+        for (size_t end = 0; (end = unread.find('\n')) != std::string::npos; unread.erase(0, end + 1)) {
+            accept(std::string_view(unread).substr(0, end));
+        }
+        if (unread.size() > longest_request) {
+            die("a request is longer than the limit of 1 MiB");
+        }
+        if (beat.expired()) {
+            beat = Deadline(1s);
+            if (at_work_) {
+                say(Alive{DriverCall::oldest()});
+            }
+        }
+    }
+    {
+        const std::lock_guard held(lock_);
+        ended_ = true;
+        changed_.notify_one();
+    }
+    // The kernel frees whatever is left.
+    std::this_thread::sleep_for(1s);
+    _exit(0);
+}
+
+}  // namespace peermem

@@ -1,0 +1,73 @@
+#pragma once
+
+#include <deque>
+#include <functional>
+#include <future>
+
+#include "os/cpus.hpp"
+#include "worker/engine/stream.hpp"
+#include "worker/memory.hpp"
+#include "worker/verbs/queue_pair.hpp"
+
+namespace peermem {
+
+// One end of a transfer: its memory, registered, and the queues and threads of its streams.
+class End {
+public:
+    using StageSink = std::function<void(Stage)>;
+
+    // Announces each stage first, since any of them can hang. `neighbours` ends share the CPUs. Throws Failure.
+    End(const EndSpec& spec, size_t neighbours, const StageSink& enter);
+
+    [[nodiscard]] const Card& card() const { return card_; }
+    // Throws Failure.
+    void connect(const Card& far, const Route& route);
+
+    // `on_done` runs in each stream's thread as it ends. Throws Failure.
+    void start(const Task& task, Signals& signals, const std::function<void()>& on_done);
+    [[nodiscard]] bool is_done() const { return running_ == 0; }
+    [[nodiscard]] uint64_t bytes_so_far() const;
+    // `copy` if any stream is inside CUDA.
+    [[nodiscard]] Stage stage() const;
+    Outcome finish();
+
+private:
+    struct Stream {
+        std::unique_ptr<Painter> painter;
+        CompletionQueue completions;
+        QueuePair data;
+        QueuePair notes;
+        QueuePair flush;
+        Wiring wiring;
+        Gauges gauges;
+        std::future<Tally> tally;
+    };
+
+    [[nodiscard]] size_t range_bytes() const { return streams_wanted_ * slot_count * spec_.layout.slot_bytes; }
+    [[nodiscard]] std::array<Extent, 2> guards() const;
+    void create_queues();
+    void register_range();
+    std::optional<Mismatch> check_guards();
+    [[nodiscard]] std::string describe(const Mismatch& mismatch) const;
+
+    // Destroyed in reverse: the queues stop before any memory is deregistered or freed.
+    EndSpec spec_;
+    CpuSet cpus_;
+    bool in_software_ = false;
+    size_t streams_wanted_ = 1;
+    size_t lead_ = 0;
+    Pattern guard_pattern_ = Pattern::of(fresh_seed(), 0, 0);
+    std::unique_ptr<Memory> memory_;
+    std::vector<Mailbox> mailboxes_;
+    std::optional<Adapter> adapter_;
+    Region region_;
+    Region mailbox_region_;
+    Card card_;
+    Task task_;
+    std::atomic<size_t> running_{};
+    std::deque<Stream> streams_;
+    // As many as both ends have. Zero before connecting, and after a failure that broke the connection.
+    size_t streams_connected_ = 0;
+};
+
+}  // namespace peermem

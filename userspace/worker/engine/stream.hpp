@@ -1,0 +1,86 @@
+#pragma once
+
+// The engine. A stream is one thread at each end, moving passes through a ring of slots:
+//
+//   receiver: posts its receives, grants the slot      sender: fills it, and posts it in one chain
+//   receiver: gets its completion, flushes, compares, and grants the slot again
+//
+// For a READ the sender only says that the slot is ready, and the receiver posts the chain.
+
+#include <infiniband/verbs.h>
+
+#include <atomic>
+
+#include "os/deadline.hpp"
+#include "transfer/endpoint.hpp"
+#include "worker/engine/pattern_buffer.hpp"
+
+namespace peermem {
+
+// The other end WRITEs its notes here. One byte cannot be seen half written, and needs no posted receive.
+struct alignas(64) Mailbox {
+    enum class Note : uint8_t { none, go, stop };
+
+    std::array<std::atomic<Note>, slot_count> granted{};
+    std::array<std::atomic<Note>, slot_count> ready{};
+    std::atomic<Note> present{};
+    // A pass has arrived, and no grant follows it.
+    std::atomic<Note> arrived{};
+    // What this end's own notes are sent from, and its flush lands in.
+    Note go = Note::go;
+    Note stop = Note::stop;
+    uint8_t flushed = 0;
+};
+
+inline constexpr uint32_t most_notes_in_flight = slot_count + 2;
+
+struct Slots {
+    Area area;
+    uint32_t slot_bytes = 0;
+};
+
+struct Wiring {
+    ibv_cq* completions = nullptr;
+    ibv_qp* data = nullptr;
+    // Apart from the data, so that a note never waits behind it.
+    ibv_qp* notes = nullptr;
+    // Connected to itself. Null for host memory, where a completion cannot overtake its data.
+    ibv_qp* flush = nullptr;
+    Mailbox* mailbox = nullptr;
+    uint32_t mailbox_key = 0;
+    Area far_mailbox;
+    Slots slots;
+    uint32_t flush_key = 0;
+    // Where the slots begin, as the painter counts.
+    size_t slots_offset = 0;
+    Slots far_slots;
+    uint32_t most_messages = 1;
+    // A software device needs the CPU that we would spin on.
+    bool in_software = false;
+};
+
+// Shared by the streams of one end and by whoever watches them.
+struct Signals {
+    std::atomic<bool> abandoned{};
+    std::atomic<bool> winding_down{};
+};
+
+struct Gauges {
+    std::atomic<uint64_t> bytes{};
+    std::atomic<Stage> stage{Stage::copy};
+};
+
+struct Tally {
+    // All but the times and the wrong bytes, which are added up over the streams.
+    Outcome outcome;
+    Deadline::Clock::time_point started;
+    Deadline::Clock::time_point ended;
+    // Its offsets are the painter's.
+    std::optional<Mismatch> mismatch;
+};
+
+// The task's size must fit into both ends' slots.
+Tally run_stream(const Wiring& wiring, Painter& painter, const Task& task, uint32_t index, Signals& signals,
+                 Gauges& gauges);
+
+}  // namespace peermem

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <memory>
+
+#include "os/handle.hpp"
+#include "transfer/result.hpp"
+#include "worker/engine/pattern_buffer.hpp"
+
+namespace peermem {
+
+// Every size is a multiple of this, as a dma-buf's must be of the largest page.
+inline constexpr size_t memory_unit = size_t{64} << 10;
+
+// A buffer of one kind. Everything here throws Failure.
+class Memory {
+public:
+    Memory() = default;
+    Memory(const Memory&) = delete;
+    Memory& operator=(const Memory&) = delete;
+    virtual ~Memory() = default;
+
+    // The address to register.
+    [[nodiscard]] virtual uintptr_t address() const = 0;
+    // Of the whole buffer. Only GPU memory has one.
+    [[nodiscard]] virtual Fd export_dma_buf() const = 0;
+    // It may write into the buffer, and must not outlive it.
+    virtual std::unique_ptr<Painter> make_painter() = 0;
+    // Says how the painters work.
+    virtual void describe_checker(Outcome& outcome) const = 0;
+};
+
+// Every path but `host` needs a GPU.
+std::unique_ptr<Memory> allocate_memory(Path path, Allocation allocation, const std::optional<PciAddress>& gpu,
+                                        size_t size);
+
+}  // namespace peermem

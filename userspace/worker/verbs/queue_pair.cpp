@@ -1,0 +1,90 @@
+#include "worker/verbs/queue_pair.hpp"
+
+#include <algorithm>
+#include <bit>
+
+#include "worker/failure.hpp"
+
+namespace peermem {
+namespace {
+
+// Half a second, and seven more tries.
+constexpr uint8_t ack_timeout_code = 17;
+constexpr uint8_t retries = 7;
+constexpr uint32_t sequence_mask = 0xffffff;
+
+void advance(ibv_qp* queue_pair, ibv_qp_attr attributes, ibv_qp_state state, int fields) {
+    attributes.qp_state = state;
+    if (const int error = PEERMEM_DRIVER_CALL(ibv_modify_qp, queue_pair, &attributes, IBV_QP_STATE | fields)) {
+        throw Failure::refused("ibv_modify_qp", error);
+    }
+}
+
+ibv_ah_attr address_of(const Connection& connection) {
+    const auto& [port, near, far, route, preferences] = connection;
+    ibv_ah_attr address{};
+    address.port_num = port;
+    address.dlid = far.lid;
+    address.sl = preferences.service_level.value_or(0);
+    if (near.needs_global_route || far.needs_global_route) {
+        address.is_global = 1;
+        address.grh.sgid_index = route.gid_index;
+        address.grh.hop_limit = 64;
+        address.grh.traffic_class = preferences.traffic_class.value_or(0);
+        std::copy(route.far_gid.bytes.begin(), route.far_gid.bytes.end(), address.grh.dgid.raw);
+    }
+    return address;
+}
+
+}  // namespace
+
+CompletionQueue create_completion_queue(const Adapter& adapter, uint32_t depth) {
+    CompletionQueue queue(
+        PEERMEM_DRIVER_CALL(ibv_create_cq, adapter.domain()->context, static_cast<int>(depth), nullptr, nullptr, 0));
+    if (!queue) {
+        throw Failure::refused("ibv_create_cq", errno);
+    }
+    return queue;
+}
+
+QueuePair create_queue_pair(const Adapter& adapter, ibv_cq* completions, uint32_t sends, uint32_t receives) {
+    ibv_qp_init_attr shape{};
+    shape.send_cq = shape.recv_cq = completions;
+    shape.cap.max_send_wr = sends;
+    shape.cap.max_recv_wr = receives;
+    shape.cap.max_send_sge = shape.cap.max_recv_sge = 1;
+    shape.qp_type = IBV_QPT_RC;
+    QueuePair queue_pair(PEERMEM_DRIVER_CALL(ibv_create_qp, adapter.domain(), &shape));
+    if (!queue_pair) {
+        throw Failure::refused("ibv_create_qp", errno);
+    }
+    return queue_pair;
+}
+
+void connect(ibv_qp* queue_pair, uint32_t far_number, const Connection& connection) {
+    const auto& [port, near, far, route, preferences] = connection;
+    ibv_qp_attr attributes{};
+    attributes.port_num = port;
+    attributes.pkey_index = route.pkey_index;
+    attributes.qp_access_flags = IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_READ;
+    advance(queue_pair, attributes, IBV_QPS_INIT, IBV_QP_PKEY_INDEX | IBV_QP_PORT | IBV_QP_ACCESS_FLAGS);
+
+    attributes.ah_attr = address_of(connection);
+    attributes.path_mtu = static_cast<ibv_mtu>(std::countr_zero(route.mtu) - 7);
+    attributes.dest_qp_num = far_number;
+    attributes.rq_psn = far.first_sequence_number & sequence_mask;
+    attributes.max_dest_rd_atomic = attributes.max_rd_atomic = std::min(near.reads_in_flight, far.reads_in_flight);
+    attributes.min_rnr_timer = 12;
+    advance(queue_pair, attributes, IBV_QPS_RTR,
+            IBV_QP_AV | IBV_QP_PATH_MTU | IBV_QP_DEST_QPN | IBV_QP_RQ_PSN | IBV_QP_MAX_DEST_RD_ATOMIC |
+                IBV_QP_MIN_RNR_TIMER);
+
+    attributes.sq_psn = near.first_sequence_number & sequence_mask;
+    attributes.timeout = ack_timeout_code;
+    attributes.retry_cnt = retries;
+    attributes.rnr_retry = 6;
+    advance(queue_pair, attributes, IBV_QPS_RTS,
+            IBV_QP_TIMEOUT | IBV_QP_RETRY_CNT | IBV_QP_RNR_RETRY | IBV_QP_SQ_PSN | IBV_QP_MAX_QP_RD_ATOMIC);
+}
+
+}  // namespace peermem
