@@ -2,13 +2,13 @@
 
 #include <fmt/core.h>
 
-#include "../unit/paper_wire.hpp"
+#include "../unit/fake_transport.hpp"
 
 using namespace peermem;
 
 int main(int /*argc*/, char** argv) {
     constexpr uint32_t size = 64;
-    HostRig rig(size * most_messages_per_pass);
+    HostRig rig(size * max_messages_per_pass);
     const Step step{from_name<Operation>(argv[1]).value(), Direction::out, size};
     const auto [sender, receiver] = rig.wire.run(task_of(step, std::stoull(argv[2])));
     const auto& counts = rig.wire.counts;

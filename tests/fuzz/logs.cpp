@@ -9,7 +9,7 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
     using namespace peermem;
     const std::string_view bytes(reinterpret_cast<const char*>(data), size);
     try {
-        Sightings log;
+        LogSummary log;
         Scanner scanner(log, "file");
         size_t total = 0;
         PlainText text([&](std::string_view piece) {

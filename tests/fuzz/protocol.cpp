@@ -16,8 +16,8 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
     }
     const auto reply = decode_reply(line);
     if (const auto* finished = reply ? std::get_if<Finished>(&*reply) : nullptr;
-        finished != nullptr && finished->card) {
-        agree(*finished->card, *finished->card);
+        finished != nullptr && finished->info) {
+        negotiate(*finished->info, *finished->info);
         combine(finished->outcome, finished->outcome);
     }
     try {

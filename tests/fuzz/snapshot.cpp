@@ -63,7 +63,7 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
     machine = redacted(machine);
     Run run;
     run.options.passive = true;
-    require_plain_output({judge_check(machine, run), CheckDetails{machine, run}});
-    require_plain_output({judge_without_transfer(judge_topology(machine, {})), Topology{{{"", machine}}, {}}});
+    require_plain_output({diagnose(machine, run), CheckDetails{machine, run}});
+    require_plain_output({diagnose_findings(check_topology(machine, {})), Topology{{{"", machine}}, {}}});
     return 0;
 }

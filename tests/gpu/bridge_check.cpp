@@ -66,7 +66,7 @@ void check_bridge(const Gpu& gpu) {
     const std::vector<char> ordinary(100);
 
     expect(exported_size(plain, part) == part, "the bridge exports an aligned range");
-    const size_t descriptors = list_folder("/proc/self/fd").size();
+    const size_t descriptors = list_directory("/proc/self/fd").size();
     expect(exported_size(plain + 4095, 2) == 8192, "and the pages around an unaligned one");
     expect(exported_size(tiny, 100) == 4096, "and an allocation of 100 bytes");
     expect(exported_size(vmm + 100, 2 * part - 200) == 2 * part, "and a VMM range of two mappings");
@@ -75,5 +75,5 @@ void check_bridge(const Gpu& gpu) {
                    exported_size(cuda::DevicePointer{reinterpret_cast<uintptr_t>(ordinary.data())}, 1) ==
                0,
            "and managed, pinned and ordinary memory");
-    expect(list_folder("/proc/self/fd").size() == descriptors, "it leaves no descriptor");
+    expect(list_directory("/proc/self/fd").size() == descriptors, "it leaves no descriptor");
 }

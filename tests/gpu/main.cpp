@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "../unit/paper_wire.hpp"
+#include "../unit/fake_transport.hpp"
 #include "bridge_check.hpp"
 #include "os/child.hpp"
 #include "os/files.hpp"
@@ -39,24 +39,24 @@ void check_memory(const Gpu& gpu, Path path, Allocation allocation) {
     constexpr size_t size = size_t{3} << 20;
     const std::string kind = fmt::format("{}, {}", name_of(path), name_of(allocation));
     const auto memory = allocate_memory(path, allocation, gpu.address, size);
-    const auto painter = memory->make_painter();
+    const auto buffer = memory->make_pattern_buffer();
     Outcome how;
-    memory->describe_checker(how);
-    expect(how.checker == Checker::gpu, kind + ": the kernels load and agree with the CPU " + how.copy_reason);
+    memory->describe_verifier(how);
+    expect(how.verifier == Verifier::gpu, kind + ": the kernels load and agree with the CPU " + how.copy_reason);
 
     const cuda::DevicePointer start{memory->address()};
     cuda::Owner owner(gpu.address);
-    CopyPainter by_copy(owner, start, path == Path::pinned_host);
+    CopiedPatternBuffer by_copy(owner, start, path == Path::pinned_host);
     const Pattern around = Pattern::of(fresh_seed(), 0, 0);
     const Pattern inside = Pattern::of(fresh_seed(), 0, 1);
     bool exact = true;
     for (const size_t length : {size_t{1}, size_t{9}, size_t{16}, size_t{31}, size_t{4097}, (size_t{1} << 20) + 5}) {
         by_copy.fill({0, size}, around);
-        painter->fill({16, length}, inside);
+        buffer->fill({16, length}, inside);
         const auto changed = by_copy.check({0, size}, around).value_or(Mismatch{16, 16, 0});
         exact = exact && !by_copy.check({16, length}, inside) && changed.first >= 16 && changed.last < 16 + length;
         flip_bit(start + (16 + length - 1));
-        exact = exact && painter->check({16, length}, inside) == Mismatch{length - 1, length - 1, 1};
+        exact = exact && buffer->check({16, length}, inside) == Mismatch{length - 1, length - 1, 1};
     }
     expect(exact, kind + ": odd lengths are filled and compared to the byte");
     if (path == Path::dma_buf && gpu.supports_dma_buf) {
@@ -69,14 +69,15 @@ void check_memory(const Gpu& gpu, Path path, Allocation allocation) {
 // The adapter is the tests' stand-in, which copies with CUDA.
 void check_engine(const Gpu& gpu) {
     constexpr uint32_t slot_bytes = 1U << 20;
-    std::array<std::unique_ptr<Memory>, 2> ends;
-    std::array<std::unique_ptr<Painter>, 2> painters;
+    std::array<std::unique_ptr<Memory>, 2> endpoints;
+    std::array<std::unique_ptr<PatternBuffer>, 2> painters;
     for (size_t i = 0; i < 2; ++i) {
-        ends[i] = allocate_memory(Path::peer_memory, static_cast<Allocation>(i), gpu.address, slot_count * slot_bytes);
-        painters[i] = ends[i]->make_painter();
+        endpoints[i] =
+            allocate_memory(Path::peer_memory, static_cast<Allocation>(i), gpu.address, slot_count * slot_bytes);
+        painters[i] = endpoints[i]->make_pattern_buffer();
     }
     const cuda::Owner owner(gpu.address);
-    PaperWire wire({ends[0]->address(), *painters[0]}, {ends[1]->address(), *painters[1]}, slot_bytes);
+    FakeTransport wire({endpoints[0]->address(), *painters[0]}, {endpoints[1]->address(), *painters[1]}, slot_bytes);
     size_t carried = 0;
     size_t spoiled = SIZE_MAX;
     wire.carry = [&](uintptr_t to, uintptr_t from, size_t length) {
@@ -112,14 +113,14 @@ double median_seconds(Work work) {
 
 void check_rates(const Gpu& gpu) {
     const auto memory = allocate_memory(Path::peer_memory, Allocation::plain, gpu.address, large);
-    const auto painter = memory->make_painter();
+    const auto buffer = memory->make_pattern_buffer();
     const cuda::DevicePointer start{memory->address()};
     cuda::Owner owner(gpu.address);
     const auto copy = owner.allocate(large);
     const Pattern pattern = Pattern::of(fresh_seed(), 0, 0);
     bool right = true;
-    const double fill = large / median_seconds([&] { painter->fill({0, large}, pattern); });
-    const double check = large / median_seconds([&] { right = right && !painter->check({0, large}, pattern); });
+    const double fill = large / median_seconds([&] { buffer->fill({0, large}, pattern); });
+    const double check = large / median_seconds([&] { right = right && !buffer->check({0, large}, pattern); });
     const double both = 2 * large / median_seconds([&] {
                             cuda::driver().copy_on_device(copy, start, large);
                             cuda::driver().synchronize();
@@ -132,11 +133,11 @@ void check_rates(const Gpu& gpu) {
 
     constexpr Extent pass{0, size_t{4} << 20};
     fmt::print("One pass of 4 MiB: fill {:.1f} us, verify {:.1f} us\n",
-               1e6 * median_seconds([&] { painter->fill(pass, pattern); }),
-               1e6 * median_seconds([&] { painter->check(pass, pattern); }));
+               1e6 * median_seconds([&] { buffer->fill(pass, pattern); }),
+               1e6 * median_seconds([&] { buffer->check(pass, pattern); }));
     for (const uint64_t at : {static_cast<uint64_t>(fresh_seed()) % large, uint64_t{large - 1}}) {
         flip_bit(start + at);
-        expect(painter->check({0, large}, pattern) == Mismatch{at, at, 1},
+        expect(buffer->check({0, large}, pattern) == Mismatch{at, at, 1},
                fmt::format("one flipped bit is found at {}", at));
         flip_bit(start + at);
     }
@@ -146,10 +147,10 @@ void check_rates(const Gpu& gpu) {
 void time_a_check(const Gpu& gpu, Deadline::Clock::time_point started) {
     for (const Path path : {Path::peer_memory, Path::dma_buf}) {
         const auto memory = allocate_memory(path, Allocation::plain, gpu.address, proof_bytes);
-        const auto painter = memory->make_painter();
+        const auto buffer = memory->make_pattern_buffer();
         for (uint64_t pass = 0; pass < 4 * slot_count; ++pass) {
-            painter->fill({0, proof_bytes / slot_count}, Pattern::of(Seed{}, 0, pass));
-            painter->check({0, proof_bytes / slot_count}, Pattern::of(Seed{}, 0, pass));
+            buffer->fill({0, proof_bytes / slot_count}, Pattern::of(Seed{}, 0, pass));
+            buffer->check({0, proof_bytes / slot_count}, Pattern::of(Seed{}, 0, pass));
         }
     }
     fmt::print("CUDA's part of a default check, from its start: {:.2f} s\n",
@@ -159,16 +160,16 @@ void time_a_check(const Gpu& gpu, Deadline::Clock::time_point started) {
 void check(bool as_other_process) {
     const auto started = Deadline::Clock::now();
     check_bridge_before_cuda();
-    const auto survey = survey_gpus(true);
-    expect(!survey.items.empty(), "CUDA sees a GPU " + survey.problem);
-    const Gpu& first = survey.items[0];
+    const auto probe = enumerate_gpus(true);
+    expect(!probe.items.empty(), "CUDA sees a GPU " + probe.problem);
+    const Gpu& first = probe.items[0];
     expect((first.other_users > 0) == as_other_process, first.name + (as_other_process ? " is busy" : " is idle"));
     if (as_other_process) {
         return;
     }
     time_a_check(first, started);
     const cuda::Owner in_use(first.address);
-    for (const auto& gpu : survey.items) {
+    for (const auto& gpu : probe.items) {
         check_memory(gpu, Path::pinned_host, Allocation::plain);
         if (gpu.has_gpudirect()) {
             check_memory(gpu, Path::dma_buf, Allocation::plain);
@@ -181,8 +182,8 @@ void check(bool as_other_process) {
         }
     }
     Child other([self = own_executable()] { return exec_program({self, "other"}); });
-    const auto ending = other.wait(Deadline(std::chrono::seconds(60)));
-    expect(ending && ending->succeeded(), "another process sees that the GPU is in use");
+    const auto exit_status = other.wait(Deadline(std::chrono::seconds(60)));
+    expect(exit_status && exit_status->succeeded(), "another process sees that the GPU is in use");
 }
 
 }  // namespace

@@ -4,7 +4,7 @@ import os
 import subprocess
 import sys
 
-import paper_verbs
+import fake_verbs
 from tool import PROGRAM
 
 SCRIPT = """
@@ -23,7 +23,7 @@ for given in (2, 2 | 1, 2 | 16, 2 | 32):
 
 
 def test_the_extended_entry_point_from_a_plug_in(tmp_path):
-    paper_verbs.build(tmp_path)
+    fake_verbs.build(tmp_path)
     bridge = PROGRAM.with_name("libpeermem-bridge.so")
     environment = {**os.environ, "LD_LIBRARY_PATH": tmp_path, "LD_PRELOAD": bridge}
     lines = subprocess.check_output([sys.executable, "-c", SCRIPT], env=environment, text=True)

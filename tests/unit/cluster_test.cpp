@@ -19,13 +19,13 @@ struct Planted {
     std::optional<Direction> direction;
     Symptom symptom;
 
-    [[nodiscard]] bool strikes(Endpoint at, Direction way) const {
+    [[nodiscard]] bool strikes(NodeRail at, Direction way) const {
         return at.node == node && rail.value_or(at.rail) == at.rail && direction.value_or(way) == way;
     }
     bool operator==(const Planted&) const = default;
 };
 
-Reading measure(Endpoint from, Endpoint to, const std::vector<Planted>& faults) {
+Measurement measure(NodeRail from, NodeRail to, const std::vector<Planted>& faults) {
     Symptom symptom = Symptom::none;
     for (const auto& fault : faults) {
         if (fault.strikes(from, Direction::out) || fault.strikes(to, Direction::in)) {
@@ -45,24 +45,24 @@ ClusterRun simulate(uint32_t nodes, uint32_t rails, const std::vector<Planted>& 
         for (uint32_t rail = 0; rail < rails; ++rail) {
             member.rails.push_back({{fmt::format("mlx5_{}", rail), 1, std::nullopt}});
             member.expected_gbps.push_back(397);
-            ports.push_back(member.rails.back().place.label());
+            ports.push_back(member.rails.back().device.label());
         }
     }
     Schedule schedule(std::vector<size_t>(nodes, rails));
     for (Round round = schedule.next_round(); !round.empty(); round = schedule.next_round()) {
         std::set<uint32_t> busy;
-        std::vector<Reading> readings;
+        std::vector<Measurement> measurements;
         for (const auto& [one, other] : round) {
             busy.insert({one, other});
             for (uint32_t rail = 0; rail < rails; ++rail) {
-                readings.push_back(measure({one, rail}, {other, rail}, faults));
-                readings.push_back(measure({other, rail}, {one, rail}, faults));
+                measurements.push_back(measure({one, rail}, {other, rail}, faults));
+                measurements.push_back(measure({other, rail}, {one, rail}, faults));
             }
         }
         REQUIRE(busy.size() == 2 * round.size());
-        schedule.add(readings);
+        schedule.add(measurements);
     }
-    run.readings = schedule.readings();
+    run.measurements = schedule.measurements();
     run.location = schedule.location();
     run.rounds = schedule.rounds();
     return run;
@@ -75,13 +75,13 @@ void require_located(const ClusterRun& run, const std::vector<Planted>& faults) 
     }
     REQUIRE(std::is_permutation(found.begin(), found.end(), faults.begin(), faults.end()));
     REQUIRE(run.location.unexplained.empty());
-    REQUIRE(run.rounds <= most_rounds);
+    REQUIRE(run.rounds <= max_rounds);
 }
 
 Ids verdict_of(const ClusterRun& run, const Policy& policy = {}) {
-    const Judgement judgement = judge_cluster(run, policy);
-    Ids lines{std::string(name_of(judgement.verdict))};
-    for (const auto& finding : judgement.findings) {
+    const Diagnosis diagnosis = diagnose_cluster(run, policy);
+    Ids lines{std::string(name_of(diagnosis.verdict))};
+    for (const auto& finding : diagnosis.findings) {
         lines.push_back(fmt::format("{} {}", name_of(finding.id), finding.subject));
     }
     return lines;
@@ -98,7 +98,7 @@ TEST_CASE("three faults in 1,024 nodes of eight rails are located, also when the
     CHECK(run.rounds == 3);
     CHECK(verdict_of(run) ==
           Ids{"faulty", "data-mismatch n510", "roce-unreachable n511:mlx5_3", "bandwidth-low n1023:mlx5_3"});
-    const std::string text = to_text(Report{judge_cluster(run, {}), run});
+    const std::string text = to_text(Report{diagnose_cluster(run, {}), run});
     CHECK(std::count(text.begin(), text.end(), '\n') < 50);
     CHECK(contains(text, "only when it sends"));
 }
@@ -130,7 +130,7 @@ TEST_CASE("rank 0's memory is linear in the nodes") {
     const auto bytes_for = [](uint32_t nodes) {
         const size_t before = __sanitizer_get_current_allocated_bytes();
         const ClusterRun run = simulate(nodes, 8, {{1, {}, {}, Symptom::failed}});
-        const std::string report = to_json(Report{judge_cluster(run, {}), run});
+        const std::string report = to_json(Report{diagnose_cluster(run, {}), run});
         return static_cast<double>(__sanitizer_get_current_allocated_bytes() - before);
     };
     const double ratio = bytes_for(1024) / bytes_for(128);
@@ -153,12 +153,12 @@ TEST_CASE("a cluster passes only when every rail has") {
 
     ClusterRun run = simulate(20, 1, {});
     for (auto& member : run.members) {
-        member.traits.values["NCCL"] = member.host() == "n7" ? "2.21.5" : "2.27.3";
+        member.config.values["NCCL"] = member.host() == "n7" ? "2.21.5" : "2.27.3";
         member.findings = {{Id::memlock, Severity::warning, "limit", "low"}};
     }
     run.members[3].path = Path::pinned_host;
     CHECK(verdict_of(run) == Ids{"host-memory", "memlock 20 nodes:limit", "hosts-differ NCCL"});
-    CHECK(judge_cluster(run, {}).findings[1].evidence[0] == "2.21.5 on n7");
+    CHECK(diagnose_cluster(run, {}).findings[1].evidence[0] == "2.21.5 on n7");
     run.members[4].verdict = Verdict::unproven;
     CHECK(verdict_of(run)[0] == "unproven");
 }
@@ -167,9 +167,9 @@ TEST_CASE("of two nodes, the one that also fails by itself is blamed, and the fa
     const auto subjects_with = [](const std::vector<Planted>& faults) {
         ClusterRun run = simulate(2, 2, faults);
         run.members[1].findings = {{Id::data_mismatch, Severity::error, "mlx5_0", "wrong", {}, {}, {"mlx5_0"}}};
-        CHECK(judge_cluster(run, {{{Id::data_mismatch}, {Id::roce_unreachable}}}).verdict == Verdict::unproven);
+        CHECK(diagnose_cluster(run, {{{Id::data_mismatch}, {Id::roce_unreachable}}}).verdict == Verdict::unproven);
         std::set<std::string> subjects;
-        for (const auto& finding : judge_cluster(run, {}).findings) {
+        for (const auto& finding : diagnose_cluster(run, {}).findings) {
             subjects.insert(finding.subject);
         }
         return subjects;
@@ -185,11 +185,13 @@ TEST_CASE("a node that lacks a rail is named, and its rates stay under their own
     Member& member = run.members[0];
     member.rails.erase(member.rails.begin() + 1);
     member.ports->erase(member.ports->begin() + 1);
-    std::erase_if(run.readings, [](const Reading& it) { return it.from == Endpoint{0, 1} || it.to == Endpoint{0, 1}; });
-    for (auto& reading : run.readings) {
-        reading.gbps = 100 + reading.from.rail;
-        reading.from.rail -= reading.from == Endpoint{0, 2} ? 1U : 0U;
-        reading.to.rail -= reading.to == Endpoint{0, 2} ? 1U : 0U;
+    std::erase_if(run.measurements, [](const Measurement& it) {
+        return it.from == NodeRail{0, 1} || it.to == NodeRail{0, 1};
+    });
+    for (auto& measured : run.measurements) {
+        measured.gbps = 100 + measured.from.rail;
+        measured.from.rail -= measured.from == NodeRail{0, 2} ? 1U : 0U;
+        measured.to.rail -= measured.to == NodeRail{0, 2} ? 1U : 0U;
     }
     CHECK(verdict_of(run) == Ids{"faulty", "hardware-missing n0"});
     CHECK(verdict_of(run, {{{Id::hardware_missing}}}) == Ids{"unproven"});
@@ -197,7 +199,7 @@ TEST_CASE("a node that lacks a rail is named, and its rates stay under their own
                    "Gb/s out / in  Path     mlx5_0     mlx5_2     mlx5_1\n"
                    "n0             dma-buf  100 / 100  102 / 102  -\n"
                    "n1             dma-buf  100 / 100  102 / 102  101 / 101\n"));
-    CHECK_FALSE(contains(to_redacted_markdown({judge_cluster(run, {}), run}), "n0"));
+    CHECK_FALSE(contains(to_redacted_markdown({diagnose_cluster(run, {}), run}), "n0"));
 }
 
 TEST_CASE("a node without its adapter is a fault, and a name that no node has is wrong usage") {
@@ -224,7 +226,7 @@ TEST_CASE("the rounds take the required path, or else NCCL's choice") {
         CHECK(path_for_rounds(loopback) == path);
     }
     loopback.options.required.clear();
-    fail_job(loopback, loopback.plan.proofs[1], {Status::unavailable, Stage::registration});
+    fail_transfer(loopback, loopback.plan.proofs[1], {Status::unavailable, Stage::registration});
     CHECK(path_for_rounds(loopback) == Path::peer_memory);
 }
 
@@ -233,7 +235,7 @@ TEST_CASE("lost packets are the network's symptom, and a lack of time is none") 
     CHECK(symptom_of({Status::failed, Stage::transfer, 0, "", 0, 0, 0, completion::flushed}) == Symptom::unreachable);
     CHECK(symptom_of({Status::timeout, Stage::registration}) == Symptom::failed);
     ClusterRun run = simulate(2, 1, {});
-    run.trouble = "late";
+    run.problem = "late";
     CHECK(verdict_of(run) == Ids{"faulty", "peer-unreachable cluster"});
     run.out_of_time = true;
     CHECK(verdict_of(run) == Ids{"unproven", "path-unproven cluster"});

@@ -113,14 +113,14 @@ TEST_CASE("configuration space decodes as lspci decodes it") {
 }
 
 TEST_CASE("so do pciutils' dumps of real devices, where they are at hand") {
-    const fs::path folder = "../shared/captures/pciutils";
+    const fs::path directory = "../shared/captures/pciutils";
     std::map<std::string, std::vector<PciFunction>> decoded;
-    for (const auto& name : list_folder(folder)) {
+    for (const auto& name : list_directory(directory)) {
         CAPTURE(name);
-        decoded[name] = name == "COPYING" ? std::vector<PciFunction>() : agreed_functions(folder / name);
+        decoded[name] = name == "COPYING" ? std::vector<PciFunction>() : agreed_functions(directory / name);
     }
     if (decoded.empty()) {
-        WARN(folder << " is absent");
+        WARN(directory << " is absent");
         return;
     }
     CHECK(decoded.at("cap-aer-root")[0].acs_control == 0x1f);

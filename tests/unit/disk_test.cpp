@@ -13,30 +13,30 @@ TEST_CASE("what is on disk is told apart") {
     const ModuleFile stub = module_file(client_module, "nvidia-peermem.ko");
 
     SECTION("healthy") {
-        CHECK(judge_disk(tree).empty());
+        CHECK(check_disk(tree).empty());
     }
     SECTION("a stub is the cause only while ours is missing") {
         tree.other_clients = {stub};
-        CHECK(ids(judge_disk(tree)) == Ids{"info peermem-stub"});
+        CHECK(ids(check_disk(tree)) == Ids{"info peermem-stub"});
         tree.ours.reset();
-        CHECK(ids(judge_disk(tree)) == Ids{"error peermem-stub", "error peermem-not-built"});
-        CHECK(judge_disk(tree)[0].fix.at(0).command == "sudo peermem-check sync");
+        CHECK(ids(check_disk(tree)) == Ids{"error peermem-stub", "error peermem-not-built"});
+        CHECK(check_disk(tree)[0].fix.at(0).command == "sudo peermem-check sync");
         tree.has_our_source = false;
-        CHECK(judge_disk(tree)[0].fix.at(0).command == "sudo apt install peermem-dkms");
+        CHECK(check_disk(tree)[0].fix.at(0).command == "sudo apt install peermem-dkms");
         tree.rdma_provider.reset();
-        CHECK(ids(judge_disk(tree)) == Ids{"error ib-core-no-peer-api", "info peermem-stub"});
+        CHECK(ids(check_disk(tree)) == Ids{"error ib-core-no-peer-api", "info peermem-stub"});
     }
     SECTION("a mismatch names the symbol and both CRCs, and zero is a CRC") {
         tree.gpu_provider->exports[symbol::put_pages].crc = Crc{0};
-        CHECK(ids(judge_disk(tree)) == Ids{"error symbol-version-mismatch"});
-        CHECK(judge_disk(tree)[0].evidence ==
+        CHECK(ids(check_disk(tree)) == Ids{"error symbol-version-mismatch"});
+        CHECK(check_disk(tree)[0].evidence ==
               Ids{"nvidia_p2p_put_pages: the module expects 0x00000002, nvidia exports 0x00000000"});
         tree.other_clients = {client_for(tree, "nvidia-peermem.ko")};
-        CHECK(ids(judge_disk(tree)) == Ids{"warning symbol-version-mismatch"});
+        CHECK(ids(check_disk(tree)) == Ids{"warning symbol-version-mismatch"});
     }
     SECTION("a downgraded driver lacks a symbol") {
         tree.gpu_provider->exports.erase(symbol::get_persistent);
-        CHECK(ids(judge_disk(tree)) == Ids{"error symbol-version-mismatch"});
+        CHECK(ids(check_disk(tree)) == Ids{"error symbol-version-mismatch"});
     }
     SECTION("without CRCs a replaced provider is still noticed") {
         for (auto* provider : {&tree.rdma_provider, &tree.gpu_provider}) {
@@ -46,42 +46,42 @@ TEST_CASE("what is on disk is told apart") {
         }
         tree.ours = client_for(tree, "peermem.ko");
         tree.last_sync = SyncRecord{BuildState::built, "", "", {"1111", "1111"}, {}};
-        CHECK(judge_disk(tree).empty());
+        CHECK(check_disk(tree).empty());
         tree.gpu_provider->build_id = "2222";
-        CHECK(ids(judge_disk(tree)) == Ids{"error symbol-version-mismatch"});
+        CHECK(ids(check_disk(tree)) == Ids{"error symbol-version-mismatch"});
     }
     SECTION("a build for another release serves only if the kernel's ABI is the same") {
         tree.ours->built_for_kernel = "6.7.0";
-        CHECK(judge_disk(tree).empty());
+        CHECK(check_disk(tree).empty());
         tree.ours->imports["module_layout"] = Crc{10};
-        CHECK(ids(judge_disk(tree)) == Ids{"error module-unreadable"});
+        CHECK(ids(check_disk(tree)) == Ids{"error module-unreadable"});
     }
     SECTION("another architecture") {
         tree.ours->architecture = "aarch64";
-        CHECK(judge_disk(tree).at(0).evidence == Ids{"it was built for aarch64, not x86_64"});
+        CHECK(check_disk(tree).at(0).evidence == Ids{"it was built for aarch64, not x86_64"});
     }
     SECTION("what may not be read is no fault") {
         tree.gpu_provider->readability = Readability::denied;
-        CHECK(ids(judge_disk(tree)) == Ids{"info modules-unseen"});
+        CHECK(ids(check_disk(tree)) == Ids{"info modules-unseen"});
         tree.gpu_provider->readability = Readability::damaged;
-        CHECK(ids(judge_disk(tree)) == Ids{"error module-unreadable"});
+        CHECK(ids(check_disk(tree)) == Ids{"error module-unreadable"});
     }
     SECTION("why ours is missing") {
         tree.ours.reset();
         tree.last_sync = SyncRecord{BuildState::failed, "", "", {}, {"gcc: not found"}};
-        CHECK(ids(judge_disk(tree)) == Ids{"error dkms-build-failed"});
-        CHECK(judge_disk(tree)[0].evidence == Ids{"gcc: not found"});
+        CHECK(ids(check_disk(tree)) == Ids{"error dkms-build-failed"});
+        CHECK(check_disk(tree)[0].evidence == Ids{"gcc: not found"});
         tree.has_headers = false;
-        CHECK(ids(judge_disk(tree)) == Ids{"error kernel-headers-missing"});
+        CHECK(ids(check_disk(tree)) == Ids{"error kernel-headers-missing"});
         tree.gpu_provider.reset();
-        CHECK(ids(judge_disk(tree)) == Ids{"error dkms-nvidia-symbols-missing"});
+        CHECK(ids(check_disk(tree)) == Ids{"error dkms-nvidia-symbols-missing"});
     }
     SECTION("mlx5_ib of another stack") {
         tree.mlx5 = module_file("mlx5_ib", "mlx5_ib.ko");
         tree.mlx5->imports[symbol::umem_get_peer] = Crc{1};
-        CHECK(judge_disk(tree).empty());
+        CHECK(check_disk(tree).empty());
         tree.mlx5->imports[symbol::umem_get_peer] = Crc{5};
-        CHECK(judge_disk(tree).at(0).subject == "mlx5_ib.ko");
+        CHECK(check_disk(tree).at(0).subject == "mlx5_ib.ko");
     }
 }
 

@@ -2,7 +2,7 @@
 #include <set>
 
 #include "catch.hpp"
-#include "paper_wire.hpp"
+#include "fake_transport.hpp"
 
 using namespace peermem;
 
@@ -63,7 +63,7 @@ TEST_CASE("one message that is lost, misplaced or damaged in any pass is found, 
         const bool is_it = carried++ == spoiled;
         if (!is_it || fault > 0) {
             const uintptr_t neighbour = spoiled % 16 == 0 ? from + length : from - length;
-            PaperWire::copy_on_host(to, is_it && fault == 1 ? neighbour : from, length);
+            FakeTransport::copy_on_host(to, is_it && fault == 1 ? neighbour : from, length);
         }
         reinterpret_cast<uint8_t*>(to)[5] ^= is_it && fault == 2 ? 1 : 0;
     };
@@ -97,7 +97,7 @@ TEST_CASE("the sender hears of every pass, also of the last ones") {
     HostRig rig(4096);
     rig.wire.run(task_of({operation, Direction::in, 4096}, passes));
     const size_t before_the_first = 1 + std::min(passes, slot_count);
-    CHECK(rig.wire.counts[0].notes == before_the_first + passes);
+    CHECK(rig.wire.counts[0].control == before_the_first + passes);
 }
 
 TEST_CASE("a step ends when its time is up") {

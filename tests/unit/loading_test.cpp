@@ -20,10 +20,10 @@ TEST_CASE("which module is loaded, and why none is") {
         tree.ours->imports[symbol::register_client].reset();
         tree.mlx5 = tree.ours;
         CHECK(load_candidates(machine).size() == 1);
-        CHECK(ids(judge_disk(tree)) == Ids{"info modules-unseen"});
+        CHECK(ids(check_disk(tree)) == Ids{"info modules-unseen"});
         const ModuleChange refused{
             "peermem.ko", true, EINVAL, false, {"nvidia_peermem: disagrees about version of symbol x"}};
-        CHECK(ids(judge_absent_client(machine, {refused}, true)) ==
+        CHECK(ids(check_absent_client(machine, {refused}, true)) ==
               Ids{"error symbol-version-mismatch", "info modules-unseen"});
     }
     SECTION("a setting that means nothing stops only the choice between two modules") {
@@ -41,9 +41,9 @@ TEST_CASE("which module is loaded, and why none is") {
     }
     SECTION("a replaced provider needs a reload; without CRCs loading is not even tried") {
         machine.running.modules["nvidia"] = loaded("nvidia");
-        CHECK(judge_running(machine).empty());
+        CHECK(check_running(machine).empty());
         tree.gpu_provider->build_id = "2222";
-        CHECK(ids(judge_absent_client(machine, {}, true)) == Ids{"error reload-needed"});
+        CHECK(ids(check_absent_client(machine, {}, true)) == Ids{"error reload-needed"});
         CHECK(load_candidates(machine).size() == 1);
         tree.rdma_provider->exports[symbol::register_client].crc.reset();
         tree.ours = client_for(tree, "peermem.ko");
@@ -51,26 +51,26 @@ TEST_CASE("which module is loaded, and why none is") {
     }
     SECTION("the running mlx5_ib must be the provider's") {
         tree.mlx5 = module_file("mlx5_ib", "mlx5_ib.ko");
-        CHECK(judge_running(machine).empty());
+        CHECK(check_running(machine).empty());
         machine.running.modules["mlx5_ib"] = loaded("mlx5_ib");
-        CHECK(ids(judge_running(machine)) == Ids{"error ib-core-no-peer-api"});
+        CHECK(ids(check_running(machine)) == Ids{"error ib-core-no-peer-api"});
         tree.mlx5->imports[symbol::umem_get_peer] = Crc{1};
-        CHECK(judge_running(machine).empty());
+        CHECK(check_running(machine).empty());
     }
     SECTION("the kernel's refusals") {
-        CHECK(ids(judge_absent_client(machine, {{"peermem.ko", true, EINVAL}}, true)) ==
+        CHECK(ids(check_absent_client(machine, {{"peermem.ko", true, EINVAL}}, true)) ==
               Ids{"error peermem-not-loaded"});
-        CHECK(ids(judge_absent_client(machine, {{"peermem.ko", true, 0, true}}, true)) ==
+        CHECK(ids(check_absent_client(machine, {{"peermem.ko", true, 0, true}}, true)) ==
               Ids{"error peermem-deadlock"});
         machine.running.enforces_signatures = machine.platform.is_ubuntu = tree.ours->is_signed = true;
-        const auto findings = judge_absent_client(machine, {{"peermem.ko", true, EPERM}}, true);
+        const auto findings = check_absent_client(machine, {{"peermem.ko", true, EPERM}}, true);
         CHECK(ids(findings) == Ids{"error secure-boot-key"});
         CHECK(findings[0].fix.at(0).command == "sudo mokutil --import /var/lib/shim-signed/mok/MOK.der");
     }
     SECTION("a container without module files") {
         machine.tree.reset();
         machine.running_has_peer_api = false;
-        CHECK(ids(judge_absent_client(machine, {}, true)) == Ids{"error ib-core-no-peer-api"});
+        CHECK(ids(check_absent_client(machine, {}, true)) == Ids{"error ib-core-no-peer-api"});
     }
 }
 
@@ -94,7 +94,7 @@ TEST_CASE("the setting and the hold decide between two usable modules") {
 
 TEST_CASE("a newer kernel without a module is a warning on a machine that works") {
     Snapshot machine = healthy_machine();
-    const auto findings = [&] { return judge_check(machine, successful_run(machine)).findings; };
+    const auto findings = [&] { return diagnose(machine, successful_run(machine)).findings; };
     machine.next_tree = healthy_tree();
     CHECK(findings().empty());
     machine.next_tree->ours.reset();

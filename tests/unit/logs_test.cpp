@@ -38,8 +38,8 @@ std::vector<Case> all_cases() {
     return cases;
 }
 
-Sightings scan(const std::vector<std::string>& files, size_t piece = SIZE_MAX) {
-    Sightings log;
+LogSummary scan(const std::vector<std::string>& files, size_t piece = SIZE_MAX) {
+    LogSummary log;
     for (const std::string_view bytes : files) {
         Scanner scanner(log, "file" + std::to_string(log.files.size()));
         PlainText text([&](std::string_view plain) { scanner.add(plain); });
@@ -52,13 +52,13 @@ Sightings scan(const std::vector<std::string>& files, size_t piece = SIZE_MAX) {
     return log;
 }
 
-Findings judged(const Sightings& log) {
-    return judge_without_transfer(judge_logs(log, {}, false)).findings;
+Findings diagnosed(const LogSummary& log) {
+    return diagnose_findings(analyse_logs(log, {}, false)).findings;
 }
 
-std::string answer_of(const Sightings& log) {
+std::string answer_of(const LogSummary& log) {
     std::string answer;
-    for (const auto& finding : judged(log)) {
+    for (const auto& finding : diagnosed(log)) {
         answer += std::string(finding.follows ? "so " : "") + std::string(name_of(finding.severity)) + " " +
                   std::string(name_of(finding.id)) + " " + finding.subject + "\n";
     }
@@ -88,8 +88,8 @@ std::string gzipped(std::string text) {
 
 std::string utf16(const std::string& text, bool big_endian) {
     std::string wide = big_endian ? "\xfe\xff" : "\xff\xfe";
-    for (const char letter : text) {
-        wide += big_endian ? std::string{'\0', letter} : std::string{letter, '\0'};
+    for (const char character : text) {
+        wide += big_endian ? std::string{'\0', character} : std::string{character, '\0'};
     }
     return wide;
 }
@@ -122,8 +122,8 @@ const std::string flush = "NCCL WARN NET/IB : Got completion with error 5, opcod
 
 TEST_CASE("every log gives its finding first, and quotes it") {
     for (const auto& [answer, text] : all_cases()) {
-        const Sightings log = scan({text});
-        const Findings findings = judged(log);
+        const LogSummary log = scan({text});
+        const Findings findings = diagnosed(log);
         CAPTURE(text, answer_of(log));
         CHECK(is_recognised(log));
         if (answer == "healthy") {
@@ -152,7 +152,7 @@ TEST_CASE("every signature has a log") {
         all += replaced(text, "`", "'");
     }
     std::set<const Signature*> seen;
-    NeedleFinder().find(all, 0, all.size(), [&](const Signature& signature, size_t at) {
+    Prefilter().find(all, 0, all.size(), [&](const Signature& signature, size_t at) {
         if (match(signature, std::string_view(all).substr(at))) {
             seen.insert(&signature);
         }
@@ -160,7 +160,7 @@ TEST_CASE("every signature has a log") {
     for (const auto& signature : signatures()) {
         CAPTURE(signature.pattern);
         // lspci's text has tests of its own.
-        CHECK((seen.contains(&signature) || signature.sign == Sign::lspci));
+        CHECK((seen.contains(&signature) || signature.event == LogEvent::lspci));
     }
 }
 
@@ -169,14 +169,14 @@ TEST_CASE("a message is found once and at its line, wherever the blocks end") {
     for (int round = 0; round < 40; ++round) {
         std::string text;
         uint64_t line = 1;
-        const size_t place = (round % 2 == 0 ? 64 << 10 : 128 << 10) - 100 + random() % 200;
-        for (; text.size() + 90 < place; ++line) {
+        const size_t position = (round % 2 == 0 ? 64 << 10 : 128 << 10) - 100 + random() % 200;
+        for (; text.size() + 90 < position; ++line) {
             text += std::string(random() % 80, 'x') + "\r\n";
         }
-        text += std::string(place - text.size(), ' ') + "\x1b[31m" + flush + std::string(80 << 10, 'y');
-        const Sightings log = scan({text}, 1 + random() % (round % 4 < 2 ? 200 : 20000));
-        REQUIRE(log.of(Sign::completion).count == 1);
-        REQUIRE(log.first(Sign::completion)->line == line);
+        text += std::string(position - text.size(), ' ') + "\x1b[31m" + flush + std::string(80 << 10, 'y');
+        const LogSummary log = scan({text}, 1 + random() % (round % 4 < 2 ? 200 : 20000));
+        REQUIRE(log.of(LogEvent::completion).count == 1);
+        REQUIRE(log.first(LogEvent::completion)->line == line);
     }
 }
 
@@ -186,13 +186,13 @@ TEST_CASE("the cause in one file outranks what follows in others") {
         return "[Rank " + std::to_string(rank) +
                "] Watchdog caught collective operation timeout: WorkNCCL(SeqNum=" + std::to_string(sequence) + ", Op\n";
     };
-    const Sightings log = scan({flush + timeout(0, 7), "\n\n" + blocked + flush});
+    const LogSummary log = scan({flush + timeout(0, 7), "\n\n" + blocked + flush});
     CHECK(answer_of(log) ==
           "error p2p-path-blocked GPUDirect\nso error collective-timeout NCCL\nso error flush-secondary-error RDMA\n");
-    CHECK(judged(log)[0].evidence ==
+    CHECK(diagnosed(log)[0].evidence ==
           std::vector<std::string>{"file1:3: " + std::string(trim(blocked)),
                                    "status 4 with vendor code 0x51, which NCCL prints as 81"});
-    CHECK(judged(scan({" Failed status 12: wr_id 0 syndrom 0x81"}))[0].evidence.back() ==
+    CHECK(diagnosed(scan({" Failed status 12: wr_id 0 syndrom 0x81"}))[0].evidence.back() ==
           "status 12 with vendor code 0x81, which NCCL prints as 129");
 
     CHECK(answer_of(scan({timeout(0, 7), timeout(1, 7), timeout(3, 7)})) == "error collective-timeout rank 2\n");

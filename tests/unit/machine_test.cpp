@@ -104,10 +104,10 @@ TEST_CASE("links in a copied tree stay inside it") {
     const fs::path file = root.write("usr/lib/modules/old/extra/ib_core.ko", "");
     fs::create_directories(root.path() / "usr/lib/modules/new/weak-updates");
     fs::create_symlink("/usr/lib", root.path() / "lib");
-    const fs::path folder = root.path() / "lib/modules/new/weak-updates";
+    const fs::path directory = root.path() / "lib/modules/new/weak-updates";
     const auto resolved = [&](const char* name, const char* target) {
         fs::create_symlink(target, root.path() / "usr/lib/modules/new/weak-updates" / name);
-        return followed_within(root.path(), folder / name);
+        return followed_within(root.path(), directory / name);
     };
     CHECK(resolved("absolute", "/lib/modules/old/extra/ib_core.ko") == file);
     CHECK(resolved("relative", "../.././old/extra/ib_core.ko") == file);
@@ -121,12 +121,12 @@ TEST_CASE("a counter counts errors only if a word of its name says so") {
     const std::map<std::string, uint64_t> errors{{"VL15_dropped", 1},     {"local_ack_timeout_err", 1},
                                                  {"np_cnp_sent", 1},      {"out_of_sequence", 1},
                                                  {"roce_adp_retrans", 1}, {"symbol_error", 1}};
-    const std::string folder = "sys/class/infiniband/mlx5_0/ports/1/hw_counters/";
+    const std::string directory = "sys/class/infiniband/mlx5_0/ports/1/hw_counters/";
     for (const auto& entry : errors) {
-        root.write(folder + entry.first, "1\n");
+        root.write(directory + entry.first, "1\n");
     }
     for (const char* name : {"ack_deferred", "bytes_transferred", "rx_write_requests"}) {
-        root.write(folder + name, "1\n");
+        root.write(directory + name, "1\n");
     }
     CHECK(read_error_counters(root.path(), "mlx5_0", 1) == errors);
 }

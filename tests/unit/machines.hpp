@@ -111,7 +111,7 @@ inline Snapshot healthy_machine(int pairs = 1) {
     machine.running.release = "6.8.0";
     machine.running.modules[client_module] = loaded(client_module, "peermem-0.1.0");
     machine.running.memory_peers = {"nv_mem"};
-    machine.gpus.state = machine.ports.state = SurveyState::answered;
+    machine.gpus.state = machine.ports.state = ProbeState::answered;
     std::vector<PciFunction> functions;
     for (int i = 0; i < pairs; ++i) {
         add_switch(functions, i + 1);
@@ -132,10 +132,10 @@ inline Outcome passed(double gbps = 1, double seconds = 1) {
 }
 
 inline void pass_all(Run& run) {
-    for (const auto* jobs : {&run.plan.controls, &run.plan.proofs}) {
-        for (const auto& job : *jobs) {
-            for (const auto& step : run.plan.load_of(job).steps) {
-                run.transfers.push_back({passed(), job, step});
+    for (const auto* specs : {&run.plan.controls, &run.plan.proofs}) {
+        for (const auto& spec : *specs) {
+            for (const auto& step : run.plan.load_of(spec).steps) {
+                run.transfers.push_back({passed(), spec, step});
             }
         }
     }
@@ -150,22 +150,22 @@ inline Run successful_run(const Snapshot& machine, const CheckOptions& options =
 }
 
 // The job ends at its first transfer.
-inline TransferResult& fail_job(Run& run, const Job& job, const Outcome& outcome) {
-    std::erase_if(run.transfers, [&](const TransferResult& result) { return result.job == job; });
-    return run.transfers.emplace_back(TransferResult{outcome, job, run.plan.load_of(job).steps[0]});
+inline TransferResult& fail_transfer(Run& run, const TransferSpec& spec, const Outcome& outcome) {
+    std::erase_if(run.transfers, [&](const TransferResult& result) { return result.spec == spec; });
+    return run.transfers.emplace_back(TransferResult{outcome, spec, run.plan.load_of(spec).steps[0]});
 }
 
 inline Run failing_run(const Snapshot& machine, Status status, Stage stage, int error_number = 0) {
     Run run = successful_run(machine);
-    fail_job(run, Job(run.transfers.back().job), {status, stage, error_number, "why"});
+    fail_transfer(run, TransferSpec(run.transfers.back().spec), {status, stage, error_number, "why"});
     return run;
 }
 
 // The verdict and exit code, then the findings in their order.
 inline Ids outcome(const Snapshot& machine, const Run& run) {
-    const Judgement judgement = judge_check(machine, run);
-    Ids lines{fmt::format("{} {}", name_of(judgement.verdict), static_cast<int>(judgement.exit_code))};
-    for (const auto& finding : judgement.findings) {
+    const Diagnosis diagnosis = diagnose(machine, run);
+    Ids lines{fmt::format("{} {}", name_of(diagnosis.verdict), static_cast<int>(diagnosis.exit_code))};
+    for (const auto& finding : diagnosis.findings) {
         lines.push_back(
             fmt::format("{}{} {}", finding.follows ? "so " : "", name_of(finding.severity), name_of(finding.id)));
     }

@@ -206,6 +206,6 @@ TEST_CASE("what is no module comes back with its problem") {
     CHECK(read_module(scratch.write("object.ko", ElfWriter().finish())).problem == "it is not a kernel module");
     REQUIRE(mkfifo((scratch.path() / "fifo.ko").c_str(), 0600) == 0);
     CHECK(read_module(scratch.path() / "fifo.ko").readability == Readability::damaged);
-    fs::resize_file(scratch.write("huge.ko", ""), largest_module + 1);
+    fs::resize_file(scratch.write("huge.ko", ""), max_module_bytes + 1);
     CHECK(read_module(scratch.path() / "huge.ko").problem.starts_with("the limit is 1 GiB"));
 }

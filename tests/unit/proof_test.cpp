@@ -47,12 +47,12 @@ public:
 
     [[nodiscard]] bool must_stop() const override { return is_stopped; }
 
-    std::vector<TransferResult> transfer(const Job& job, const Workload& workload) override {
-        events.emplace_back(name_of(job.path));
+    std::vector<TransferResult> transfer(const TransferSpec& spec, const Workload& workload) override {
+        events.emplace_back(name_of(spec.path));
         std::vector<TransferResult> results;
-        const Outcome result = job.path == Path::peer_memory && !is_loaded() ? refused : answer(job);
+        const Outcome result = spec.path == Path::peer_memory && !is_loaded() ? refused : answer(spec);
         for (size_t step = 0; step < (result.is_ok() ? workload.steps.size() : 1); ++step) {
-            results.push_back({result, job, workload.steps[step]});
+            results.push_back({result, spec, workload.steps[step]});
         }
         return results;
     }
@@ -76,12 +76,12 @@ public:
     }
 
     void answer_on(Path path, const Outcome& result) {
-        answer = [=](const Job& job) { return job.path == path ? result : passed(); };
+        answer = [=](const TransferSpec& spec) { return spec.path == path ? result : passed(); };
     }
 
     Scratch root;
     Snapshot hardware;
-    std::function<Outcome(const Job&)> answer = [](const Job&) { return passed(); };
+    std::function<Outcome(const TransferSpec&)> answer = [](const TransferSpec&) { return passed(); };
     bool is_stopped = false;
     int load_error = 0;
     Ids events;
@@ -91,7 +91,7 @@ public:
 Run between_two(const Snapshot& machine) {
     Run run;
     run.measures = true;
-    run.far = FarMachine{"node1", machine, std::string(version)};
+    run.remote = RemoteMachine{"node1", machine, std::string(version)};
     const Rails rails = rails_of(machine, {});
     run.plan = plan_transfer(rails, &rails, {{Path::peer_memory}, {Allocation::plain}, std::nullopt});
     pass_all(run);
@@ -109,7 +109,7 @@ TEST_CASE("a proof that passes leaves the module loaded, and nothing remembered"
 
 TEST_CASE("a proof that fails is reported by every later check, until that pair passes") {
     FakeMachine machine(2);
-    machine.answer = [](const Job& job) { return job.near.gpu == at("29:00.0") ? wrong_bytes : passed(); };
+    machine.answer = [](const TransferSpec& spec) { return spec.local.gpu == at("29:00.0") ? wrong_bytes : passed(); };
     SECTION("our own load is taken back") {
         CHECK(machine.check() == Ids{"faulty 1", "error data-mismatch"});
         CHECK(machine.events.back() == "unload after remembering");
@@ -120,7 +120,7 @@ TEST_CASE("a proof that fails is reported by every later check, until that pair 
         CHECK(machine.check() == Ids{"faulty 1", "error data-mismatch"});
         CHECK(machine.is_loaded());
         CHECK(machine.check(passively()) == Ids{"faulty 1", "error proof-failed"});
-        CHECK(contains(to_prometheus({judge_check(machine.observe(), machine.last_run), {}}),
+        CHECK(contains(to_prometheus({diagnose(machine.observe(), machine.last_run), {}}),
                        R"(peermem_finding{id="proof-failed",severity="error",subject="0000:29:00.0/mlx5_0"} 1)"));
     }
     CHECK(machine.is_on_hold());
@@ -154,7 +154,9 @@ TEST_CASE("a proof that is not finished blames nothing, and leaves the state as 
         machine.answer_on(Path::peer_memory, {Status::unavailable, Stage::allocate, ENOMEM});
     }
     SECTION("an exception") {
-        machine.answer = [](const Job& job) { return job.path == Path::host ? passed() : throw std::bad_alloc(); };
+        machine.answer = [](const TransferSpec& spec) {
+            return spec.path == Path::host ? passed() : throw std::bad_alloc();
+        };
     }
     CHECK(machine.check() == (failed_before ? Ids{"faulty 1", "error proof-failed", "warning path-unproven"}
                                             : Ids{"unproven 3", "warning path-unproven"}));
@@ -214,9 +216,9 @@ TEST_CASE("of two machines, each remembers only its own failure") {
     const Snapshot machine = healthy_machine();
     const auto remembering = [&](Where where) {
         Run run = between_two(machine);
-        fail_job(run, run.plan.proofs[0], wrong_bytes).where = where;
+        fail_transfer(run, run.plan.proofs[0], wrong_bytes).where = where;
         return std::pair(proof_update(machine, run).failed.size(),
-                         proof_update(machine, run.seen_from_afar()).failed.size());
+                         proof_update(machine, run.remote_view()).failed.size());
     };
     using Counts = std::pair<size_t, size_t>;
     CHECK(remembering(Where::here) == Counts{1, 0});
@@ -231,9 +233,9 @@ TEST_CASE("a link that went down is the cause, and no machine's failure") {
     const Snapshot machine = healthy_machine();
     Run run = between_two(machine);
     run.transfers.clear();
-    fail_job(run, run.plan.controls[0], {Status::failed, Stage::transfer, 0, "", 0, 0, 0, 2});
-    run.counters = {{run.plan.controls[0].near, {{"link_downed", {0, 1}}}}};
-    blame_links_that_went_down(run);
+    fail_transfer(run, run.plan.controls[0], {Status::failed, Stage::transfer, 0, "", 0, 0, 0, 2});
+    run.counters = {{run.plan.controls[0].local, {{"link_downed", {0, 1}}}}};
+    attribute_to_lost_links(run);
     CHECK(outcome(machine, run) == Ids{"faulty 1", "error link-errors", "so error roce-unreachable"});
     CHECK(proof_update(machine, run).empty());
 }
@@ -241,10 +243,10 @@ TEST_CASE("a link that went down is the cause, and no machine's failure") {
 TEST_CASE("a transfer to this very machine is a loopback, and a busy GPU there needs --far-gpu") {
     const Snapshot machine = healthy_machine();
     Run run = between_two(machine);
-    const auto text = [&] { return to_text({judge_check(machine, run), CheckDetails{machine, run}}); };
+    const auto text = [&] { return to_text({diagnose(machine, run), CheckDetails{machine, run}}); };
     CHECK_FALSE(contains(text(), "loopback"));
-    run.far->is_this_machine = true;
-    run.far->busy = machine.gpus.items;
+    run.remote->is_this_machine = true;
+    run.remote->busy = machine.gpus.items;
     CHECK(contains(text(), "loopback"));
     CHECK(contains(text(), "--far-gpu 0000:19:00.0"));
 }
@@ -263,7 +265,7 @@ TEST_CASE("the record is for all to read, and one that cannot be read is still a
     CHECK(machine.check(passively()) == Ids{"faulty 1", "error proof-failed"});
     machine.root.write("var/lib/peermem/failed-proofs", R"({"version": 1, "failures": [{"gpu": "0000:19:00.0",
         "nic": "mlx5_0", "path": "a-later-path", "cause": "a-later-id", "detail": "why", "time": 86400, "more": 1}]})");
-    CHECK(judge_failed_proofs(machine.observe(), {}).at(0).evidence == Ids{"a-later-id at 1970-01-02 00:00 UTC: why"});
+    CHECK(check_failed_proofs(machine.observe(), {}).at(0).evidence == Ids{"a-later-id at 1970-01-02 00:00 UTC: why"});
     machine.hardware.gpus.items[0].address = at("99:00.0");
-    CHECK(judge_failed_proofs(machine.observe(), {}).empty());
+    CHECK(check_failed_proofs(machine.observe(), {}).empty());
 }

@@ -59,8 +59,8 @@ TEST_CASE("table arithmetic holds for any range, mapping and kernel page size") 
     std::mt19937_64 random(page);
     for (int round = 0; round < 3000; ++round) {
         const u64 size = 1 + random() % (u64{1} << random() % 33);
-        const u64 near = std::array{gib, random() >> 17, UINT64_MAX - size - 2 * gpu_page}[random() % 3];
-        const u64 address = near - random() % (u64{1} << random() % 29);
+        const u64 local = std::array{gib, random() >> 17, UINT64_MAX - size - 2 * gpu_page}[random() % 3];
+        const u64 address = local - random() % (u64{1} << random() % 29);
         CAPTURE(page, address, size);
 
         peermem_range range{};

@@ -35,30 +35,31 @@ Snapshot spark() {
     return machine;
 }
 
-Run between(const Snapshot& near, const Snapshot& far, std::vector<Path> paths) {
+Run between(const Snapshot& local, const Snapshot& remote, std::vector<Path> paths) {
     Run run;
     run.measures = true;
-    const Rails far_rails = rails_of(far, {});
-    run.plan = plan_transfer(rails_of(near, {}), &far_rails, {std::move(paths), {Allocation::plain}, MeasureOptions()});
-    run.far = {"peer", far, std::string(version)};
+    const Rails remote_rails = rails_of(remote, {});
+    run.plan =
+        plan_transfer(rails_of(local, {}), &remote_rails, {std::move(paths), {Allocation::plain}, MeasureOptions()});
+    run.remote = {"peer", remote, std::string(version)};
     pass_all(run);
     return run;
 }
 
 // The lanes run at once, between two such machines.
-Ids judged(const Snapshot& machine, const std::vector<double>& rates,
-           const std::function<void(TransferResult&)>& change = {}) {
+Ids diagnosed(const Snapshot& machine, const std::vector<double>& rates,
+              const std::function<void(TransferResult&)>& change = {}) {
     const auto rails = rails_of(machine, {}).rails;
     std::vector<TransferResult> results;
     for (size_t i = 0; i < rates.size(); ++i) {
         const Path path = machine.platform.gb10 ? Path::pinned_host : Path::peer_memory;
         results.push_back(
-            {passed(rates[i]), {path, rails.at(i).place, rails.at(i).place}, {Operation::write, Direction::out}});
+            {passed(rates[i]), {path, rails.at(i).device, rails.at(i).device}, {Operation::write, Direction::out}});
         if (change) {
             change(results.back());
         }
     }
-    return ids(judge_rates(machine, &machine, results));
+    return ids(check_rates(machine, &machine, results));
 }
 
 Rail rail(const std::string& nic, std::vector<std::string> subnets) {
@@ -72,79 +73,80 @@ const Ids low{"warning bandwidth-low"};
 TEST_CASE("published healthy rates give no finding") {
     for (const bool is_ethernet : {false, true}) {
         for (const double gbps : {392.0, 380.0, 360.0, 46 * 8.0, 48 * 8.0}) {
-            CHECK(judged(server(400, is_ethernet), {gbps}).empty());
+            CHECK(diagnosed(server(400, is_ethernet), {gbps}).empty());
         }
         Snapshot a100 = server(200, is_ethernet);
         set_links(a100, {4, 16}, {4, 16});
-        CHECK(judged(a100, {180}).empty());
+        CHECK(diagnosed(a100, {180}).empty());
     }
     const double nccl_pass_mark = 21.875 * 8 / 2;
     for (const auto& rates : std::vector<std::vector<double>>{
              {111.7}, {109}, {92.57, 97.28}, {nccl_pass_mark, nccl_pass_mark}, {112, 78}}) {
-        CHECK(judged(spark(), rates).empty());
+        CHECK(diagnosed(spark(), rates).empty());
     }
 }
 
 TEST_CASE("published faulty rates give their finding") {
     const Ids capped{"warning gb10-nic-tx-capped", "warning bandwidth-low"};
-    CHECK(judged(spark(), {13.5}) == capped);
-    CHECK(judged(spark(), {111, 13.5}) == capped);
-    CHECK(judged(spark(), {2.8 * 8}) == low);
+    CHECK(diagnosed(spark(), {13.5}) == capped);
+    CHECK(diagnosed(spark(), {111, 13.5}) == capped);
+    CHECK(diagnosed(spark(), {2.8 * 8}) == low);
     Snapshot two_lanes = spark();
     change_pci(two_lanes, "2a:00.0", [](PciFunction& it) { it.link_now = it.link_capable = {5, 2}; });
     change_pci(two_lanes, "1a:00.0", [](PciFunction& it) { it.link_now = it.link_capable = {5, 2}; });
-    CHECK(judged(two_lanes, {56}) == low);
-    CHECK(judged(server(400), {13.5}) == low);
+    CHECK(diagnosed(two_lanes, {56}) == low);
+    CHECK(diagnosed(server(400), {13.5}) == low);
     Snapshot narrow = server(400);
     set_links(narrow, {5, 8}, {5, 16});
-    CHECK(judged(narrow, {220}) == low);
+    CHECK(diagnosed(narrow, {220}) == low);
 
     Snapshot two_sockets = server(200, false, 2);
     std::swap(two_sockets.devices.rdma[0].pci, two_sockets.devices.rdma[1].pci);
-    const auto crossed = [&](TransferResult& result) { result.job.near.gpu = two_sockets.gpus.items[1].address; };
-    CHECK(judged(two_sockets, {11 * 8}, crossed) == Ids{"info bandwidth-low"});
+    const auto crossed = [&](TransferResult& result) { result.spec.local.gpu = two_sockets.gpus.items[1].address; };
+    CHECK(diagnosed(two_sockets, {11 * 8}, crossed) == Ids{"info bandwidth-low"});
 }
 
 TEST_CASE("a rate that the link did not decide is not judged") {
     Snapshot machine = server(400);
-    CHECK(judged(machine, {9}, [](auto& result) { result.step.size = 4096; }).empty());
-    CHECK(judged(machine, {9}, [](auto& result) { result.pattern_share = 0.95; }).empty());
-    CHECK(judged(machine, {9}, [](auto& result) { result.step.latency = true; }).empty());
-    CHECK(judged(machine, {300}, [](auto& result) { result.wire = WireSettings{0, 256}; }).size() == 1);
-    CHECK(judged(machine, {310}, [](auto& result) { result.wire = WireSettings{0, 256}; }).empty());
+    CHECK(diagnosed(machine, {9}, [](auto& result) { result.step.size = 4096; }).empty());
+    CHECK(diagnosed(machine, {9}, [](auto& result) { result.pattern_share = 0.95; }).empty());
+    CHECK(diagnosed(machine, {9}, [](auto& result) { result.step.latency = true; }).empty());
+    CHECK(diagnosed(machine, {300}, [](auto& result) { result.wire = WireSettings{0, 256}; }).size() == 1);
+    CHECK(diagnosed(machine, {310}, [](auto& result) { result.wire = WireSettings{0, 256}; }).empty());
     machine.devices.rdma[0].pci.reset();
-    CHECK(judged(machine, {0.1}).empty());
+    CHECK(diagnosed(machine, {0.1}).empty());
 }
 
 TEST_CASE("both halves of a Spark's port run, and share it") {
     const Run run = between(spark(), spark(), TransferChoice().paths);
     REQUIRE(run.plan.batches().size() == 1);
     CHECK(run.plan.batches()[0].size() == 2);
-    const Expectation wanted = expectations(spark(), run.far_snapshot(), run.transfers).back();
+    const Expectation wanted = expectations(spark(), run.remote_snapshot(), run.transfers).back();
     CHECK(std::tuple(std::lround(wanted.gbps), wanted.limited_by) ==
           std::tuple(98, "the 200 Gb/s port of the far machine, shared by 2"));
 }
 
 TEST_CASE("rails are matched by subnet, and on a routed fabric by name") {
-    const std::vector near{rail("a", {"1"}), rail("b", {"2"}), rail("c", {"3"})};
-    CHECK(match_rails(near, {rail("a", {"2"}), rail("b", {"1"}), rail("c", {"9"})}, Sharing::allowed) ==
+    const std::vector local{rail("a", {"1"}), rail("b", {"2"}), rail("c", {"3"})};
+    CHECK(match_rails(local, {rail("a", {"2"}), rail("b", {"1"}), rail("c", {"9"})}, Sharing::allowed) ==
           Partners{1, 0, {}});
-    CHECK(match_rails(near, {rail("x", {"7"}), rail("a", {"8"})}, Sharing::never) == Partners{1, 0, {}});
-    CHECK(match_rails(near, {rail("x", {"7"}), rail("a", {"8"})}, Sharing::allowed) == Partners{1, 0, 0});
-    CHECK(match_rails(near, {Rail()}, Sharing::allowed) == Partners(3));
+    CHECK(match_rails(local, {rail("x", {"7"}), rail("a", {"8"})}, Sharing::never) == Partners{1, 0, {}});
+    CHECK(match_rails(local, {rail("x", {"7"}), rail("a", {"8"})}, Sharing::allowed) == Partners{1, 0, 0});
+    CHECK(match_rails(local, {Rail()}, Sharing::allowed) == Partners(3));
 }
 
 TEST_CASE("a transfer between two machines names the one at fault") {
-    Snapshot near = healthy_machine();
-    near.devices.rdma[0].pci.reset();
-    Snapshot far = near;
+    Snapshot local = healthy_machine();
+    local.devices.rdma[0].pci.reset();
+    Snapshot remote = local;
     const auto first_finding = [&](Path path, Outcome failure, Where where, int status = 0) {
-        Run run = between(near, far, {Path::peer_memory, Path::host});
+        Run run = between(local, remote, {Path::peer_memory, Path::host});
         failure.completion_status = status;
-        TransferResult& result = fail_job(run, path == Path::host ? run.plan.controls[0] : run.plan.proofs[0], failure);
+        TransferResult& result =
+            fail_transfer(run, path == Path::host ? run.plan.controls[0] : run.plan.proofs[0], failure);
         result.where = where;
         result.wire = WireSettings{0, 4096};
-        const Finding found = judge_check(near, run).findings.at(0);
+        const Finding found = diagnose(local, run).findings.at(0);
         return fmt::format("{} {} {}", name_of(found.severity), name_of(found.id), found.subject);
     };
     Outcome dead{Status::failed, Stage::transfer};
@@ -153,35 +155,35 @@ TEST_CASE("a transfer between two machines names the one at fault") {
     CHECK(first_finding(Path::peer_memory, dead, Where::here, 10) == "error p2p-path-blocked 0000:19:00.0/mlx5_0");
     CHECK(first_finding(Path::peer_memory, dead, Where::network, 12) == "error roce-unreachable 0000:19:00.0/mlx5_0");
     CHECK(first_finding(Path::host, dead, Where::network, 12) == "error roce-unreachable mlx5_0");
-    dead.greeted = true;
+    dead.handshake_done = true;
     CHECK(first_finding(Path::host, dead, Where::network, 12) == "error mtu-mismatch mlx5_0");
 
-    Run run = between(near, far, {Path::peer_memory});
-    CHECK(outcome(near, run) == Ids{"gpudirect 0"});
+    Run run = between(local, remote, {Path::peer_memory});
+    CHECK(outcome(local, run) == Ids{"gpudirect 0"});
     Run stalled = run;
     stalled.transfers.back().status = Status::timeout;
     stalled.transfers.back().stage = Stage::transfer;
     stalled.transfers.back().where = Where::unknown;
-    CHECK(outcome(near, stalled) == Ids{"faulty 1", "error roce-unreachable"});
+    CHECK(outcome(local, stalled) == Ids{"faulty 1", "error roce-unreachable"});
     for (auto& result : run.transfers) {
         result.seconds = 0.06;
     }
     run.transfers.back().seconds = 0.6;
-    CHECK(outcome(near, run) == Ids{"gpudirect 0"});
+    CHECK(outcome(local, run) == Ids{"gpudirect 0"});
     for (auto& result : run.transfers) {
         result.seconds *= 10;
     }
-    run.counters = {{run.plan.controls[0].near, {{"symbol_error", {3, 4}}, {"out_of_sequence", {0, 9}}}}};
-    CHECK(outcome(near, run) == Ids{"gpudirect 0", "warning link-errors", "warning rates-unequal"});
+    run.counters = {{run.plan.controls[0].local, {{"symbol_error", {3, 4}}, {"out_of_sequence", {0, 9}}}}};
+    CHECK(outcome(local, run) == Ids{"gpudirect 0", "warning link-errors", "warning rates-unequal"});
     run.counters[0].values.erase("symbol_error");
-    run.far->trouble = "ssh exited";
+    run.remote->problem = "ssh exited";
     run.options.policy.ignored = {{Id::peer_unreachable}};
-    CHECK(outcome(near, run) == Ids{"unproven 3", "warning rates-unequal"});
+    CHECK(outcome(local, run) == Ids{"unproven 3", "warning rates-unequal"});
 
-    far.running.release = "6.9.0";
-    far.job.variables["NCCL_IB_TC"] = {"106", "the environment"};
-    CHECK(outcome(near, between(near, far, {Path::peer_memory})) ==
+    remote.running.release = "6.9.0";
+    remote.job.variables["NCCL_IB_TC"] = {"106", "the environment"};
+    CHECK(outcome(local, between(local, remote, {Path::peer_memory})) ==
           Ids{"gpudirect 0", "warning hosts-differ", "info hosts-differ"});
-    CHECK(preferences_on(far, {}).traffic_class == 106);
-    CHECK(preferences_on(far, {{}, {}, {}, {}, 7}).traffic_class == 7);
+    CHECK(preferences_on(remote, {}).traffic_class == 106);
+    CHECK(preferences_on(remote, {{}, {}, {}, {}, 7}).traffic_class == 7);
 }

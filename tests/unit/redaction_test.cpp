@@ -30,7 +30,7 @@ TEST_CASE("text loses its addresses, hosts, private paths and tokens, and keeps 
 
 TEST_CASE("no address survives, wherever it stands in a line") {
     std::mt19937 random(21);
-    const auto one_of = [&](std::string_view letters) { return letters[random() % letters.size()]; };
+    const auto one_of = [&](std::string_view characters) { return characters[random() % characters.size()]; };
     for (int round = 0; round < 500; ++round) {
         const std::string telling = std::to_string(200 + random() % 50);
         const std::string address = round % 2 == 0 ? fmt::format("10.{}.{}.{}", random() % 9, telling, random() % 9)
@@ -67,9 +67,9 @@ TEST_CASE("a snapshot names no folder of a user's, and no address that ends in z
 TEST_CASE("Markdown has the findings that its verdict came from, under other names") {
     Snapshot machine = healthy_machine();
     Run run = successful_run(machine);
-    run.far = FarMachine{"node1"};
-    run.far->trouble = "ssh: connect to host bastion9: No route to host";
-    const auto markdown = [&] { return to_redacted_markdown({judge_check(machine, run), CheckDetails{machine, run}}); };
+    run.remote = RemoteMachine{"node1"};
+    run.remote->problem = "ssh: connect to host bastion9: No route to host";
+    const auto markdown = [&] { return to_redacted_markdown({diagnose(machine, run), CheckDetails{machine, run}}); };
     CHECK(contains(markdown(), "error: peer-unreachable (peer)"));
     CHECK_FALSE(contains_any(markdown(), {"node1", "bastion9"}));
 

@@ -11,7 +11,7 @@ using namespace peermem;
 namespace {
 
 Report report_of(const Snapshot& machine, const Run& run) {
-    return {judge_check(machine, run), CheckDetails{machine, run}};
+    return {diagnose(machine, run), CheckDetails{machine, run}};
 }
 
 }  // namespace
@@ -32,7 +32,7 @@ TEST_CASE("text from the machine stays text") {
     Run run = failing_run(machine, Status::failed, Stage::transfer);
     run.transfers.back().detail = hostile;
 
-    const auto is_plain = [](char letter) { return letter == '\n' || (letter >= ' ' && letter <= '~'); };
+    const auto is_plain = [](char character) { return character == '\n' || (character >= ' ' && character <= '~'); };
     for (const std::string& output : {to_text(report_of(machine, run)), to_json(report_of(machine, run))}) {
         CHECK(std::all_of(output.begin(), output.end(), is_plain));
         CHECK_FALSE(contains(output, "\nVerdict: gpudirect"));

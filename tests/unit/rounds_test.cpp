@@ -60,8 +60,8 @@ size_t reads_of(Board& board, uint32_t rank, ClusterRun& run) {
     Member self{{std::to_string(rank), {}}};
     self.rails = {{{"mlx5_0", 1, std::nullopt}, {}, rank % 2 == 0}};
     self.expected_gbps = {0};
-    play_rounds(run, {self, Allocation::plain, MeasureOptions(), {no_worker}}, exchange,
-                Deadline(std::chrono::minutes(1)));
+    run_rounds(run, {self, Allocation::plain, MeasureOptions(), {no_worker}}, exchange,
+               Deadline(std::chrono::minutes(1)));
     return exchange.reads;
 }
 

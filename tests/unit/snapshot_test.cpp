@@ -10,7 +10,7 @@
 using namespace peermem;
 
 TEST_CASE("a snapshot of format 1 opens whole") {
-    const std::string stored = read_file("tests/released/snapshot.json", largest_snapshot);
+    const std::string stored = read_file("tests/released/snapshot.json", max_snapshot_bytes);
     const Snapshot machine = parse_snapshot(stored);
     const auto before = nlohmann::json::parse(stored).at("machine").flatten();
     const auto after = nlohmann::json::parse(snapshot_text(machine)).at("machine").flatten();

@@ -18,7 +18,7 @@ Gid gid(uint8_t index, GidKind kind, const char* address) {
     return {index, kind, IpAddress::parse(address).value()};
 }
 
-Card card_with(std::vector<Gid> gids, uint16_t mtu = 4096, std::vector<uint16_t> pkeys = {0xffff}) {
+ConnectionInfo card_with(std::vector<Gid> gids, uint16_t mtu = 4096, std::vector<uint16_t> pkeys = {0xffff}) {
     return {true, true, 0, mtu, std::move(gids), std::move(pkeys), 1, 0, {{}}, 4096, 1, {}, {}};
 }
 
@@ -30,7 +30,8 @@ WorkerLink scripted(const std::string& lines, const std::string& then,
 
 TransferResult last_result(const std::string& lines, const std::string& then) {
     WorkerLink worker = scripted(lines, then);
-    return run_jobs({Job()}, quick_proof(), {worker}, nullptr, Deadline(then == "sleep 60" ? 2s : 60s)).back();
+    return run_transfers({TransferSpec()}, quick_proof(), {worker}, nullptr, Deadline(then == "sleep 60" ? 2s : 60s))
+        .back();
 }
 
 }  // namespace
@@ -58,26 +59,26 @@ TEST_CASE("only a full member's P_Key is chosen") {
 }
 
 TEST_CASE("two ends agree on GIDs of one subnet, the smaller MTU and a common partition") {
-    Card one = card_with({gid(0, GidKind::roce_v2, "fe80::1"), gid(3, GidKind::roce_v2, "::ffff:10.1.0.1"),
-                          gid(5, GidKind::roce_v2, "::ffff:10.2.0.1")},
-                         4096, {0x7fff, 0x8001, 0x8002});
-    Card other = card_with({gid(1, GidKind::roce_v1, "::ffff:10.2.0.2"), gid(2, GidKind::roce_v2, "::ffff:10.2.0.2"),
-                            gid(7, GidKind::roce_v2, "fe80::2")},
-                           1024, {0x8002, 0x7fff, 0x0001});
-    const Agreement agreed = agree(one, other);
+    ConnectionInfo one = card_with({gid(0, GidKind::roce_v2, "fe80::1"), gid(3, GidKind::roce_v2, "::ffff:10.1.0.1"),
+                                    gid(5, GidKind::roce_v2, "::ffff:10.2.0.1")},
+                                   4096, {0x7fff, 0x8001, 0x8002});
+    ConnectionInfo other = card_with({gid(1, GidKind::roce_v1, "::ffff:10.2.0.2"),
+                                      gid(2, GidKind::roce_v2, "::ffff:10.2.0.2"), gid(7, GidKind::roce_v2, "fe80::2")},
+                                     1024, {0x8002, 0x7fff, 0x0001});
+    const Negotiation agreed = negotiate(one, other);
     REQUIRE(agreed.obstacle.empty());
     CHECK(std::tuple(agreed.first.gid_index, agreed.first.pkey_index, agreed.first.mtu) == std::tuple(5, 2, 1024));
     CHECK(std::tuple(agreed.second.gid_index, agreed.second.pkey_index, agreed.second.mtu) == std::tuple(2, 0, 1024));
-    CHECK(agreed.second.far_gid.text() == "10.2.0.1");
+    CHECK(agreed.second.remote_gid.text() == "10.2.0.1");
 
     narrow(one, {0, 512, 2, {}, {}});
-    CHECK(std::tuple(agree(one, other).second.gid_index, agree(one, other).first.mtu) == std::tuple(7, 512));
+    CHECK(std::tuple(negotiate(one, other).second.gid_index, negotiate(one, other).first.mtu) == std::tuple(7, 512));
     narrow(other, {{}, {}, 1, {}, {}});
-    CHECK(contains(agree(one, other).obstacle, "partition"));
+    CHECK(contains(negotiate(one, other).obstacle, "partition"));
     narrow(one, {9, {}, {}, {}, {}});
-    CHECK(contains(agree(one, one).obstacle, "empty"));
+    CHECK(contains(negotiate(one, one).obstacle, "empty"));
     other.is_ethernet = false;
-    CHECK(contains(agree(one, other).obstacle, "InfiniBand"));
+    CHECK(contains(negotiate(one, other).obstacle, "InfiniBand"));
 }
 
 TEST_CASE("sizes are read, and every workload fits its slots") {
@@ -91,7 +92,7 @@ TEST_CASE("sizes are read, and every workload fits its slots") {
     std::mt19937 random(8);
     for (int round = 0; round < 500; ++round) {
         MeasureOptions options;
-        options.sizes = {1 + static_cast<uint32_t>(random() % (largest_message >> random() % 26)),
+        options.sizes = {1 + static_cast<uint32_t>(random() % (max_message_bytes >> random() % 26)),
                          1 + static_cast<uint32_t>(random() % 70000)};
         options.latency = random() % 4 == 0;
         const Layout layout = measurement(options, 1, random() % 2 == 0).layout;
@@ -101,7 +102,7 @@ TEST_CASE("sizes are read, and every workload fits its slots") {
 }
 
 TEST_CASE("the far command is a vector of plain words") {
-    const auto line = [](const Remote& remote) { return join(agent_command_line(remote, 9s), " "); };
+    const auto line = [](const RemoteShell& remote) { return join(agent_command_line(remote, 9s), " "); };
     CHECK(line({"me@b", ""}) == "ssh -T -o BatchMode=yes -o ConnectTimeout=20 me@b peermem-check agent --timeout 9");
     CHECK(line({"pod", "kubectl exec -i --", "/opt/pc"}) == "kubectl exec -i pod -- /opt/pc agent --timeout 9");
     CHECK(line({"b", "srun -w{} -n1", "~/pc"}) == "srun -wb -n1 ~/pc agent --timeout 9");
@@ -138,21 +139,21 @@ TEST_CASE("messages survive the channel, and damaged ones never crash the reader
 }
 
 TEST_CASE("a request past any limit is refused") {
-    const EndSpec fine{Path::host, Allocation::plain, {}, {1, 4096, 1}};
-    const auto is_taken = [&](const std::function<void(EndSpec&)>& change, size_t ends = 1) {
-        EndSpec spec = fine;
+    const EndpointSpec fine{Path::host, Allocation::plain, {}, {1, 4096, 1}};
+    const auto is_taken = [&](const std::function<void(EndpointSpec&)>& change, size_t endpoints = 1) {
+        EndpointSpec spec = fine;
         change(spec);
-        return decode_request(encode(Request(Open{std::vector(ends, spec)}))).has_value();
+        return decode_request(encode(Request(Open{std::vector(endpoints, spec)}))).has_value();
     };
-    CHECK(is_taken([](EndSpec&) {}, most_ends));
-    CHECK_FALSE(is_taken([](EndSpec&) {}, most_ends + 1));
-    CHECK_FALSE(is_taken([](EndSpec& spec) { spec.layout.streams = 17; }));
-    CHECK_FALSE(is_taken([](EndSpec& spec) { spec.layout.slot_bytes = 4100; }));
-    CHECK_FALSE(is_taken([](EndSpec& spec) { spec.layout.slot_bytes = 128 << 20; }));
-    CHECK_FALSE(is_taken([](EndSpec& spec) { spec.layout.messages_per_pass = 0; }));
-    CHECK_FALSE(is_taken([](EndSpec& spec) { spec.preferences.mtu = 300; }));
-    CHECK_FALSE(is_taken([](EndSpec& spec) { spec.path = Path::dma_buf; }));
-    CHECK_FALSE(decode_request(encode(Request(Abandon{most_ends}))));
+    CHECK(is_taken([](EndpointSpec&) {}, max_endpoints));
+    CHECK_FALSE(is_taken([](EndpointSpec&) {}, max_endpoints + 1));
+    CHECK_FALSE(is_taken([](EndpointSpec& spec) { spec.layout.streams = 17; }));
+    CHECK_FALSE(is_taken([](EndpointSpec& spec) { spec.layout.slot_bytes = 4100; }));
+    CHECK_FALSE(is_taken([](EndpointSpec& spec) { spec.layout.slot_bytes = 128 << 20; }));
+    CHECK_FALSE(is_taken([](EndpointSpec& spec) { spec.layout.messages_per_pass = 0; }));
+    CHECK_FALSE(is_taken([](EndpointSpec& spec) { spec.preferences.mtu = 300; }));
+    CHECK_FALSE(is_taken([](EndpointSpec& spec) { spec.path = Path::dma_buf; }));
+    CHECK_FALSE(decode_request(encode(Request(Abandon{max_endpoints}))));
     CHECK_FALSE(decode_request(encode(Request(Measure{{{0, {Operation::write, Direction::in, 0}, Seed{}, 1, 1}}}))));
 }
 
@@ -167,7 +168,7 @@ TEST_CASE("a worker that misbehaves gives a result that is not ok") {
         CHECK(contains(last_result(lines, "cat >/dev/null").detail, "makes no sense"));
     }
     CHECK(contains(last_result("", "cat /dev/zero").detail, "makes no sense"));
-    CHECK(WorkerLink({"/nonexistent"}).survey_ports(Deadline(60s)).state == SurveyState::failed);
+    CHECK(WorkerLink({"/nonexistent"}).enumerate_ports(Deadline(60s)).state == ProbeState::failed);
 }
 
 TEST_CASE("a transfer that the deadline, a signal or a limit cuts short is not finished") {
@@ -178,7 +179,7 @@ TEST_CASE("a transfer that the deadline, a signal or a limit cuts short is not f
     CHECK(last_result(registering, "read -r request; kill -TERM $$").is_unfinished());
     CHECK(last_result(registering, "read -r request; exit 3").is_unfinished());
     WorkerLink slow = scripted("", "sleep 60");
-    CHECK_THROWS_AS(slow.survey_ports(Deadline(100ms)), Error);
+    CHECK_THROWS_AS(slow.enumerate_ports(Deadline(100ms)), Error);
 }
 
 TEST_CASE("a hang names its call, and a worker that was stopped has not hung") {
@@ -217,19 +218,20 @@ TEST_CASE("of two ends, one that was stopped excuses the other's silence, and no
     const Outcome wrong{Status::failed, Stage::verify};
     CHECK(combine(silent, unfinished("")).is_unfinished());
     CHECK(combine(unfinished(""), wrong).stage == Stage::verify);
-    CHECK(more_telling({Status::unavailable, Stage::registration}, {Status::failed, Stage::copy}).went_wrong());
+    CHECK(root_failure({Status::unavailable, Stage::registration}, {Status::failed, Stage::copy}).went_wrong());
 }
 
 TEST_CASE("an agent may close an end that never opened") {
-    const Card card = card_with({gid(1, GidKind::roce_v2, "fd00::1")});
+    const ConnectionInfo info = card_with({gid(1, GidKind::roce_v2, "fd00::1")});
     const auto says = [](const Finished& first) {
         return encode(Reply(first)) + encode(Reply(Finished{0, {Status::ok, Stage::release}}));
     };
-    WorkerLink worker = scripted(says({0, {Status::ok, Stage::copy}, card}), "sleep 60");
+    WorkerLink worker = scripted(says({0, {Status::ok, Stage::copy}, info}), "sleep 60");
     WorkerLink agent =
         scripted(says({0, {Status::unavailable, Stage::registration, EFAULT}}), "sleep 60", WorkerLink::Kind::agent);
-    const Side far{agent};
-    const auto results = run_jobs({{Path::host, {}, Place()}}, quick_proof(), {worker}, &far, Deadline(60s));
+    const WorkerSide remote{agent};
+    const auto results =
+        run_transfers({{Path::host, {}, DeviceRef()}}, quick_proof(), {worker}, &remote, Deadline(60s));
     REQUIRE(results.size() == 1);
     CHECK(std::tuple(results[0].status, results[0].where) == std::tuple(Status::unavailable, Where::there));
     CHECK_FALSE(agent.lost());
@@ -248,16 +250,16 @@ TEST_CASE("on a software device a sweep moves no more than its time allows") {
     options.sizes = parse_sizes("sweep");
     options.duration = 8s;
     const Workload workload = measurement(options, 4, true);
-    uint64_t least_bytes = 0;
+    uint64_t min_bytes = 0;
     for (const Step& step : workload.steps) {
         const Task task = workload.task(0, step, Seed{}, 0.16);
-        least_bytes += std::min<uint64_t>(task.passes, slot_count) * step.size *
-                       std::min(task.most_messages, workload.layout.messages_per_pass);
+        min_bytes += std::min<uint64_t>(task.passes, slot_count) * step.size *
+                     std::min(task.max_messages, workload.layout.messages_per_pass);
     }
-    CHECK(least_bytes < uint64_t{60} << 20);
+    CHECK(min_bytes < uint64_t{60} << 20);
     CHECK(workload.task(0, workload.steps.back(), Seed{}, 1000).passes == UINT64_MAX);
     const Task on_hardware = measurement(options, 4, false).task(0, workload.steps.back(), Seed{}, 0.16);
-    CHECK(std::tuple(on_hardware.most_messages, on_hardware.passes) == std::tuple(0, UINT64_MAX));
+    CHECK(std::tuple(on_hardware.max_messages, on_hardware.passes) == std::tuple(0, UINT64_MAX));
 }
 
 TEST_CASE("what else a login prints may come at any time") {
@@ -268,13 +270,13 @@ TEST_CASE("what else a login prints may come at any time") {
 }
 
 TEST_CASE("an agent may follow a login's chatter, and one of another version is named") {
-    const auto trouble = [](const std::string& lines, const std::string& then) {
+    const auto problem = [](const std::string& lines, const std::string& then) {
         WorkerLink agent = scripted(lines, then, WorkerLink::Kind::agent);
         return agent.await_greeting(Deadline(then == "sleep 60" ? 1s : 60s)) ? "greeted" : agent.lost().value().detail;
     };
-    CHECK(trouble("Welcome!\n{\n" + encode(Reply(Greeting{})), "read -r more") == "greeted");
-    CHECK(contains(trouble("{\"peermem-protocol\":99}\n", "read -r more"), "another version"));
-    CHECK(trouble("", "echo not expected: agent >&2; exit 2") == "sh exited with status 2: not expected: agent");
-    CHECK(contains(trouble("", "sleep 60"), "the time ran out"));
-    CHECK(contains(trouble("", "yes \"$(printf %01000d 0)\""), "makes no sense"));
+    CHECK(problem("Welcome!\n{\n" + encode(Reply(Greeting{})), "read -r more") == "greeted");
+    CHECK(contains(problem("{\"peermem-protocol\":99}\n", "read -r more"), "another version"));
+    CHECK(problem("", "echo not expected: agent >&2; exit 2") == "sh exited with status 2: not expected: agent");
+    CHECK(contains(problem("", "sleep 60"), "the time ran out"));
+    CHECK(contains(problem("", "yes \"$(printf %01000d 0)\""), "makes no sense"));
 }

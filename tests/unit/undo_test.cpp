@@ -41,9 +41,9 @@ TEST_CASE("a drop-in is taken back, unless someone has edited it") {
     const auto undo = [&] { return Repairer(root.path(), Deadline(1s)).undo().size(); };
 
     Repairer(root.path(), Deadline(1s)).lift_memlock();
-    CHECK(present(file));
+    CHECK(path_exists(file));
     CHECK(undo() == 1);
-    CHECK(list_folder(file.parent_path()) == std::vector<std::string>{"other.conf"});
+    CHECK(list_directory(file.parent_path()) == std::vector<std::string>{"other.conf"});
     CHECK(undo() == 0);
 
     Repairer(root.path(), Deadline(1s)).lift_memlock();

@@ -21,7 +21,7 @@ TEST_CASE("each GPU is paired with the adapter on its own switch") {
     REQUIRE(plan.proofs.size() == 8);
     CHECK(plan.controls.size() == 8);
     for (size_t i = 0; i < 8; ++i) {
-        CHECK(plan.proofs[i].near.nic == fmt::format("mlx5_{}", 7 - i));
+        CHECK(plan.proofs[i].local.nic == fmt::format("mlx5_{}", 7 - i));
     }
 }
 
@@ -46,11 +46,11 @@ TEST_CASE("no missing, failed or unverified transfer ever gives a pass") {
             spoiled->status = static_cast<Status>(random() % 3);
             spoiled->stage = static_cast<Stage>(random() % names_of(Stage{}).size());
         }
-        REQUIRE(judge_check(machine, run).exit_code != ExitCode::success);
+        REQUIRE(diagnose(machine, run).exit_code != ExitCode::success);
         for (const char* id : names_of(Id{})) {
             run.options.policy.ignored.push_back({from_name<Id>(id).value()});
         }
-        REQUIRE(judge_check(machine, run).exit_code == ExitCode::unproven);
+        REQUIRE(diagnose(machine, run).exit_code == ExitCode::unproven);
     }
 }
 
@@ -86,7 +86,7 @@ TEST_CASE("a path that is merely unavailable is a warning beside one that is pro
     machine.gpus.items[0].supports_dma_buf = machine.ports.items[0].takes_dma_buf = true;
     const auto with = [&](Path path, const Outcome& failure, const CheckOptions& options = {}) {
         Run run = successful_run(machine, options);
-        fail_job(run, {path, run.plan.proofs[0].near}, failure);
+        fail_transfer(run, {path, run.plan.proofs[0].local}, failure);
         return outcome(machine, run);
     };
     const Outcome refused{Status::unavailable, Stage::registration, EFAULT};
@@ -105,7 +105,7 @@ TEST_CASE("a path that is merely unavailable is a warning beside one that is pro
 TEST_CASE("a required path that was not finished is unproven, not faulty") {
     const Snapshot machine = healthy_machine();
     Run run = successful_run(machine, requiring(Path::peer_memory));
-    fail_job(run, run.plan.proofs[0], unfinished("the time ran out"));
+    fail_transfer(run, run.plan.proofs[0], unfinished("the time ran out"));
     CHECK(outcome(machine, run) == Ids{"unproven 3", "warning path-unproven"});
 }
 
@@ -117,9 +117,9 @@ TEST_CASE("a transfer's finding replaces what was read of its own port, and not 
         device.ports[0].gids = {{3, GidKind::roce_v2, IpAddress::parse("10.0.0.1").value(), "eth0"}};
     }
     Run run = successful_run(machine);
-    fail_job(run, run.plan.controls[0], {Status::unavailable, Stage::route});
+    fail_transfer(run, run.plan.controls[0], {Status::unavailable, Stage::route});
     std::vector<std::string> subjects;
-    for (const auto& finding : judge_check(machine, run).findings) {
+    for (const auto& finding : diagnose(machine, run).findings) {
         subjects.push_back(finding.subject);
     }
     CHECK(subjects == Ids{"mlx5_1", "mlx5_0:1"});
@@ -137,7 +137,7 @@ TEST_CASE("the verdict follows the hardware") {
         CHECK(outcome(machine, requiring(Path::peer_memory)) == Ids{"faulty 1", "error no-rdma-device"});
     }
     SECTION("no libcuda") {
-        machine.gpus = {SurveyState::library_missing, "", {}};
+        machine.gpus = {ProbeState::library_missing, "", {}};
         CHECK(outcome(machine) == Ids{"unproven 3", "warning no-gpu"});
         CHECK(outcome(machine, requiring(Path::host)) == Ids{"host-memory 0", "warning no-gpu"});
     }

@@ -26,13 +26,13 @@ struct TransferOptions {
     std::string host;
     // Starts the agent there.
     std::vector<std::string> command;
-    std::vector<std::string> far_gpus;
-    std::vector<std::string> far_nics;
+    std::vector<std::string> remote_gpus;
+    std::vector<std::string> remote_nics;
 };
 
 // Each throws Error for what ends it early.
 Report check_command(const CheckOptions& options, const Deadline& deadline);
-Report judge_offline(Snapshot snapshot, CheckOptions options);
+Report diagnose_offline(Snapshot snapshot, CheckOptions options);
 Report transfer_command(const TransferOptions& options, const CheckOptions& check, const Deadline& deadline);
 // Only rank 0 has a report.
 std::optional<Report> cluster_command(const TransferOptions& options, const CheckOptions& check,

@@ -12,15 +12,15 @@ namespace peermem {
 namespace {
 
 // Below this, files that cannot be opened would pass for devices and libraries that are missing.
-constexpr uint64_t fewest_open_files = 32;
+constexpr uint64_t min_open_files = 32;
 
 Snapshot read_tree(const fs::path& root, const Deadline& deadline) {
-    if (const uint64_t limit = open_files_limit(); limit < fewest_open_files) {
+    if (const uint64_t limit = open_files_limit(); limit < min_open_files) {
         throw Error(ExitCode::unproven,
                     "the limit on open files is " + std::to_string(limit) + ", which is too low to examine a machine",
                     "raise it with: ulimit -n 1024");
     }
-    if (!is_live(root) && list_folder(root / "sys").empty()) {
+    if (!is_live(root) && list_directory(root / "sys").empty()) {
         throw Error(ExitCode::usage, root.string() + " has no sys folder",
                     "give a folder that holds copies of a machine's /sys, /proc and /lib/modules");
     }
@@ -38,10 +38,10 @@ Snapshot read_tree(const fs::path& root, const Deadline& deadline) {
 
 Snapshot observe_live(WorkerLink& worker, Users users, const Deadline& deadline) {
     Snapshot snapshot = read_tree("/", deadline);
-    snapshot.ports = worker.survey_ports(deadline);
-    if (snapshot.ports.state == SurveyState::answered) {
+    snapshot.ports = worker.enumerate_ports(deadline);
+    if (snapshot.ports.state == ProbeState::answered) {
         const bool count = users == Users::counted || (users == Users::to_skip && !snapshot.ports.items.empty());
-        snapshot.gpus = worker.survey_gpus(count, deadline);
+        snapshot.gpus = worker.enumerate_gpus(count, deadline);
     }
     // Starting CUDA can load the GPU driver.
     refresh_running_kernel("/", snapshot);
@@ -71,7 +71,7 @@ Snapshot snapshot_in(const std::string& name, std::string_view text) {
 
 Snapshot observe(const Source& source, const Deadline& deadline) {
     if (source.file) {
-        return snapshot_in(*source.file, read_pasted(*source.file, largest_snapshot, deadline));
+        return snapshot_in(*source.file, read_pasted(*source.file, max_snapshot_bytes, deadline));
     }
     return source.root ? read_tree(fs::canonical(*source.root), deadline) : observe_live(Users::uncounted, deadline);
 }

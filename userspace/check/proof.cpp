@@ -8,15 +8,15 @@ namespace peermem {
 namespace {
 
 // One at a time, so that a pair that hangs does not take the others with it.
-void transfer(Run& run, const std::vector<Job>& jobs, ProofEffects& machine) {
-    for (const auto& job : jobs) {
-        const Workload& workload = run.plan.load_of(job);
+void transfer(Run& run, const std::vector<TransferSpec>& specs, ProofEffects& machine) {
+    for (const auto& spec : specs) {
+        const Workload& workload = run.plan.load_of(spec);
         try {
-            const auto results = machine.transfer(job, workload);
+            const auto results = machine.transfer(spec, workload);
             run.transfers.insert(run.transfers.end(), results.begin(), results.end());
         } catch (const std::exception& error) {
             // Such as a fork that fails. It must not skip the unloading.
-            run.transfers.push_back({unfinished(error.what()), job, workload.steps.at(0)});
+            run.transfers.push_back({unfinished(error.what()), spec, workload.steps.at(0)});
         }
     }
 }
@@ -29,11 +29,11 @@ Run prove(Snapshot& snapshot, const CheckOptions& options, ProofEffects& machine
     run.plan = make_plan(snapshot, options);
     transfer(run, run.plan.controls, machine);
     auto proofs = run.plan.proofs;
-    std::erase_if(proofs, [&](const Job& job) { return !run.is_proved(control_for(job)); });
+    std::erase_if(proofs, [&](const TransferSpec& spec) { return !run.is_proved(control_for(spec)); });
 
-    run.wanted_to_load =
-        options.load && !machine.must_stop() &&
-        std::any_of(proofs.begin(), proofs.end(), [](const Job& job) { return job.path == Path::peer_memory; });
+    run.wanted_to_load = options.load && !machine.must_stop() &&
+                         std::any_of(proofs.begin(), proofs.end(),
+                                     [](const TransferSpec& spec) { return spec.path == Path::peer_memory; });
     const bool loads = run.wanted_to_load && snapshot.privileges.may_load_modules && !load_candidates(snapshot).empty();
     if (loads) {
         require_clear_preference(snapshot);

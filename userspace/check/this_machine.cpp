@@ -14,8 +14,8 @@ bool ThisMachine::must_stop() const {
     return deadline_.expired() || DeferredInterrupt::pending();
 }
 
-std::vector<TransferResult> ThisMachine::transfer(const Job& job, const Workload& workload) {
-    return run_jobs({job}, workload, {worker_}, nullptr, deadline_);
+std::vector<TransferResult> ThisMachine::transfer(const TransferSpec& spec, const Workload& workload) {
+    return run_transfers({spec}, workload, {worker_}, nullptr, deadline_);
 }
 
 std::vector<ModuleChange> ThisMachine::load(const Snapshot& snapshot) {

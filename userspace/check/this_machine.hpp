@@ -11,7 +11,7 @@ public:
     ThisMachine(WorkerLink& worker, const Deadline& deadline) : worker_(worker), deadline_(deadline) {}
 
     [[nodiscard]] bool must_stop() const override;
-    std::vector<TransferResult> transfer(const Job& job, const Workload& workload) override;
+    std::vector<TransferResult> transfer(const TransferSpec& spec, const Workload& workload) override;
     std::vector<ModuleChange> load(const Snapshot& snapshot) override;
     void finish_transfers(Snapshot& snapshot) override;
     void remember(const ProofUpdate& update) override;

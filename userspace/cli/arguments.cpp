@@ -11,7 +11,7 @@
 namespace peermem {
 namespace {
 
-constexpr unsigned longest_timeout = 30 * 86400;
+constexpr unsigned max_timeout = 30 * 86400;
 
 Error wrong_usage(const std::string& cause, const std::string& next_step = "see peermem-check --help") {
     return {ExitCode::usage, cause, next_step};
@@ -123,7 +123,7 @@ private:
         app_.add_option("--timeout", timeout_,
                         "Limit for the whole run (default 120, and more for the commands that need it)")
             ->type_name("SECONDS")
-            ->check(CLI::Range(1U, longest_timeout).description(""));
+            ->check(CLI::Range(1U, max_timeout).description(""));
     }
 
     void declare_check() {
@@ -245,9 +245,9 @@ private:
         command->add_option("--rsh", flags_.remote.shell, "What reaches HOST in place of ssh; {} stands for HOST")
             ->type_name("COMMAND");
         command->add_option("--agent", flags_.remote.agent, "Where peermem-check is on HOST")->type_name("PATH");
-        add_list("--far-gpu", arguments_.transfer.far_gpus, "GPU", "Only this GPU of HOST, even if it is busy",
+        add_list("--far-gpu", arguments_.transfer.remote_gpus, "GPU", "Only this GPU of HOST, even if it is busy",
                  command);
-        add_list("--far-nic", arguments_.transfer.far_nics, "NAME", "Only this RDMA device of HOST", command);
+        add_list("--far-nic", arguments_.transfer.remote_nics, "NAME", "Only this RDMA device of HOST", command);
 
         declare_measurement(add(cluster, "Under mpirun or srun: test every node and rail, and locate what is bad"));
         add(agent, "The far end of transfer, which starts it");

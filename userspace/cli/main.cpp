@@ -32,7 +32,7 @@ std::optional<Report> dispatch(const Arguments& arguments, const Deadline& deadl
     case Command::explain:
         return explain_command(arguments.operands, arguments.check, redacts(arguments), deadline);
     default:
-        return arguments.source.is_offline() ? judge_offline(observe(arguments.source, deadline), arguments.check)
+        return arguments.source.is_offline() ? diagnose_offline(observe(arguments.source, deadline), arguments.check)
                                              : check_command(arguments.check, deadline);
     }
 }
@@ -92,7 +92,7 @@ ExitCode run(const Arguments& arguments) {
         return ExitCode::success;
     }
     deliver(render(*report, arguments), arguments, deadline);
-    return report->judgement.exit_code;
+    return report->diagnosis.exit_code;
 }
 
 int complain(const Error& error, const Arguments& arguments) {

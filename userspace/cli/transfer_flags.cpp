@@ -37,10 +37,11 @@ void read_names(const char* flag, const std::vector<std::string>& names, std::ve
 }
 
 template <class Number>
-std::optional<Number> read_number(const char* flag, const std::string& text, Number least, Number most) {
+std::optional<Number> read_number(const char* flag, const std::string& text, Number min_value, Number max_value) {
     const auto number = parse_number<Number>(text, text.starts_with("0x") ? 16 : 10);
-    if (!text.empty() && (!number || *number < least || *number > most)) {
-        throw cannot_take(flag, text, "give a number from " + std::to_string(least) + " to " + std::to_string(most));
+    if (!text.empty() && (!number || *number < min_value || *number > max_value)) {
+        throw cannot_take(flag, text,
+                          "give a number from " + std::to_string(min_value) + " to " + std::to_string(max_value));
     }
     return number;
 }
@@ -53,7 +54,7 @@ std::optional<std::chrono::milliseconds> read_duration(const std::string& text) 
     const double unit = text.back() == 'h' ? 3600 : (text.back() == 'm' ? 60 : 1);
     const std::chrono::duration<double> time(
         unit * parse_decimal(text.substr(0, text.size() - (has_unit ? 1 : 0))).value_or(0));
-    if (time < 10ms || time > longest_run) {
+    if (time < 10ms || time > max_duration) {
         throw cannot_take("--duration", text, "give seconds, or a time such as 10m or 2h, of at most 24h");
     }
     return std::chrono::round<std::chrono::milliseconds>(time);
@@ -79,7 +80,7 @@ MeasureOptions read_measure(const TransferFlags& flags) {
     }
     measure.latency = flags.latency;
     measure.duration = read_duration(flags.duration);
-    measure.streams = read_number<uint32_t>("--queues", flags.queues, 1, most_streams).value_or(0);
+    measure.streams = read_number<uint32_t>("--queues", flags.queues, 1, max_streams).value_or(0);
     return measure;
 }
 
@@ -100,7 +101,7 @@ void settle_timeout(Arguments& arguments) {
     const MeasureOptions& measure = choice.measure.value();
     const bool is_cluster = arguments.command == Command::cluster;
     const auto needed = std::chrono::ceil<std::chrono::seconds>(
-        is_cluster ? time_needed(measure, 1) * static_cast<long>(most_rounds)
+        is_cluster ? time_needed(measure, 1) * static_cast<long>(max_rounds)
                    : time_needed(measure, choice.paths.size() * choice.allocations.size()));
     if (arguments.timeout == 0s) {
         arguments.timeout = (is_cluster ? 600s : 180s) + (measure.duration ? needed + needed / 20 : 3 * needed);
@@ -134,8 +135,8 @@ void settle_transfer(const TransferFlags& flags, Arguments& arguments) {
     options.host = flags.remote.host;
     if (!options.host.empty()) {
         options.command = agent_command_line(flags.remote, arguments.timeout + 30s);
-    } else if (!flags.remote.shell.empty() || flags.remote.agent != Remote().agent || !options.far_gpus.empty() ||
-               !options.far_nics.empty()) {
+    } else if (!flags.remote.shell.empty() || flags.remote.agent != RemoteShell().agent ||
+               !options.remote_gpus.empty() || !options.remote_nics.empty()) {
         throw Error(ExitCode::usage, "--rsh, --agent, --far-gpu and --far-nic need a host",
                     "write: peermem-check transfer HOST");
     }

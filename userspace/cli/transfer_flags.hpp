@@ -7,7 +7,7 @@ namespace peermem {
 
 // The flags of `transfer` and `cluster` as they were typed. An empty one was not given.
 struct TransferFlags {
-    Remote remote;
+    RemoteShell remote;
     std::vector<std::string> paths;
     std::vector<std::string> allocations;
     std::vector<std::string> operations;

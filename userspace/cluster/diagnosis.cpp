@@ -14,18 +14,19 @@ namespace peermem {
 namespace {
 
 // More findings of one kind than this are told as one.
-constexpr size_t most_told_apart = 8;
+constexpr size_t max_listed_separately = 8;
 
-std::string evidence_of(const ClusterRun& run, const Reading& reading) {
+std::string evidence_of(const ClusterRun& run, const Measurement& measured) {
     const std::string what =
-        reading.is_broken() ? reading.detail
-                            : rate_text(reading.gbps) +
-                                  (reading.expected_gbps > 0 ? ", expected " + rate_text(reading.expected_gbps) : "");
-    return fmt::format("from {} to {}: {}", run.label(reading.from), run.label(reading.to), what);
+        measured.is_broken()
+            ? measured.detail
+            : rate_text(measured.gbps) +
+                  (measured.expected_gbps > 0 ? ", expected " + rate_text(measured.expected_gbps) : "");
+    return fmt::format("from {} to {}: {}", run.label(measured.from), run.label(measured.to), what);
 }
 
-Finding finding_for(const Reading& reading, std::string subject, std::vector<std::string> evidence) {
-    switch (reading.symptom) {
+Finding finding_for(const Measurement& measured, std::string subject, std::vector<std::string> evidence) {
+    switch (measured.symptom) {
     case Symptom::wrong_bytes:
         return wrong_bytes(std::move(subject), std::move(evidence));
     case Symptom::unreachable: {
@@ -35,11 +36,11 @@ Finding finding_for(const Reading& reading, std::string subject, std::vector<std
     }
     case Symptom::slow:
         return {
-            reading.expected_gbps > 0 ? Id::bandwidth_low : Id::rates_unequal,
+            measured.expected_gbps > 0 ? Id::bandwidth_low : Id::rates_unequal,
             Severity::warning,
             std::move(subject),
-            reading.expected_gbps > 0 ? "the rate is well below what the port and the PCIe links allow"
-                                      : "the rate is many times lower than the others'",
+            measured.expected_gbps > 0 ? "the rate is well below what the port and the PCIe links allow"
+                                       : "the rate is many times lower than the others'",
             std::move(evidence),
             {{Actor::administrator, "measure it by itself, with its error counters", "peermem-check transfer HOST"}}};
     default:
@@ -54,8 +55,8 @@ Finding finding_for(const ClusterRun& run, const Fault& fault) {
     const bool whole_node = !fault.rail || member.rails.size() == 1;
     Finding finding = finding_for(
         fault.example, whole_node ? member.host() : run.label({fault.node, *fault.rail}),
-        {evidence_of(run, fault.example),
-         fmt::format("so it went in {}, with partners that pass with others", count_text(fault.readings, "transfer"))});
+        {evidence_of(run, fault.example), fmt::format("so it went in {}, with partners that pass with others",
+                                                      count_text(fault.measurements, "transfer"))});
     if (fault.direction) {
         finding.summary += *fault.direction == Direction::out ? "; only when it sends" : "; only when it receives";
     }
@@ -68,61 +69,61 @@ Finding finding_for(const ClusterRun& run, const Fault& fault) {
     return finding;
 }
 
-bool fails_in_loopback(const ClusterRun& run, Endpoint at) {
+bool fails_in_loopback(const ClusterRun& run, NodeRail at) {
     constexpr std::array failures{Id::data_mismatch, Id::p2p_path_blocked, Id::adapter_failed};
     const Member& member = run.members[at.node];
     return std::any_of(member.findings.begin(), member.findings.end(), [&](const Finding& finding) {
         return finding.severity == Severity::error && std::count(failures.begin(), failures.end(), finding.id) > 0 &&
-               std::count(finding.devices.begin(), finding.devices.end(), member.rails[at.rail].place.nic) > 0;
+               std::count(finding.devices.begin(), finding.devices.end(), member.rails[at.rail].device.nic) > 0;
     });
 }
 
-Findings judge_unexplained(const ClusterRun& run) {
-    std::map<Symptom, std::vector<const Reading*>> by_symptom;
-    for (const auto& reading : run.location.unexplained) {
+Findings check_unexplained(const ClusterRun& run) {
+    std::map<Symptom, std::vector<const Measurement*>> by_symptom;
+    for (const auto& measured : run.location.unexplained) {
         // Where partners are too few to convict an end, its own finding may: the fabric is then no suspect.
-        if (!reading.is_broken() || !(fails_in_loopback(run, reading.from) || fails_in_loopback(run, reading.to))) {
-            by_symptom[reading.symptom].push_back(&reading);
+        if (!measured.is_broken() || !(fails_in_loopback(run, measured.from) || fails_in_loopback(run, measured.to))) {
+            by_symptom[measured.symptom].push_back(&measured);
         }
     }
     Findings findings;
-    for (const auto& [symptom, readings] : by_symptom) {
+    for (const auto& [symptom, measurements] : by_symptom) {
         std::vector<std::string> evidence;
-        for (size_t i = 0; i < std::min(readings.size(), most_told_apart); ++i) {
-            evidence.push_back(evidence_of(run, *readings[i]));
+        for (size_t i = 0; i < std::min(measurements.size(), max_listed_separately); ++i) {
+            evidence.push_back(evidence_of(run, *measurements[i]));
         }
         evidence.push_back(
             fmt::format("{} of {} went so, and no one end could be blamed: suspect the switches, "
                         "or what all nodes share",
-                        readings.size(), count_text(run.readings.size(), "transfer")));
-        findings.push_back(finding_for(*readings[0], "fabric", evidence));
+                        measurements.size(), count_text(run.measurements.size(), "transfer")));
+        findings.push_back(finding_for(*measurements[0], "fabric", evidence));
         findings.back().devices = {"fabric"};
     }
     return findings;
 }
 
-Findings judge_members(const std::vector<Member>& members) {
+Findings check_members(const std::vector<Member>& members) {
     using Kind = std::tuple<Id, Severity, std::string, std::string>;
     std::map<Kind, std::vector<std::pair<const Member*, const Finding*>>> by_kind;
-    std::vector<Traits> traits;
+    std::vector<HostConfig> config;
     for (const auto& member : members) {
         for (const auto& finding : member.findings) {
             by_kind[{finding.id, finding.severity, finding.subject, finding.summary}].emplace_back(&member, &finding);
         }
-        if (!member.traits.values.empty()) {
-            traits.push_back(member.traits);
+        if (!member.config.values.empty()) {
+            config.push_back(member.config);
         }
     }
-    Findings findings = judge_likeness(traits);
+    Findings findings = check_host_differences(config);
     for (const auto& [kind, cases] : by_kind) {
         std::vector<std::string> hosts;
         for (const auto& [member, finding] : cases) {
             hosts.push_back(member->host());
-            if (cases.size() <= most_told_apart) {
+            if (cases.size() <= max_listed_separately) {
                 append(findings, on_host(member->host(), {*finding}));
             }
         }
-        if (cases.size() > most_told_apart) {
+        if (cases.size() > max_listed_separately) {
             append(findings, on_host(fmt::format("{} nodes", cases.size()), {*cases[0].second}));
             findings.back().evidence.push_back("on " + some_of(hosts));
         }
@@ -146,16 +147,16 @@ UsualPorts usual_ports(const std::vector<Member>& members) {
         }
     }
     UsualPorts usual;
-    for (const auto& [count, those] : by_count) {
+    for (const auto& [count, matching] : by_count) {
         if (!usual.of_majority) {
-            usual = {those[0]->ports.value(), count > 0 && 2 * those.size() > nodes};
+            usual = {matching[0]->ports.value(), count > 0 && 2 * matching.size() > nodes};
         }
     }
     return usual;
 }
 
 // The rounds cannot test what is not there, so a node that lacks a rail would pass on the others.
-Findings judge_missing_rails(const ClusterRun& run) {
+Findings check_missing_rails(const ClusterRun& run) {
     const auto [usual, of_majority] = usual_ports(run.members);
     Findings findings;
     for (const auto& member : run.members) {
@@ -186,7 +187,7 @@ Findings judge_missing_rails(const ClusterRun& run) {
     return findings;
 }
 
-Findings judge_coverage(const ClusterRun& run) {
+Findings check_coverage(const ClusterRun& run) {
     const auto matrix = rate_matrix(run);
     std::vector<std::string> untested;
     for (uint32_t node = 0; node < matrix.size(); ++node) {
@@ -215,8 +216,8 @@ Findings judge_coverage(const ClusterRun& run) {
 
 }  // namespace
 
-std::string ClusterRun::label(Endpoint at) const {
-    return members[at.node].host() + ":" + members[at.node].rails[at.rail].place.nic;
+std::string ClusterRun::label(NodeRail at) const {
+    return members[at.node].host() + ":" + members[at.node].rails[at.rail].device.nic;
 }
 
 std::vector<std::vector<RailRates>> rate_matrix(const ClusterRun& run) {
@@ -225,11 +226,11 @@ std::vector<std::vector<RailRates>> rate_matrix(const ClusterRun& run) {
     for (const auto& member : run.members) {
         matrix.emplace_back(member.rails.size());
     }
-    for (const auto& reading : run.readings) {
-        RailRates& sender = matrix[reading.from.node][reading.from.rail];
-        RailRates& receiver = matrix[reading.to.node][reading.to.rail];
-        sender.out = std::max(sender.out, reading.gbps);
-        receiver.in = std::max(receiver.in, reading.gbps);
+    for (const auto& measured : run.measurements) {
+        RailRates& sender = matrix[measured.from.node][measured.from.rail];
+        RailRates& receiver = matrix[measured.to.node][measured.to.rail];
+        sender.out = std::max(sender.out, measured.gbps);
+        receiver.in = std::max(receiver.in, measured.gbps);
         sender.tried = receiver.tried = true;
     }
     return matrix;
@@ -266,48 +267,49 @@ std::optional<std::string> device_on_no_node(const ClusterRun& run) {
     return found == lacking.end() ? std::nullopt : std::optional(found->first);
 }
 
-Judgement judge_cluster(const ClusterRun& run, const Policy& policy) {
+Diagnosis diagnose_cluster(const ClusterRun& run, const Policy& policy) {
     Findings findings;
     if (run.out_of_time) {
         findings.push_back({Id::path_unproven,
                             Severity::warning,
                             "cluster",
                             "the rounds were not finished",
-                            {run.trouble},
+                            {run.problem},
                             {{Actor::user, "run it again with a longer --timeout"}}});
-    } else if (!run.trouble.empty()) {
+    } else if (!run.problem.empty()) {
         findings.push_back({Id::peer_unreachable,
                             Severity::error,
                             "cluster",
                             "a rank died, hung or is of another version",
-                            {run.trouble},
+                            {run.problem},
                             {{Actor::user, "see the launcher's output for the node, or allow longer with --timeout"}}});
     }
     for (const auto& fault : run.location.faults) {
         findings.push_back(finding_for(run, fault));
     }
-    append(findings, judge_unexplained(run));
-    append(findings, judge_members(run.members));
-    Findings gaps = judge_missing_rails(run);
-    append(gaps, judge_coverage(run));
+    append(findings, check_unexplained(run));
+    append(findings, check_members(run.members));
+    Findings gaps = check_missing_rails(run);
+    append(gaps, check_coverage(run));
     append(findings, gaps);
 
-    Judgement judgement = judge_without_transfer(std::move(findings), policy);
-    if (judgement.verdict == Verdict::faulty) {
-        return judgement;
+    Diagnosis diagnosis = diagnose_findings(std::move(findings), policy);
+    if (diagnosis.verdict == Verdict::faulty) {
+        return diagnosis;
     }
     // An error that is ignored must not turn into a pass.
-    const bool all_passed = gaps.empty() && run.trouble.empty() && !run.readings.empty() &&
-                            std::none_of(run.readings.begin(), run.readings.end(), std::mem_fn(&Reading::is_broken));
+    const bool all_passed =
+        gaps.empty() && run.problem.empty() && !run.measurements.empty() &&
+        std::none_of(run.measurements.begin(), run.measurements.end(), std::mem_fn(&Measurement::is_broken));
     Verdict worst = all_passed ? Verdict::gpudirect : Verdict::unproven;
     for (const auto& member : run.members) {
         if (!member.host().empty()) {
             worst = std::max({worst, member.verdict, is_gpudirect(member.path) ? worst : Verdict::host_memory});
         }
     }
-    judgement.verdict = worst > Verdict::host_memory ? Verdict::unproven : worst;
-    judgement.exit_code = judgement.verdict == Verdict::unproven ? ExitCode::unproven : ExitCode::success;
-    return judgement;
+    diagnosis.verdict = worst > Verdict::host_memory ? Verdict::unproven : worst;
+    diagnosis.exit_code = diagnosis.verdict == Verdict::unproven ? ExitCode::unproven : ExitCode::success;
+    return diagnosis;
 }
 
 }  // namespace peermem

@@ -7,16 +7,16 @@ namespace peermem {
 // What all ranks did. Nodes are numbered by their rank.
 struct ClusterRun {
     std::vector<Member> members;
-    std::vector<Reading> readings{};
+    std::vector<Measurement> measurements{};
     Location location{};
     size_t rounds = 0;
     // Why it ended early, or empty.
-    std::string trouble{};
+    std::string problem{};
     // The trouble is only that --timeout was too short.
     bool out_of_time = false;
 
     // As in "node3:mlx5_1".
-    [[nodiscard]] std::string label(Endpoint at) const;
+    [[nodiscard]] std::string label(NodeRail at) const;
 };
 
 // A rail's best rates with any partner, since only those are its own. Zero if it never passed.
@@ -32,6 +32,6 @@ Path path_for_rounds(const Run& loopback);
 // Something that --gpu or --nic names and no node has.
 std::optional<std::string> device_on_no_node(const ClusterRun& run);
 
-Judgement judge_cluster(const ClusterRun& run, const Policy& policy);
+Diagnosis diagnose_cluster(const ClusterRun& run, const Policy& policy);
 
 }  // namespace peermem

@@ -92,10 +92,10 @@ auto Launcher::bounded(Call call) {
     std::packaged_task<decltype(call())()> task(std::move(call));
     auto result = task.get_future();
     std::thread(std::move(task)).detach();
-    Watchdog waited(fair_wait_);
+    Watchdog waited(rank_timeout_);
     while (result.wait_for(deadline_.at_most(std::chrono::seconds(1)).remaining()) != std::future_status::ready) {
-        const bool had_fair_wait = waited.expired();
-        if (deadline_.expired() && had_fair_wait) {
+        const bool waited_long_enough = waited.expired();
+        if (deadline_.expired() && waited_long_enough) {
             throw RankLost("not all ranks arrived before the deadline");
         }
         if (deadline_.expired()) {
@@ -105,8 +105,8 @@ auto Launcher::bounded(Call call) {
     return result.get();
 }
 
-Launcher::Launcher(const Deadline& deadline, Deadline::Clock::duration fair_wait)
-    : deadline_(deadline), fair_wait_(fair_wait) {
+Launcher::Launcher(const Deadline& deadline, Deadline::Clock::duration rank_timeout)
+    : deadline_(deadline), rank_timeout_(rank_timeout) {
     if (getenv("PMIX_RANK") == nullptr) {
         throw Error(ExitCode::usage, "cluster was not started by a launcher that speaks PMIx", how_to_start);
     }

@@ -11,7 +11,7 @@ namespace peermem {
 class Launcher : public Exchange {
 public:
     // A rank counts as lost if at the deadline it has been awaited for `fair_wait`. Throws Error outside a launcher.
-    Launcher(const Deadline& deadline, Deadline::Clock::duration fair_wait);
+    Launcher(const Deadline& deadline, Deadline::Clock::duration rank_timeout);
 
     [[nodiscard]] uint32_t rank() const override;
     [[nodiscard]] uint32_t size() const override;
@@ -32,7 +32,7 @@ private:
     // Shared with a call that was given up.
     std::shared_ptr<State> state_;
     Deadline deadline_;
-    Deadline::Clock::duration fair_wait_;
+    Deadline::Clock::duration rank_timeout_;
     unsigned topics_ = 0;
 };
 

@@ -13,40 +13,41 @@ namespace {
 struct Half {
     bool cleared = false;
     std::set<uint32_t> cleared_partners_it_failed;
-    const Reading* worst = nullptr;
-    size_t bad_readings = 0;
+    const Measurement* worst = nullptr;
+    size_t failures = 0;
 
-    [[nodiscard]] bool is_convicted() const { return !cleared && cleared_partners_it_failed.size() >= 2; }
+    [[nodiscard]] bool is_faulty() const { return !cleared && cleared_partners_it_failed.size() >= 2; }
 };
 
 // Slowness and failure are located apart, since a slow transfer still clears its ends of failing.
-class Trial {
+class FaultLocator {
 public:
-    Trial(const std::vector<size_t>& rails_of_node, const std::vector<Reading>& readings, bool of_slowness) {
+    FaultLocator(const std::vector<size_t>& rails_of_node, const std::vector<Measurement>& measurements,
+                 bool of_slowness) {
         for (const size_t rails : rails_of_node) {
             halves_.emplace_back(rails);
         }
-        for (const auto& reading : readings) {
-            if (of_slowness ? reading.symptom == Symptom::slow : reading.is_broken()) {
-                bad_.push_back(&reading);
-            } else if (!of_slowness || (!reading.is_broken() && reading.rate_counts)) {
-                sender(reading).cleared = receiver(reading).cleared = true;
+        for (const auto& measured : measurements) {
+            if (of_slowness ? measured.symptom == Symptom::slow : measured.is_broken()) {
+                bad_.push_back(&measured);
+            } else if (!of_slowness || (!measured.is_broken() && measured.rate_counts)) {
+                sender(measured).cleared = receiver(measured).cleared = true;
             }
         }
-        for (const auto* reading : bad_) {
-            accuse(sender(*reading), receiver(*reading), reading->to.node, *reading);
-            accuse(receiver(*reading), sender(*reading), reading->from.node, *reading);
+        for (const auto* measured : bad_) {
+            record_failure(sender(*measured), receiver(*measured), measured->to.node, *measured);
+            record_failure(receiver(*measured), sender(*measured), measured->from.node, *measured);
         }
     }
 
     void enter_into(Location& location, std::set<uint32_t>& suspects) {
-        for (const auto* reading : bad_) {
-            if (!sender(*reading).is_convicted() && !receiver(*reading).is_convicted()) {
-                location.unexplained.push_back(*reading);
+        for (const auto* measured : bad_) {
+            if (!sender(*measured).is_faulty() && !receiver(*measured).is_faulty()) {
+                location.unexplained.push_back(*measured);
             }
             // Even beside a guilty end, the other may be at fault too.
-            suspect_if_open(sender(*reading), reading->from.node, suspects);
-            suspect_if_open(receiver(*reading), reading->to.node, suspects);
+            suspect_if_open(sender(*measured), measured->from.node, suspects);
+            suspect_if_open(receiver(*measured), measured->to.node, suspects);
         }
         for (uint32_t node = 0; node < halves_.size(); ++node) {
             add_faults(node, location.faults);
@@ -54,22 +55,22 @@ public:
     }
 
 private:
-    Half& half(Endpoint at, Direction direction) { return halves_[at.node][at.rail][static_cast<size_t>(direction)]; }
-    Half& sender(const Reading& reading) { return half(reading.from, Direction::out); }
-    Half& receiver(const Reading& reading) { return half(reading.to, Direction::in); }
+    Half& half(NodeRail at, Direction direction) { return halves_[at.node][at.rail][static_cast<size_t>(direction)]; }
+    Half& sender(const Measurement& measured) { return half(measured.from, Direction::out); }
+    Half& receiver(const Measurement& measured) { return half(measured.to, Direction::in); }
 
-    static void accuse(Half& accused, const Half& partner, uint32_t partner_node, const Reading& reading) {
+    static void record_failure(Half& half, const Half& partner, uint32_t partner_node, const Measurement& measured) {
         if (partner.cleared) {
-            accused.cleared_partners_it_failed.insert(partner_node);
-            ++accused.bad_readings;
-            if (accused.worst == nullptr || reading.symptom > accused.worst->symptom) {
-                accused.worst = &reading;
+            half.cleared_partners_it_failed.insert(partner_node);
+            ++half.failures;
+            if (half.worst == nullptr || measured.symptom > half.worst->symptom) {
+                half.worst = &measured;
             }
         }
     }
 
     static void suspect_if_open(const Half& half, uint32_t node, std::set<uint32_t>& suspects) {
-        if (!half.cleared && !half.is_convicted()) {
+        if (!half.cleared && !half.is_faulty()) {
             suspects.insert(node);
         }
     }
@@ -78,7 +79,7 @@ private:
         return {one.node, one.rail == other.rail ? one.rail : std::nullopt,
                 one.direction == other.direction ? one.direction : std::nullopt,
                 other.example.symptom > one.example.symptom ? other.example : one.example,
-                one.readings + other.readings};
+                one.measurements + other.measurements};
     }
 
     // Both directions are the adapter, and the same on all adapters is the node.
@@ -87,10 +88,10 @@ private:
         for (uint32_t rail = 0; rail < halves_[node].size(); ++rail) {
             for (const Direction direction : {Direction::in, Direction::out}) {
                 const Half& found = half({node, rail}, direction);
-                if (!found.is_convicted()) {
+                if (!found.is_faulty()) {
                     continue;
                 }
-                const Fault fault{node, rail, direction, *found.worst, found.bad_readings};
+                const Fault fault{node, rail, direction, *found.worst, found.failures};
                 if (!faults.empty() && faults.back().rail == rail) {
                     faults.back() = joined(faults.back(), fault);
                 } else {
@@ -107,7 +108,7 @@ private:
     }
 
     std::vector<std::vector<std::array<Half, 2>>> halves_;
-    std::vector<const Reading*> bad_;
+    std::vector<const Measurement*> bad_;
 };
 
 }  // namespace
@@ -124,29 +125,29 @@ Symptom symptom_of(const Outcome& outcome) {
     return is_unanswered || outcome.stage == Stage::route ? Symptom::unreachable : Symptom::failed;
 }
 
-void mark_slow(std::vector<Reading>& readings) {
+void mark_slow(std::vector<Measurement>& measurements) {
     std::vector<double> rates;
-    for (const auto& reading : readings) {
-        if (!reading.is_broken() && reading.rate_counts) {
-            rates.push_back(reading.gbps);
+    for (const auto& measured : measurements) {
+        if (!measured.is_broken() && measured.rate_counts) {
+            rates.push_back(measured.gbps);
         }
     }
     const auto middle = rates.begin() + static_cast<ptrdiff_t>(rates.size() / 2);
     std::nth_element(rates.begin(), middle, rates.end());
-    for (auto& reading : readings) {
-        if (!reading.is_broken() && reading.rate_counts) {
-            const double least =
-                reading.expected_gbps > 0 ? least_healthy_share * reading.expected_gbps : *middle / telling_factor;
-            reading.symptom = reading.gbps < least ? Symptom::slow : Symptom::none;
+    for (auto& measured : measurements) {
+        if (!measured.is_broken() && measured.rate_counts) {
+            const double min_value =
+                measured.expected_gbps > 0 ? min_healthy_share * measured.expected_gbps : *middle / outlier_factor;
+            measured.symptom = measured.gbps < min_value ? Symptom::slow : Symptom::none;
         }
     }
 }
 
-Location locate(const std::vector<size_t>& rails_of_node, const std::vector<Reading>& readings) {
+Location locate(const std::vector<size_t>& rails_of_node, const std::vector<Measurement>& measurements) {
     Location location;
     std::set<uint32_t> doubtful;
     for (const bool of_slowness : {false, true}) {
-        Trial(rails_of_node, readings, of_slowness).enter_into(location, doubtful);
+        FaultLocator(rails_of_node, measurements, of_slowness).enter_into(location, doubtful);
     }
     location.suspects = {doubtful.begin(), doubtful.end()};
     for (const auto& fault : location.faults) {
@@ -154,7 +155,7 @@ Location locate(const std::vector<size_t>& rails_of_node, const std::vector<Read
     }
     for (uint32_t node = 0; node < rails_of_node.size(); ++node) {
         if (!doubtful.contains(node) && rails_of_node[node] > 0) {
-            location.sound.push_back(node);
+            location.healthy.push_back(node);
         }
     }
     return location;

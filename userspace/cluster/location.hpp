@@ -8,11 +8,11 @@
 
 namespace peermem {
 
-struct Endpoint {
+struct NodeRail {
     uint32_t node = 0;
     uint32_t rail = 0;
 
-    bool operator==(const Endpoint&) const = default;
+    bool operator==(const NodeRail&) const = default;
 };
 
 enum class Symptom { none, slow, unreachable, failed, wrong_bytes };
@@ -23,9 +23,9 @@ constexpr auto names_of(Symptom /*tag*/) {
 Symptom symptom_of(const Outcome& outcome);
 
 // One direction of one rail between two nodes.
-struct Reading {
-    Endpoint from;
-    Endpoint to;
+struct Measurement {
+    NodeRail from;
+    NodeRail to;
     Symptom symptom = Symptom::none;
     double gbps = 0;
     // Zero if no ceiling is known.
@@ -44,23 +44,23 @@ struct Fault {
     // Absent for both.
     std::optional<Direction> direction;
     // The gravest of the readings that convicted it.
-    Reading example;
-    size_t readings = 0;
+    Measurement example;
+    size_t measurements = 0;
 };
 
 struct Location {
     std::vector<Fault> faults;
     // Bad readings of which neither end could be blamed.
-    std::vector<Reading> unexplained;
+    std::vector<Measurement> unexplained;
     // Nodes of which more rounds could tell more, and nodes that are fit to test them.
     std::vector<uint32_t> suspects;
-    std::vector<uint32_t> sound;
+    std::vector<uint32_t> healthy;
 };
 
 // Against each reading's ceiling; where there is none, against the median of all.
-void mark_slow(std::vector<Reading>& readings);
+void mark_slow(std::vector<Measurement>& measurements);
 
 // A good reading clears its sender and its receiver. What fails with two cleared partners is at fault.
-Location locate(const std::vector<size_t>& rails_of_node, const std::vector<Reading>& readings);
+Location locate(const std::vector<size_t>& rails_of_node, const std::vector<Measurement>& measurements);
 
 }  // namespace peermem

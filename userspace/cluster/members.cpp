@@ -22,7 +22,7 @@ void fields(auto& field, Finding& it) {
 }
 
 void fields(auto& field, Rail& it) {
-    field("place", it.place);
+    field("place", it.device);
     field("subnets", it.subnets);
     field("is_ethernet", it.is_ethernet);
     field("in_software", it.in_software);
@@ -30,8 +30,8 @@ void fields(auto& field, Rail& it) {
 }
 
 void fields(auto& field, Member& it) {
-    field("host", it.traits.host);
-    field("traits", it.traits.values);
+    field("host", it.config.host);
+    field("traits", it.config.values);
     field("verdict", it.verdict);
     field("findings", it.findings);
     field("path", it.path);
@@ -39,7 +39,7 @@ void fields(auto& field, Member& it) {
     field("expected_gbps", it.expected_gbps);
     field("ports", it.ports);
     field("absent_devices", it.absent_devices);
-    require(field, it.rails.size() <= most_rails && it.rails.size() == it.expected_gbps.size(), "in range");
+    require(field, it.rails.size() <= max_rails && it.rails.size() == it.expected_gbps.size(), "in range");
 }
 
 void fields(auto& field, NodePair& it) {
@@ -47,12 +47,12 @@ void fields(auto& field, NodePair& it) {
     field("higher", it.higher);
 }
 
-void fields(auto& field, Endpoint& it) {
+void fields(auto& field, NodeRail& it) {
     field("node", it.node);
     field("rail", it.rail);
 }
 
-void fields(auto& field, Orders& it) {
+void fields(auto& field, RoundPlan& it) {
     field("round", it.round);
     field("in_software", it.in_software);
     field("corrupting", it.corrupting);
@@ -60,10 +60,10 @@ void fields(auto& field, Orders& it) {
 
 void fields(auto& field, Offer& it) {
     field("seed", it.seed);
-    field("cards", it.cards);
+    field("cards", it.infos);
 }
 
-void fields(auto& field, LaneOutcomes& it) {
+void fields(auto& field, ConnectionOutcomes& it) {
     field("sent", it.sent);
     field("received", it.received);
 }
@@ -96,8 +96,8 @@ std::string encode(const Member& member) {
     return wrap(member);
 }
 
-std::string encode(const Orders& orders) {
-    return wrap(orders);
+std::string encode(const RoundPlan& plan) {
+    return wrap(plan);
 }
 
 std::string encode(const Offer& offer) {
@@ -112,8 +112,8 @@ Member decode_member(std::string_view text) {
     return unwrap<Member>(text);
 }
 
-Orders decode_orders(std::string_view text) {
-    return unwrap<Orders>(text);
+RoundPlan decode_round_plan(std::string_view text) {
+    return unwrap<RoundPlan>(text);
 }
 
 Offer decode_offer(std::string_view text) {

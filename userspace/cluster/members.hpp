@@ -10,7 +10,7 @@ namespace peermem {
 
 // What a rank found out about its own machine. A second rank on a machine has no host.
 struct Member {
-    Traits traits;
+    HostConfig config;
     Verdict verdict = Verdict::unproven;
     Findings findings{};
     Path path = Path::host;
@@ -22,37 +22,37 @@ struct Member {
     // What --gpu and --nic name and it does not have.
     std::vector<std::string> absent_devices{};
 
-    [[nodiscard]] const std::string& host() const { return traits.host; }
+    [[nodiscard]] const std::string& host() const { return config.host; }
 };
 
 // From rank 0 to all, before each round.
-struct Orders {
+struct RoundPlan {
     // Empty at the end.
     Round round;
     bool in_software = false;
     // At the end: the rails that were found to deliver wrong bytes.
-    std::vector<Endpoint> corrupting;
+    std::vector<NodeRail> corrupting;
 };
 
 // For each lane of a pair. A card is absent if the end could not be opened.
 struct Offer {
     Seed seed{};
-    std::vector<std::optional<Card>> cards;
+    std::vector<std::optional<ConnectionInfo>> infos;
 };
 
-struct LaneOutcomes {
+struct ConnectionOutcomes {
     Outcome sent;
     Outcome received;
 };
-using Outcomes = std::vector<LaneOutcomes>;
+using Outcomes = std::vector<ConnectionOutcomes>;
 
 std::string encode(const Member& member);
-std::string encode(const Orders& orders);
+std::string encode(const RoundPlan& plan);
 std::string encode(const Offer& offer);
 std::string encode(const Outcomes& outcomes);
 // These throw Malformed.
 Member decode_member(std::string_view text);
-Orders decode_orders(std::string_view text);
+RoundPlan decode_round_plan(std::string_view text);
 Offer decode_offer(std::string_view text);
 Outcomes decode_outcomes(std::string_view text);
 

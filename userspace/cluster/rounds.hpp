@@ -14,12 +14,12 @@ struct RoundSetting {
     Allocation allocation;
     // One operation and size. Each pair runs it both ways, on all rails at once.
     const MeasureOptions& measure;
-    const Side& side;
+    const WorkerSide& side;
 };
 
 // On rank 0 this fills `run` round by round, so that it holds what was learnt if a rank is lost. Returns those of this
 // rank's rails that deliver wrong bytes. Throws Malformed, and what the exchange throws.
-std::vector<Place> play_rounds(ClusterRun& run, const RoundSetting& setting, Exchange& exchange,
-                               const Deadline& deadline);
+std::vector<DeviceRef> run_rounds(ClusterRun& run, const RoundSetting& setting, Exchange& exchange,
+                                  const Deadline& deadline);
 
 }  // namespace peermem

@@ -56,16 +56,16 @@ Round Schedule::next_round() {
     while (round.empty() && openings_ < opening_rounds) {
         round = opening(openings_++);
     }
-    if (round.empty() && rounds_ < most_rounds) {
+    if (round.empty() && rounds_ < max_rounds) {
         round = follow_up();
     }
     rounds_ += round.empty() ? 0U : 1U;
     return round;
 }
 
-void Schedule::add(const std::vector<Reading>& more) {
-    readings_.insert(readings_.end(), more.begin(), more.end());
-    mark_slow(readings_);
+void Schedule::add(const std::vector<Measurement>& more) {
+    measurements_.insert(measurements_.end(), more.begin(), more.end());
+    mark_slow(measurements_);
 }
 
 }  // namespace peermem

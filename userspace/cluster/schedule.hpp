@@ -9,7 +9,7 @@
 
 namespace peermem {
 
-inline constexpr size_t most_rounds = 12;
+inline constexpr size_t max_rounds = 12;
 
 struct NodePair {
     uint32_t lower = 0;
@@ -27,11 +27,11 @@ public:
     // Three rounds meet both neighbours and a far node. Later ones pair suspects with sound nodes.
     // Empty when no more can be learnt.
     Round next_round();
-    void add(const std::vector<Reading>& more);
+    void add(const std::vector<Measurement>& more);
 
     [[nodiscard]] size_t rounds() const { return rounds_; }
-    [[nodiscard]] const std::vector<Reading>& readings() const { return readings_; }
-    [[nodiscard]] Location location() const { return locate(rails_of_node_, readings_); }
+    [[nodiscard]] const std::vector<Measurement>& measurements() const { return measurements_; }
+    [[nodiscard]] Location location() const { return locate(rails_of_node_, measurements_); }
 
 private:
     Round opening(size_t number);
@@ -41,7 +41,7 @@ private:
     std::vector<size_t> rails_of_node_;
     // Those that have a rail.
     std::vector<uint32_t> nodes_;
-    std::vector<Reading> readings_;
+    std::vector<Measurement> measurements_;
     std::set<NodePair> met_;
     size_t openings_ = 0;
     size_t rounds_ = 0;

@@ -20,7 +20,7 @@ std::optional<LspciCapture> capture_in(const LogFile& file) {
 
 }  // namespace
 
-Report explain(const Sightings& log, const CheckOptions& options) {
+Report explain(const LogSummary& log, const CheckOptions& options) {
     Topology topology{{}, options};
     Findings findings;
     bool has_lspci = false;
@@ -30,7 +30,7 @@ Report explain(const Sightings& log, const CheckOptions& options) {
         if (!capture) {
             continue;
         }
-        Findings its = judge_capture(*capture, name, options);
+        Findings its = check_capture(*capture, name, options);
         for (auto& finding : its) {
             if (log.files.size() > 1) {
                 finding.evidence.push_back("in " + name);
@@ -47,30 +47,31 @@ Report explain(const Sightings& log, const CheckOptions& options) {
                     "give the output of the job with NCCL_DEBUG=INFO, of dmesg, or of sudo lspci -vvv");
     }
     const bool has_tree = !topology.machines.empty();
-    const bool has_only_pieces = has_lspci && !has_tree && !log.has(Sign::nccl) && !log.has(Sign::perftest_table);
-    Judgement judgement = judge_without_transfer(judge_logs(log, std::move(findings), has_lspci), options.policy);
-    if (judgement.verdict != Verdict::faulty && (has_only_pieces || has_id(judgement.findings, Id::log_unexplained))) {
-        judgement.exit_code = ExitCode::unproven;
+    const bool has_only_pieces =
+        has_lspci && !has_tree && !log.has(LogEvent::nccl) && !log.has(LogEvent::perftest_table);
+    Diagnosis diagnosis = diagnose_findings(analyse_logs(log, std::move(findings), has_lspci), options.policy);
+    if (diagnosis.verdict != Verdict::faulty && (has_only_pieces || has_id(diagnosis.findings, Id::log_unexplained))) {
+        diagnosis.exit_code = ExitCode::unproven;
     }
     if (has_tree) {
-        return {std::move(judgement), std::move(topology)};
+        return {std::move(diagnosis), std::move(topology)};
     }
-    const bool is_quiet = judgement.exit_code == ExitCode::success &&
-                          std::all_of(judgement.findings.begin(), judgement.findings.end(),
+    const bool is_quiet = diagnosis.exit_code == ExitCode::success &&
+                          std::all_of(diagnosis.findings.begin(), diagnosis.findings.end(),
                                       [](const Finding& it) { return it.severity == Severity::info; });
     topology.outcome =
         is_quiet ? "The log shows no error. Only a transfer proves a path: sudo peermem-check"
                  : "Start with the first finding. A log proves nothing; on the machine, run: sudo peermem-check";
-    return {std::move(judgement), std::move(topology)};
+    return {std::move(diagnosis), std::move(topology)};
 }
 
 Report explain_command(const std::vector<std::string>& names, const CheckOptions& options, bool redact,
                        const Deadline& deadline) {
-    Sightings log;
+    LogSummary log;
     log.redacts = redact;
     for (const auto& name : names) {
         Scanner scanner(log, name);
-        stream_pasted(name, largest_log, deadline, [&](std::string_view text) { scanner.add(text); });
+        stream_pasted(name, max_log_bytes, deadline, [&](std::string_view text) { scanner.add(text); });
         try {
             scanner.finish();
         } catch (const Malformed& error) {

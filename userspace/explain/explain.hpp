@@ -6,6 +6,6 @@
 namespace peermem {
 
 // Judges the logs, and any output of lspci among them. Throws Error if there is neither.
-Report explain(const Sightings& log, const CheckOptions& options);
+Report explain(const LogSummary& log, const CheckOptions& options);
 
 }  // namespace peermem

@@ -5,36 +5,36 @@
 
 namespace peermem {
 
-bool comes_before(const Sighting& one, const Sighting& other) {
+bool comes_before(const LogMatch& one, const LogMatch& other) {
     return std::pair(one.position.file, one.position.offset) < std::pair(other.position.file, other.position.offset);
 }
 
-const Sighting* Sightings::first(Sign sign) const {
-    const Sighting* earliest = nullptr;
-    for (const auto& [key, sighting] : of(sign).first_by_key) {
-        earliest = earliest == nullptr || comes_before(sighting, *earliest) ? &sighting : earliest;
+const LogMatch* LogSummary::first(LogEvent event) const {
+    const LogMatch* earliest = nullptr;
+    for (const auto& [key, match] : of(event).first_by_key) {
+        earliest = earliest == nullptr || comes_before(match, *earliest) ? &match : earliest;
     }
     return earliest;
 }
 
-const Sighting* Sightings::with(Sign sign, double key) const {
-    const auto found = of(sign).first_by_key.find(key);
-    return found == of(sign).first_by_key.end() ? nullptr : &found->second;
+const LogMatch* LogSummary::with(LogEvent event, double key) const {
+    const auto found = of(event).first_by_key.find(key);
+    return found == of(event).first_by_key.end() ? nullptr : &found->second;
 }
 
-std::string Sightings::name_of(size_t file) const {
+std::string LogSummary::name_of(size_t file) const {
     return redacts ? std::string("file").append(std::to_string(file + 1)) : files[file].name;
 }
 
-std::string Sightings::quote(const Sighting& sighting) const {
+std::string LogSummary::quote(const LogMatch& match) const {
     std::string words;
-    for (const char letter : trim(sighting.text)) {
-        const bool is_blank = letter == ' ' || letter == '\t' || letter == '\n';
-        if (!is_blank || !words.ends_with(' ')) {
-            words += is_blank ? ' ' : letter;
+    for (const char character : trim(match.text)) {
+        const bool is_space = character == ' ' || character == '\t' || character == '\n';
+        if (!is_space || !words.ends_with(' ')) {
+            words += is_space ? ' ' : character;
         }
     }
-    return name_of(sighting.position.file) + ":" + std::to_string(sighting.line) + ": " +
+    return name_of(match.position.file) + ":" + std::to_string(match.line) + ": " +
            (redacts ? redacted_quote(words) : words);
 }
 

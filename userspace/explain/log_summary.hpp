@@ -17,7 +17,7 @@ struct Position {
     uint64_t offset = 0;
 };
 
-struct Sighting {
+struct LogMatch {
     Position position;
     uint64_t line = 0;
     std::array<double, 2> numbers{};
@@ -29,11 +29,11 @@ struct Sighting {
     [[nodiscard]] std::string_view before() const { return std::string_view(text).substr(0, start); }
 };
 
-struct Trace {
+struct MatchSummary {
     uint64_t count = 0;
     Position last;
     // The first for each key: the rank where that matters, and otherwise the first number.
-    std::map<double, Sighting> first_by_key;
+    std::map<double, LogMatch> first_by_key;
 };
 
 struct LogFile {
@@ -43,22 +43,22 @@ struct LogFile {
     std::string lspci{};
 };
 
-struct Sightings {
+struct LogSummary {
     std::vector<LogFile> files;
-    std::array<Trace, static_cast<size_t>(Sign::count)> traces;
+    std::array<MatchSummary, static_cast<size_t>(LogEvent::count)> summaries;
     // The report is for posting, so quotes are redacted and files are numbered.
     bool redacts = false;
 
-    [[nodiscard]] const Trace& of(Sign sign) const { return traces[static_cast<size_t>(sign)]; }
-    [[nodiscard]] bool has(Sign sign) const { return of(sign).count > 0; }
+    [[nodiscard]] const MatchSummary& of(LogEvent event) const { return summaries[static_cast<size_t>(event)]; }
+    [[nodiscard]] bool has(LogEvent event) const { return of(event).count > 0; }
     // Null if there is none.
-    [[nodiscard]] const Sighting* first(Sign sign) const;
-    [[nodiscard]] const Sighting* with(Sign sign, double key) const;
+    [[nodiscard]] const LogMatch* first(LogEvent event) const;
+    [[nodiscard]] const LogMatch* with(LogEvent event, double key) const;
     [[nodiscard]] std::string name_of(size_t file) const;
     // As in "job.log:12: the line".
-    [[nodiscard]] std::string quote(const Sighting& sighting) const;
+    [[nodiscard]] std::string quote(const LogMatch& match) const;
 };
 
-bool comes_before(const Sighting& one, const Sighting& other);
+bool comes_before(const LogMatch& one, const LogMatch& other);
 
 }  // namespace peermem

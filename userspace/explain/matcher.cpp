@@ -50,19 +50,19 @@ int errno_in(std::string_view text) {
     return nearest.second;
 }
 
-void skip_blanks(std::string_view& text) {
+void skip_whitespace(std::string_view& text) {
     constexpr size_t reach = 240;
-    const size_t least_left = text.size() - std::min(text.size(), reach);
-    while (text.size() > least_left && contains(" \t\n", text.substr(0, 1))) {
+    const size_t min_left = text.size() - std::min(text.size(), reach);
+    while (text.size() > min_left && contains(" \t\n", text.substr(0, 1))) {
         // In a log that was flattened onto one line, a prefix can follow any blank.
         text = without_prefix(text.substr(1));
     }
 }
 
 std::optional<double> take_number(std::string_view& text, bool is_hex) {
-    constexpr size_t longest = 24;
-    text.remove_prefix(std::min(text.substr(0, longest * 2).find_first_not_of(" \t"), text.size()));
-    auto digits = text.substr(0, longest);
+    constexpr size_t max_length = 24;
+    text.remove_prefix(std::min(text.substr(0, max_length * 2).find_first_not_of(" \t"), text.size()));
+    auto digits = text.substr(0, max_length);
     digits = digits.substr(0, digits.find_first_not_of(is_hex ? "0123456789abcdefx" : "0123456789."));
     digits.remove_suffix(digits.ends_with('.') ? 1 : 0);
     text.remove_prefix(digits.size());
@@ -78,7 +78,7 @@ bool follow_mark(char mark, std::string_view literal, std::string_view& text, st
         return at != npos;
     }
     if (mark == '~') {
-        skip_blanks(text);
+        skip_whitespace(text);
         return true;
     }
     number = mark == '%' ? errno_in(text) : take_number(text, mark == '@');
@@ -109,23 +109,23 @@ std::optional<Match> match(const Signature& signature, std::string_view text) {
     }
 }
 
-NeedleFinder::NeedleFinder() : slots_(size_t{1} << slot_bits) {
+Prefilter::Prefilter() : slots_(size_t{1} << slot_bits) {
     for (const auto& signature : signatures()) {
-        const auto needle = signature.pattern.substr(0, signature.pattern.find_first_of(pattern_marks));
+        const auto literal = signature.pattern.substr(0, signature.pattern.find_first_of(pattern_marks));
         for (size_t offset = 0; offset < stride; ++offset) {
-            const uint32_t gram = gram_at(&needle[offset]);
+            const uint32_t gram = gram_at(&literal[offset]);
             uint16_t& slot = slots_[slot_of(gram)];
             if (slot == 0) {
                 buckets_.emplace_back();
                 slot = static_cast<uint16_t>(buckets_.size());
             }
-            buckets_[slot - 1U].push_back({&signature, needle, gram, offset});
+            buckets_[slot - 1U].push_back({&signature, literal, gram, offset});
         }
     }
 }
 
-void NeedleFinder::find(std::string_view text, size_t from, size_t to,
-                        const std::function<void(const Signature&, size_t)>& found) const {
+void Prefilter::find(std::string_view text, size_t from, size_t to,
+                     const std::function<void(const Signature&, size_t)>& found) const {
     const uint16_t* slots = slots_.data();
     const size_t end = std::min(to + stride - 1, text.size() - std::min(text.size(), sizeof(uint32_t) - 1));
     for (size_t at = from; at < end; at += stride) {
@@ -134,9 +134,9 @@ void NeedleFinder::find(std::string_view text, size_t from, size_t to,
         if (slot == 0) {
             continue;
         }
-        for (const auto& [signature, needle, its_gram, offset] : buckets_[slot - 1U]) {
+        for (const auto& [signature, literal, its_gram, offset] : buckets_[slot - 1U]) {
             if (its_gram == gram && at >= from + offset && at - offset < to &&
-                text.substr(at - offset).starts_with(needle)) {
+                text.substr(at - offset).starts_with(literal)) {
                 found(*signature, at - offset);
             }
         }

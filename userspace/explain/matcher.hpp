@@ -19,9 +19,9 @@ std::optional<Match> match(const Signature& signature, std::string_view text);
 
 // Finds where any signature's first literal text stands, looking at only every fourth position:
 // seven characters always hold four that start at such a one.
-class NeedleFinder {
+class Prefilter {
 public:
-    NeedleFinder();
+    Prefilter();
 
     // Reports those that begin in [from, to), nearly in order.
     void find(std::string_view text, size_t from, size_t to,
@@ -30,7 +30,7 @@ public:
 private:
     struct Candidate {
         const Signature* signature;
-        std::string_view needle;
+        std::string_view literal;
         uint32_t gram;
         size_t offset;
     };

@@ -22,8 +22,8 @@ size_t past(std::string_view text, std::string_view end, size_t from = 0) {
 }
 
 size_t prefix_length(std::string_view line) {
-    constexpr size_t longest = 160;
-    const auto start = line.substr(0, std::min(line.find('\n'), longest));
+    constexpr size_t max_length = 160;
+    const auto start = line.substr(0, std::min(line.find('\n'), max_length));
     if (start.starts_with("[pod/")) {
         return past(start, "] ");
     }

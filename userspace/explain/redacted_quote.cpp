@@ -36,8 +36,8 @@ const std::set<std::string, std::less<>>& vocabulary() {
         }
         std::replace_if(
             text.begin(), text.end(),
-            [](char letter) {
-                return contains(separators, {&letter, 1}) || contains(pattern_marks, {&letter, 1});
+            [](char character) {
+                return contains(separators, {&character, 1}) || contains(pattern_marks, {&character, 1});
             },
             ' ');
         std::set<std::string, std::less<>> all;
@@ -49,15 +49,15 @@ const std::set<std::string, std::less<>>& vocabulary() {
     return words;
 }
 
-bool is_made_of(std::string_view word, std::string_view letters) {
-    return word.find_first_not_of(letters) == std::string_view::npos;
+bool is_made_of(std::string_view word, std::string_view characters) {
+    return word.find_first_not_of(characters) == std::string_view::npos;
 }
 
 // One decimal point at most, so that no part of an address passes for a number.
 bool is_short_number(std::string_view word) {
-    constexpr size_t longest = 10;
+    constexpr size_t max_length = 10;
     word.remove_prefix(word.starts_with('-') ? 1 : 0);
-    return word.size() <= longest &&
+    return word.size() <= max_length &&
            (parse_decimal(word) || (word.starts_with("0x") && parse_number<uint32_t>(word, 16)));
 }
 

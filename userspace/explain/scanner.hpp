@@ -5,13 +5,13 @@
 
 namespace peermem {
 
-inline constexpr uint64_t largest_log = uint64_t{64} << 30;
+inline constexpr uint64_t max_log_bytes = uint64_t{64} << 30;
 
 // Looks through one log's plain text, a piece at a time. It goes by what stands near a message and not
 // by lines, so a log that has lost its line ends reads the same. Throws Malformed past a limit.
 class Scanner {
 public:
-    Scanner(Sightings& sightings, std::string name);
+    Scanner(LogSummary& summary, std::string name);
 
     void add(std::string_view text);
     void finish();
@@ -22,7 +22,7 @@ private:
     uint64_t line_at(size_t at);
     void keep_for_lspci(size_t end);
 
-    Sightings& sightings_;
+    LogSummary& summary_;
     size_t file_;
     // From a little before what is still to be scanned, which begins at `next_`.
     std::string window_;

@@ -6,7 +6,7 @@
 namespace peermem {
 namespace {
 
-using enum Sign;
+using enum LogEvent;
 
 // Curly quotes and backticks have become straight ones by the time that these are tried.
 constexpr Signature table[]{
@@ -287,8 +287,8 @@ constexpr Signature table[]{
 };
 
 static_assert(std::all_of(std::begin(table), std::end(table), [](const Signature& row) {
-    const size_t needle = std::min(row.pattern.find_first_of(pattern_marks), row.pattern.size());
-    return needle >= shortest_needle && (!is_frequent(row.sign) || needle == row.pattern.size());
+    const size_t literal = std::min(row.pattern.find_first_of(pattern_marks), row.pattern.size());
+    return literal >= min_literal_bytes && (!is_frequent(row.event) || literal == row.pattern.size());
 }));
 
 }  // namespace

@@ -9,7 +9,7 @@
 namespace peermem {
 
 // clang-format off
-enum class Sign : uint8_t {
+enum class LogEvent : uint8_t {
     // What ran, and where.
     nccl, tool, lspci, gb10, no_gpudirect_gpu, gpu_buffer, ranks, nodes,
     // The module and its build.
@@ -45,18 +45,18 @@ enum class Sign : uint8_t {
 //   #  a decimal number    @  a hexadecimal one    %  the errno whose text comes within 60 characters, or 0
 // Nothing is ever tried twice.
 struct Signature {
-    Sign sign;
+    LogEvent event;
     std::string_view pattern;
     // Stands for the first number, where the pattern has none.
     uint32_t number = 0;
 };
 
 // These make up most of a long log. Their patterns are plain text, which needs no second look.
-constexpr bool is_frequent(Sign sign) {
-    return sign == Sign::nccl || sign == Sign::gdr_in_use || sign == Sign::local_channel;
+constexpr bool is_frequent(LogEvent event) {
+    return event == LogEvent::nccl || event == LogEvent::gdr_in_use || event == LogEvent::local_channel;
 }
 
-inline constexpr size_t shortest_needle = 7;
+inline constexpr size_t min_literal_bytes = 7;
 inline constexpr std::string_view pattern_marks = "*^~#@%";
 
 std::span<const Signature> signatures();

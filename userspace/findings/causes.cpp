@@ -31,9 +31,10 @@ constexpr std::array consequences{
 
 bool explains(const Finding& cause, const Finding& effect) {
     const auto& these = cause.devices;
-    const auto& those = effect.devices;
+    const auto& matching = effect.devices;
     return cause.severity != Severity::info && effect.severity != Severity::info && !cause.follows &&
-           (these.empty() || std::find_first_of(these.begin(), these.end(), those.begin(), those.end()) != these.end());
+           (these.empty() ||
+            std::find_first_of(these.begin(), these.end(), matching.begin(), matching.end()) != these.end());
 }
 
 bool has_effects(const Finding& cause, const Findings& findings) {

@@ -18,7 +18,7 @@ Error failure(const std::string& cause) {
 
 AcsRegister::AcsRegister(const fs::path& root, const PciAddress& bridge)
     : name_("the ACS register of " + bridge.text()),
-      config_(open((pci_folder(root, bridge) / "config").c_str(), O_RDWR | O_CLOEXEC)) {
+      config_(open((pci_directory(root, bridge) / "config").c_str(), O_RDWR | O_CLOEXEC)) {
     if (!config_) {
         throw failure(name_ + " cannot be opened: " + errno_text(errno));
     }

@@ -4,12 +4,12 @@
 
 namespace peermem {
 
-void write_build_inputs(const ModuleTree& tree, const fs::path& folder) {
-    constexpr size_t largest_header = size_t{1} << 20;
-    replace_file(folder / "providers.symvers", providers_symvers(tree));
-    replace_file(folder / "providers.h", providers_header(tree));
+void write_build_inputs(const ModuleTree& tree, const fs::path& directory) {
+    constexpr size_t max_header_bytes = size_t{1} << 20;
+    replace_file(directory / "providers.symvers", providers_symvers(tree));
+    replace_file(directory / "providers.h", providers_header(tree));
     if (tree.gpu_header) {
-        replace_file(folder / "nv-p2p.h", read_file(*tree.gpu_header, largest_header));
+        replace_file(directory / "nv-p2p.h", read_file(*tree.gpu_header, max_header_bytes));
     }
 }
 

@@ -13,7 +13,7 @@ namespace {
 
 using Lines = std::vector<std::string>;
 
-fs::path dkms_folder() {
+fs::path dkms_directory() {
     return fs::path("/var/lib/dkms") / our_module_file / version;
 }
 
@@ -32,12 +32,13 @@ Lines run(const std::vector<std::string>& command, const Deadline& deadline) {
         fs::current_path("/");
         return exec_program(command);
     });
-    const auto ending = child.wait(deadline);
-    if (ending && ending->succeeded()) {
+    const auto exit_status = child.wait(deadline);
+    if (exit_status && exit_status->succeeded()) {
         return {};
     }
     Lines lines = deciding_lines(child.output());
-    lines.push_back(join(command, " ") + " " + (ending ? ending->describe() : "did not finish before the deadline"));
+    lines.push_back(join(command, " ") + " " +
+                    (exit_status ? exit_status->describe() : "did not finish before the deadline"));
     return lines;
 }
 
@@ -50,20 +51,20 @@ Lines dkms(const char* action, const std::vector<std::string>& options, const De
 }  // namespace
 
 Lines deciding_lines(std::string_view log) {
-    constexpr size_t most_lines = 5;
-    constexpr size_t longest_line = 300;
+    constexpr size_t max_lines = 5;
+    constexpr size_t max_line_length = 300;
     const auto all = split(log, '\n');
     std::vector<std::string_view> chosen;
     std::copy_if(all.begin(), all.end(), std::back_inserter(chosen), [](std::string_view line) {
         constexpr std::array signs{"error:", "ERROR:", "Error!", "not found", "No such file", "No space"};
-        return std::any_of(signs.begin(), signs.end(), [&](const char* sign) { return contains(line, sign); });
+        return std::any_of(signs.begin(), signs.end(), [&](const char* event) { return contains(line, event); });
     });
     if (chosen.empty()) {
-        chosen.assign(all.end() - static_cast<ptrdiff_t>(std::min(all.size(), most_lines)), all.end());
+        chosen.assign(all.end() - static_cast<ptrdiff_t>(std::min(all.size(), max_lines)), all.end());
     }
     Lines lines;
-    for (size_t i = 0; i < std::min(chosen.size(), most_lines); ++i) {
-        lines.emplace_back(trim(chosen[i]).substr(0, longest_line));
+    for (size_t i = 0; i < std::min(chosen.size(), max_lines); ++i) {
+        lines.emplace_back(trim(chosen[i]).substr(0, max_line_length));
     }
     return lines;
 }
@@ -75,22 +76,22 @@ Lines index_modules(const std::string& kernel, const Deadline& deadline) {
 Lines dkms_remove(const std::string& kernel, const Deadline& deadline) {
     // After an interrupted run DKMS's books may be in any state, so its complaints are passed
     // over, and what it leaves behind is removed here.
-    if (present(dkms_folder() / kernel)) {
+    if (path_exists(dkms_directory() / kernel)) {
         dkms("unbuild", {"-k", kernel}, deadline);
-        fs::remove_all(dkms_folder() / kernel);
+        fs::remove_all(dkms_directory() / kernel);
     }
     // DKMS marks an installed build with the link kernel-KVER-ARCH.
-    const fs::path books = dkms_folder().parent_path();
-    for (const auto& name : list_folder(books)) {
+    const fs::path dkms_directory_root = dkms_directory().parent_path();
+    for (const auto& name : list_directory(dkms_directory_root)) {
         if (name.substr(0, name.rfind('-')) == "kernel-" + kernel) {
-            fs::remove(books / name);
+            fs::remove(dkms_directory_root / name);
         }
     }
-    const fs::path folder = modules_folder("/", kernel) / "updates/dkms";
+    const fs::path directory = modules_directory("/", kernel) / "updates/dkms";
     bool removed = false;
-    for (const auto& name : list_folder(folder)) {
+    for (const auto& name : list_directory(directory)) {
         if (name.starts_with(std::string(our_module_file) + ".ko")) {
-            removed = fs::remove(folder / name);
+            removed = fs::remove(directory / name);
         }
     }
     return removed ? index_modules(kernel, deadline) : Lines();
@@ -99,17 +100,17 @@ Lines dkms_remove(const std::string& kernel, const Deadline& deadline) {
 Lines dkms_rebuild(const std::string& kernel, const Deadline& deadline) {
     Lines failure = dkms_remove(kernel, deadline);
     // Removing the last kernel makes older DKMS releases forget the source too.
-    if (failure.empty() && !present(dkms_folder() / "source")) {
-        fs::remove_all(dkms_folder());
+    if (failure.empty() && !path_exists(dkms_directory() / "source")) {
+        fs::remove_all(dkms_directory());
         failure = dkms("add", {}, deadline);
     }
     if (!failure.empty()) {
         return failure;
     }
-    const fs::path log = dkms_folder() / "build/make.log";
+    const fs::path log = dkms_directory() / "build/make.log";
     fs::remove(log);
     failure = dkms("install", {"-k", kernel, "--force"}, deadline);
-    if (!failure.empty() && present(log)) {
+    if (!failure.empty() && path_exists(log)) {
         Lines from_log = deciding_lines(read_value(log));
         from_log.push_back(failure.back());
         from_log.push_back("the whole log is in " + log.string());

@@ -24,10 +24,11 @@ private:
     uint64_t state_ = 0;
 };
 
-void add_files_under(const fs::path& folder, std::vector<fs::path>& files) {
+void add_files_under(const fs::path& directory, std::vector<fs::path>& files) {
     const auto first = static_cast<ptrdiff_t>(files.size());
     std::error_code error;
-    for (fs::recursive_directory_iterator entry(folder, error), end; !error && entry != end; entry.increment(error)) {
+    for (fs::recursive_directory_iterator entry(directory, error), end; !error && entry != end;
+         entry.increment(error)) {
         if (entry->is_regular_file()) {
             files.push_back(entry->path());
         }
@@ -39,7 +40,7 @@ std::vector<fs::path> build_inputs(const std::string& kernel, const ModuleIndex&
     std::vector<fs::path> files = gpu_headers("/");
     files.insert(files.end(),
                  {index.rdma_provider.value_or(""), index.gpu_provider.value_or(""), kernel_symvers("/", kernel)});
-    add_files_under(our_source_folder("/"), files);
+    add_files_under(our_source_directory("/"), files);
     return files;
 }
 
@@ -50,7 +51,7 @@ std::string stamp_of(const std::string& kernel) {
     auto files = build_inputs(kernel, index);
     files.push_back(index.ours.value_or(""));
     // A build that failed for want of a tool deserves another try once the tool is there.
-    for (const auto& name : list_folder("/usr/bin")) {
+    for (const auto& name : list_directory("/usr/bin")) {
         if (name.starts_with("gcc") || name.starts_with("clang") || name == "make") {
             files.push_back("/usr/bin/" + name);
         }
@@ -70,9 +71,9 @@ std::string stamp_of(const std::string& kernel) {
 std::string fingerprint_of(const std::string& kernel) {
     Checksum sum;
     for (const auto& file : build_inputs(kernel, read_module_index("/", kernel))) {
-        if (present(file)) {
+        if (path_exists(file)) {
             sum.add(file.string());
-            sum.add(read_file(file, largest_module));
+            sum.add(read_file(file, max_module_bytes));
         }
     }
     return sum.text();

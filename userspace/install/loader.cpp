@@ -16,16 +16,16 @@ namespace {
 
 using namespace std::chrono_literals;
 
-constexpr auto least_time_for_the_kernel = 30s;
+constexpr auto min_kernel_timeout = 30s;
 constexpr const char* loading_mark = "PEERMEM_LOADING";
 
 using Module = Handle<kmod_module, kmod_module_unref>;
 
 std::vector<std::string> lines_about_modules(KernelLog& log) {
-    constexpr size_t most_lines = 8;
+    constexpr size_t max_lines = 8;
     std::vector<std::string> lines;
     for (auto& record : log.read_records()) {
-        if (lines.size() < most_lines && contains_any(record.text, {"peermem", "module", "duplicate symbol"})) {
+        if (lines.size() < max_lines && contains_any(record.text, {"peermem", "module", "duplicate symbol"})) {
             lines.push_back(std::move(record.text));
         }
     }
@@ -48,11 +48,12 @@ ModuleChange change(const Deadline& deadline, const std::function<int(kmod_ctx*)
         const Handle<kmod_ctx, kmod_unref> context(kmod_new(nullptr, nullptr));
         return std::abs(act(context.get()));
     });
-    Watchdog watchdog(std::max<Deadline::Clock::duration>(deadline.remaining(), least_time_for_the_kernel));
-    const auto ending = child.wait(watchdog);
+    Watchdog watchdog(std::max<Deadline::Clock::duration>(deadline.remaining(), min_kernel_timeout));
+    const auto exit_status = child.wait(watchdog);
     ModuleChange result{client_module};
-    result.timed_out = !ending;
-    result.error_number = ending && ending->signal != 0 ? EINTR : ending.value_or(Ending()).exit_code;
+    result.timed_out = !exit_status;
+    result.error_number =
+        exit_status && exit_status->signal != 0 ? EINTR : exit_status.value_or(ExitStatus()).exit_code;
     result.kernel_log = lines_about_modules(log);
     return result;
 }
@@ -87,8 +88,8 @@ std::vector<ModuleChange> load_client(const Snapshot& snapshot, const LoadReques
     return attempts;
 }
 
-ModuleChange unload_our_client(const Deadline& deadline, std::chrono::seconds patience) {
-    for (const Deadline last_try(patience);; std::this_thread::sleep_for(100ms)) {
+ModuleChange unload_our_client(const Deadline& deadline, std::chrono::seconds timeout) {
+    for (const Deadline last_try(timeout);; std::this_thread::sleep_for(100ms)) {
         ModuleChange attempt = change(deadline, [](kmod_ctx* context) {
             return kmod_module_remove_module(find_module(context, client_module).get(), 0);
         });

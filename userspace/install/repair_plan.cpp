@@ -18,7 +18,8 @@ Repairs plan_repairs(const Snapshot& snapshot, const Findings& findings) {
     };
     Repairs repairs;
     const auto& tree = snapshot.tree;
-    repairs.rebuild = tree && tree->has_our_source && build_obstacles(*tree).empty() && !ours_may_fit(*tree) &&
+    repairs.rebuild = tree && tree->has_our_source && build_obstacles(*tree).empty() &&
+                      !ours_may_be_compatible(*tree) &&
                       has_fault({Id::peermem_stub, Id::symbol_version_mismatch, Id::module_unreadable,
                                  Id::peermem_not_built, Id::dkms_build_failed, Id::dkms_symvers_format});
     repairs.load = snapshot.running.client() == nullptr &&
@@ -39,7 +40,7 @@ std::optional<std::string> reason_gpus_may_be_in_use(const Snapshot& snapshot) {
         return "GPU memory is registered with an adapter";
     }
     if (snapshot.running.find(gpu_driver_module) != nullptr &&
-        gpus.size() < snapshot.devices.pci.those(&PciFunction::is_gpu).size()) {
+        gpus.size() < snapshot.devices.pci.matching(&PciFunction::is_gpu).size()) {
         return "CUDA does not list every GPU, so one may be in use";
     }
     return std::nullopt;
@@ -56,10 +57,10 @@ std::optional<std::string> reason_to_keep_acs(const Snapshot& snapshot) {
     if (snapshot.devices.timed_out) {
         return "the PCI devices could not be read";
     }
-    if (const auto given = pci.those(&PciFunction::is_given_to_vfio); !given.empty()) {
+    if (const auto given = pci.matching(&PciFunction::is_given_to_vfio); !given.empty()) {
         return given[0]->address.text() + " is given to VFIO, which relies on the isolation";
     }
-    if (!pci.those(&PciFunction::is_data_direct).empty()) {
+    if (!pci.matching(&PciFunction::is_data_direct).empty()) {
         return "Data Direct needs its own ACS pattern, which rdma_topo sets";
     }
     return reason_gpus_may_be_in_use(snapshot);

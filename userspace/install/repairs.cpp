@@ -50,7 +50,7 @@ Repairer::Repairer(const fs::path& root, const Deadline& deadline)
 
 SavedFile Repairer::save(const fs::path& path) const {
     return {path.lexically_relative(root_),
-            present(path) ? std::optional(hex(read_file(path, size_t{16} << 20))) : std::nullopt};
+            path_exists(path) ? std::optional(hex(read_file(path, size_t{16} << 20))) : std::nullopt};
 }
 
 void Repairer::restore(const SavedFile& file) const {
@@ -63,7 +63,7 @@ void Repairer::restore(const SavedFile& file) const {
 
 Findings Repairer::rebuild(const std::string& kernel) {
     UndoStep step{StepKind::build, kernel};
-    step.files = {save(sync_records_folder(root_) / kernel)};
+    step.files = {save(sync_records_directory(root_) / kernel)};
     if (const auto ours = read_module_index(root_, kernel).ours) {
         step.files.push_back(save(*ours));
     }
@@ -77,7 +77,7 @@ Findings Repairer::rebuild(const std::string& kernel) {
 
 void Repairer::lift_memlock() {
     const fs::path file = memlock_drop_in(root_);
-    if (!present(file.parent_path())) {
+    if (!path_exists(file.parent_path())) {
         throw Error(ExitCode::faulty, file.parent_path().string() + " does not exist, so logins take no limits from it",
                     "raise the limit where the jobs are started");
     }

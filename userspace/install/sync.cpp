@@ -20,7 +20,7 @@ namespace peermem {
 namespace {
 
 void store(const std::string& kernel, const SyncRecord& record) {
-    replace_file(sync_records_folder("/") / kernel, sync_record_text(record));
+    replace_file(sync_records_directory("/") / kernel, sync_record_text(record));
 }
 
 KernelSync decide(const ModuleTree& tree, const std::optional<std::string>& gb10) {
@@ -32,7 +32,7 @@ KernelSync decide(const ModuleTree& tree, const std::optional<std::string>& gb10
     if (obstacles.empty() && !tree.has_our_source) {
         obstacles.push_back(source_missing(tree.kernel));
     }
-    const bool usable = ours_may_fit(tree);
+    const bool usable = ours_may_be_compatible(tree);
     if (!obstacles.empty()) {
         // A module that still fits is better than none.
         return {tree.kernel, usable ? SyncAction::none : drop, usable ? BuildState::built : BuildState::waiting, false,
@@ -46,7 +46,7 @@ SyncRecord build(const ModuleTree& tree, const Deadline& deadline) {
     SyncRecord record{BuildState::built, "", fingerprint_of(tree.kernel), provider_ids(tree), {}};
     record.log = dkms_rebuild(tree.kernel, deadline);
     // DKMS can report success and install nothing.
-    if (record.log.empty() && !ours_may_fit(read_module_tree("/", tree.kernel))) {
+    if (record.log.empty() && !ours_may_be_compatible(read_module_tree("/", tree.kernel))) {
         record.log = {"DKMS reported success, but no module that fits the providers is installed"};
     }
     if (!record.log.empty()) {
@@ -76,9 +76,9 @@ SyncRecord change_module(const KernelSync& outcome, const ModuleTree& tree, cons
         return 0;
     });
     // The child keeps the deadline itself.
-    const auto ending = child.wait(Deadline(deadline.remaining() + std::chrono::seconds(30)));
+    const auto exit_status = child.wait(Deadline(deadline.remaining() + std::chrono::seconds(30)));
     const auto record = read_sync_record("/", tree.kernel);
-    if (!ending || !ending->succeeded() || !record) {
+    if (!exit_status || !exit_status->succeeded() || !record) {
         throw Error(ExitCode::unproven, "the work for " + tree.kernel + " did not finish: " + child.output(),
                     "mend that and run the command again");
     }
@@ -117,7 +117,7 @@ KernelSync sync_kernel(const std::string& kernel, const SyncOptions& options, co
 }  // namespace
 
 Fd lock_out_sync(const Deadline& deadline) {
-    return take_lock(sync_records_folder("/").parent_path() / "sync.lock", "sync", deadline);
+    return take_lock(sync_records_directory("/").parent_path() / "sync.lock", "sync", deadline);
 }
 
 std::vector<KernelSync> sync_kernels(const SyncOptions& options, const Deadline& deadline) {
@@ -134,9 +134,10 @@ std::vector<KernelSync> sync_kernels(const SyncOptions& options, const Deadline&
             outcomes.push_back(sync_kernel(*kernel, options, deadline));
         }
     }
-    for (const auto& name : options.dry_run ? std::vector<std::string>() : list_folder(sync_records_folder("/"))) {
+    for (const auto& name :
+         options.dry_run ? std::vector<std::string>() : list_directory(sync_records_directory("/"))) {
         if (std::count(kernels.begin(), kernels.end(), name) == 0) {
-            fs::remove(sync_records_folder("/") / name);
+            fs::remove(sync_records_directory("/") / name);
         }
     }
     return outcomes;

@@ -32,7 +32,7 @@ UndoRecord::UndoRecord(const fs::path& root, const Deadline& deadline)
     : root_(root), lock_(take_lock(root / "var/lib/peermem/fix.lock", "fix", deadline)), steps_(read(root)) {}
 
 std::vector<UndoStep> UndoRecord::read(const fs::path& root) {
-    if (!present(record_file(root))) {
+    if (!path_exists(record_file(root))) {
         return {};
     }
     try {

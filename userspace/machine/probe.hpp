@@ -10,8 +10,8 @@
 
 namespace peermem {
 
-enum class SurveyState { not_asked, answered, library_missing, failed, timed_out };
-constexpr auto names_of(SurveyState /*tag*/) {
+enum class ProbeState { not_asked, answered, library_missing, failed, timed_out };
+constexpr auto names_of(ProbeState /*tag*/) {
     return std::array{"not-asked", "answered", "library-missing", "failed", "timed-out"};
 }
 
@@ -35,7 +35,7 @@ struct Port {
 };
 
 // The same words, whether libibverbs or sysfs was asked.
-namespace port_trouble {
+namespace port_problem {
 
 inline constexpr const char* other_transport = "it speaks neither InfiniBand nor RoCE";
 inline constexpr const char* no_subnet_manager = "the link is up, but no subnet manager has configured it";
@@ -43,7 +43,7 @@ inline constexpr const char* no_link = "it has no link";
 inline constexpr const char* no_gid = "its GID table is empty";
 inline constexpr const char* no_partition = "it is a full member of no partition";
 
-}  // namespace port_trouble
+}  // namespace port_problem
 
 struct Gpu {
     PciAddress address;
@@ -60,8 +60,8 @@ struct Gpu {
 };
 
 template <class Item>
-struct Survey {
-    SurveyState state = SurveyState::not_asked;
+struct Probe {
+    ProbeState state = ProbeState::not_asked;
     std::string problem;
     std::vector<Item> items;
 };

@@ -56,12 +56,12 @@ public:
 
     // A prefix of a name stays a prefix of it, since NCCL selects by prefix.
     void names(std::string& text) {
-        constexpr size_t longest_address = 16;
+        constexpr size_t max_address_digits = 16;
         for (const std::string_view stem : hardware_name_stems) {
             for (size_t at = text.find(stem); at != std::string::npos; at = text.find(stem, at + 1)) {
                 const size_t start = at + stem.size();
                 const size_t length = std::min(text.find_first_not_of(hex_digits, start), text.size()) - start;
-                const auto ranks = names_.encode(text.substr(start, std::min(length, longest_address)));
+                const auto ranks = names_.encode(text.substr(start, std::min(length, max_address_digits)));
                 for (size_t i = 0; i < ranks.size(); ++i) {
                     text[start + i] = hex_digits[ranks[i]];
                 }

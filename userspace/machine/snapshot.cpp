@@ -38,19 +38,19 @@ Devices read_live_devices(const Deadline& deadline) {
     });
     // Several times what a large machine takes, and short enough to leave time for the rest.
     Watchdog watchdog(std::chrono::seconds(30));
-    const auto ending = child.wait(watchdog, deadline);
-    if (!ending && !watchdog.expired()) {
+    const auto exit_status = child.wait(watchdog, deadline);
+    if (!exit_status && !watchdog.expired()) {
         throw out_of_time("while reading sysfs");
     }
-    if (!ending) {
+    if (!exit_status) {
         const std::string file = child.last_open_file();
         return {{}, {}, true, file.starts_with("/sys/") ? file : ""};
     }
-    if (!ending->succeeded()) {
+    if (!exit_status->succeeded()) {
         throw Malformed("reading its devices failed: " + child.output());
     }
     lseek(answer.get(), 0, SEEK_SET);
-    return parse_devices(read_all(answer.get(), largest_snapshot, Deadline(std::chrono::seconds(10))));
+    return parse_devices(read_all(answer.get(), max_snapshot_bytes, Deadline(std::chrono::seconds(10))));
 }
 
 // The largest that fits into an Ethernet frame beside RoCE's headers, as the kernel reckons it.
@@ -68,33 +68,33 @@ Port as_verbs_would_see(const RdmaDevice& device, const RdmaPort& port, const Ne
         return Port{device.name, port.number, state, detail};
     };
     if (!device.speaks_infiniband) {
-        return in_state(PortState::unsupported, port_trouble::other_transport);
+        return in_state(PortState::unsupported, port_problem::other_transport);
     }
     if (port.state != "ACTIVE") {
         return in_state(PortState::down,
-                        port.state == "INIT" ? port_trouble::no_subnet_manager : port_trouble::no_link);
+                        port.state == "INIT" ? port_problem::no_subnet_manager : port_problem::no_link);
     }
     if (port.gids && port.gids->empty()) {
-        return in_state(PortState::no_address, port_trouble::no_gid);
+        return in_state(PortState::no_address, port_problem::no_gid);
     }
     if (port.lacks_full_membership) {
-        return in_state(PortState::no_address, port_trouble::no_partition);
+        return in_state(PortState::no_address, port_problem::no_partition);
     }
     Port ready = in_state(PortState::ready, port.is_ethernet ? "RoCE" : "InfiniBand");
     ready.mtu = port.is_ethernet ? roce_mtu(network.find(port.interface())) : 0;
     return ready;
 }
 
-Survey<Port> ports_from_sysfs(const Snapshot& snapshot) {
-    Survey<Port> survey;
+Probe<Port> ports_from_sysfs(const Snapshot& snapshot) {
+    Probe<Port> probe;
     for (const auto& device : snapshot.devices.rdma) {
         for (const auto& port : device.ports) {
             if (device.accessible && !port.state.empty()) {
-                survey.items.push_back(as_verbs_would_see(device, port, snapshot.network));
+                probe.items.push_back(as_verbs_would_see(device, port, snapshot.network));
             }
         }
     }
-    return survey;
+    return probe;
 }
 
 // So that a copied tree's findings read as the machine's own.
@@ -154,7 +154,8 @@ Snapshot read_module_state(const fs::path& root) {
     // A provider that is built into the kernel shows on disk only in the headers.
     const auto& tree = snapshot.tree;
     const bool disk_answers = tree && (tree->rdma_provider || tree->has_headers);
-    if (!disk_answers && snapshot.running.client() == nullptr && !list_folder(root / "sys/class/infiniband").empty()) {
+    if (!disk_answers && snapshot.running.client() == nullptr &&
+        !list_directory(root / "sys/class/infiniband").empty()) {
         snapshot.running_has_peer_api = running_kernel_has_peer_api(root);
     }
     snapshot.settings = read_settings(root);

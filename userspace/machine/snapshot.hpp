@@ -46,8 +46,8 @@ struct Snapshot {
     JobSettings job;
     std::vector<KernelEvent> kernel_events;
 
-    Survey<Gpu> gpus;
-    Survey<Port> ports;
+    Probe<Gpu> gpus;
+    Probe<Port> ports;
 };
 
 // Only what loading a module needs. This asks no device.

@@ -240,7 +240,7 @@ void fields(auto& field, Gpu& it) {
 }
 
 template <class Item>
-void fields(auto& field, Survey<Item>& it) {
+void fields(auto& field, Probe<Item>& it) {
     field("state", it.state);
     field("problem", it.problem);
     field("items", it.items);

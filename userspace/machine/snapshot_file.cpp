@@ -15,10 +15,10 @@ void check_sizes(const Snapshot& snapshot) {
     for (const auto& device : snapshot.devices.rdma) {
         ports += std::max<size_t>(device.ports.size(), 1);
     }
-    if (snapshot.gpus.items.size() > PciTree::most_gpus ||
-        std::max(ports, snapshot.ports.items.size()) > PciTree::most_adapters) {
-        throw Malformed("it has more than the limit of " + std::to_string(PciTree::most_gpus) + " GPUs or " +
-                        std::to_string(PciTree::most_adapters) + " ports");
+    if (snapshot.gpus.items.size() > PciTree::max_gpus ||
+        std::max(ports, snapshot.ports.items.size()) > PciTree::max_adapters) {
+        throw Malformed("it has more than the limit of " + std::to_string(PciTree::max_gpus) + " GPUs or " +
+                        std::to_string(PciTree::max_adapters) + " ports");
     }
 }
 

@@ -4,7 +4,7 @@
 
 namespace peermem {
 
-inline constexpr size_t largest_snapshot = size_t{32} << 20;
+inline constexpr size_t max_snapshot_bytes = size_t{32} << 20;
 
 std::string snapshot_text(const Snapshot& snapshot);
 // Throws Malformed.

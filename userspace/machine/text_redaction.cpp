@@ -13,34 +13,34 @@ namespace {
 constexpr size_t npos = std::string_view::npos;
 constexpr std::string_view hex_digits = "0123456789abcdefABCDEF";
 
-bool is_alphanumeric(char letter) {
-    return std::isalnum(static_cast<unsigned char>(letter)) != 0;
+bool is_alphanumeric(char character) {
+    return std::isalnum(static_cast<unsigned char>(character)) != 0;
 }
 
 bool is_system_path(std::string_view path) {
-    constexpr std::string_view folders[]{"/bin/",
-                                         "/boot/",
-                                         "/dev/",
-                                         "/etc/",
-                                         "/lib/",
-                                         "/lib64/",
-                                         "/proc/",
-                                         "/sbin/",
-                                         "/sys/",
-                                         "/usr/bin/",
-                                         "/usr/lib/",
-                                         "/usr/lib64/",
-                                         "/usr/sbin/",
-                                         "/usr/libexec/",
-                                         "/usr/include/",
-                                         "/usr/src/",
-                                         "/var/lib/dkms/",
-                                         "/var/lib/peermem/",
-                                         "/var/lib/shim-signed/"};
-    const std::string as_folder = std::string(path) + "/";
+    constexpr std::string_view directories[]{"/bin/",
+                                             "/boot/",
+                                             "/dev/",
+                                             "/etc/",
+                                             "/lib/",
+                                             "/lib64/",
+                                             "/proc/",
+                                             "/sbin/",
+                                             "/sys/",
+                                             "/usr/bin/",
+                                             "/usr/lib/",
+                                             "/usr/lib64/",
+                                             "/usr/sbin/",
+                                             "/usr/libexec/",
+                                             "/usr/include/",
+                                             "/usr/src/",
+                                             "/var/lib/dkms/",
+                                             "/var/lib/peermem/",
+                                             "/var/lib/shim-signed/"};
+    const std::string as_directory = std::string(path) + "/";
     return !contains(path, "..") && !path.starts_with("/dev/shm/") &&
-           std::any_of(std::begin(folders), std::end(folders),
-                       [&](auto folder) { return as_folder.starts_with(folder); });
+           std::any_of(std::begin(directories), std::end(directories),
+                       [&](auto directory) { return as_directory.starts_with(directory); });
 }
 
 // The name of a library, a module or a source file is worth keeping. Any other may be a person's.
@@ -79,8 +79,8 @@ bool is_hardware_address(std::string_view text) {
 
 // The longest that `text` starts with, and that no letter or digit follows. Zero if there is none.
 size_t address_length(std::string_view text) {
-    constexpr size_t longest = 64;
-    const auto start = text.substr(0, longest);
+    constexpr size_t max_length = 64;
+    const auto start = text.substr(0, max_length);
     for (size_t length = std::min(start.find_first_not_of("0123456789abcdefABCDEF:."), start.size()); length > 2;
          --length) {
         const auto candidate = text.substr(0, length);
@@ -94,13 +94,13 @@ size_t address_length(std::string_view text) {
 
 // No word of a driver's has this many letters and digits in a row.
 bool has_token(std::string_view word) {
-    constexpr size_t shortest_token = 16;
+    constexpr size_t min_token_length = 16;
     size_t length = 0;
     bool has_digit = false;
-    return std::any_of(word.begin(), word.end(), [&](char letter) {
-        length = is_alphanumeric(letter) ? length + 1 : 0;
-        has_digit = length > 0 && (has_digit || std::isdigit(static_cast<unsigned char>(letter)) != 0);
-        return length >= shortest_token && has_digit;
+    return std::any_of(word.begin(), word.end(), [&](char character) {
+        length = is_alphanumeric(character) ? length + 1 : 0;
+        has_digit = length > 0 && (has_digit || std::isdigit(static_cast<unsigned char>(character)) != 0);
+        return length >= min_token_length && has_digit;
     });
 }
 
@@ -150,7 +150,9 @@ std::string TextRedactor::replace_word(std::string_view word) {
 
 std::string TextRedactor::operator()(std::string_view original) {
     const std::string text = without_addresses(without_paths(original));
-    const auto is_of_a_word = [](char letter) { return is_alphanumeric(letter) || contains("_-.@", {&letter, 1}); };
+    const auto is_of_a_word = [](char character) {
+        return is_alphanumeric(character) || contains("_-.@", {&character, 1});
+    };
     std::string result;
     for (auto start = text.begin(); start != text.end();) {
         auto end = std::find_if_not(start, text.end(), is_of_a_word);

@@ -37,7 +37,7 @@ constexpr int cannot_start = 127;
 
 }  // namespace
 
-std::string Ending::describe() const {
+std::string ExitStatus::describe() const {
     return signal != 0 ? "was killed by signal " + std::to_string(signal)
                        : "exited with status " + std::to_string(exit_code);
 }
@@ -64,24 +64,24 @@ Child::~Child() {
     wait(Deadline(100ms));
 }
 
-std::optional<Ending> Child::wait(const Deadline& deadline) {
-    for (auto pause = 1ms; !ending_; pause = std::min(2 * pause, 8ms)) {
+std::optional<ExitStatus> Child::wait(const Deadline& deadline) {
+    for (auto pause = 1ms; !exit_status_; pause = std::min(2 * pause, 8ms)) {
         int status = 0;
         if (waitpid(pid_, &status, WNOHANG) == pid_) {
-            ending_ = WIFSIGNALED(status) ? Ending{0, WTERMSIG(status)} : Ending{WEXITSTATUS(status), 0};
+            exit_status_ = WIFSIGNALED(status) ? ExitStatus{0, WTERMSIG(status)} : ExitStatus{WEXITSTATUS(status), 0};
         } else if (deadline.expired()) {
             break;
         } else {
             std::this_thread::sleep_for(pause);
         }
     }
-    return ending_;
+    return exit_status_;
 }
 
-std::optional<Ending> Child::wait(Watchdog& watchdog, const std::optional<Deadline>& deadline) {
+std::optional<ExitStatus> Child::wait(Watchdog& watchdog, const std::optional<Deadline>& deadline) {
     while (!wait(Deadline(100ms)) && !watchdog.expired() && !(deadline && deadline->expired())) {
     }
-    return ending_;
+    return exit_status_;
 }
 
 bool Child::is_stopped() const {
@@ -92,7 +92,7 @@ bool Child::is_stopped() const {
 std::string Child::last_open_file() const {
     const fs::path descriptors = fs::path("/proc") / std::to_string(pid_) / "fd";
     int highest = -1;
-    for (const auto& name : list_folder(descriptors)) {
+    for (const auto& name : list_directory(descriptors)) {
         highest = std::max(highest, parse_number<int>(name).value_or(-1));
     }
     std::error_code gone;
@@ -100,7 +100,7 @@ std::string Child::last_open_file() const {
 }
 
 void Child::kill() const {
-    if (!ending_) {
+    if (!exit_status_) {
         ::kill(-pid_, SIGKILL);
     }
 }

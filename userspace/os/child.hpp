@@ -13,7 +13,7 @@
 
 namespace peermem {
 
-struct Ending {
+struct ExitStatus {
     int exit_code = 0;
     int signal = 0;
 
@@ -31,9 +31,9 @@ public:
     Child& operator=(const Child&) = delete;
     ~Child();
 
-    std::optional<Ending> wait(const Deadline& deadline);
+    std::optional<ExitStatus> wait(const Deadline& deadline);
     // Until the watchdog expires, or the deadline if there is one.
-    std::optional<Ending> wait(Watchdog& watchdog, const std::optional<Deadline>& deadline = std::nullopt);
+    std::optional<ExitStatus> wait(Watchdog& watchdog, const std::optional<Deadline>& deadline = std::nullopt);
     void kill() const;
     [[nodiscard]] bool is_stopped() const;
     // The file with the highest descriptor, which for a process that reads one after another is the current one.
@@ -44,7 +44,7 @@ public:
 private:
     Fd output_;
     pid_t pid_ = -1;
-    std::optional<Ending> ending_;
+    std::optional<ExitStatus> exit_status_;
 };
 
 // For a Child's body. Searches PATH, and returns only if the program cannot be started.

@@ -50,18 +50,18 @@ void refuse_over(size_t limit, size_t size) {
 }
 
 // A rename or a removal is only on disk once its folder is. Not every file system can sync a folder.
-void sync_folder(const fs::path& folder) {
-    const Fd handle(open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+void sync_directory(const fs::path& directory) {
+    const Fd handle(open(directory.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
     if (handle && fsync(handle.get()) != 0 && errno != EINVAL) {
-        throw_errno(folder);
+        throw_errno(directory);
     }
 }
 
-void create_folder(const fs::path& folder) {
-    if (!present(folder)) {
-        create_folder(folder.parent_path());
-        fs::create_directory(folder);
-        sync_folder(folder.parent_path());
+void create_directories_durably(const fs::path& directory) {
+    if (!path_exists(directory)) {
+        create_directories_durably(directory.parent_path());
+        fs::create_directory(directory);
+        sync_directory(directory.parent_path());
     }
 }
 
@@ -137,7 +137,7 @@ fs::path followed_within(const fs::path& root, const fs::path& path) {
     if (is_live(root)) {
         return path;
     }
-    constexpr int most_links = 40;
+    constexpr int max_links = 40;
     const fs::path inside = fs::absolute(path).lexically_relative(fs::absolute(root));
     std::deque<fs::path> pending(inside.begin(), inside.end());
     fs::path resolved;
@@ -149,7 +149,7 @@ fs::path followed_within(const fs::path& root, const fs::path& path) {
             resolved = name == "/" ? "" : resolved.parent_path();
         } else if (const fs::path target = fs::read_symlink(root / resolved / name, no_link); no_link) {
             resolved = name.empty() || name == "." ? resolved : resolved / name;
-        } else if (++links > most_links) {
+        } else if (++links > max_links) {
             return {};
         } else {
             pending.insert(pending.begin(), target.begin(), target.end());
@@ -158,27 +158,27 @@ fs::path followed_within(const fs::path& root, const fs::path& path) {
     return fs::absolute(root) / resolved;
 }
 
-std::vector<std::string> list_folder(const fs::path& folder) {
+std::vector<std::string> list_directory(const fs::path& directory) {
     std::vector<std::string> names;
     std::error_code error;
-    for (fs::directory_iterator entry(folder, error), end; !error && entry != end; entry.increment(error)) {
+    for (fs::directory_iterator entry(directory, error), end; !error && entry != end; entry.increment(error)) {
         names.push_back(entry->path().filename());
     }
     std::sort(names.begin(), names.end());
     return names;
 }
 
-bool present(const fs::path& path) {
+bool path_exists(const fs::path& path) {
     std::error_code ignored;
     return fs::exists(path, ignored);
 }
 
 void replace_file(const fs::path& path, std::string_view content) {
-    const fs::path folder = fs::absolute(path).parent_path();
-    create_folder(folder);
+    const fs::path directory = fs::absolute(path).parent_path();
+    create_directories_durably(directory);
     // A name of its own, so that it is nobody's file and two writers never meet.
     std::random_device random;
-    const fs::path draft = folder / (".peermem-" + std::to_string(random()) + std::to_string(random()));
+    const fs::path draft = directory / (".peermem-" + std::to_string(random()) + std::to_string(random()));
     struct stat before {};
     const bool exists = stat(path.c_str(), &before) == 0;
     const Fd file(open(draft.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, exists ? 0600 : 0644));
@@ -200,12 +200,12 @@ void replace_file(const fs::path& path, std::string_view content) {
         unlink(draft.c_str());
         throw;
     }
-    sync_folder(folder);
+    sync_directory(directory);
 }
 
 void remove_file(const fs::path& path) {
     if (fs::remove(path)) {
-        sync_folder(fs::absolute(path).parent_path());
+        sync_directory(fs::absolute(path).parent_path());
     }
 }
 

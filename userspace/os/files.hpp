@@ -34,8 +34,8 @@ inline bool is_live(const fs::path& root) {
 fs::path followed_within(const fs::path& root, const fs::path& path);
 
 // Sorted, and empty if the folder cannot be read.
-std::vector<std::string> list_folder(const fs::path& folder);
-bool present(const fs::path& path);
+std::vector<std::string> list_directory(const fs::path& directory);
+bool path_exists(const fs::path& path);
 
 // Readers see the old content or the new, whenever this process or the machine dies. A file that was there
 // keeps its mode and, where we may set it, its owner.

@@ -16,7 +16,7 @@ namespace {
 
 constexpr size_t block_bytes = size_t{128} << 10;
 constexpr size_t sample_bytes = 4096;
-constexpr size_t longest_decoration = 64;
+constexpr size_t max_decoration = 64;
 
 // Sixteen bytes at a time, since most blocks have nothing to clean.
 size_t plain_length(std::string_view text) {
@@ -51,7 +51,7 @@ std::string_view undecorate(std::string_view& text) {
                                                                                           {"\xe2\x80\x9c", "\""},
                                                                                           {"\xe2\x80\x9d", "\""}}};
     if (text.starts_with("\x1b[")) {
-        const auto code = text.substr(0, longest_decoration);
+        const auto code = text.substr(0, max_decoration);
         text.remove_prefix(std::min(code.find_first_not_of("0123456789;?", 2), code.size() - 1) + 1);
         return "";
     }
@@ -85,10 +85,10 @@ void append_utf8(std::string& text, unsigned unit) {
 }  // namespace
 
 void PlainText::add(std::string_view bytes) {
-    constexpr size_t longest_magic = 6;
+    constexpr size_t max_magic = 6;
     if (knows_packing_) {
         unpack(bytes);
-    } else if (start_.append(bytes).size() >= longest_magic) {
+    } else if (start_.append(bytes).size() >= max_magic) {
         knows_packing_ = true;
         unpacker_ = Unpacker::for_start(start_);
         unpack(std::exchange(start_, ""));
@@ -104,7 +104,7 @@ void PlainText::finish() {
 
 void PlainText::unpack(std::string_view bytes) {
     constexpr uint64_t always_allowed = uint64_t{64} << 20;
-    constexpr uint64_t highest_ratio = 500;
+    constexpr uint64_t max_ratio = 500;
     if (!unpacker_) {
         decode(bytes, false);
         return;
@@ -113,7 +113,7 @@ void PlainText::unpack(std::string_view bytes) {
     std::vector<char> block(block_bytes);
     while (const size_t count = unpacker_->step(bytes, block)) {
         unpacked_bytes_ += count;
-        if (unpacked_bytes_ > std::max(always_allowed, highest_ratio * packed_bytes_)) {
+        if (unpacked_bytes_ > std::max(always_allowed, max_ratio * packed_bytes_)) {
             throw Malformed("it unpacks to more than the limit of 64 MiB and 500 times its size; unpack it first");
         }
         decode({block.data(), count}, false);
@@ -180,7 +180,7 @@ void PlainText::clean(std::string_view text, bool is_last) {
         cleaned_.append(rest.substr(0, plain));
         rest.remove_prefix(plain);
         // Its end may be in the next block.
-        if (rest.empty() || (rest.size() < longest_decoration && !is_last)) {
+        if (rest.empty() || (rest.size() < max_decoration && !is_last)) {
             break;
         }
         cleaned_.append(undecorate(rest));

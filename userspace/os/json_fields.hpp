@@ -181,17 +181,17 @@ T get(const Value& object, const char* key) {
 }
 
 inline Value parse(std::string_view text) {
-    constexpr int deepest = 16;
+    constexpr int max_depth = 16;
     try {
         // The callback of the library would take quadratic time on a long list, so brackets are counted here.
         int depth = 0;
         bool quoted = false;
-        for (size_t i = 0; i < text.size() && depth <= deepest; i += text[i] == '\\' ? 2U : 1U) {
+        for (size_t i = 0; i < text.size() && depth <= max_depth; i += text[i] == '\\' ? 2U : 1U) {
             quoted = quoted != (text[i] == '"');
             depth += quoted ? 0 : int(text[i] == '[' || text[i] == '{') - int(text[i] == ']' || text[i] == '}');
         }
-        if (depth > deepest) {
-            throw Malformed("its JSON is nested deeper than the limit of " + std::to_string(deepest));
+        if (depth > max_depth) {
+            throw Malformed("its JSON is nested deeper than the limit of " + std::to_string(max_depth));
         }
         return Value::parse(text);
     } catch (const Value::parse_error& error) {

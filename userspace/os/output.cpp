@@ -27,7 +27,7 @@ bool is_same_file(const struct stat& one, const struct stat& other) {
 
 // One that we inherited for writing. Only ours are marked to close on exec.
 std::optional<int> inherited_descriptor_of(const struct stat& file) {
-    for (const auto& name : list_folder("/proc/self/fd")) {
+    for (const auto& name : list_directory("/proc/self/fd")) {
         const int number = parse_number<int>(name).value_or(-1);
         struct stat status {};
         if (fstat(number, &status) == 0 && is_same_file(status, file) && fcntl(number, F_GETFD) == 0 &&

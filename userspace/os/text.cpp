@@ -26,9 +26,9 @@ std::string join(const std::vector<std::string>& pieces, std::string_view separa
 }
 
 std::string_view trim(std::string_view text) {
-    constexpr std::string_view blanks = " \t\r\n";
-    text.remove_prefix(std::min(text.find_first_not_of(blanks), text.size()));
-    return text.substr(0, text.find_last_not_of(blanks) + 1);
+    constexpr std::string_view whitespace = " \t\r\n";
+    text.remove_prefix(std::min(text.find_first_not_of(whitespace), text.size()));
+    return text.substr(0, text.find_last_not_of(whitespace) + 1);
 }
 
 std::string hex(std::string_view bytes) {
@@ -54,9 +54,9 @@ std::optional<std::string> from_hex(std::string_view digits) {
 }
 
 std::optional<double> parse_decimal(std::string_view text) {
-    constexpr size_t most_digits = 14;
+    constexpr size_t max_digits = 14;
     double value = 0;
-    if (text.size() > most_digits || text.find_first_not_of("0123456789.") != std::string_view::npos) {
+    if (text.size() > max_digits || text.find_first_not_of("0123456789.") != std::string_view::npos) {
         return std::nullopt;
     }
     const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
@@ -90,26 +90,26 @@ std::string count_text(uint64_t count, std::string_view noun) {
 
 std::string printable(std::string_view text) {
     std::string safe;
-    for (const char letter : text) {
-        if (letter >= ' ' && letter <= '~') {
-            safe += letter;
+    for (const char character : text) {
+        if (character >= ' ' && character <= '~') {
+            safe += character;
         } else {
-            safe.append("\\x").append(hex({&letter, 1}));
+            safe.append("\\x").append(hex({&character, 1}));
         }
     }
     return safe;
 }
 
 std::string shell_word(std::string_view text) {
-    const auto is_plain = [](char letter) {
-        return std::isalnum(static_cast<unsigned char>(letter)) != 0 || contains("_-+.,:/@", {&letter, 1});
+    const auto is_plain = [](char character) {
+        return std::isalnum(static_cast<unsigned char>(character)) != 0 || contains("_-+.,:/@", {&character, 1});
     };
     if (!text.empty() && std::all_of(text.begin(), text.end(), is_plain)) {
         return std::string(text);
     }
     std::string quoted = "'";
-    for (const char letter : text) {
-        quoted += letter == '\'' ? "'\\''" : std::string(1, letter);
+    for (const char character : text) {
+        quoted += character == '\'' ? "'\\''" : std::string(1, character);
     }
     return quoted + "'";
 }

@@ -10,12 +10,12 @@ class Watchdog {
 public:
     using Clock = Deadline::Clock;
 
-    explicit Watchdog(Clock::duration limit, Clock::time_point now = Clock::now()) : limit_(limit), last_look_(now) {}
+    explicit Watchdog(Clock::duration limit, Clock::time_point now = Clock::now()) : limit_(limit), last_poll_(now) {}
 
     bool expired(Clock::time_point now = Clock::now()) {
-        const auto gap = now - last_look_;
-        last_look_ = now;
-        if (gap > longest_gap) {
+        const auto gap = now - last_poll_;
+        last_poll_ = now;
+        if (gap > max_gap) {
             saw_suspension_ = true;
         } else {
             idle_ += gap;
@@ -31,10 +31,10 @@ public:
     [[nodiscard]] bool saw_suspension() const { return saw_suspension_; }
 
 private:
-    static constexpr std::chrono::seconds longest_gap{4};
+    static constexpr std::chrono::seconds max_gap{4};
 
     Clock::duration limit_;
-    Clock::time_point last_look_;
+    Clock::time_point last_poll_;
     Clock::duration idle_{};
     bool saw_suspension_ = false;
 };

@@ -76,66 +76,66 @@ std::string machine_summary(const Snapshot& snapshot, const Run& run) {
     for (const auto& [model, count] : models) {
         table.push_back({"GPUs", fmt::format("{} x {}", count, model)});
     }
-    if (const auto* far = run.far_snapshot()) {
-        table.push_back({"Far end", fmt::format("{}: kernel {}; module {}", run.far.value().host, far->running.release,
-                                                describe_client(*far, Run()))});
+    if (const auto* remote = run.remote_snapshot()) {
+        table.push_back({"Far end", fmt::format("{}: kernel {}; module {}", run.remote.value().host,
+                                                remote->running.release, describe_client(*remote, Run()))});
     }
     add_job_advice(table, snapshot);
     return aligned(table);
 }
 
-std::string describe_job(const Job& job, const Run& run) {
+std::string describe_transfer(const TransferSpec& spec, const Run& run) {
     uint64_t verified = 0;
     std::string state = "not tried";
     for (const auto& result : run.transfers) {
-        if (result.job == job) {
+        if (result.spec == spec) {
             verified += result.bytes_verified;
             state = name_of(result.status);
         }
     }
-    return run.is_proved(job) ? fmt::format("ok, {} MiB verified", verified >> 20) : state;
+    return run.is_proved(spec) ? fmt::format("ok, {} MiB verified", verified >> 20) : state;
 }
 
 // One row for each pair, and one column for each path.
 std::string transfer_table(const Run& run) {
     std::map<Path, size_t> columns{{Path::host, 0}};
-    for (const auto& job : run.plan.proofs) {
-        columns[job.path];
+    for (const auto& spec : run.plan.proofs) {
+        columns[spec.path];
     }
     Table table{{"GPU", "Port"}};
     for (auto& [path, column] : columns) {
         column = table[0].size();
         table[0].push_back(path == Path::host ? "host, as a control" : std::string(name_of(path)));
     }
-    for (const auto& job : run.plan.proofs.empty() ? run.plan.controls : run.plan.proofs) {
-        const std::string gpu = job.near.gpu ? job.near.gpu->text() : "-";
-        if (table.back()[0] != gpu || table.back()[1] != job.near.label()) {
-            table.push_back({gpu, job.near.label()});
+    for (const auto& spec : run.plan.proofs.empty() ? run.plan.controls : run.plan.proofs) {
+        const std::string gpu = spec.local.gpu ? spec.local.gpu->text() : "-";
+        if (table.back()[0] != gpu || table.back()[1] != spec.local.label()) {
+            table.push_back({gpu, spec.local.label()});
             table.back().resize(table[0].size(), "-");
-            table.back().back() = describe_job(control_for(job), run);
+            table.back().back() = describe_transfer(control_for(spec), run);
         }
-        table.back()[columns[job.path]] = describe_job(job, run);
+        table.back()[columns[spec.path]] = describe_transfer(spec, run);
     }
     return table.size() > 1 ? aligned(table) : "";
 }
 
-std::string meaning(const Judgement& judgement, const CheckDetails& details) {
+std::string meaning(const Diagnosis& diagnosis, const CheckDetails& details) {
     const Run& run = details.run;
     const std::string limits = std::string(run.plan.busy.empty() ? "" : " Busy GPUs were left out.") +
                                (run.has_loopback() ? " This was a loopback: the cable was not tested." : "");
-    switch (judgement.verdict) {
+    switch (diagnosis.verdict) {
     case Verdict::gpudirect:
         return "GPU memory crossed the adapter directly, and every byte was right." + limits;
     case Verdict::host_memory:
         return "The route through host memory works, and every byte was right." + limits;
     case Verdict::faulty:
-        return has_error(judgement.findings) ? "The first error above is the cause to mend."
+        return has_error(diagnosis.findings) ? "The first error above is the cause to mend."
                                              : "Warnings count as faults here.";
     default:
         if (details.offline) {
             return "No fault was seen. A copy of a machine can prove nothing.";
         }
-        if (!judgement.ignored.empty() && !run.options.passive) {
+        if (!diagnosis.ignored.empty() && !run.options.passive) {
             return "Findings were ignored, and not everything was proved.";
         }
         return run.options.passive ? "No fault was seen. A passive check moves no data."
@@ -143,9 +143,9 @@ std::string meaning(const Judgement& judgement, const CheckDetails& details) {
     }
 }
 
-std::string next_step(const Judgement& judgement, const std::string& if_unproven) {
-    const bool proved = judgement.verdict == Verdict::gpudirect || judgement.verdict == Verdict::host_memory;
-    for (const auto& finding : judgement.findings) {
+std::string next_step(const Diagnosis& diagnosis, const std::string& if_unproven) {
+    const bool proved = diagnosis.verdict == Verdict::gpudirect || diagnosis.verdict == Verdict::host_memory;
+    for (const auto& finding : diagnosis.findings) {
         if (finding.severity != Severity::info && !finding.fix.empty() && finding.id != Id::gpudirect_unsupported) {
             const Remedy& remedy = finding.fix[0];
             return remedy.command.empty() ? remedy.action + "; then run peermem-check again" : remedy.command;
@@ -165,13 +165,13 @@ std::string check_summary(const CheckDetails& details) {
                        run.options.passive ? pairs_text(snapshot, run.options) : transfer_table(run)});
 }
 
-std::string verdict_lines(const Judgement& judgement, const std::string& meaning, const std::string& if_unproven) {
-    return wrapped("Verdict: ", fmt::format("{}. {}", name_of(judgement.verdict), meaning)) +
-           "Next: " + printable(next_step(judgement, if_unproven)) + "\n";
+std::string verdict_lines(const Diagnosis& diagnosis, const std::string& meaning, const std::string& if_unproven) {
+    return wrapped("Verdict: ", fmt::format("{}. {}", name_of(diagnosis.verdict), meaning)) +
+           "Next: " + printable(next_step(diagnosis, if_unproven)) + "\n";
 }
 
-std::string check_closing(const Judgement& judgement, const CheckDetails& details) {
-    return verdict_lines(judgement, meaning(judgement, details),
+std::string check_closing(const Diagnosis& diagnosis, const CheckDetails& details) {
+    return verdict_lines(diagnosis, meaning(diagnosis, details),
                          details.run.options.passive
                              ? "sudo peermem-check"
                              : "run peermem-check on a machine with a GPU that has GPUDirect and an RDMA adapter");

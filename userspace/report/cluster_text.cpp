@@ -11,7 +11,7 @@
 namespace peermem {
 namespace {
 
-constexpr size_t most_rows = 16;
+constexpr size_t max_rows = 16;
 
 // A column for each port that any node has, so that a node that lacks one has a gap there.
 struct Matrix {
@@ -28,8 +28,8 @@ Matrix by_port(const ClusterRun& run) {
         auto& row = matrix.rows.emplace_back();
         std::map<std::string, size_t> uses;
         for (size_t rail = 0; rail < by_rail[node].size(); ++rail) {
-            const Place& place = run.members[node].rails[rail].place;
-            const std::string name = place.port == 1 ? place.nic : place.label();
+            const DeviceRef& device = run.members[node].rails[rail].device;
+            const std::string name = device.port == 1 ? device.nic : device.label();
             const auto [column, is_new] = column_of.emplace(std::pair(name, uses[name]++), column_of.size());
             if (is_new) {
                 matrix.columns.push_back(name);
@@ -80,9 +80,9 @@ std::string cluster_summary(const ClusterRun& run) {
         }
     }
     const size_t nodes = shown.size();
-    if (nodes > most_rows) {
+    if (nodes > max_rows) {
         shown.clear();
-        for (size_t i = 0; i < run.location.faults.size() && shown.size() < most_rows; ++i) {
+        for (size_t i = 0; i < run.location.faults.size() && shown.size() < max_rows; ++i) {
             shown.insert(run.location.faults[i].node);
         }
     }
@@ -94,17 +94,17 @@ std::string cluster_summary(const ClusterRun& run) {
     table.push_back(median_row(matrix));
     const std::string head =
         fmt::format("{}, {}, {}. Each rate is a rail's best with any partner.{}\n", count_text(nodes, "node"),
-                    count_text(run.rounds, "round"), count_text(run.readings.size(), "transfer"),
-                    nodes > most_rows ? " Only the odd ones out are shown; --json has all." : "");
-    return paragraphs({head, run.readings.empty() ? "" : aligned(table)});
+                    count_text(run.rounds, "round"), count_text(run.measurements.size(), "transfer"),
+                    nodes > max_rows ? " Only the odd ones out are shown; --json has all." : "");
+    return paragraphs({head, run.measurements.empty() ? "" : aligned(table)});
 }
 
-std::string cluster_closing(const Judgement& judgement) {
+std::string cluster_closing(const Diagnosis& diagnosis) {
     constexpr std::array meanings{
         "On every node and rail GPU memory crossed the fabric directly, and every byte was right.",
         "On every node and rail the route through host memory works, and every byte was right.",
         "The first finding above is the one to mend.", "No fault was seen, but not everything was proved."};
-    return verdict_lines(judgement, meanings.at(static_cast<size_t>(judgement.verdict)),
+    return verdict_lines(diagnosis, meanings.at(static_cast<size_t>(diagnosis.verdict)),
                          "run peermem-check on a node that was not proved");
 }
 

@@ -6,6 +6,6 @@ namespace peermem {
 
 // The rate matrix: every node of a small cluster, and the odd ones out of a large one.
 std::string cluster_summary(const ClusterRun& run);
-std::string cluster_closing(const Judgement& judgement);
+std::string cluster_closing(const Diagnosis& diagnosis);
 
 }  // namespace peermem

@@ -42,30 +42,30 @@ Json finding_json(const Finding& finding) {
             {"follows", cause ? Json{{"id", name(cause->id)}, {"subject", cause->subject}} : Json()}};
 }
 
-Json place_json(const Place& place) {
-    return {{"gpu", place.gpu ? Json(place.gpu->text()) : Json()}, {"nic", place.nic}, {"port", place.port}};
+Json device_json(const DeviceRef& device) {
+    return {{"gpu", device.gpu ? Json(device.gpu->text()) : Json()}, {"nic", device.nic}, {"port", device.port}};
 }
 
 Json transfer_json(const TransferResult& result, const Expectation& expected) {
     const auto& wire = result.wire;
     const auto& times = result.latency;
-    Json json = place_json(result.job.near);
+    Json json = device_json(result.spec.local);
     json.update(Json{
-        {"far", result.job.far ? place_json(*result.job.far) : Json()},
-        {"path", name(result.job.path)},
-        {"alloc", name(result.job.allocation)},
+        {"far", result.spec.remote ? device_json(*result.spec.remote) : Json()},
+        {"path", name(result.spec.path)},
+        {"alloc", name(result.spec.allocation)},
         {"op", name(result.step.operation)},
         {"direction", name(result.step.direction)},
         {"size", result.step.size},
         {"status", name(result.status)},
         {"bytes", result.bytes},
         {"bytes_verified", result.bytes_verified},
-        {"verified_by", result.is_ok() ? Json(name(result.checker)) : Json()},
+        {"verified_by", result.is_ok() ? Json(name(result.verifier)) : Json()},
         {"seconds", result.seconds},
         {"gbps", result.gbps()},
         {"expected_gbps", expected.gbps > 0 ? Json(expected.gbps) : Json()},
         {"latency_us",
-         times ? Json{{"p50", times->p50}, {"p99", times->p99}, {"p99.9", times->p999}, {"max", times->most}} : Json()},
+         times ? Json{{"p50", times->p50}, {"p99", times->p99}, {"p99.9", times->p999}, {"max", times->max}} : Json()},
         {"route", wire ? Json{{"gid_index", wire->gid_index},
                               {"mtu", wire->mtu},
                               {"pkey", wire->pkey},
@@ -73,18 +73,18 @@ Json transfer_json(const TransferResult& result, const Expectation& expected) {
                               {"tc", wire->traffic_class}}
                        : Json()},
         {"detail", result.is_ok() ? result.copy_reason : result.detail}});
-    if (result.job.far) {
-        json["far"]["path"] = name(result.job.path_at_far_end());
+    if (result.spec.remote) {
+        json["far"]["path"] = name(result.spec.remote_end_path());
     }
     return json;
 }
 
 Json counters_json(const std::vector<PortCounters>& ports) {
     Json array = Json::array();
-    for (const auto& [place, values] : ports) {
+    for (const auto& [device, values] : ports) {
         for (const auto& [counter, change] : values) {
-            array.push_back({{"nic", place.nic},
-                             {"port", place.port},
+            array.push_back({{"nic", device.nic},
+                             {"port", device.port},
                              {"name", counter},
                              {"before", change.before},
                              {"after", change.after}});
@@ -93,11 +93,11 @@ Json counters_json(const std::vector<PortCounters>& ports) {
     return array;
 }
 
-Json far_json(const FarMachine& far) {
-    return {{"host", far.host},
-            {"version", far.snapshot ? Json(far.version) : Json()},
-            {"kernel", far.snapshot ? Json(far.snapshot->running.release) : Json()},
-            {"counters", counters_json(far.counters)}};
+Json remote_json(const RemoteMachine& remote) {
+    return {{"host", remote.host},
+            {"version", remote.snapshot ? Json(remote.version) : Json()},
+            {"kernel", remote.snapshot ? Json(remote.snapshot->running.release) : Json()},
+            {"counters", counters_json(remote.counters)}};
 }
 
 Json gpu_json(const Gpu& gpu) {
@@ -156,13 +156,13 @@ void add(Json& json, const Topology& topology) {
 
 void add(Json& json, const CheckDetails& details) {
     const auto& [snapshot, run, offline] = details;
-    const auto expected = expectations(snapshot, run.far_snapshot(), run.transfers);
+    const auto expected = expectations(snapshot, run.remote_snapshot(), run.transfers);
     for (size_t i = 0; i < run.transfers.size(); ++i) {
         json["transfers"].push_back(transfer_json(run.transfers[i], run.measures ? expected[i] : Expectation()));
     }
     if (run.measures) {
         json["counters"] = counters_json(run.counters);
-        json["far"] = run.far ? far_json(*run.far) : Json();
+        json["far"] = run.remote ? remote_json(*run.remote) : Json();
     }
     json["loopback"] = !run.transfers.empty() && run.has_loopback();
     json["kernel"] = snapshot.running.release;
@@ -190,7 +190,7 @@ void add(Json& json, const ClusterRun& run) {
     json["located"] = array_of(run.location.faults, [&](const Fault& fault) {
         const Member& member = run.members[fault.node];
         return Json{{"host", member.host()},
-                    {"nic", fault.rail ? Json(member.rails[*fault.rail].place.nic) : Json()},
+                    {"nic", fault.rail ? Json(member.rails[*fault.rail].device.nic) : Json()},
                     {"direction", fault.direction ? Json(name(*fault.direction)) : Json()},
                     {"symptom", name(fault.example.symptom)}};
     });
@@ -201,7 +201,7 @@ void add(Json& json, const ClusterRun& run) {
         Json rails = Json::array();
         for (size_t rail = 0; rail < matrix[node].size(); ++rail) {
             const RailRates& rates = matrix[node][rail];
-            rails.push_back(place_json(member.rails[rail].place));
+            rails.push_back(device_json(member.rails[rail].device));
             rails.back().update(
                 Json{{"out_gbps", rates.tried ? Json(rates.out) : Json()},
                      {"in_gbps", rates.tried ? Json(rates.in) : Json()},
@@ -228,7 +228,7 @@ void add(Json& json, const ModuleTree& tree) {
         return Json{{"path", client->path},
                     {"version", client->version},
                     {"ours", is_ours(tree, *client)},
-                    {"state", name(assess(tree, *client).fit)}};
+                    {"state", name(assess(tree, *client).compatibility)}};
     });
 }
 
@@ -242,12 +242,12 @@ void add(Json& json, const Statement& outcome) {
     json["outcome"] = outcome.text;
 }
 
-Json envelope(const Judgement& judgement) {
+Json envelope(const Diagnosis& diagnosis) {
     return {{"schema", schema},
-            {"verdict", name(judgement.verdict)},
-            {"findings", array_of(judgement.findings, finding_json)},
+            {"verdict", name(diagnosis.verdict)},
+            {"findings", array_of(diagnosis.findings, finding_json)},
             {"transfers", Json::array()},
-            {"ignored", array_of(judgement.ignored, finding_json)}};
+            {"ignored", array_of(diagnosis.ignored, finding_json)}};
 }
 
 std::string dump(const Json& json) {
@@ -257,7 +257,7 @@ std::string dump(const Json& json) {
 }  // namespace
 
 std::string to_json(const Report& report) {
-    Json json = envelope(report.judgement);
+    Json json = envelope(report.diagnosis);
     std::visit([&](const auto& details) { add(json, details); }, report.details);
     if (report.changes) {
         json["changes"] = array_of(*report.changes, [](const Change& change) {

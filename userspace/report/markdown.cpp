@@ -12,13 +12,13 @@ namespace {
 
 // Inside a fence nothing is markup. The text cannot end it, since the fence is longer than any run in it.
 std::string fenced(const std::string& text) {
-    size_t longest = 2;
+    size_t max_length = 2;
     for (size_t at = text.find('`'); at != std::string::npos; at = text.find('`', at)) {
         const size_t end = std::min(text.find_first_not_of('`', at), text.size());
-        longest = std::max(longest, end - at);
+        max_length = std::max(max_length, end - at);
         at = end;
     }
-    const std::string fence(longest + 1, '`');
+    const std::string fence(max_length + 1, '`');
     return text.empty() ? "" : fence + "text\n" + text + fence + "\n";
 }
 
@@ -29,22 +29,22 @@ bool belongs_to(const Finding& first, const Finding& finding) {
 
 void hide_hosts(CheckDetails& check, Findings& findings, TextRedactor& redact) {
     redact.add_host(check.snapshot.platform.host_name, "this-host");
-    if (!check.run.far) {
+    if (!check.run.remote) {
         return;
     }
-    const FarMachine& far = *check.run.far;
-    redact.add_host(far.host, "peer");
-    redact.add_host(far.snapshot ? far.snapshot->platform.host_name : "", "peer");
+    const RemoteMachine& remote = *check.run.remote;
+    redact.add_host(remote.host, "peer");
+    redact.add_host(remote.snapshot ? remote.snapshot->platform.host_name : "", "peer");
     // It is in the words of ssh, which may name any host on the way.
     for (auto& finding : findings) {
-        std::replace(finding.evidence.begin(), finding.evidence.end(), far.trouble, std::string("(redacted)"));
+        std::replace(finding.evidence.begin(), finding.evidence.end(), remote.problem, std::string("(redacted)"));
     }
 }
 
 void hide_hosts(ClusterRun& run, TextRedactor& redact) {
     for (size_t rank = 0; rank < run.members.size(); ++rank) {
         // Renamed here too, so that the matrix stays aligned.
-        if (std::string& host = run.members[rank].traits.host; !host.empty()) {
+        if (std::string& host = run.members[rank].config.host; !host.empty()) {
             const std::string alias = fmt::format("rank{}", rank);
             redact.add_host(std::exchange(host, alias), alias);
         }
@@ -54,9 +54,9 @@ void hide_hosts(ClusterRun& run, TextRedactor& redact) {
 std::string markdown_of(const Report& report, const std::function<std::string(const std::string&)>& filter) {
     const auto block = [&](const std::string& text) { return fenced(filter(text)); };
     // Only our own fixed words stand outside a fence.
-    std::vector<std::string> parts{fmt::format("## peermem-check {}: {}\n", version, name_of(report.judgement.verdict)),
+    std::vector<std::string> parts{fmt::format("## peermem-check {}: {}\n", version, name_of(report.diagnosis.verdict)),
                                    block(details_text(report))};
-    const Findings& findings = report.judgement.findings;
+    const Findings& findings = report.diagnosis.findings;
     for (auto first = findings.begin(); first != findings.end();) {
         const auto end = std::find_if(first + 1, findings.end(),
                                       [&](const Finding& finding) { return !belongs_to(*first, finding); });
@@ -78,7 +78,7 @@ std::string to_markdown(const Report& report) {
 std::string to_redacted_markdown(Report report) {
     TextRedactor redact;
     if (auto* check = std::get_if<CheckDetails>(&report.details)) {
-        hide_hosts(*check, report.judgement.findings, redact);
+        hide_hosts(*check, report.diagnosis.findings, redact);
     } else if (auto* cluster = std::get_if<ClusterRun>(&report.details)) {
         hide_hosts(*cluster, redact);
     }

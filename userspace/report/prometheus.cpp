@@ -14,8 +14,8 @@ using Labels = std::initializer_list<std::pair<const char*, std::string_view>>;
 
 std::string quoted(std::string_view value) {
     std::string text = "\"";
-    for (const char letter : printable(value)) {
-        text += letter == '"' || letter == '\\' ? std::string{'\\', letter} : std::string{letter};
+    for (const char character : printable(value)) {
+        text += character == '"' || character == '\\' ? std::string{'\\', character} : std::string{character};
     }
     return text + "\"";
 }
@@ -48,26 +48,26 @@ private:
     std::map<std::string, double> series_;
 };
 
-std::string judgement_gauges(const Judgement& judgement) {
+std::string judgement_gauges(const Diagnosis& diagnosis) {
     Gauge verdict("verdict", "1 for the verdict that was given.");
     for (const char* name : names_of(Verdict{})) {
-        verdict.set({{"verdict", name}}, name == name_of(judgement.verdict) ? 1 : 0);
+        verdict.set({{"verdict", name}}, name == name_of(diagnosis.verdict) ? 1 : 0);
     }
     Gauge counts("findings", "How many findings have this severity.");
     for (const char* name : names_of(Severity{})) {
         counts.set({{"severity", name}},
                    static_cast<double>(
-                       std::count_if(judgement.findings.begin(), judgement.findings.end(),
+                       std::count_if(diagnosis.findings.begin(), diagnosis.findings.end(),
                                      [&](const Finding& finding) { return name == name_of(finding.severity); })));
     }
     Gauge each("finding", "1 for each finding.");
-    for (const auto& finding : judgement.findings) {
+    for (const auto& finding : diagnosis.findings) {
         each.set({{"id", name_of(finding.id)}, {"severity", name_of(finding.severity)}, {"subject", finding.subject}},
                  1);
     }
     const auto now = std::chrono::floor<std::chrono::seconds>(std::chrono::system_clock::now().time_since_epoch());
     return verdict.text() + counts.text() + each.text() +
-           Gauge("exit_code", "The exit status of the run.").set({}, static_cast<int>(judgement.exit_code)).text() +
+           Gauge("exit_code", "The exit status of the run.").set({}, static_cast<int>(diagnosis.exit_code)).text() +
            Gauge("last_run_timestamp_seconds", "When the run ended.").set({}, static_cast<double>(now.count())).text();
 }
 
@@ -82,21 +82,21 @@ std::string check_gauges(const CheckDetails& details) {
         }
     }
     Gauge proved("path_proved", "1 if every byte on this path was verified, 0 if it was tried and not proved.");
-    for (const auto* jobs : {&run.plan.controls, &run.plan.proofs}) {
-        for (const auto& job : *jobs) {
-            proved.set({{"gpu", job.near.gpu ? job.near.gpu->text() : ""},
-                        {"nic", job.near.label()},
-                        {"path", name_of(job.path)}},
-                       run.is_proved(job) ? 1 : 0);
+    for (const auto* specs : {&run.plan.controls, &run.plan.proofs}) {
+        for (const auto& spec : *specs) {
+            proved.set({{"gpu", spec.local.gpu ? spec.local.gpu->text() : ""},
+                        {"nic", spec.local.label()},
+                        {"path", name_of(spec.path)}},
+                       run.is_proved(spec) ? 1 : 0);
         }
     }
     Gauge measured("measured_bytes_per_second", "The verified rate of a transfer.");
     for (const auto& result : run.transfers) {
-        if (const Job& job = result.job; run.plan.load_of(job).is_timed() && !result.step.latency) {
-            measured.set({{"gpu", job.near.gpu ? job.near.gpu->text() : ""},
-                          {"nic", job.near.label()},
-                          {"path", name_of(job.path)},
-                          {"alloc", name_of(job.allocation)},
+        if (const TransferSpec& spec = result.spec; run.plan.load_of(spec).is_timed() && !result.step.latency) {
+            measured.set({{"gpu", spec.local.gpu ? spec.local.gpu->text() : ""},
+                          {"nic", spec.local.label()},
+                          {"path", name_of(spec.path)},
+                          {"alloc", name_of(spec.allocation)},
                           {"op", name_of(result.step.operation)},
                           {"direction", name_of(result.step.direction)},
                           {"size", std::to_string(result.step.size)}},
@@ -113,7 +113,7 @@ std::string check_gauges(const CheckDetails& details) {
 
 std::string to_prometheus(const Report& report) {
     const auto* check = std::get_if<CheckDetails>(&report.details);
-    return judgement_gauges(report.judgement) + (check != nullptr ? check_gauges(*check) : "");
+    return judgement_gauges(report.diagnosis) + (check != nullptr ? check_gauges(*check) : "");
 }
 
 std::string to_prometheus(const Error& error) {

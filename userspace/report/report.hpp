@@ -40,7 +40,7 @@ struct Change {
 };
 
 struct Report {
-    Judgement judgement;
+    Diagnosis diagnosis;
     std::variant<Statement, CheckDetails, Topology, ModuleTree, std::vector<KernelSync>, ClusterRun> details;
     // Only `fix` has these.
     std::optional<std::vector<Change>> changes{};

@@ -14,25 +14,25 @@
 namespace peermem {
 namespace {
 
-std::string render(const Judgement& /*judgement*/, const CheckDetails& details) {
+std::string render(const Diagnosis& /*diagnosis*/, const CheckDetails& details) {
     return check_summary(details);
 }
 
-std::string render(const Judgement& /*judgement*/, const ClusterRun& run) {
+std::string render(const Diagnosis& /*diagnosis*/, const ClusterRun& run) {
     return cluster_summary(run);
 }
 
-std::string render(const Judgement& judgement, const Topology& topology) {
+std::string render(const Diagnosis& diagnosis, const Topology& topology) {
     std::vector<std::string> parts;
     for (const auto& [name, snapshot] : topology.machines) {
         parts.push_back(topology.machines.size() > 1 ? printable(name) + ":\n" : "");
-        parts.push_back(topology.with_tree ? pci_tree_text(snapshot, judgement.findings) : "");
+        parts.push_back(topology.with_tree ? pci_tree_text(snapshot, diagnosis.findings) : "");
         parts.push_back(pairs_text(snapshot, topology.options));
     }
     return paragraphs(parts);
 }
 
-std::string render(const Judgement& /*judgement*/, const ModuleTree& tree) {
+std::string render(const Diagnosis& /*diagnosis*/, const ModuleTree& tree) {
     Table symbols{{"Symbol", "CRC", "Export", "Provider"}};
     for (const auto& [name, provider, offer] : needed_symbols(tree)) {
         if (provider == nullptr) {
@@ -43,13 +43,13 @@ std::string render(const Judgement& /*judgement*/, const ModuleTree& tree) {
     }
     Table clients{{"State", "Version", "Peer-memory module"}};
     for (const auto* client : clients_on_disk(tree)) {
-        clients.push_back({std::string(name_of(assess(tree, *client).fit)), client->version, client->path});
+        clients.push_back({std::string(name_of(assess(tree, *client).compatibility)), client->version, client->path});
     }
     return paragraphs({aligned({{"Kernel", tree.kernel}}), aligned(symbols),
                        clients.size() > 1 ? aligned(clients) : "No peer-memory module is on disk.\n"});
 }
 
-std::string render(const Judgement& /*judgement*/, const std::vector<KernelSync>& kernels) {
+std::string render(const Diagnosis& /*diagnosis*/, const std::vector<KernelSync>& kernels) {
     Table table{{"Kernel", "Action", "State afterwards"}};
     for (const auto& kernel : kernels) {
         table.push_back({kernel.kernel, std::string(name_of(kernel.action)), std::string(name_of(kernel.state))});
@@ -57,7 +57,7 @@ std::string render(const Judgement& /*judgement*/, const std::vector<KernelSync>
     return kernels.empty() ? "No kernel is installed.\n" : aligned(table);
 }
 
-std::string render(const Judgement& /*judgement*/, const Statement& /*outcome*/) {
+std::string render(const Diagnosis& /*diagnosis*/, const Statement& /*outcome*/) {
     return "";
 }
 
@@ -120,14 +120,14 @@ std::string ignored_text(const Findings& ignored) {
 
 std::string to_text(const Findings& findings) {
     std::vector<std::string> parts;
-    std::vector<Remedy> last_told;
+    std::vector<Remedy> last_shown;
     for (auto first = findings.begin(); first != findings.end();) {
         const auto end = std::find_if(first + 1, findings.end(), [&](const Finding& finding) {
             return !finding.follows && !differ_only_in_subject(*first, finding);
         });
-        const bool repeats = !last_told.empty() && first->fix == last_told;
+        const bool repeats = !last_shown.empty() && first->fix == last_shown;
         parts.push_back(group_text({first, end}) + (repeats ? "  fix:  the same\n" : remedies_text(first->fix)));
-        last_told = first->fix;
+        last_shown = first->fix;
         first = end;
     }
     return paragraphs(parts);
@@ -136,28 +136,28 @@ std::string to_text(const Findings& findings) {
 std::string details_text(const Report& report) {
     return paragraphs(
         {report.changes ? changes_text(*report.changes) : "",
-         std::visit([&](const auto& details) { return render(report.judgement, details); }, report.details)});
+         std::visit([&](const auto& details) { return render(report.diagnosis, details); }, report.details)});
 }
 
 std::string closing_text(const Report& report) {
-    std::string text = ignored_text(report.judgement.ignored);
+    std::string text = ignored_text(report.diagnosis.ignored);
     const auto* topology = std::get_if<Topology>(&report.details);
     if (const auto* check = std::get_if<CheckDetails>(&report.details)) {
-        text += check_closing(report.judgement, *check);
+        text += check_closing(report.diagnosis, *check);
     } else if (std::holds_alternative<ClusterRun>(report.details)) {
-        text += cluster_closing(report.judgement);
+        text += cluster_closing(report.diagnosis);
     } else if (const auto* outcome = std::get_if<Statement>(&report.details)) {
         text += printable(outcome->text) + "\n";
     } else if (topology != nullptr && !topology->outcome.empty()) {
         text += printable(topology->outcome) + "\n";
-    } else if (topology != nullptr && report.judgement.findings.empty()) {
+    } else if (topology != nullptr && report.diagnosis.findings.empty()) {
         text += "No fault was seen on these paths. Only a transfer proves them: sudo peermem-check\n";
     }
     return text;
 }
 
 std::string to_text(const Report& report) {
-    return paragraphs({details_text(report), to_text(report.judgement.findings), closing_text(report)});
+    return paragraphs({details_text(report), to_text(report.diagnosis.findings), closing_text(report)});
 }
 
 }  // namespace peermem

@@ -15,7 +15,7 @@ std::string cell_of(const TransferResult& result) {
         return std::string(name_of(result.status));
     }
     if (const auto& times = result.latency) {
-        return fmt::format("{:.2f} {:.2f} {:.2f} {:.1f}", times->p50, times->p99, times->p999, times->most);
+        return fmt::format("{:.2f} {:.2f} {:.2f} {:.1f}", times->p50, times->p99, times->p999, times->max);
     }
     return rate_text(result.gbps());
 }
@@ -32,10 +32,11 @@ public:
     explicit RateTable(const Run& run) : run_(run) {}
 
     void add(const TransferResult& result, const Expectation& expectation) {
-        const Job& job = result.job;
-        const auto lane = std::pair(job.near.gpu ? job.near.gpu->text() : "-",
-                                    job.near.label() + (job.far ? " to " + job.far->label() : ""));
-        Row& row = groups_[{job.far_path, job.path, job.allocation, result.step.operation, result.step.size}][lane];
+        const TransferSpec& spec = result.spec;
+        const auto connection = std::pair(spec.local.gpu ? spec.local.gpu->text() : "-",
+                                          spec.local.label() + (spec.remote ? " to " + spec.remote->label() : ""));
+        Row& row = groups_[{spec.remote_path, spec.path, spec.allocation, result.step.operation, result.step.size}]
+                          [connection];
         const size_t column = result.step.direction == Direction::out ? 0 : 1;
         row.cells[column] = cell_of(result);
         row.gbps[column] = result.gbps();
@@ -48,16 +49,16 @@ public:
         Table table{{"Path", "Op", "Size", "GPU", "Port", "Out" + unit, "In" + unit, latency ? "" : "Expected"}};
         for (const auto& [key, rows] : groups_) {
             const auto add_row = [&, key = key](const std::string& gpu, const std::string& port, const Row& row) {
-                const auto& [far_path, path, allocation, operation, size] = key;
+                const auto& [remote_path, path, allocation, operation, size] = key;
                 table.push_back(
-                    {std::string(name_of(path)) + (far_path ? fmt::format(" to {}", name_of(*far_path)) : "") +
+                    {std::string(name_of(path)) + (remote_path ? fmt::format(" to {}", name_of(*remote_path)) : "") +
                          (allocation == Allocation::vmm ? ", vmm" : ""),
                      std::string(name_of(operation)), size_text(size), gpu, port, row.cells[0], row.cells[1],
                      latency ? "" : (row.expected > 0 ? fmt::format("{:.0f} Gb/s", row.expected) : "-")});
             };
             Row sum;
-            for (const auto& [lane, row] : rows) {
-                add_row(lane.first, lane.second, row);
+            for (const auto& [connection, row] : rows) {
+                add_row(connection.first, connection.second, row);
                 sum = {{}, {sum.gbps[0] + row.gbps[0], sum.gbps[1] + row.gbps[1]}, sum.expected + row.expected};
             }
             if (rows.size() > 1 && !latency) {
@@ -80,15 +81,15 @@ void add_verification(Table& notes, const std::vector<TransferResult>& results) 
     std::set<std::string> lines;
     for (const auto& result : results) {
         verified += result.bytes_verified;
-        if (result.is_ok() && result.checker != Checker::cpu) {
-            lines.insert(result.checker == Checker::gpu ? "GPU buffers by the GPU itself"
-                                                        : "GPU buffers through copies, since " + result.copy_reason);
+        if (result.is_ok() && result.verifier != Verifier::cpu) {
+            lines.insert(result.verifier == Verifier::gpu ? "GPU buffers by the GPU itself"
+                                                          : "GPU buffers through copies, since " + result.copy_reason);
         }
         Outcome for_free = result;
         for_free.pattern_share = 0;
         if (measures_the_link(for_free, result.step) && !measures_the_link(result, result.step)) {
             lines.insert(
-                fmt::format("verifying limited the rate of {}, so that is not judged", name_of(result.job.path)));
+                fmt::format("verifying limited the rate of {}, so that is not judged", name_of(result.spec.path)));
         }
     }
     if (verified > 0) {
@@ -105,7 +106,7 @@ void add_routes(Table& notes, const std::vector<TransferResult>& results) {
         if (const auto& wire = result.wire) {
             ports[fmt::format("GID {}, MTU {}, P_Key {:#06x}, SL {}, TC {}", wire->gid_index, wire->mtu, wire->pkey,
                               wire->service_level, wire->traffic_class)]
-                .insert(result.job.near.label());
+                .insert(result.spec.local.label());
         }
     }
     for (const auto& [route, labels] : ports) {
@@ -116,12 +117,12 @@ void add_routes(Table& notes, const std::vector<TransferResult>& results) {
 
 void add_counters(Table& notes, const std::string& machine, const std::vector<PortCounters>& ports) {
     size_t unchanged = 0;
-    for (const auto& [place, values] : ports) {
+    for (const auto& [device, values] : ports) {
         for (const auto& [name, change] : values) {
             if (change.after == change.before) {
                 ++unchanged;
             } else {
-                notes.push_back({"Counters", fmt::format("{}, {}: {} went from {} to {}", machine, place.label(), name,
+                notes.push_back({"Counters", fmt::format("{}, {}: {} went from {} to {}", machine, device.label(), name,
                                                          change.before, change.after)});
             }
         }
@@ -136,11 +137,11 @@ void add_counters(Table& notes, const std::string& machine, const std::vector<Po
 }  // namespace
 
 std::string measurements_text(const Snapshot& snapshot, const Run& run) {
-    const auto wanted = expectations(snapshot, run.far_snapshot(), run.transfers);
+    const auto wanted = expectations(snapshot, run.remote_snapshot(), run.transfers);
     RateTable table(run);
     for (size_t i = 0; i < run.transfers.size(); ++i) {
         // A control that nobody asked for is no measurement.
-        if (const auto& result = run.transfers[i]; run.plan.load_of(result.job).is_timed() || !result.is_ok()) {
+        if (const auto& result = run.transfers[i]; run.plan.load_of(result.spec).is_timed() || !result.is_ok()) {
             table.add(result, wanted[i]);
         }
     }
@@ -148,8 +149,8 @@ std::string measurements_text(const Snapshot& snapshot, const Run& run) {
     add_verification(notes, run.transfers);
     add_routes(notes, run.transfers);
     add_counters(notes, "here", run.counters);
-    if (run.far) {
-        add_counters(notes, run.far->host, run.far->counters);
+    if (run.remote) {
+        add_counters(notes, run.remote->host, run.remote->counters);
     }
     return paragraphs({table.text(), aligned(notes)});
 }

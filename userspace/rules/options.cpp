@@ -26,11 +26,11 @@ bool CheckOptions::selects(const std::string& nic) const {
 std::vector<Gpu> known_gpus(const Snapshot& snapshot) {
     // A container sees the whole bus, but has only the GPUs that CUDA lists.
     if (!snapshot.gpus.items.empty() ||
-        (snapshot.platform.is_container && snapshot.gpus.state != SurveyState::not_asked)) {
+        (snapshot.platform.is_container && snapshot.gpus.state != ProbeState::not_asked)) {
         return snapshot.gpus.items;
     }
     std::vector<Gpu> gpus;
-    for (const auto* function : snapshot.devices.pci.those(&PciFunction::is_gpu)) {
+    for (const auto* function : snapshot.devices.pci.matching(&PciFunction::is_gpu)) {
         if (!function->is_given_to_vfio()) {
             Gpu gpu{function->address, static_cast<int>(gpus.size()), function->name};
             gpu.integrated = function->is_gb10();

@@ -5,16 +5,16 @@
 namespace peermem {
 namespace {
 
-void turn_round(Job& job) {
-    std::swap(job.near, job.far.value());
-    if (job.far_path) {
-        std::swap(job.path, *job.far_path);
+void swap_ends(TransferSpec& spec) {
+    std::swap(spec.local, spec.remote.value());
+    if (spec.remote_path) {
+        std::swap(spec.path, *spec.remote_path);
     }
 }
 
-bool went_down(const std::vector<PortCounters>& ports, const Place& place) {
+bool went_down(const std::vector<PortCounters>& ports, const DeviceRef& device) {
     return std::any_of(ports.begin(), ports.end(), [&](const PortCounters& counters) {
-        return counters.port.label() == place.label() && counters.link_went_down();
+        return counters.port.label() == device.label() && counters.link_went_down();
     });
 }
 
@@ -29,21 +29,21 @@ const ModuleChange* Run::successful_load() const {
     return !loads.empty() && loads.back().succeeded() ? &loads.back() : nullptr;
 }
 
-bool Run::has_gpudirect_beside(const Job& job) const {
-    return std::any_of(plan.proofs.begin(), plan.proofs.end(), [&](const Job& other) {
-        return is_gpudirect(other.path) && other.near == job.near && other.far == job.far && is_proved(other);
+bool Run::has_gpudirect_beside(const TransferSpec& spec) const {
+    return std::any_of(plan.proofs.begin(), plan.proofs.end(), [&](const TransferSpec& other) {
+        return is_gpudirect(other.path) && other.local == spec.local && other.remote == spec.remote && is_proved(other);
     });
 }
 
-bool Run::is_excused(const Job& job) const {
-    const auto is_its = [&](const TransferResult& result) { return result.job == job; };
+bool Run::has_alternative_path(const TransferSpec& spec) const {
+    const auto is_its = [&](const TransferResult& result) { return result.spec == spec; };
     const auto first = std::find_if(transfers.begin(), transfers.end(), is_its);
-    return is_gpudirect(job.path) && std::count_if(first, transfers.end(), is_its) == 1 &&
-           first->status == Status::unavailable && !first->is_unfinished() && has_gpudirect_beside(job);
+    return is_gpudirect(spec.path) && std::count_if(first, transfers.end(), is_its) == 1 &&
+           first->status == Status::unavailable && !first->is_unfinished() && has_gpudirect_beside(spec);
 }
 
 bool Run::has_path(Path path) const {
-    const auto is_on_it = [&](const TransferResult& result) { return result.job.path == path; };
+    const auto is_on_it = [&](const TransferResult& result) { return result.spec.path == path; };
     return std::any_of(transfers.begin(), transfers.end(), is_on_it) &&
            std::none_of(transfers.begin(), transfers.end(), [&](const TransferResult& result) {
                return is_on_it(result) && result.status == Status::unavailable;
@@ -51,16 +51,17 @@ bool Run::has_path(Path path) const {
 }
 
 bool Run::proves(Path path) const {
-    auto jobs = path == Path::host ? plan.controls : plan.proofs;
-    std::erase_if(jobs, [&](const Job& job) { return job.path != path; });
-    return !jobs.empty() && std::all_of(jobs.begin(), jobs.end(), [&](const Job& job) { return is_proved(job); });
+    auto specs = path == Path::host ? plan.controls : plan.proofs;
+    std::erase_if(specs, [&](const TransferSpec& spec) { return spec.path != path; });
+    return !specs.empty() &&
+           std::all_of(specs.begin(), specs.end(), [&](const TransferSpec& spec) { return is_proved(spec); });
 }
 
 bool Run::proves_gpudirect() const {
-    auto jobs = plan.proofs;
-    std::erase_if(jobs, [](const Job& job) { return !is_gpudirect(job.path); });
-    return !jobs.empty() &&
-           std::all_of(jobs.begin(), jobs.end(), [&](const Job& job) { return has_gpudirect_beside(job); });
+    auto specs = plan.proofs;
+    std::erase_if(specs, [](const TransferSpec& spec) { return !is_gpudirect(spec.path); });
+    return !specs.empty() && std::all_of(specs.begin(), specs.end(),
+                                         [&](const TransferSpec& spec) { return has_gpudirect_beside(spec); });
 }
 
 bool Run::covers_every_gpu() const {
@@ -68,25 +69,26 @@ bool Run::covers_every_gpu() const {
 }
 
 bool Run::has_loopback() const {
-    return !far || (far->is_this_machine && std::any_of(plan.controls.begin(), plan.controls.end(), [](const Job& job) {
-                        return job.near.label() == job.far.value().label();
-                    }));
+    return !remote || (remote->is_this_machine &&
+                       std::any_of(plan.controls.begin(), plan.controls.end(), [](const TransferSpec& spec) {
+                           return spec.local.label() == spec.remote.value().label();
+                       }));
 }
 
-bool Run::link_went_down(const Job& job) const {
-    return went_down(counters, job.near) || (far && job.far && went_down(far->counters, *job.far));
+bool Run::link_went_down(const TransferSpec& spec) const {
+    return went_down(counters, spec.local) || (remote && spec.remote && went_down(remote->counters, *spec.remote));
 }
 
-Run Run::seen_from_afar() const {
+Run Run::remote_view() const {
     Run other;
-    other.options = far.value().options;
-    other.counters = far.value().counters;
+    other.options = remote.value().options;
+    other.counters = remote.value().counters;
     other.measures = measures;
-    other.is_far_view = true;
+    other.is_remote_view = true;
     other.plan = plan;
-    other.plan.busy = far.value().busy;
-    std::for_each(other.plan.controls.begin(), other.plan.controls.end(), turn_round);
-    std::for_each(other.plan.proofs.begin(), other.plan.proofs.end(), turn_round);
+    other.plan.busy = remote.value().busy;
+    std::for_each(other.plan.controls.begin(), other.plan.controls.end(), swap_ends);
+    std::for_each(other.plan.proofs.begin(), other.plan.proofs.end(), swap_ends);
     for (auto* workload : {&other.plan.control_load, &other.plan.proof_load}) {
         for (auto& step : workload->steps) {
             step.direction = opposite(step.direction);
@@ -94,7 +96,7 @@ Run Run::seen_from_afar() const {
     }
     other.transfers = transfers;
     for (auto& result : other.transfers) {
-        turn_round(result.job);
+        swap_ends(result.spec);
         result.step.direction = opposite(result.step.direction);
         if (result.where != Where::both) {
             result.where = result.where == Where::there ? Where::here : Where::there;

@@ -11,14 +11,14 @@ struct PortCounters {
         uint64_t after = 0;
     };
 
-    Place port;
+    DeviceRef port;
     std::map<std::string, Change> values;
 
     [[nodiscard]] bool link_went_down() const;
 };
 
 // The other machine of a transfer.
-struct FarMachine {
+struct RemoteMachine {
     std::string host;
     // Absent if its agent never greeted.
     std::optional<Snapshot> snapshot{};
@@ -27,7 +27,7 @@ struct FarMachine {
     std::vector<Gpu> busy{};
     std::vector<PortCounters> counters{};
     // Why its agent was given up, or empty.
-    std::string trouble{};
+    std::string problem{};
     // HOST has turned out to be this very machine.
     bool is_this_machine = false;
 };
@@ -44,17 +44,19 @@ struct Run {
     // It is the transfer alone, and its rates mean something.
     bool measures = false;
     std::vector<PortCounters> counters;
-    std::optional<FarMachine> far;
+    std::optional<RemoteMachine> remote;
     // The GPUs and ports are those of the far machine, which has options of its own.
-    bool is_far_view = false;
+    bool is_remote_view = false;
 
     [[nodiscard]] const ModuleChange* successful_load() const;
-    [[nodiscard]] const Snapshot* far_snapshot() const { return far && far->snapshot ? &*far->snapshot : nullptr; }
-    [[nodiscard]] bool is_proved(const Job& job) const { return peermem::is_proved(job, plan, transfers); }
+    [[nodiscard]] const Snapshot* remote_snapshot() const {
+        return remote && remote->snapshot ? &*remote->snapshot : nullptr;
+    }
+    [[nodiscard]] bool is_proved(const TransferSpec& spec) const { return peermem::is_proved(spec, plan, transfers); }
     // Some GPUDirect path is proved for this job's GPU and port.
-    [[nodiscard]] bool has_gpudirect_beside(const Job& job) const;
+    [[nodiscard]] bool has_gpudirect_beside(const TransferSpec& spec) const;
     // This GPUDirect path is merely not there, and another one is proved in its place.
-    [[nodiscard]] bool is_excused(const Job& job) const;
+    [[nodiscard]] bool has_alternative_path(const TransferSpec& spec) const;
     // It was tried, and was nowhere unavailable.
     [[nodiscard]] bool has_path(Path path) const;
     // At least one job was planned on `path`, and all of them were proved.
@@ -65,9 +67,9 @@ struct Run {
     // Some transfer had both ends on one port, and so met no cable.
     [[nodiscard]] bool has_loopback() const;
     // The port at either end of the job lost its link during the run.
-    [[nodiscard]] bool link_went_down(const Job& job) const;
+    [[nodiscard]] bool link_went_down(const TransferSpec& spec) const;
     // As the far machine would tell it. What lies between the two stays this one's to report.
-    [[nodiscard]] Run seen_from_afar() const;
+    [[nodiscard]] Run remote_view() const;
 };
 
 }  // namespace peermem

@@ -40,11 +40,11 @@ Finding vendor_module(const LoadedModule& client, const Run& run) {
 }
 
 // What is on disk matters at the next load, not to the client that runs now.
-Findings judge_loaded_client(const Snapshot& snapshot, const LoadedModule& client, const Run& run) {
-    Findings findings = at_most(Severity::warning, snapshot.tree ? judge_disk(*snapshot.tree) : Findings());
+Findings check_loaded_client(const Snapshot& snapshot, const LoadedModule& client, const Run& run) {
+    Findings findings = at_most(Severity::warning, snapshot.tree ? check_disk(*snapshot.tree) : Findings());
     const bool unclaimed = std::any_of(run.transfers.begin(), run.transfers.end(), was_unclaimed);
     const bool matters = unclaimed && (run.options.insists_on(Path::peer_memory) || !run.proves_gpudirect());
-    append(findings, at_most(matters ? Severity::error : Severity::warning, judge_running(snapshot)));
+    append(findings, at_most(matters ? Severity::error : Severity::warning, check_running(snapshot)));
     if (!client.is_ours()) {
         findings.push_back(vendor_module(client, run));
     }
@@ -55,8 +55,8 @@ Findings judge_loaded_client(const Snapshot& snapshot, const LoadedModule& clien
 }
 
 // A stub is still worth naming on such a machine, since its error is what brings people to us.
-Findings judge_needless_modules(const Snapshot& snapshot) {
-    Findings stubs = snapshot.tree ? judge_disk(*snapshot.tree) : Findings();
+Findings check_needless_modules(const Snapshot& snapshot) {
+    Findings stubs = snapshot.tree ? check_disk(*snapshot.tree) : Findings();
     std::erase_if(stubs, [](const auto& finding) { return finding.id != Id::peermem_stub; });
     for (auto& stub : stubs) {
         stub.fix.clear();
@@ -64,8 +64,8 @@ Findings judge_needless_modules(const Snapshot& snapshot) {
     return at_most(Severity::info, stubs);
 }
 
-Findings judge_without_client(const Snapshot& snapshot, const Run& run) {
-    Findings findings = judge_absent_client(snapshot, run.loads, run.wanted_to_load);
+Findings check_without_client(const Snapshot& snapshot, const Run& run) {
+    Findings findings = check_absent_client(snapshot, run.loads, run.wanted_to_load);
     if (!run.options.passive && run.loads.empty() &&
         std::none_of(run.transfers.begin(), run.transfers.end(), was_unclaimed)) {
         // The check never got as far as needing a module, so that none is loaded is no news.
@@ -74,40 +74,41 @@ Findings judge_without_client(const Snapshot& snapshot, const Run& run) {
     // If dma-buf is there and fails, that is the news, and a module would fare no better.
     const bool dma_buf_failed = std::any_of(
         run.transfers.begin(), run.transfers.end(),
-        [](const TransferResult& result) { return result.job.path == Path::dma_buf && result.went_wrong(); });
+        [](const TransferResult& result) { return result.spec.path == Path::dma_buf && result.went_wrong(); });
     const bool has_dma_buf_instead =
         run.options.passive ? has_dma_buf(snapshot)
                             : (run.proves_gpudirect() || dma_buf_failed) && !run.options.insists_on(Path::peer_memory);
     return has_dma_buf_instead || run.proves(Path::peer_memory) ? at_most(Severity::warning, findings) : findings;
 }
 
-Findings judge_modules(const Snapshot& snapshot, const Run& run) {
+Findings check_modules(const Snapshot& snapshot, const Run& run) {
     const auto gpus = known_gpus(snapshot);
     if (run.measures && std::none_of(run.transfers.begin(), run.transfers.end(), [](const TransferResult& result) {
-            return result.job.path == Path::peer_memory;
+            return result.spec.path == Path::peer_memory;
         })) {
         return {};
     }
     if (std::none_of(gpus.begin(), gpus.end(),
                      [&](const Gpu& gpu) { return run.options.selects(gpu) && gpu.has_gpudirect(); })) {
-        return judge_needless_modules(snapshot);
+        return check_needless_modules(snapshot);
     }
     Findings findings;
     const auto* client = snapshot.running.client();
     if (!snapshot.devices.rdma.empty()) {
         findings =
-            client != nullptr ? judge_loaded_client(snapshot, *client, run) : judge_without_client(snapshot, run);
+            client != nullptr ? check_loaded_client(snapshot, *client, run) : check_without_client(snapshot, run);
     }
     // The running kernel can be the next one too; without a client its faults are errors already.
     if (snapshot.next_tree || (snapshot.tree && client != nullptr)) {
-        append(findings, judge_next_kernel(snapshot.next_tree ? *snapshot.next_tree : *snapshot.tree));
+        append(findings, check_next_kernel(snapshot.next_tree ? *snapshot.next_tree : *snapshot.tree));
     }
     return findings;
 }
 
 bool is_proved_on(const Run& run, const std::string& device) {
-    return std::all_of(run.plan.proofs.begin(), run.plan.proofs.end(), [&](const Job& job) {
-        return !job.near.gpu || job.near.gpu->text() != device || run.is_proved(job) || run.is_excused(job);
+    return std::all_of(run.plan.proofs.begin(), run.plan.proofs.end(), [&](const TransferSpec& spec) {
+        return !spec.local.gpu || spec.local.gpu->text() != device || run.is_proved(spec) ||
+               run.has_alternative_path(spec);
     });
 }
 
@@ -121,14 +122,14 @@ bool says_the_same(const Finding& shown, const Finding& read) {
 }
 
 // What was read off the machine, corrected by what the transfers then showed.
-Findings judge_surroundings(const Snapshot& snapshot, const Run& run, const Findings& from_transfers) {
+Findings check_environment(const Snapshot& snapshot, const Run& run, const Findings& from_transfers) {
     const Pairs pairs = pair_devices(snapshot, run.options);
-    Findings findings = judge_pcie(snapshot, pairs);
-    append(findings, judge_inventory(snapshot, run.options));
-    append(findings, judge_host(snapshot));
-    append(findings, judge_network(snapshot, job_ports(snapshot, pairs)));
-    append(findings, judge_nccl_settings(snapshot, pairs));
-    append(findings, judge_detection(snapshot));
+    Findings findings = check_pcie(snapshot, pairs);
+    append(findings, check_inventory(snapshot, run.options));
+    append(findings, check_host(snapshot));
+    append(findings, check_network(snapshot, job_ports(snapshot, pairs)));
+    append(findings, check_nccl_settings(snapshot, pairs));
+    append(findings, check_detection(snapshot));
     std::erase_if(findings, [&](const Finding& finding) {
         return std::any_of(from_transfers.begin(), from_transfers.end(),
                            [&](const Finding& shown) { return says_the_same(shown, finding); });
@@ -137,9 +138,9 @@ Findings judge_surroundings(const Snapshot& snapshot, const Run& run, const Find
     const auto crossed = [&](const Finding& finding) {
         const auto& devices = finding.devices;
         return std::any_of(run.plan.proofs.begin(), run.plan.proofs.end(),
-                           [&](const Job& job) {
-                               return is_gpudirect(job.path) &&
-                                      std::count(devices.begin(), devices.end(), job.near.gpu.value().text()) > 0;
+                           [&](const TransferSpec& spec) {
+                               return is_gpudirect(spec.path) &&
+                                      std::count(devices.begin(), devices.end(), spec.local.gpu.value().text()) > 0;
                            }) &&
                std::all_of(devices.begin(), devices.end(),
                            [&](const auto& device) { return is_proved_on(run, device); });
@@ -182,13 +183,13 @@ Verdict verdict_without_errors(const Run& run) {
     const auto& required = run.options.required;
     // An error that is ignored must not turn into a pass.
     if (!std::all_of(required.begin(), required.end(), [&](Path path) { return run.proves(path); }) ||
-        (run.options.requires_gpudirect && !run.proves_gpudirect()) || (run.far && !run.far->trouble.empty()) ||
+        (run.options.requires_gpudirect && !run.proves_gpudirect()) || (run.remote && !run.remote->problem.empty()) ||
         std::any_of(run.transfers.begin(), run.transfers.end(), std::mem_fn(&Outcome::went_wrong))) {
         return Verdict::unproven;
     }
     const auto& proofs = run.plan.proofs;
-    const bool all_proved = !proofs.empty() && std::all_of(proofs.begin(), proofs.end(), [&](const Job& job) {
-        return run.is_proved(job) || run.is_excused(job);
+    const bool all_proved = !proofs.empty() && std::all_of(proofs.begin(), proofs.end(), [&](const TransferSpec& spec) {
+        return run.is_proved(spec) || run.has_alternative_path(spec);
     });
     if (all_proved && run.proves_gpudirect()) {
         return Verdict::gpudirect;
@@ -201,12 +202,12 @@ Verdict verdict_without_errors(const Run& run) {
     return (all_proved && !skipped_a_capable_gpu) || !required.empty() ? Verdict::host_memory : Verdict::unproven;
 }
 
-Findings judge_machine(const Snapshot& snapshot, const Run& run) {
-    Findings findings = judge_transfers(snapshot, run);
-    append(findings, judge_surroundings(snapshot, run, findings));
-    append(findings, judge_hardware(snapshot, run));
-    append(findings, judge_failed_proofs(snapshot, run));
-    append(findings, judge_modules(snapshot, run));
+Findings check_machine(const Snapshot& snapshot, const Run& run) {
+    Findings findings = check_transfers(snapshot, run);
+    append(findings, check_environment(snapshot, run, findings));
+    append(findings, check_hardware(snapshot, run));
+    append(findings, check_failed_proofs(snapshot, run));
+    append(findings, check_modules(snapshot, run));
     for (auto& finding : findings) {
         if (finding.id == Id::ib_core_no_peer_api && run.proves(Path::dma_buf)) {
             finding.fix.insert(
@@ -218,33 +219,33 @@ Findings judge_machine(const Snapshot& snapshot, const Run& run) {
     return findings;
 }
 
-Findings judge_far_machine(const Snapshot& near, const Run& run, const FarMachine& far) {
+Findings check_remote_machine(const Snapshot& local, const Run& run, const RemoteMachine& remote) {
     Findings findings;
-    if (!far.trouble.empty()) {
+    if (!remote.problem.empty()) {
         findings.push_back(
             {Id::peer_unreachable,
              Severity::error,
-             far.host,
-             far.snapshot ? "the agent on that machine died or fell silent"
-                          : "no agent could be started on that machine",
-             {far.trouble},
-             {far.snapshot
+             remote.host,
+             remote.snapshot ? "the agent on that machine died or fell silent"
+                             : "no agent could be started on that machine",
+             {remote.problem},
+             {remote.snapshot
                   ? Remedy{Actor::administrator, "see whether it is still up, and read its log there", "sudo dmesg"}
                   : Remedy{Actor::user,
                            "log in must need no password, and this version must be installed there "
                            "or named with --agent; try",
-                           "ssh " + shell_word(far.host) + " peermem-check --version"}}});
+                           "ssh " + shell_word(remote.host) + " peermem-check --version"}}});
     }
-    if (!far.snapshot) {
+    if (!remote.snapshot) {
         return findings;
     }
-    append(findings, on_host(far.host, judge_machine(*far.snapshot, run.seen_from_afar())));
-    append(findings, judge_likeness({traits_of("this machine", near, std::string(version)),
-                                     traits_of(far.host, *far.snapshot, far.version)}));
-    for (const auto& place : run.plan.unmatched) {
+    append(findings, on_host(remote.host, check_machine(*remote.snapshot, run.remote_view())));
+    append(findings, check_host_differences({host_config("this machine", local, std::string(version)),
+                                             host_config(remote.host, *remote.snapshot, remote.version)}));
+    for (const auto& device : run.plan.unmatched) {
         findings.push_back({Id::path_unproven,
                             run.plan.controls.empty() ? Severity::warning : Severity::info,
-                            place.label(),
+                            device.label(),
                             "that machine has no ready port of this one's subnet or kind, so it was not tested",
                             {},
                             {{Actor::user, "to try a routed way, name both ends with --nic and --far-nic"}}});
@@ -254,38 +255,38 @@ Findings judge_far_machine(const Snapshot& near, const Run& run, const FarMachin
 
 }  // namespace
 
-Judgement judge_without_transfer(Findings findings, const Policy& policy) {
-    Judgement judgement{Verdict::unproven, {}, ExitCode::success};
+Diagnosis diagnose_findings(Findings findings, const Policy& policy) {
+    Diagnosis diagnosis{Verdict::unproven, {}, ExitCode::success};
     for (auto& finding : findings) {
         const bool ignored = std::any_of(policy.ignored.begin(), policy.ignored.end(), [&](const Ignored& entry) {
             return entry.id == finding.id && (entry.subject.empty() || entry.subject == finding.subject);
         });
-        (ignored ? judgement.ignored : judgement.findings).push_back(std::move(finding));
+        (ignored ? diagnosis.ignored : diagnosis.findings).push_back(std::move(finding));
     }
-    fold_by_cause(judgement.findings);
+    fold_by_cause(diagnosis.findings);
     const Severity failing = policy.warnings_fail ? Severity::warning : Severity::error;
-    if (std::any_of(judgement.findings.begin(), judgement.findings.end(),
+    if (std::any_of(diagnosis.findings.begin(), diagnosis.findings.end(),
                     [&](const Finding& finding) { return finding.severity <= failing; })) {
-        judgement.verdict = Verdict::faulty;
-        judgement.exit_code = ExitCode::faulty;
+        diagnosis.verdict = Verdict::faulty;
+        diagnosis.exit_code = ExitCode::faulty;
     }
-    return judgement;
+    return diagnosis;
 }
 
-Findings judge_topology(const Snapshot& snapshot, const CheckOptions& options) {
-    Findings findings = judge_pcie(snapshot, pair_devices(snapshot, options));
-    append(findings, judge_inventory(snapshot, options));
-    append(findings, judge_presence(snapshot, options));
+Findings check_topology(const Snapshot& snapshot, const CheckOptions& options) {
+    Findings findings = check_pcie(snapshot, pair_devices(snapshot, options));
+    append(findings, check_inventory(snapshot, options));
+    append(findings, check_presence(snapshot, options));
     return findings;
 }
 
-Judgement judge_check(const Snapshot& snapshot, const Run& run) {
-    Findings findings = judge_machine(snapshot, run);
-    if (run.far) {
-        append(findings, judge_far_machine(snapshot, run, *run.far));
+Diagnosis diagnose(const Snapshot& snapshot, const Run& run) {
+    Findings findings = check_machine(snapshot, run);
+    if (run.remote) {
+        append(findings, check_remote_machine(snapshot, run, *run.remote));
     }
     if (run.measures) {
-        append(findings, judge_rates(snapshot, run.far_snapshot(), run.transfers));
+        append(findings, check_rates(snapshot, run.remote_snapshot(), run.transfers));
     }
     // What was not finished is unproven, required or not.
     const bool finished = std::none_of(run.transfers.begin(), run.transfers.end(), was_not_finished);
@@ -298,12 +299,12 @@ Judgement judge_check(const Snapshot& snapshot, const Run& run) {
         enforce("gpudirect", true, findings);
     }
 
-    Judgement judgement = judge_without_transfer(std::move(findings), run.options.policy);
-    if (judgement.verdict != Verdict::faulty && !run.options.passive) {
-        judgement.verdict = verdict_without_errors(run);
-        judgement.exit_code = judgement.verdict == Verdict::unproven ? ExitCode::unproven : ExitCode::success;
+    Diagnosis diagnosis = diagnose_findings(std::move(findings), run.options.policy);
+    if (diagnosis.verdict != Verdict::faulty && !run.options.passive) {
+        diagnosis.verdict = verdict_without_errors(run);
+        diagnosis.exit_code = diagnosis.verdict == Verdict::unproven ? ExitCode::unproven : ExitCode::success;
     }
-    return judgement;
+    return diagnosis;
 }
 
 }  // namespace peermem

@@ -10,7 +10,7 @@ constexpr auto names_of(Verdict /*tag*/) {
     return std::array{"gpudirect", "host-memory", "faulty", "unproven"};
 }
 
-struct Judgement {
+struct Diagnosis {
     Verdict verdict = Verdict::unproven;
     Findings findings;
     ExitCode exit_code = ExitCode::unproven;
@@ -18,10 +18,10 @@ struct Judgement {
     Findings ignored{};
 };
 
-Judgement judge_check(const Snapshot& snapshot, const Run& run);
+Diagnosis diagnose(const Snapshot& snapshot, const Run& run);
 // For the commands that never transfer: they prove nothing, and succeed unless there is an error.
-Judgement judge_without_transfer(Findings findings, const Policy& policy = {});
+Diagnosis diagnose_findings(Findings findings, const Policy& policy = {});
 // Only what the PCI functions show, as for `topo` and for the text of lspci.
-Findings judge_topology(const Snapshot& snapshot, const CheckOptions& options);
+Findings check_topology(const Snapshot& snapshot, const CheckOptions& options);
 
 }  // namespace peermem

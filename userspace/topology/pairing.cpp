@@ -51,7 +51,7 @@ std::vector<Nic> adapters_on_the_bus(const Snapshot& snapshot, const CheckOption
             nics.push_back({device.name, std::nullopt, pci.route_to(*device.pci)});
         }
     }
-    for (const auto* function : pci.those(&PciFunction::is_adapter)) {
+    for (const auto* function : pci.matching(&PciFunction::is_adapter)) {
         if (rdma.empty() && !snapshot.platform.is_container && !function->is_given_to_vfio()) {
             nics.push_back({function->address.text(), std::nullopt, pci.route_to(function->address)});
         }
@@ -111,8 +111,8 @@ Pairs pair_devices(const Snapshot& snapshot, const CheckOptions& options) {
             ranked.push_back({rank(snapshot, to_gpu, nics[i]), {uses[i], i}});
         }
         // A host with hundreds of virtual functions has as many ties, all on the same few paths.
-        constexpr size_t most_ties = 16;
-        const size_t kept = std::min(most_ties, ranked.size());
+        constexpr size_t max_ties = 16;
+        const size_t kept = std::min(max_ties, ranked.size());
         std::partial_sort(ranked.begin(), ranked.begin() + static_cast<ptrdiff_t>(kept), ranked.end());
         for (size_t i = 0; i < kept && ranked[i].first == ranked[0].first; ++i) {
             pairs.push_back(make_pair_of(snapshot, gpu, nics[ranked[i].second.second]));

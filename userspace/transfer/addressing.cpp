@@ -7,7 +7,7 @@ namespace peermem {
 namespace {
 
 // Zero for an empty slot.
-int merit(const Gid& gid) {
+int preference(const Gid& gid) {
     if (gid.is_empty()) {
         return 0;
     }
@@ -33,7 +33,7 @@ constexpr uint16_t full_member = 0x8000;
 std::optional<Gid> choose_gid(std::span<const Gid> table) {
     std::optional<Gid> best;
     for (const auto& gid : table) {
-        if (merit(gid) > (best ? merit(*best) : 0)) {
+        if (preference(gid) > (best ? preference(*best) : 0)) {
             best = gid;
         }
     }
@@ -49,30 +49,30 @@ std::optional<uint16_t> choose_pkey_index(std::span<const uint16_t> table) {
     return std::nullopt;
 }
 
-void narrow(Card& card, const Preferences& preferences) {
-    std::erase_if(card.gids, [&](const Gid& gid) { return gid.index != preferences.gid_index.value_or(gid.index); });
-    for (auto& pkey : card.pkeys) {
+void narrow(ConnectionInfo& info, const Preferences& preferences) {
+    std::erase_if(info.gids, [&](const Gid& gid) { return gid.index != preferences.gid_index.value_or(gid.index); });
+    for (auto& pkey : info.pkeys) {
         pkey = pkey == (preferences.pkey.value_or(pkey) | full_member) ? pkey : 0;
     }
     // Most of the table is empty.
-    while (!card.pkeys.empty() && card.pkeys.back() <= full_member) {
-        card.pkeys.pop_back();
+    while (!info.pkeys.empty() && info.pkeys.back() <= full_member) {
+        info.pkeys.pop_back();
     }
-    card.mtu = std::min(card.mtu, preferences.mtu.value_or(card.mtu));
+    info.mtu = std::min(info.mtu, preferences.mtu.value_or(info.mtu));
 }
 
-Agreement agree(const Card& first, const Card& second) {
+Negotiation negotiate(const ConnectionInfo& first, const ConnectionInfo& second) {
     if (first.is_ethernet != second.is_ethernet) {
         return {"one port is InfiniBand, and the other Ethernet"};
     }
-    Agreement agreed{first.gids.empty() || second.gids.empty() ? "that slot of the GID table is empty"
-                                                               : "the two ports have no GIDs of the same kind"};
+    Negotiation agreed{first.gids.empty() || second.gids.empty() ? "that slot of the GID table is empty"
+                                                                 : "the two ports have no GIDs of the same kind"};
     std::pair best{0, 0U};
     for (const auto& one : first.gids) {
         for (const auto& other : second.gids) {
             // Of several addresses, those that have most in common are the ones in one subnet.
-            const std::pair worth{merit(one), common_bits(one.address, other.address)};
-            if (worth.first > 0 && one.kind == other.kind && worth.first == merit(other) && worth > best) {
+            const std::pair worth{preference(one), common_bits(one.address, other.address)};
+            if (worth.first > 0 && one.kind == other.kind && worth.first == preference(other) && worth > best) {
                 best = worth;
                 agreed = {"", {one.index, other.address}, {other.index, one.address}};
             }

@@ -14,16 +14,16 @@ std::optional<Gid> choose_gid(std::span<const Gid> table);
 std::optional<uint16_t> choose_pkey_index(std::span<const uint16_t> table);
 
 // Takes out of a card all that the preferences rule out.
-void narrow(Card& card, const Preferences& preferences);
+void narrow(ConnectionInfo& info, const Preferences& preferences);
 
-struct Agreement {
+struct Negotiation {
     // Empty if there is one.
     std::string obstacle;
-    Route first{};
-    Route second{};
+    AddressVector first{};
+    AddressVector second{};
 };
 
 // The best GIDs of one kind, the smaller MTU, and a partition that both ends are full members of.
-Agreement agree(const Card& first, const Card& second);
+Negotiation negotiate(const ConnectionInfo& first, const ConnectionInfo& second);
 
 }  // namespace peermem

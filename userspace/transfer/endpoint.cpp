@@ -22,16 +22,16 @@ int weight(const Outcome& outcome) {
 
 }  // namespace
 
-const Outcome& more_telling(const Outcome& one, const Outcome& other) {
+const Outcome& root_failure(const Outcome& one, const Outcome& other) {
     return weight(other) > weight(one) ? other : one;
 }
 
 Outcome combine(const Outcome& sender, const Outcome& receiver) {
-    Outcome both = more_telling(receiver, sender);
+    Outcome both = root_failure(receiver, sender);
     both.bytes = receiver.bytes;
-    both.greeted = sender.greeted && receiver.greeted;
+    both.handshake_done = sender.handshake_done && receiver.handshake_done;
     both.pattern_share = std::max(sender.pattern_share, receiver.pattern_share);
-    both.checker = std::max(sender.checker, receiver.checker);
+    both.verifier = std::max(sender.verifier, receiver.verifier);
     both.copy_reason = receiver.copy_reason.empty() ? sender.copy_reason : receiver.copy_reason;
     both.latency = sender.latency ? sender.latency : receiver.latency;
     if (both.is_ok() && (both.bytes == 0 || sender.bytes != both.bytes || both.bytes_verified != both.bytes)) {

@@ -12,16 +12,16 @@
 namespace peermem {
 
 // After this long without progress a worker gives up by itself, and says why.
-inline constexpr std::chrono::seconds longest_engine_wait{35};
+inline constexpr std::chrono::seconds max_engine_wait{35};
 
 // Each stream has this many slots: one being filled, one being compared, and two on the wire.
 inline constexpr size_t slot_count = 4;
-inline constexpr size_t most_streams = 16;
-inline constexpr size_t most_ends = 64;
-inline constexpr uint32_t most_messages_per_pass = 256;
-inline constexpr uint32_t largest_message = 64U << 20;
+inline constexpr size_t max_streams = 16;
+inline constexpr size_t max_endpoints = 64;
+inline constexpr uint32_t max_messages_per_pass = 256;
+inline constexpr uint32_t max_message_bytes = 64U << 20;
 inline constexpr uint32_t slot_alignment = 4096;
-inline constexpr std::chrono::seconds longest_run{86400};
+inline constexpr std::chrono::seconds max_duration{86400};
 
 // What the user or NCCL's settings insist on.
 struct Preferences {
@@ -41,26 +41,26 @@ struct Layout {
     bool misaligned = false;
 };
 
-struct EndSpec {
+struct EndpointSpec {
     Path path = Path::host;
     Allocation allocation = Allocation::plain;
-    Place place;
+    DeviceRef device;
     Layout layout;
     Preferences preferences{};
 };
 
-struct Area {
+struct MemoryRegionRef {
     uint64_t address = 0;
     uint32_t key = 0;
 };
 
-struct StreamCard {
-    uint32_t data_queue = 0;
-    uint32_t note_queue = 0;
+struct QpNumbers {
+    uint32_t data_qpn = 0;
+    uint32_t control_qpn = 0;
 };
 
 // All that the other end needs to reach this one.
-struct Card {
+struct ConnectionInfo {
     bool is_ethernet = false;
     bool needs_global_route = false;
     uint16_t lid = 0;
@@ -68,39 +68,39 @@ struct Card {
     std::vector<Gid> gids;
     // In the order of the port's table.
     std::vector<uint16_t> pkeys;
-    uint8_t reads_in_flight = 1;
-    uint32_t first_sequence_number = 0;
-    std::vector<StreamCard> streams;
+    uint8_t max_rd_atomic = 1;
+    uint32_t psn = 0;
+    std::vector<QpNumbers> streams;
     uint32_t slot_bytes = 0;
     uint32_t messages_per_pass = 1;
-    Area slots;
-    Area mailboxes;
+    MemoryRegionRef slots;
+    MemoryRegionRef control_blocks;
     // It honours Task::most_messages, which the first release does not.
     bool limits_messages = false;
 };
 
 // How one end reaches the other.
-struct Route {
+struct AddressVector {
     uint8_t gid_index = 0;
-    IpAddress far_gid;
+    IpAddress remote_gid;
     uint16_t pkey_index = 0;
     uint16_t mtu = 0;
 };
 
 // One step, for one end.
 struct Task {
-    uint32_t end = 0;
+    uint32_t endpoint = 0;
     Step step;
     Seed seed{};
     // It stops at whichever comes first.
     uint32_t milliseconds = 0;
     uint64_t passes = 0;
     // For each pass, if it is not zero.
-    uint32_t most_messages = 0;
+    uint32_t max_messages = 0;
 };
 
 // Of two outcomes, the one that says more about the cause: an error in one end upsets the other too.
-const Outcome& more_telling(const Outcome& one, const Outcome& other);
+const Outcome& root_failure(const Outcome& one, const Outcome& other);
 // Both ends' view of one step. It is ok only if the receiver compared all that the sender counted.
 Outcome combine(const Outcome& sender, const Outcome& receiver);
 

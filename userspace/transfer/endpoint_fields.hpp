@@ -20,11 +20,11 @@ inline bool is_rdma_mtu(unsigned mtu) {
 }
 
 inline bool fits_a_slot(uint32_t slot_bytes, uint32_t messages_per_pass) {
-    return slot_bytes > 0 && slot_bytes <= largest_message && slot_bytes % slot_alignment == 0 &&
-           messages_per_pass > 0 && messages_per_pass <= most_messages_per_pass;
+    return slot_bytes > 0 && slot_bytes <= max_message_bytes && slot_bytes % slot_alignment == 0 &&
+           messages_per_pass > 0 && messages_per_pass <= max_messages_per_pass;
 }
 
-void fields(auto& field, Place& it) {
+void fields(auto& field, DeviceRef& it) {
     field("nic", it.nic);
     field("port", it.port);
     field("gpu", it.gpu);
@@ -35,14 +35,14 @@ void fields(auto& field, Step& it) {
     field("direction", it.direction);
     field("size", it.size);
     field("latency", it.latency);
-    require(field, it.size > 0 && it.size <= largest_message, "of a size in range");
+    require(field, it.size > 0 && it.size <= max_message_bytes, "of a size in range");
 }
 
 void fields(auto& field, Latency& it) {
     field("p50", it.p50);
     field("p99", it.p99);
     field("p999", it.p999);
-    field("most", it.most);
+    field("most", it.max);
 }
 
 void fields(auto& field, Outcome& it) {
@@ -54,9 +54,9 @@ void fields(auto& field, Outcome& it) {
     field("bytes_verified", it.bytes_verified);
     field("seconds", it.seconds);
     field("completion_status", it.completion_status);
-    field("greeted", it.greeted);
+    field("greeted", it.handshake_done);
     field("pattern_share", it.pattern_share);
-    field("checker", it.checker);
+    field("checker", it.verifier);
     field("copy_reason", it.copy_reason);
     field("latency", it.latency);
 }
@@ -75,47 +75,47 @@ void fields(auto& field, Layout& it) {
     field("slot_bytes", it.slot_bytes);
     field("messages_per_pass", it.messages_per_pass);
     field("misaligned", it.misaligned);
-    require(field, it.streams <= most_streams && fits_a_slot(it.slot_bytes, it.messages_per_pass), "in range");
+    require(field, it.streams <= max_streams && fits_a_slot(it.slot_bytes, it.messages_per_pass), "in range");
 }
 
-void fields(auto& field, EndSpec& it) {
+void fields(auto& field, EndpointSpec& it) {
     field("path", it.path);
     field("allocation", it.allocation);
-    field("place", it.place);
+    field("place", it.device);
     field("layout", it.layout);
     field("preferences", it.preferences);
-    require(field, it.path == Path::host || it.place.gpu, "complete without a GPU");
+    require(field, it.path == Path::host || it.device.gpu, "complete without a GPU");
 }
 
-void fields(auto& field, Area& it) {
+void fields(auto& field, MemoryRegionRef& it) {
     field("address", it.address);
     field("key", it.key);
 }
 
-void fields(auto& field, StreamCard& it) {
-    field("data_queue", it.data_queue);
-    field("note_queue", it.note_queue);
+void fields(auto& field, QpNumbers& it) {
+    field("data_queue", it.data_qpn);
+    field("note_queue", it.control_qpn);
 }
 
-void fields(auto& field, Card& it) {
+void fields(auto& field, ConnectionInfo& it) {
     field("is_ethernet", it.is_ethernet);
     field("needs_global_route", it.needs_global_route);
     field("lid", it.lid);
     field("mtu", it.mtu);
     field("gids", it.gids);
     field("pkeys", it.pkeys);
-    field("reads_in_flight", it.reads_in_flight);
-    field("first_sequence_number", it.first_sequence_number);
+    field("reads_in_flight", it.max_rd_atomic);
+    field("first_sequence_number", it.psn);
     field("streams", it.streams);
     field("slot_bytes", it.slot_bytes);
     field("messages_per_pass", it.messages_per_pass);
     field("slots", it.slots);
-    field("mailboxes", it.mailboxes);
+    field("mailboxes", it.control_blocks);
     field.optional("limits_messages", it.limits_messages);
-    constexpr size_t longest_table = 1024;
+    constexpr size_t max_table_size = 1024;
     require(field,
-            is_rdma_mtu(it.mtu) && it.gids.size() <= longest_table && it.pkeys.size() <= longest_table &&
-                !it.streams.empty() && it.streams.size() <= most_streams &&
+            is_rdma_mtu(it.mtu) && it.gids.size() <= max_table_size && it.pkeys.size() <= max_table_size &&
+                !it.streams.empty() && it.streams.size() <= max_streams &&
                 fits_a_slot(it.slot_bytes, it.messages_per_pass),
             "in range");
 }

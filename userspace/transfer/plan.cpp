@@ -7,9 +7,9 @@
 namespace peermem {
 namespace {
 
-void add_once(std::vector<Job>& jobs, const Job& job) {
-    if (std::count(jobs.begin(), jobs.end(), job) == 0) {
-        jobs.push_back(job);
+void add_once(std::vector<TransferSpec>& specs, const TransferSpec& spec) {
+    if (std::count(specs.begin(), specs.end(), spec) == 0) {
+        specs.push_back(spec);
     }
 }
 
@@ -27,17 +27,17 @@ void add_proofs(Plan& plan, const Gpu& gpu, const Port& port, const CheckOptions
     add_once(plan.controls, control_for(plan.proofs.back()));
 }
 
-void add_lane(Plan& plan, const Rail& near, const Rail* far, const TransferChoice& choice) {
-    Job job{Path::host, near.place, far != nullptr ? std::optional(far->place) : std::nullopt};
-    add_once(plan.controls, control_for(job));
-    const bool has_gpus = near.place.gpu && (far == nullptr || far->place.gpu);
-    const bool direct = near.has_gpudirect && (far == nullptr || far->has_gpudirect);
+void add_connection(Plan& plan, const Rail& local, const Rail* remote, const TransferChoice& choice) {
+    TransferSpec spec{Path::host, local.device, remote != nullptr ? std::optional(remote->device) : std::nullopt};
+    add_once(plan.controls, control_for(spec));
+    const bool has_gpus = local.device.gpu && (remote == nullptr || remote->device.gpu);
+    const bool direct = local.has_gpudirect && (remote == nullptr || remote->has_gpudirect);
     for (const Path path : choice.paths) {
-        job.path = path;
+        spec.path = path;
         for (const Allocation allocation : choice.allocations) {
-            job.allocation = is_gpudirect(path) ? allocation : Allocation::plain;
+            spec.allocation = is_gpudirect(path) ? allocation : Allocation::plain;
             if (has_gpus && (is_gpudirect(path) ? direct : path == Path::pinned_host)) {
-                add_once(plan.proofs, job);
+                add_once(plan.proofs, spec);
             }
         }
     }
@@ -45,24 +45,24 @@ void add_lane(Plan& plan, const Rail& near, const Rail* far, const TransferChoic
 
 }  // namespace
 
-std::vector<std::vector<Job>> Plan::batches() const {
-    std::map<std::pair<Path, Allocation>, std::vector<Job>> by_kind;
-    for (const auto& job : proofs) {
-        by_kind[{job.path, job.allocation}].push_back(job);
+std::vector<std::vector<TransferSpec>> Plan::batches() const {
+    std::map<std::pair<Path, Allocation>, std::vector<TransferSpec>> by_kind;
+    for (const auto& spec : proofs) {
+        by_kind[{spec.path, spec.allocation}].push_back(spec);
     }
-    std::vector<std::vector<Job>> all;
+    std::vector<std::vector<TransferSpec>> all;
     all.reserve(by_kind.size());
-    for (auto& [kind, jobs] : by_kind) {
-        all.push_back(std::move(jobs));
+    for (auto& [kind, specs] : by_kind) {
+        all.push_back(std::move(specs));
     }
     return all;
 }
 
-Job control_for(const Job& proof) {
-    Job control{Path::host, proof.near, proof.far};
-    control.near.gpu.reset();
-    if (control.far) {
-        control.far->gpu.reset();
+TransferSpec control_for(const TransferSpec& proof) {
+    TransferSpec control{Path::host, proof.local, proof.remote};
+    control.local.gpu.reset();
+    if (control.remote) {
+        control.remote->gpu.reset();
     }
     return control;
 }
@@ -89,19 +89,19 @@ Plan make_plan(const Snapshot& snapshot, const CheckOptions& options) {
     return plan;
 }
 
-Plan plan_transfer(const Rails& near, const Rails* far, const TransferChoice& choice) {
+Plan plan_transfer(const Rails& local, const Rails* remote, const TransferChoice& choice) {
     Plan plan;
-    plan.busy = near.busy;
-    const auto partners = far != nullptr ? match_rails(near.rails, far->rails, Sharing::allowed) : Partners();
+    plan.busy = local.busy;
+    const auto partners = remote != nullptr ? match_rails(local.rails, remote->rails, Sharing::allowed) : Partners();
     bool in_software = false;
-    for (size_t i = 0; i < near.rails.size(); ++i) {
-        const Rail* partner = far != nullptr && partners[i] ? &far->rails[*partners[i]] : nullptr;
-        if (far != nullptr && partner == nullptr) {
-            plan.unmatched.push_back(near.rails[i].place);
+    for (size_t i = 0; i < local.rails.size(); ++i) {
+        const Rail* partner = remote != nullptr && partners[i] ? &remote->rails[*partners[i]] : nullptr;
+        if (remote != nullptr && partner == nullptr) {
+            plan.unmatched.push_back(local.rails[i].device);
             continue;
         }
-        add_lane(plan, near.rails[i], partner, choice);
-        in_software = in_software || near.rails[i].in_software || (partner != nullptr && partner->in_software);
+        add_connection(plan, local.rails[i], partner, choice);
+        in_software = in_software || local.rails[i].in_software || (partner != nullptr && partner->in_software);
     }
     if (choice.measure) {
         const bool with_host = std::count(choice.paths.begin(), choice.paths.end(), Path::host) > 0;
@@ -112,10 +112,10 @@ Plan plan_transfer(const Rails& near, const Rails* far, const TransferChoice& ch
     return plan;
 }
 
-bool is_proved(const Job& job, const Plan& plan, const std::vector<TransferResult>& results) {
+bool is_proved(const TransferSpec& spec, const Plan& plan, const std::vector<TransferResult>& results) {
     std::vector<Step> verified;
     for (const auto& result : results) {
-        if (result.job != job) {
+        if (result.spec != spec) {
             continue;
         }
         if (!result.is_ok() || result.bytes == 0 || result.bytes_verified != result.bytes) {
@@ -123,7 +123,7 @@ bool is_proved(const Job& job, const Plan& plan, const std::vector<TransferResul
         }
         verified.push_back(result.step);
     }
-    return verified == plan.load_of(job).steps;
+    return verified == plan.load_of(spec).steps;
 }
 
 }  // namespace peermem

@@ -9,20 +9,20 @@ namespace peermem {
 
 struct Plan {
     // Host memory through each port that is used: the control.
-    std::vector<Job> controls;
+    std::vector<TransferSpec> controls;
     // Each GPU through its nearest port.
-    std::vector<Job> proofs;
+    std::vector<TransferSpec> proofs;
     std::vector<Gpu> busy;
     // Ports here that the other machine has no partner for.
-    std::vector<Place> unmatched;
+    std::vector<DeviceRef> unmatched;
     Workload control_load = quick_proof();
     Workload proof_load = quick_proof();
 
-    [[nodiscard]] const Workload& load_of(const Job& job) const {
-        return job.path == Path::host ? control_load : proof_load;
+    [[nodiscard]] const Workload& load_of(const TransferSpec& spec) const {
+        return spec.path == Path::host ? control_load : proof_load;
     }
     // The proofs that run at the same time: those of one path and allocation.
-    [[nodiscard]] std::vector<std::vector<Job>> batches() const;
+    [[nodiscard]] std::vector<std::vector<TransferSpec>> batches() const;
 };
 
 struct TransferChoice {
@@ -34,10 +34,10 @@ struct TransferChoice {
 
 Plan make_plan(const Snapshot& snapshot, const CheckOptions& options);
 // Without `far` it is a loopback.
-Plan plan_transfer(const Rails& near, const Rails* far, const TransferChoice& choice);
-Job control_for(const Job& proof);
+Plan plan_transfer(const Rails& local, const Rails* remote, const TransferChoice& choice);
+TransferSpec control_for(const TransferSpec& proof);
 
 // True only if every step of the job ran, and every byte of each was compared.
-bool is_proved(const Job& job, const Plan& plan, const std::vector<TransferResult>& results);
+bool is_proved(const TransferSpec& spec, const Plan& plan, const std::vector<TransferResult>& results);
 
 }  // namespace peermem

@@ -11,8 +11,8 @@ namespace peermem {
 namespace {
 
 // Far more than a machine has pairs and paths.
-constexpr size_t most_failures = 1024;
-constexpr size_t longest_detail = 500;
+constexpr size_t max_failures = 1024;
+constexpr size_t max_detail_length = 500;
 
 // A check without root must be able to read what one with root has written.
 class PublicFiles {
@@ -33,9 +33,9 @@ void store_record(const fs::path& root, const ProofUpdate& update) {
     auto& failures = record.failures;
     std::erase_if(failures, [&](const FailedProof& failure) { return update.settles(failure.subject); });
     for (const auto& [subject, cause, detail, unset] : update.failed) {
-        if (failures.size() < most_failures) {
+        if (failures.size() < max_failures) {
             failures.push_back(
-                {subject, cause, detail.substr(0, longest_detail), static_cast<uint64_t>(time(nullptr))});
+                {subject, cause, detail.substr(0, max_detail_length), static_cast<uint64_t>(time(nullptr))});
         }
     }
     if (!failures.empty()) {
@@ -48,7 +48,7 @@ void store_record(const fs::path& root, const ProofUpdate& update) {
 void store_hold(const fs::path& root, bool on_hold) {
     const fs::path file = hold_file(root);
     // Where that folder is missing, our module has never been built.
-    if (on_hold && present(file.parent_path())) {
+    if (on_hold && path_exists(file.parent_path())) {
         replace_file(file, "{\"version\": 1}\n");
     } else if (!on_hold) {
         remove_file(file);

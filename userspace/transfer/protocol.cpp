@@ -13,21 +13,21 @@ void fields(auto& field, AskCounters& it) {
 }
 
 void fields(auto& field, Open& it) {
-    field("ends", it.ends);
-    require(field, it.ends.size() <= most_ends, "of few enough ends");
+    field("ends", it.endpoints);
+    require(field, it.endpoints.size() <= max_endpoints, "of few enough ends");
 }
 
-void fields(auto& field, Route& it) {
+void fields(auto& field, AddressVector& it) {
     field("gid_index", it.gid_index);
-    field("far_gid", it.far_gid);
+    field("far_gid", it.remote_gid);
     field("pkey_index", it.pkey_index);
     field("mtu", it.mtu);
     require(field, is_rdma_mtu(it.mtu), "in range");
 }
 
 void fields(auto& field, Connect::Entry& it) {
-    field("end", it.end);
-    field("far", it.far);
+    field("end", it.endpoint);
+    field("far", it.remote);
     field("route", it.route);
 }
 
@@ -36,13 +36,13 @@ void fields(auto& field, Connect& it) {
 }
 
 void fields(auto& field, Task& it) {
-    field("end", it.end);
+    field("end", it.endpoint);
     field("step", it.step);
     field("seed", it.seed);
     field("milliseconds", it.milliseconds);
     field("passes", it.passes);
-    field.optional("most_messages", it.most_messages);
-    require(field, it.passes > 0 && std::chrono::milliseconds(it.milliseconds) <= longest_run, "in range");
+    field.optional("most_messages", it.max_messages);
+    require(field, it.passes > 0 && std::chrono::milliseconds(it.milliseconds) <= max_duration, "in range");
 }
 
 void fields(auto& field, Measure& it) {
@@ -50,8 +50,8 @@ void fields(auto& field, Measure& it) {
 }
 
 void fields(auto& field, Abandon& it) {
-    field("end", it.end);
-    require(field, it.end < most_ends, "in range");
+    field("end", it.endpoint);
+    require(field, it.endpoint < max_endpoints, "in range");
 }
 
 void fields(auto& field, Greeting& it) {
@@ -80,15 +80,15 @@ void fields(auto& field, Counters& it) {
 }
 
 void fields(auto& field, Reached& it) {
-    field("end", it.end);
+    field("end", it.endpoint);
     field("stage", it.stage);
     field("bytes", it.bytes);
 }
 
 void fields(auto& field, Finished& it) {
-    field("end", it.end);
+    field("end", it.endpoint);
     field("outcome", it.outcome);
-    field("card", it.card);
+    field("card", it.info);
 }
 
 namespace {

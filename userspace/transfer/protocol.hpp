@@ -24,18 +24,18 @@ struct AskGpus {
     bool count_users = false;
 };
 struct AskCounters {
-    Place port;
+    DeviceRef port;
 };
 
 // The next four get one Finished for each end that they name. Ends are numbered as Open lists them.
 struct Open {
-    std::vector<EndSpec> ends;
+    std::vector<EndpointSpec> endpoints;
 };
 struct Connect {
     struct Entry {
-        uint32_t end = 0;
-        Card far;
-        Route route;
+        uint32_t endpoint = 0;
+        ConnectionInfo remote;
+        AddressVector route;
     };
     std::vector<Entry> entries;
 };
@@ -45,7 +45,7 @@ struct Measure {
 struct Close {};
 // The other end has failed, so this one need not wait for it long.
 struct Abandon {
-    uint32_t end = 0;
+    uint32_t endpoint = 0;
 };
 // For an agent: what the transfers have shown of its own machine.
 struct Remember {
@@ -73,24 +73,24 @@ struct Counters {
 };
 // What to report should the worker never speak again.
 struct Reached {
-    uint32_t end = 0;
+    uint32_t endpoint = 0;
     Stage stage = Stage::not_started;
     uint64_t bytes = 0;
 };
 struct Finished {
-    uint32_t end = 0;
+    uint32_t endpoint = 0;
     Outcome outcome;
     // In answer to Open.
-    std::optional<Card> card{};
+    std::optional<ConnectionInfo> info{};
 };
 struct Remembered {
     // Why it could not be stored, or empty.
     std::string problem;
 };
-using Reply = std::variant<Greeting, Alive, Survey<Port>, Survey<Gpu>, Counters, Reached, Finished, Remembered>;
+using Reply = std::variant<Greeting, Alive, Probe<Port>, Probe<Gpu>, Counters, Reached, Finished, Remembered>;
 
-inline constexpr size_t longest_request = size_t{1} << 20;
-inline constexpr size_t longest_reply = size_t{8} << 20;
+inline constexpr size_t max_request_bytes = size_t{1} << 20;
+inline constexpr size_t max_reply_bytes = size_t{8} << 20;
 
 std::string encode(const Request& request);
 std::string encode(const Reply& reply);

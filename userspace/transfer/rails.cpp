@@ -55,11 +55,11 @@ Rails rails_of(const Snapshot& snapshot, const CheckOptions& options) {
     auto& rails = all.rails;
     const auto has_port = [&](const Port& port) {
         return std::any_of(rails.begin(), rails.end(),
-                           [&](const Rail& rail) { return rail.place.label() == port.label(); });
+                           [&](const Rail& rail) { return rail.device.label() == port.label(); });
     };
     const auto uses = [&](const Pair& pair) {
         return std::count_if(rails.begin(), rails.end(),
-                             [&](const Rail& rail) { return rail.place.gpu == pair.gpu.address; });
+                             [&](const Rail& rail) { return rail.device.gpu == pair.gpu.address; });
     };
     const auto is_busy = [&](const Pair& pair) { return pair.gpu.other_users > 0 && options.gpus.empty(); };
     Pairs pairs = snapshot.gpus.items.empty() ? Pairs() : pair_devices(snapshot, options);
@@ -83,21 +83,22 @@ Rails rails_of(const Snapshot& snapshot, const CheckOptions& options) {
             rails.push_back(rail_of(snapshot, port, best != nullptr && !is_busy(*best) ? &best->gpu : nullptr));
         }
     }
-    rails.resize(std::min(rails.size(), most_rails));
+    rails.resize(std::min(rails.size(), max_rails));
     return all;
 }
 
-Partners match_rails(const std::vector<Rail>& near, const std::vector<Rail>& far, Sharing sharing) {
+Partners match_rails(const std::vector<Rail>& local, const std::vector<Rail>& remote, Sharing sharing) {
     const bool by_subnet =
-        std::find_first_of(near.begin(), near.end(), far.begin(), far.end(), share_a_subnet) != near.end();
-    Partners partners(near.size());
-    std::vector<size_t> uses(far.size());
-    const auto assign = [&](bool by_name, size_t most_uses) {
-        for (size_t i = 0; i < near.size(); ++i) {
-            for (size_t j = 0; j < far.size() && !partners[i]; ++j) {
+        std::find_first_of(local.begin(), local.end(), remote.begin(), remote.end(), share_a_subnet) != local.end();
+    Partners partners(local.size());
+    std::vector<size_t> uses(remote.size());
+    const auto assign = [&](bool by_name, size_t max_uses) {
+        for (size_t i = 0; i < local.size(); ++i) {
+            for (size_t j = 0; j < remote.size() && !partners[i]; ++j) {
                 const bool reaches =
-                    by_subnet ? share_a_subnet(near[i], far[j]) : near[i].is_ethernet == far[j].is_ethernet;
-                if (reaches && uses[j] < most_uses && (!by_name || near[i].place.label() == far[j].place.label())) {
+                    by_subnet ? share_a_subnet(local[i], remote[j]) : local[i].is_ethernet == remote[j].is_ethernet;
+                if (reaches && uses[j] < max_uses &&
+                    (!by_name || local[i].device.label() == remote[j].device.label())) {
                     partners[i] = j;
                     ++uses[j];
                 }
@@ -105,8 +106,8 @@ Partners match_rails(const std::vector<Rail>& near, const std::vector<Rail>& far
         }
     };
     assign(true, 1);
-    for (size_t most_uses = 1; most_uses <= (sharing == Sharing::allowed ? near.size() : 1); ++most_uses) {
-        assign(false, most_uses);
+    for (size_t max_uses = 1; max_uses <= (sharing == Sharing::allowed ? local.size() : 1); ++max_uses) {
+        assign(false, max_uses);
     }
     return partners;
 }

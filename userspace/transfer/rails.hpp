@@ -9,7 +9,7 @@ namespace peermem {
 
 struct Rail {
     // Without a GPU if there is none, or it is busy.
-    Place place;
+    DeviceRef device;
     std::vector<std::string> subnets{};
     bool is_ethernet = false;
     bool in_software = false;
@@ -22,7 +22,7 @@ struct Rails {
 };
 
 // A loopback has both ends of each in one worker.
-inline constexpr size_t most_rails = most_ends / 2;
+inline constexpr size_t max_rails = max_endpoints / 2;
 
 // Every GPU with its nearest port, and each port that is just as near with the least used GPU.
 Rails rails_of(const Snapshot& snapshot, const CheckOptions& options);
@@ -32,7 +32,7 @@ using Partners = std::vector<std::optional<size_t>>;
 enum class Sharing { allowed, never };
 
 // By subnet. If no two share one the fabric is routed, and they go by name and then by order.
-Partners match_rails(const std::vector<Rail>& near, const std::vector<Rail>& far, Sharing sharing);
+Partners match_rails(const std::vector<Rail>& local, const std::vector<Rail>& remote, Sharing sharing);
 
 // The overrides, and where there is none, what NCCL is told on this machine.
 Preferences preferences_on(const Snapshot& snapshot, Preferences overrides);

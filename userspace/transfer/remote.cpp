@@ -18,7 +18,7 @@ void require_one_word(const char* what, const std::string& text, std::string_vie
 
 }  // namespace
 
-std::vector<std::string> agent_command_line(const Remote& remote, std::chrono::seconds lifetime) {
+std::vector<std::string> agent_command_line(const RemoteShell& remote, std::chrono::seconds lifetime) {
     // ssh joins its words and hands them to a shell, and kubectl does not, so no quoting would suit both.
     require_one_word("the host", remote.host, remote.host);
     require_one_word("--agent", remote.agent,

@@ -6,7 +6,7 @@
 
 namespace peermem {
 
-struct Remote {
+struct RemoteShell {
     std::string host;
     // Words with blanks between them. The host replaces {}, or else goes before a final --, or last.
     std::string shell;
@@ -14,6 +14,6 @@ struct Remote {
 };
 
 // The agent ends by itself after `lifetime`. Throws Error for text that a far shell could take for more than a word.
-std::vector<std::string> agent_command_line(const Remote& remote, std::chrono::seconds lifetime);
+std::vector<std::string> agent_command_line(const RemoteShell& remote, std::chrono::seconds lifetime);
 
 }  // namespace peermem

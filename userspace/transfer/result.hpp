@@ -51,8 +51,8 @@ constexpr auto names_of(Stage /*tag*/) {
 }
 
 // What made and compared the pattern. `copy` is the CPU too, on a copy of GPU memory.
-enum class Checker { cpu, gpu, copy };
-constexpr auto names_of(Checker /*tag*/) {
+enum class Verifier { cpu, gpu, copy };
+constexpr auto names_of(Verifier /*tag*/) {
     return std::array{"cpu", "gpu", "copy"};
 }
 
@@ -70,27 +70,27 @@ inline constexpr int retries_exceeded = 12;
 
 }  // namespace completion
 
-struct Place {
+struct DeviceRef {
     std::string nic;
     uint8_t port = 1;
     std::optional<PciAddress> gpu;
 
     [[nodiscard]] std::string label() const { return nic + ":" + std::to_string(port); }
-    bool operator==(const Place&) const = default;
+    bool operator==(const DeviceRef&) const = default;
 };
 
 // One kind of memory, through one port.
-struct Job {
+struct TransferSpec {
     Path path = Path::host;
-    Place near;
+    DeviceRef local;
     // Without it the other end is ordinary host memory behind the same port.
-    std::optional<Place> far{};
+    std::optional<DeviceRef> remote{};
     Allocation allocation = Allocation::plain;
     // Set where the two machines have no GPUDirect path in common, and each uses its own.
-    std::optional<Path> far_path{};
+    std::optional<Path> remote_path{};
 
-    [[nodiscard]] Path path_at_far_end() const { return far_path.value_or(path); }
-    bool operator==(const Job&) const = default;
+    [[nodiscard]] Path remote_end_path() const { return remote_path.value_or(path); }
+    bool operator==(const TransferSpec&) const = default;
 };
 
 struct Step {
@@ -108,7 +108,7 @@ struct Latency {
     double p50 = 0;
     double p99 = 0;
     double p999 = 0;
-    double most = 0;
+    double max = 0;
 };
 
 // What one end saw of one request, or both ends together.
@@ -123,10 +123,10 @@ struct Outcome {
     double seconds = 0;
     int completion_status = 0;
     // A message of one byte got through.
-    bool greeted = false;
+    bool handshake_done = false;
     // The share of the time that went into the pattern. Near 1 it is the pattern that limits the rate.
     double pattern_share = 0;
-    Checker checker = Checker::cpu;
+    Verifier verifier = Verifier::cpu;
     // Why the GPU did not compare the bytes itself.
     std::string copy_reason{};
     std::optional<Latency> latency{};
@@ -152,7 +152,7 @@ struct WireSettings {
 };
 
 struct TransferResult : Outcome {
-    Job job;
+    TransferSpec spec;
     Step step{};
     Where where = Where::here;
     // Absent if the ends were never connected.

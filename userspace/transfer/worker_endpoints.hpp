@@ -8,40 +8,41 @@ namespace peermem {
 
 // The ends that one worker holds, as the tool sees them. Each `begin_` sends a request, and
 // `finish` waits for the answers, so that two workers can work at the same time.
-class EndSet {
+class WorkerEndpoints {
 public:
-    struct End {
+    struct Endpoint {
         // Of the last request that named it.
         Outcome outcome;
-        std::optional<Card> card;
+        std::optional<ConnectionInfo> info;
         bool awaited = false;
         // Its worker is gone, and it with it.
         bool lost = false;
     };
 
-    explicit EndSet(WorkerLink& link) : link_(link) {}
+    explicit WorkerEndpoints(WorkerLink& link) : link_(link) {}
 
-    void begin_open(std::vector<EndSpec> specs);
+    void begin_open(std::vector<EndpointSpec> specs);
     void begin_connect(std::vector<Connect::Entry> entries);
     void begin_measure(std::vector<Task> tasks);
     void begin_close();
-    void abandon(uint32_t end);
+    void abandon(uint32_t endpoint);
 
     // Afterwards no end is awaited. `on_news` runs whenever one has moved on.
-    static void finish(std::span<EndSet* const> sets, const Deadline& deadline, const std::function<void()>& on_news);
+    static void finish(std::span<WorkerEndpoints* const> sets, const Deadline& deadline,
+                       const std::function<void()>& on_update);
 
-    [[nodiscard]] const End& operator[](size_t end) const { return ends_[end]; }
-    [[nodiscard]] size_t size() const { return ends_.size(); }
+    [[nodiscard]] const Endpoint& operator[](size_t endpoint) const { return endpoints_[endpoint]; }
+    [[nodiscard]] size_t size() const { return endpoints_.size(); }
 
 private:
-    void begin(const std::vector<uint32_t>& ends, Stage stage, const Request& request);
+    void begin(const std::vector<uint32_t>& endpoints, Stage stage, const Request& request);
     [[nodiscard]] bool is_waiting() const;
     bool accept(const Reply& reply);
     bool advance(const Deadline& deadline);
     void lose(const WorkerLink::Loss& loss);
 
     WorkerLink& link_;
-    std::vector<End> ends_;
+    std::vector<Endpoint> endpoints_;
     bool is_opening_ = false;
     std::string why_lost_;
     std::optional<Watchdog> stall_;

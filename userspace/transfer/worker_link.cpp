@@ -24,18 +24,18 @@ using Cause = WorkerLink::Loss::Cause;
 // An agent at work speaks every second, even while a driver call hangs.
 constexpr auto silence_limit = 15s;
 // A question may take until the deadline. It only counts as hung if it has by then had this long.
-constexpr auto fair_time_to_answer = 30s;
+constexpr auto answer_timeout = 30s;
 // Before the greeting. Afterwards the limit on silence ends an agent that sends only noise.
-constexpr size_t most_noise = size_t{64} << 10;
+constexpr size_t max_noise_bytes = size_t{64} << 10;
 
 }  // namespace
 
 WorkerLink::WorkerLink(std::vector<std::string> command, Kind kind) : command_(std::move(command)), kind_(kind) {}
 
 std::vector<std::string> WorkerLink::installed_worker() {
-    const fs::path folder = own_executable().parent_path();
-    const fs::path beside = folder / "peermem-worker";
-    return {present(beside) ? beside : folder.parent_path() / "libexec/peermem/peermem-worker"};
+    const fs::path directory = own_executable().parent_path();
+    const fs::path beside = directory / "peermem-worker";
+    return {path_exists(beside) ? beside : directory.parent_path() / "libexec/peermem/peermem-worker"};
 }
 
 void WorkerLink::start() {
@@ -47,13 +47,13 @@ void WorkerLink::start() {
         throw_errno("socketpair");
     }
     channel_ = Fd(ends[0]);
-    const Fd far_end(ends[1]);
+    const Fd remote_end(ends[1]);
     const auto body = [this] {
         prctl(PR_SET_PDEATHSIG, SIGKILL);
         return exec_program(command_);
     };
     memory_kills_at_start_ = out_of_memory_kills();
-    child_ = std::make_unique<Child>(body, &far_end);
+    child_ = std::make_unique<Child>(body, &remote_end);
 }
 
 // If the worker is gone, take() says so.
@@ -102,22 +102,22 @@ WorkerLink::Loss WorkerLink::give_up_for_time() {
 }
 
 WorkerLink::Loss WorkerLink::give_up_as_ended() {
-    const auto ending = child_->wait(Deadline(2s));
-    if (!ending || kind_ == Kind::agent) {
+    const auto exit_status = child_->wait(Deadline(2s));
+    if (!exit_status || kind_ == Kind::agent) {
         const std::string who = kind_ == Kind::agent ? command_[0] : name();
-        return give_up(Cause::failed, who + " " + (ending ? ending->describe() : "closed its channel"));
+        return give_up(Cause::failed, who + " " + (exit_status ? exit_status->describe() : "closed its channel"));
     }
-    if (ending->exit_code == out_of_resources_status) {
+    if (exit_status->exit_code == out_of_resources_status) {
         return give_up(Cause::cut_short, "the worker met a limit");
     }
     // An oops in a driver ends a process with the same signal.
-    if (ending->signal == SIGKILL && out_of_memory_kills() > memory_kills_at_start_) {
+    if (exit_status->signal == SIGKILL && out_of_memory_kills() > memory_kills_at_start_) {
         return give_up(Cause::cut_short, "the kernel killed the worker for lack of memory");
     }
     const auto& interrupts = DeferredInterrupt::signals;
     return give_up(
-        std::count(interrupts.begin(), interrupts.end(), ending->signal) > 0 ? Cause::cut_short : Cause::failed,
-        name() + " " + ending->describe());
+        std::count(interrupts.begin(), interrupts.end(), exit_status->signal) > 0 ? Cause::cut_short : Cause::failed,
+        name() + " " + exit_status->describe());
 }
 
 std::optional<WorkerLink::Answer> WorkerLink::next_line() {
@@ -127,7 +127,7 @@ std::optional<WorkerLink::Answer> WorkerLink::next_line() {
         searched_ = 0;
         // A login's scripts print too, and so do the jobs that they leave in the background.
         const auto message = message_in(line);
-        if (message.empty() && kind_ == Kind::agent && (silence_ || (noise_ += line.size() + 1) <= most_noise)) {
+        if (message.empty() && kind_ == Kind::agent && (silence_ || (noise_ += line.size() + 1) <= max_noise_bytes)) {
             continue;
         }
         auto reply = decode_reply(message);
@@ -147,7 +147,7 @@ std::optional<WorkerLink::Answer> WorkerLink::next_line() {
         current_call_ = alive->call;
     }
     searched_ = unread_.size();
-    if (unread_.size() > longest_reply) {
+    if (unread_.size() > max_reply_bytes) {
         return give_up(Cause::failed, name() + "'s answer makes no sense");
     }
     return std::nullopt;
@@ -190,11 +190,11 @@ void WorkerLink::await_any(std::span<WorkerLink* const> links, const Deadline& d
 }
 
 WorkerLink::Answer WorkerLink::receive(const Deadline& deadline) {
-    Watchdog waited(fair_time_to_answer);
+    Watchdog waited(answer_timeout);
     while (true) {
-        const bool had_fair_time = waited.expired();
+        const bool waited_long_enough = waited.expired();
         if (deadline.expired() || DeferredInterrupt::pending()) {
-            return had_fair_time && deadline.expired() ? give_up_as_hung() : give_up_for_time();
+            return waited_long_enough && deadline.expired() ? give_up_as_hung() : give_up_for_time();
         }
         if (auto answer = take()) {
             return *std::move(answer);
@@ -214,11 +214,11 @@ std::optional<Greeting> WorkerLink::await_greeting(const Deadline& deadline) {
 }
 
 template <class Item>
-Survey<Item> WorkerLink::survey(const Request& request, const Deadline& deadline) {
+Probe<Item> WorkerLink::probe(const Request& request, const Deadline& deadline) {
     send(request);
     auto answer = receive(deadline);
-    if (auto* survey = std::get_if<Survey<Item>>(std::get_if<Reply>(&answer))) {
-        return std::move(*survey);
+    if (auto* probe = std::get_if<Probe<Item>>(std::get_if<Reply>(&answer))) {
+        return std::move(*probe);
     }
     const auto* lost = std::get_if<Loss>(&answer);
     const Loss loss = lost != nullptr ? *lost : give_up(Cause::failed, "the worker answered another question");
@@ -227,22 +227,21 @@ Survey<Item> WorkerLink::survey(const Request& request, const Deadline& deadline
                     "run it again; if time was short, with a longer --timeout");
     }
     if (loss.cause == Cause::hung) {
-        return {SurveyState::timed_out, loss.detail, {}};
+        return {ProbeState::timed_out, loss.detail, {}};
     }
     // The dynamic loader's complaint, since the packages only recommend that library.
-    return {
-        contains(loss.detail, "libibverbs.so") ? SurveyState::library_missing : SurveyState::failed, loss.detail, {}};
+    return {contains(loss.detail, "libibverbs.so") ? ProbeState::library_missing : ProbeState::failed, loss.detail, {}};
 }
 
-Survey<Port> WorkerLink::survey_ports(const Deadline& deadline) {
-    return survey<Port>(AskPorts{}, deadline);
+Probe<Port> WorkerLink::enumerate_ports(const Deadline& deadline) {
+    return probe<Port>(AskPorts{}, deadline);
 }
 
-Survey<Gpu> WorkerLink::survey_gpus(bool count_users, const Deadline& deadline) {
-    return survey<Gpu>(AskGpus{count_users}, deadline);
+Probe<Gpu> WorkerLink::enumerate_gpus(bool count_users, const Deadline& deadline) {
+    return probe<Gpu>(AskGpus{count_users}, deadline);
 }
 
-Counters WorkerLink::read_counters(const Place& port, const Deadline& deadline) {
+Counters WorkerLink::read_counters(const DeviceRef& port, const Deadline& deadline) {
     if (deadline.expired()) {
         return {};
     }

@@ -31,10 +31,10 @@ public:
 
     std::optional<Greeting> await_greeting(const Deadline& deadline);
     // Both throw Error if they are cut short.
-    Survey<Port> survey_ports(const Deadline& deadline);
-    Survey<Gpu> survey_gpus(bool count_users, const Deadline& deadline);
+    Probe<Port> enumerate_ports(const Deadline& deadline);
+    Probe<Gpu> enumerate_gpus(bool count_users, const Deadline& deadline);
     // Empty if they cannot be had.
-    Counters read_counters(const Place& port, const Deadline& deadline);
+    Counters read_counters(const DeviceRef& port, const Deadline& deadline);
     // Why the agent could not store it, or empty.
     std::string remember(const ProofUpdate& update, const Deadline& deadline);
 
@@ -62,7 +62,7 @@ private:
     Loss give_up_as_ended();
     Answer receive(const Deadline& deadline);
     template <class Item>
-    Survey<Item> survey(const Request& request, const Deadline& deadline);
+    Probe<Item> probe(const Request& request, const Deadline& deadline);
     [[nodiscard]] std::string name() const { return kind_ == Kind::agent ? "the agent" : "the worker"; }
 
     std::vector<std::string> command_;

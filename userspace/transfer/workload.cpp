@@ -27,7 +27,7 @@ std::optional<uint32_t> parse_size(std::string_view text) {
         return std::count(names.begin(), names.end(), unit) > 0;
     };
     const int shift = is_one_of({"M", "m", "MiB"}) ? 20 : (is_one_of({"K", "k", "KiB"}) ? 10 : 0);
-    if (!number || *number == 0 || *number > largest_message >> shift || (shift == 0 && !is_one_of({"", "B"}))) {
+    if (!number || *number == 0 || *number > max_message_bytes >> shift || (shift == 0 && !is_one_of({"", "B"}))) {
         return std::nullopt;
     }
     return *number << shift;
@@ -35,11 +35,11 @@ std::optional<uint32_t> parse_size(std::string_view text) {
 
 }  // namespace
 
-Task Workload::task(uint32_t end, Step step, Seed seed, double gbps) const {
-    Task task{end, step, seed, static_cast<uint32_t>(time.count()), passes};
+Task Workload::task(uint32_t endpoint, Step step, Seed seed, double gbps) const {
+    Task task{endpoint, step, seed, static_cast<uint32_t>(time.count()), passes};
     if (in_software) {
         // Slots hold the largest message of a sweep, and all of them are filled before the time is first looked at.
-        task.most_messages = std::max(software_slot_bytes / step.size, 1U);
+        task.max_messages = std::max(software_slot_bytes / step.size, 1U);
         const double affordable = gbps * 1e9 / 8 * std::chrono::duration<double>(time).count() / step.size;
         if (step.size > software_slot_bytes && gbps > 0 && affordable < slot_count) {
             task.passes = std::max<uint64_t>(static_cast<uint64_t>(affordable), 1);
@@ -55,7 +55,7 @@ Workload quick_proof() {
              {Operation::read, Direction::in},
              {Operation::read, Direction::out}},
             {1, slot_bytes, slot_bytes / Step().size, true},
-            longest_run,
+            max_duration,
             slot_count};
 }
 
@@ -73,13 +73,13 @@ Workload measurement(const MeasureOptions& options, size_t batches, bool in_soft
         }
     }
     const auto [smallest, largest] = std::minmax_element(options.sizes.begin(), options.sizes.end());
-    const uint32_t most_messages = options.latency ? 1 : most_messages_per_pass;
+    const uint32_t max_messages = options.latency ? 1 : max_messages_per_pass;
     const uint64_t usual =
-        std::min<uint64_t>(in_software ? software_slot_bytes : hardware_slot_bytes, uint64_t{*largest} * most_messages);
+        std::min<uint64_t>(in_software ? software_slot_bytes : hardware_slot_bytes, uint64_t{*largest} * max_messages);
     const uint32_t needed = std::max(static_cast<uint32_t>(usual), *largest);
     const uint32_t slot_bytes = (needed + slot_alignment - 1) / slot_alignment * slot_alignment;
     workload.layout = {options.latency || (in_software && options.streams == 0) ? 1 : options.streams, slot_bytes,
-                       std::min(slot_bytes / *smallest, most_messages), false};
+                       std::min(slot_bytes / *smallest, max_messages), false};
     workload.time = time_needed(options, batches) / static_cast<long>(step_count(options) * batches);
     workload.passes = UINT64_MAX;
     workload.in_software = in_software;

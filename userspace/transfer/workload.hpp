@@ -16,7 +16,7 @@ struct Workload {
 
     [[nodiscard]] bool is_timed() const { return passes == UINT64_MAX; }
     // `gbps` is the rate of the step before, if there was one.
-    [[nodiscard]] Task task(uint32_t end, Step step, Seed seed, double gbps = 0) const;
+    [[nodiscard]] Task task(uint32_t endpoint, Step step, Seed seed, double gbps = 0) const;
 };
 
 // A WRITE and a READ each way, of this much: both ends together fit under a memlock limit of 8 MiB.

@@ -53,19 +53,19 @@ std::optional<Request> Channel::next() {
 }
 
 void Channel::accept(std::string_view line) {
-    constexpr size_t most_waiting = 16;
+    constexpr size_t max_waiting = 16;
     auto request = decode_request(line);
     const std::lock_guard held(lock_);
-    if (!request || requests_.size() >= most_waiting) {
+    if (!request || requests_.size() >= max_waiting) {
         die("unreadable request; only a peermem-check of the same protocol may start this");
     }
     if (const auto* abandon = std::get_if<Abandon>(&*request)) {
-        signals_[abandon->end].abandoned = signals_[abandon->end].winding_down = true;
+        signals_[abandon->endpoint].abandoned = signals_[abandon->endpoint].winding_down = true;
         return;
     }
     // Here and not when it starts, so that an Abandon right behind it is not lost.
-    for (size_t end = 0; std::holds_alternative<Measure>(*request) && end < signals_.size(); ++end) {
-        signals_[end].abandoned = signals_[end].winding_down = false;
+    for (size_t endpoint = 0; std::holds_alternative<Measure>(*request) && endpoint < signals_.size(); ++endpoint) {
+        signals_[endpoint].abandoned = signals_[endpoint].winding_down = false;
     }
     requests_.push_back(*std::move(request));
     changed_.notify_one();
@@ -87,7 +87,7 @@ void Channel::listen() {
         for (size_t end = 0; (end = unread.find('\n')) != std::string::npos; unread.erase(0, end + 1)) {
             accept(std::string_view(unread).substr(0, end));
         }
-        if (unread.size() > longest_request) {
+        if (unread.size() > max_request_bytes) {
             die("a request is longer than the limit of 1 MiB");
         }
         if (beat.expired()) {

@@ -21,7 +21,7 @@ public:
     // Nothing once the channel has ended.
     std::optional<Request> next();
     void say(const Reply& reply);
-    Signals& signals_of(uint32_t end) { return signals_.at(end); }
+    Signals& signals_of(uint32_t endpoint) { return signals_.at(endpoint); }
 
 private:
     Channel();
@@ -35,7 +35,7 @@ private:
     std::deque<Request> requests_;
     bool ended_ = false;
     std::atomic<bool> at_work_{};
-    std::array<Signals, most_ends> signals_;
+    std::array<Signals, max_endpoints> signals_;
 };
 
 // Prints the reason and exits at once, without waiting for threads that a driver may hold.

@@ -26,20 +26,20 @@ size_t rounded_up(size_t size) {
 }
 
 // Empty for a software device, and for a name that no device has.
-fs::path pci_folder_of(const std::string& nic) {
+fs::path pci_directory_of(const std::string& nic) {
     const fs::path devices = "/sys/class/infiniband";
-    const auto names = list_folder(devices);
+    const auto names = list_directory(devices);
     const bool exists = std::count(names.begin(), names.end(), nic) > 0;
     const auto function = exists ? pci_function_above(devices / nic / "device") : std::nullopt;
     return function ? fs::path("/sys/bus/pci/devices") / function->text() : fs::path();
 }
 
-class Confinement {
+class CpuAffinityGuard {
 public:
-    explicit Confinement(const CpuSet& cpus) { cpus.confine_this_thread(); }
-    Confinement(const Confinement&) = delete;
-    Confinement& operator=(const Confinement&) = delete;
-    ~Confinement() { before_.confine_this_thread(); }
+    explicit CpuAffinityGuard(const CpuSet& cpus) { cpus.confine_this_thread(); }
+    CpuAffinityGuard(const CpuAffinityGuard&) = delete;
+    CpuAffinityGuard& operator=(const CpuAffinityGuard&) = delete;
+    ~CpuAffinityGuard() { before_.confine_this_thread(); }
 
 private:
     CpuSet before_ = CpuSet::allowed_to_this_thread();
@@ -47,28 +47,28 @@ private:
 
 }  // namespace
 
-End::End(const EndSpec& spec, size_t neighbours, const StageSink& enter) : spec_(spec) {
+Endpoint::Endpoint(const EndpointSpec& spec, size_t neighbours, const StageSink& enter) : spec_(spec) {
     enter(Stage::allocate);
     const CpuSet allowed = CpuSet::allowed_to_this_thread();
-    const fs::path pci = pci_folder_of(spec.place.nic);
+    const fs::path pci = pci_directory_of(spec.device.nic);
     in_software_ = pci.empty();
     cpus_ = allowed.preferring(in_software_ ? "" : read_value(pci / "local_cpulist"));
-    const Confinement near_the_adapter(cpus_);
+    const CpuAffinityGuard on_adapter_cpus(cpus_);
     streams_wanted_ = spec.layout.streams > 0
                           ? spec.layout.streams
                           : std::min<size_t>(usual_streams(spec.path, allowed.count(), neighbours), cpus_.count());
     streams_wanted_ = std::max<size_t>(streams_wanted_, 1);
     lead_ = aligned_lead + (spec.layout.misaligned ? odd_bytes : 0);
-    memory_ = allocate_memory(spec.path, spec.allocation, spec.place.gpu, rounded_up(range_bytes()) + guard_bytes);
-    mailboxes_ = std::vector<Mailbox>(streams_wanted_);
+    memory_ = allocate_memory(spec.path, spec.allocation, spec.device.gpu, rounded_up(range_bytes()) + guard_bytes);
+    control_blocks_ = std::vector<ControlBlock>(streams_wanted_);
 
     enter(Stage::connect);
-    const PortReading reading = adapter_.emplace(spec.place.nic).read_port(spec.place.port);
-    if (reading.port.state != PortState::ready) {
-        throw Failure(Status::unavailable, "the port is no longer ready: " + reading.port.detail);
+    const PortInfo port_info = adapter_.emplace(spec.device.nic).read_port(spec.device.port);
+    if (port_info.port.state != PortState::ready) {
+        throw Failure(Status::unavailable, "the port is no longer ready: " + port_info.port.detail);
     }
-    card_ = reading.card;
-    narrow(card_, spec.preferences);
+    info_ = port_info.info;
+    narrow(info_, spec.preferences);
     create_queues();
 
     enter(Stage::registration);
@@ -76,133 +76,137 @@ End::End(const EndSpec& spec, size_t neighbours, const StageSink& enter) : spec_
 
     enter(Stage::copy);
     for (auto& stream : streams_) {
-        stream.painter = memory_->make_painter();
+        stream.buffer = memory_->make_pattern_buffer();
     }
     for (const Extent guard : guards()) {
-        streams_[0].painter->fill(guard, guard_pattern_);
+        streams_[0].buffer->fill(guard, guard_pattern_);
     }
 }
 
-std::array<Extent, 2> End::guards() const {
+std::array<Extent, 2> Endpoint::guards() const {
     const size_t end = lead_ + range_bytes();
     return {Extent{0, lead_}, Extent{end, rounded_up(range_bytes()) + guard_bytes - end}};
 }
 
-void End::create_queues() {
+void Endpoint::create_queues() {
     const uint32_t depth = slot_count * spec_.layout.messages_per_pass;
     for (size_t i = 0; i < streams_wanted_; ++i) {
         Stream& stream = streams_.emplace_back();
         // After an error every request completes, signalled or not.
-        stream.completions = create_completion_queue(*adapter_, depth + most_notes_in_flight + 1);
+        stream.completions = create_completion_queue(*adapter_, depth + max_control_messages + 1);
         stream.data = create_queue_pair(*adapter_, stream.completions.get(), depth, depth);
-        stream.notes = create_queue_pair(*adapter_, stream.completions.get(), most_notes_in_flight, 1);
+        stream.control = create_queue_pair(*adapter_, stream.completions.get(), max_control_messages, 1);
         if (is_gpudirect(spec_.path)) {
             stream.flush = create_queue_pair(*adapter_, stream.completions.get(), 1, 1);
         }
-        card_.streams.push_back({stream.data->qp_num, stream.notes->qp_num});
+        info_.streams.push_back({stream.data->qp_num, stream.control->qp_num});
     }
-    const auto address = reinterpret_cast<uintptr_t>(mailboxes_.data());
-    mailbox_region_ = adapter_->register_memory(address, mailboxes_.size() * sizeof(Mailbox), Ordering::strict);
-    card_.mailboxes = {address, mailbox_region_->rkey};
-    card_.first_sequence_number = static_cast<uint32_t>(fresh_seed());
-    card_.slot_bytes = spec_.layout.slot_bytes;
-    card_.messages_per_pass = spec_.layout.messages_per_pass;
-    card_.limits_messages = true;
+    const auto address = reinterpret_cast<uintptr_t>(control_blocks_.data());
+    control_region_ =
+        adapter_->register_memory(address, control_blocks_.size() * sizeof(ControlBlock), Ordering::strict);
+    info_.control_blocks = {address, control_region_->rkey};
+    info_.psn = static_cast<uint32_t>(fresh_seed());
+    info_.slot_bytes = spec_.layout.slot_bytes;
+    info_.messages_per_pass = spec_.layout.messages_per_pass;
+    info_.limits_messages = true;
 }
 
-void End::register_range() {
+void Endpoint::register_range() {
     const uintptr_t address = memory_->address() + lead_;
     region_ = spec_.path == Path::dma_buf
                   ? adapter_->register_dma_buf(memory_->export_dma_buf(), lead_, address, range_bytes())
                   : adapter_->register_memory(address, range_bytes(), Ordering::relaxed);
-    card_.slots = {address, region_->rkey};
+    info_.slots = {address, region_->rkey};
 }
 
-void End::connect(const Card& far, const Route& route) {
-    const auto gid = std::find_if(card_.gids.begin(), card_.gids.end(),
+void Endpoint::connect(const ConnectionInfo& remote, const AddressVector& route) {
+    const auto gid = std::find_if(info_.gids.begin(), info_.gids.end(),
                                   [&](const Gid& entry) { return entry.index == route.gid_index; });
-    if (gid == card_.gids.end() || route.pkey_index >= card_.pkeys.size() || route.mtu > card_.mtu) {
+    if (gid == info_.gids.end() || route.pkey_index >= info_.pkeys.size() || route.mtu > info_.mtu) {
         throw Failure(Status::unavailable, "this port does not have the route that it was given");
     }
-    const Route to_itself{route.gid_index, gid->address, route.pkey_index, route.mtu};
-    const Connection outward{spec_.place.port, card_, far, route, spec_.preferences};
-    const size_t count = std::min(streams_.size(), far.streams.size());
+    const AddressVector to_itself{route.gid_index, gid->address, route.pkey_index, route.mtu};
+    const QpSettings outward{spec_.device.port, info_, remote, route, spec_.preferences};
+    const size_t count = std::min(streams_.size(), remote.streams.size());
     for (size_t i = 0; i < count; ++i) {
         Stream& stream = streams_[i];
-        peermem::connect(stream.data.get(), far.streams[i].data_queue, outward);
-        peermem::connect(stream.notes.get(), far.streams[i].note_queue, outward);
+        peermem::connect(stream.data.get(), remote.streams[i].data_qpn, outward);
+        peermem::connect(stream.control.get(), remote.streams[i].control_qpn, outward);
         if (stream.flush) {
             peermem::connect(stream.flush.get(), stream.flush->qp_num,
-                             {spec_.place.port, card_, card_, to_itself, spec_.preferences});
+                             {spec_.device.port, info_, info_, to_itself, spec_.preferences});
         }
-        const size_t offset = i * slot_count * card_.slot_bytes;
-        stream.wiring = {
+        const size_t offset = i * slot_count * info_.slot_bytes;
+        stream.context = {
             .completions = stream.completions.get(),
             .data = stream.data.get(),
-            .notes = stream.notes.get(),
+            .control = stream.control.get(),
             .flush = stream.flush.get(),
-            .mailbox = &mailboxes_[i],
-            .mailbox_key = mailbox_region_->lkey,
-            .far_mailbox = {far.mailboxes.address + i * sizeof(Mailbox), far.mailboxes.key},
-            .slots = {{card_.slots.address + offset, region_->lkey}, card_.slot_bytes},
+            .control_block = &control_blocks_[i],
+            .control_lkey = control_region_->lkey,
+            .remote_control_block = {remote.control_blocks.address + i * sizeof(ControlBlock),
+                                     remote.control_blocks.key},
+            .slots = {{info_.slots.address + offset, region_->lkey}, info_.slot_bytes},
             .flush_key = region_->rkey,
             .slots_offset = lead_ + offset,
-            .far_slots = {{far.slots.address + i * slot_count * far.slot_bytes, far.slots.key}, far.slot_bytes},
-            .most_messages = std::min(card_.messages_per_pass, far.messages_per_pass),
+            .remote_slots = {{remote.slots.address + i * slot_count * remote.slot_bytes, remote.slots.key},
+                             remote.slot_bytes},
+            .max_messages = std::min(info_.messages_per_pass, remote.messages_per_pass),
             .in_software = in_software_};
     }
     streams_connected_ = count;
 }
 
-void End::start(const Task& task, Signals& signals, const std::function<void()>& on_done) {
+void Endpoint::start(const Task& task, Signals& signals, const std::function<void()>& on_done) {
     if (streams_connected_ == 0 ||
-        task.step.size > std::min(card_.slot_bytes, streams_[0].wiring.far_slots.slot_bytes)) {
+        task.step.size > std::min(info_.slot_bytes, streams_[0].context.remote_slots.slot_bytes)) {
         throw Failure(Status::unavailable, "this end is not connected, or has no room for such a message");
     }
     task_ = task;
     running_ = streams_connected_;
     for (uint32_t i = 0; i < streams_connected_; ++i) {
         Stream& stream = streams_[i];
-        stream.gauges.bytes = 0;
-        stream.gauges.stage = Stage::copy;
-        stream.tally = std::async(std::launch::async, [this, &stream, i, &signals, on_done] {
+        stream.progress.bytes = 0;
+        stream.progress.stage = Stage::copy;
+        stream.result = std::async(std::launch::async, [this, &stream, i, &signals, on_done] {
             cpus_.confine_this_thread();
-            Wiring wiring = stream.wiring;
-            if (task_.most_messages > 0) {
-                wiring.most_messages = std::min(wiring.most_messages, task_.most_messages);
+            StreamContext context = stream.context;
+            if (task_.max_messages > 0) {
+                context.max_messages = std::min(context.max_messages, task_.max_messages);
             }
-            Tally tally = run_stream(wiring, *stream.painter, task_, i, signals, stream.gauges);
+            StreamResult result = run_stream(context, *stream.buffer, task_, i, signals, stream.progress);
             --running_;
             on_done();
-            return tally;
+            return result;
         });
     }
 }
 
-uint64_t End::bytes_so_far() const {
+uint64_t Endpoint::bytes_so_far() const {
     uint64_t bytes = 0;
     for (const auto& stream : streams_) {
-        bytes += stream.gauges.bytes;
+        bytes += stream.progress.bytes;
     }
     return bytes;
 }
 
-Stage End::stage() const {
+Stage Endpoint::stage() const {
     const auto used = streams_.begin() + static_cast<ptrdiff_t>(streams_connected_);
-    return std::any_of(streams_.begin(), used, [](const Stream& stream) { return stream.gauges.stage == Stage::copy; })
+    return std::any_of(streams_.begin(), used,
+                       [](const Stream& stream) { return stream.progress.stage == Stage::copy; })
                ? Stage::copy
                : Stage::transfer;
 }
 
-std::optional<Mismatch> End::check_guards() {
+std::optional<Mismatch> Endpoint::check_guards() {
     std::optional<Mismatch> mismatch;
     for (const Extent guard : guards()) {
-        add_mismatch(mismatch, streams_[0].painter->check(guard, guard_pattern_), guard.offset);
+        add_mismatch(mismatch, streams_[0].buffer->check(guard, guard_pattern_), guard.offset);
     }
     return mismatch;
 }
 
-std::string End::describe(const Mismatch& mismatch) const {
+std::string Endpoint::describe(const Mismatch& mismatch) const {
     const auto offset = [&](uint64_t position) { return static_cast<long>(position) - static_cast<long>(lead_); };
     const bool in_guard = mismatch.first < lead_ || mismatch.last >= lead_ + range_bytes();
     return fmt::format("{} from offset {} to {}{}",
@@ -212,11 +216,11 @@ std::string End::describe(const Mismatch& mismatch) const {
                        in_guard ? ", some outside the registered range" : "");
 }
 
-Outcome End::finish() {
-    Tally all = streams_[0].tally.get();
+Outcome Endpoint::finish() {
+    StreamResult all = streams_[0].result.get();
     for (size_t i = 1; i < streams_connected_; ++i) {
-        const Tally one = streams_[i].tally.get();
-        Outcome sum = more_telling(all.outcome, one.outcome);
+        const StreamResult one = streams_[i].result.get();
+        Outcome sum = root_failure(all.outcome, one.outcome);
         sum.bytes = all.outcome.bytes + one.outcome.bytes;
         sum.bytes_verified = all.outcome.bytes_verified + one.outcome.bytes_verified;
         sum.pattern_share = std::max(all.outcome.pattern_share, one.outcome.pattern_share);
@@ -224,7 +228,7 @@ Outcome End::finish() {
         add_mismatch(all.mismatch, one.mismatch, 0);
     }
     Outcome& outcome = all.outcome;
-    memory_->describe_checker(outcome);
+    memory_->describe_verifier(outcome);
     try {
         if (outcome.is_ok()) {
             outcome.seconds = std::chrono::duration<double>(all.ended - all.started).count();

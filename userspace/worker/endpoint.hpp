@@ -12,16 +12,16 @@
 namespace peermem {
 
 // One end of a transfer: its memory, registered, and the queues and threads of its streams.
-class End {
+class Endpoint {
 public:
     using StageSink = std::function<void(Stage)>;
 
     // Announces each stage first, since any of them can hang. `neighbours` ends share the CPUs. Throws Failure.
-    End(const EndSpec& spec, size_t neighbours, const StageSink& enter);
+    Endpoint(const EndpointSpec& spec, size_t neighbours, const StageSink& enter);
 
-    [[nodiscard]] const Card& card() const { return card_; }
+    [[nodiscard]] const ConnectionInfo& info() const { return info_; }
     // Throws Failure.
-    void connect(const Card& far, const Route& route);
+    void connect(const ConnectionInfo& remote, const AddressVector& route);
 
     // `on_done` runs in each stream's thread as it ends. Throws Failure.
     void start(const Task& task, Signals& signals, const std::function<void()>& on_done);
@@ -33,14 +33,14 @@ public:
 
 private:
     struct Stream {
-        std::unique_ptr<Painter> painter;
+        std::unique_ptr<PatternBuffer> buffer;
         CompletionQueue completions;
         QueuePair data;
-        QueuePair notes;
+        QueuePair control;
         QueuePair flush;
-        Wiring wiring;
-        Gauges gauges;
-        std::future<Tally> tally;
+        StreamContext context;
+        StreamProgress progress;
+        std::future<StreamResult> result;
     };
 
     [[nodiscard]] size_t range_bytes() const { return streams_wanted_ * slot_count * spec_.layout.slot_bytes; }
@@ -51,18 +51,18 @@ private:
     [[nodiscard]] std::string describe(const Mismatch& mismatch) const;
 
     // Destroyed in reverse: the queues stop before any memory is deregistered or freed.
-    EndSpec spec_;
+    EndpointSpec spec_;
     CpuSet cpus_;
     bool in_software_ = false;
     size_t streams_wanted_ = 1;
     size_t lead_ = 0;
     Pattern guard_pattern_ = Pattern::of(fresh_seed(), 0, 0);
     std::unique_ptr<Memory> memory_;
-    std::vector<Mailbox> mailboxes_;
+    std::vector<ControlBlock> control_blocks_;
     std::optional<Adapter> adapter_;
     Region region_;
-    Region mailbox_region_;
-    Card card_;
+    Region control_region_;
+    ConnectionInfo info_;
     Task task_;
     std::atomic<size_t> running_{};
     std::deque<Stream> streams_;

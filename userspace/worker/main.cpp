@@ -17,12 +17,12 @@ namespace {
 
 using namespace std::chrono_literals;
 
-Finished succeeded(uint32_t end, Stage stage) {
-    return {end, {Status::ok, stage}};
+Finished succeeded(uint32_t endpoint, Stage stage) {
+    return {endpoint, {Status::ok, stage}};
 }
 
-Finished failed(uint32_t end, const Failure& failure, Stage stage) {
-    Finished finished{end, {}};
+Finished failed(uint32_t endpoint, const Failure& failure, Stage stage) {
+    Finished finished{endpoint, {}};
     failure.enter_into(finished.outcome, stage);
     return finished;
 }
@@ -31,8 +31,8 @@ class Server {
 public:
     explicit Server(Channel& channel) : channel_(channel) {}
 
-    void operator()(const AskPorts& /*request*/) { channel_.say(survey_ports()); }
-    void operator()(const AskGpus& request) { channel_.say(survey_gpus(request.count_users)); }
+    void operator()(const AskPorts& /*request*/) { channel_.say(enumerate_ports()); }
+    void operator()(const AskGpus& request) { channel_.say(enumerate_gpus(request.count_users)); }
     void operator()(const AskCounters& request) {
         channel_.say(Counters{read_error_counters("/", request.port.nic, request.port.port)});
     }
@@ -41,17 +41,17 @@ public:
     void operator()(const Abandon& /*request*/) {}
 
     void operator()(const Open& request) {
-        ends_.clear();
-        for (const auto& spec : request.ends) {
-            const auto number = static_cast<uint32_t>(ends_.size());
-            auto& end = ends_.emplace_back();
+        endpoints_.clear();
+        for (const auto& spec : request.endpoints) {
+            const auto number = static_cast<uint32_t>(endpoints_.size());
+            auto& endpoint = endpoints_.emplace_back();
             Stage stage = Stage::not_started;
             try {
-                end = std::make_unique<End>(spec, request.ends.size(), [&](Stage next) {
+                endpoint = std::make_unique<Endpoint>(spec, request.endpoints.size(), [&](Stage next) {
                     stage = next;
                     channel_.say(Reached{number, stage});
                 });
-                channel_.say(Finished{number, {Status::ok, stage}, end->card()});
+                channel_.say(Finished{number, {Status::ok, stage}, endpoint->info()});
             } catch (const Failure& failure) {
                 channel_.say(failed(number, failure, stage));
             }
@@ -59,9 +59,9 @@ public:
     }
 
     void operator()(const Connect& request) {
-        for (const auto& [number, far, route] : request.entries) {
+        for (const auto& [number, remote, route] : request.entries) {
             try {
-                end_at(number).connect(far, route);
+                endpoint_at(number).connect(remote, route);
                 channel_.say(succeeded(number, Stage::route));
             } catch (const Failure& failure) {
                 channel_.say(failed(number, failure, Stage::route));
@@ -72,41 +72,41 @@ public:
     void operator()(const Measure& request) {
         std::set<uint32_t> running;
         for (const auto& task : request.tasks) {
-            End& end = end_at(task.end);
-            if (running.contains(task.end)) {
+            Endpoint& endpoint = endpoint_at(task.endpoint);
+            if (running.contains(task.endpoint)) {
                 die("a request names one end twice");
             }
             try {
-                end.start(task, channel_.signals_of(task.end), [this] { wake(); });
-                running.insert(task.end);
+                endpoint.start(task, channel_.signals_of(task.endpoint), [this] { wake(); });
+                running.insert(task.endpoint);
             } catch (const Failure& failure) {
-                channel_.say(failed(task.end, failure, Stage::not_started));
+                channel_.say(failed(task.endpoint, failure, Stage::not_started));
             }
         }
         while (!running.empty()) {
             std::unique_lock held(lock_);
-            const bool has_news = changed_.wait_for(held, 1s, [&] { return std::exchange(woken_, false); });
+            const bool has_update = changed_.wait_for(held, 1s, [&] { return std::exchange(woken_, false); });
             held.unlock();
-            std::erase_if(running, [&](uint32_t number) { return report(number, !has_news); });
+            std::erase_if(running, [&](uint32_t number) { return report(number, !has_update); });
         }
     }
 
     void operator()(const Close& /*request*/) {
-        for (uint32_t number = 0; number < ends_.size(); ++number) {
+        for (uint32_t number = 0; number < endpoints_.size(); ++number) {
             // The first release takes "ok" from an end that never opened for nonsense.
-            const Status status = ends_[number] ? Status::ok : Status::unavailable;
-            ends_[number].reset();
+            const Status status = endpoints_[number] ? Status::ok : Status::unavailable;
+            endpoints_[number].reset();
             channel_.say(Finished{number, {status, Stage::release}});
         }
-        ends_.clear();
+        endpoints_.clear();
     }
 
 private:
-    End& end_at(uint32_t number) {
-        if (number >= ends_.size() || !ends_[number]) {
+    Endpoint& endpoint_at(uint32_t number) {
+        if (number >= endpoints_.size() || !endpoints_[number]) {
             die("a request names an end that is not open");
         }
-        return *ends_[number];
+        return *endpoints_[number];
     }
 
     void wake() {
@@ -116,13 +116,13 @@ private:
     }
 
     bool report(uint32_t number, bool with_progress) {
-        End& end = *ends_[number];
-        if (end.is_done()) {
-            channel_.say(Finished{number, end.finish()});
+        Endpoint& endpoint = *endpoints_[number];
+        if (endpoint.is_done()) {
+            channel_.say(Finished{number, endpoint.finish()});
             return true;
         }
         if (with_progress) {
-            channel_.say(Reached{number, end.stage(), end.bytes_so_far()});
+            channel_.say(Reached{number, endpoint.stage(), endpoint.bytes_so_far()});
         }
         return false;
     }
@@ -131,7 +131,7 @@ private:
     std::mutex lock_;
     std::condition_variable changed_;
     bool woken_ = false;
-    std::vector<std::unique_ptr<End>> ends_;
+    std::vector<std::unique_ptr<Endpoint>> endpoints_;
 };
 
 }  // namespace

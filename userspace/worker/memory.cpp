@@ -23,10 +23,10 @@ public:
 
     [[nodiscard]] uintptr_t address() const override { return reinterpret_cast<uintptr_t>(start_); }
     [[nodiscard]] Fd export_dma_buf() const override { throw Failure(Status::unavailable, "this is host memory"); }
-    std::unique_ptr<Painter> make_painter() override {
-        return std::make_unique<HostPainter>(std::span(static_cast<uint8_t*>(start_), size_));
+    std::unique_ptr<PatternBuffer> make_pattern_buffer() override {
+        return std::make_unique<HostPatternBuffer>(std::span(static_cast<uint8_t*>(start_), size_));
     }
-    void describe_checker(Outcome& outcome) const override { outcome.checker = Checker::cpu; }
+    void describe_verifier(Outcome& outcome) const override { outcome.verifier = Verifier::cpu; }
 
 private:
     size_t size_;
@@ -62,22 +62,22 @@ public:
         return Fd(descriptor);
     }
 
-    std::unique_ptr<Painter> make_painter() override {
+    std::unique_ptr<PatternBuffer> make_pattern_buffer() override {
         try {
             if (copy_reason_.empty()) {
-                auto painter = std::make_unique<KernelPainter>(gpu_, kernels_ ? *kernels_ : kernels_.emplace(gpu_),
-                                                               pointer_, on_host_ != nullptr);
-                painter->test_itself({0, memory_unit - 1});
-                return painter;
+                auto buffer = std::make_unique<GpuPatternBuffer>(gpu_, kernels_ ? *kernels_ : kernels_.emplace(gpu_),
+                                                                 pointer_, on_host_ != nullptr);
+                buffer->self_test({0, memory_unit - 1});
+                return buffer;
             }
         } catch (const Failure& failure) {
             copy_reason_ = failure.what();
         }
-        return std::make_unique<CopyPainter>(gpu_, pointer_, on_host_ != nullptr);
+        return std::make_unique<CopiedPatternBuffer>(gpu_, pointer_, on_host_ != nullptr);
     }
 
-    void describe_checker(Outcome& outcome) const override {
-        outcome.checker = copy_reason_.empty() ? Checker::gpu : Checker::copy;
+    void describe_verifier(Outcome& outcome) const override {
+        outcome.verifier = copy_reason_.empty() ? Verifier::gpu : Verifier::copy;
         outcome.copy_reason = copy_reason_;
     }
 

@@ -24,9 +24,9 @@ public:
     // Of the whole buffer. Only GPU memory has one.
     [[nodiscard]] virtual Fd export_dma_buf() const = 0;
     // It may write into the buffer, and must not outlive it.
-    virtual std::unique_ptr<Painter> make_painter() = 0;
+    virtual std::unique_ptr<PatternBuffer> make_pattern_buffer() = 0;
     // Says how the painters work.
-    virtual void describe_checker(Outcome& outcome) const = 0;
+    virtual void describe_verifier(Outcome& outcome) const = 0;
 };
 
 // Every path but `host` needs a GPU.

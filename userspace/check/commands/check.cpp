@@ -6,16 +6,16 @@
 
 namespace peermem {
 
-Report judge_offline(Snapshot snapshot, CheckOptions options) {
+Report diagnose_offline(Snapshot snapshot, CheckOptions options) {
     check_selection(snapshot, options);
     Run run;
     options.passive = true;
     run.options = std::move(options);
-    Judgement judgement = judge_check(snapshot, run);
-    if (judgement.verdict == Verdict::unproven) {
-        judgement.exit_code = ExitCode::unproven;
+    Diagnosis diagnosis = diagnose(snapshot, run);
+    if (diagnosis.verdict == Verdict::unproven) {
+        diagnosis.exit_code = ExitCode::unproven;
     }
-    return {std::move(judgement), CheckDetails{std::move(snapshot), std::move(run), true}};
+    return {std::move(diagnosis), CheckDetails{std::move(snapshot), std::move(run), true}};
 }
 
 Report check_command(const CheckOptions& options, const Deadline& deadline) {
@@ -34,8 +34,8 @@ Report check_command(const CheckOptions& options, const Deadline& deadline) {
     if (DeferredInterrupt::pending()) {
         fprintf(stderr, "peermem-check: %s\n", describe_interruption(run).c_str());
     }
-    Judgement judgement = judge_check(snapshot, run);
-    return {std::move(judgement), CheckDetails{std::move(snapshot), std::move(run)}};
+    Diagnosis diagnosis = diagnose(snapshot, run);
+    return {std::move(diagnosis), CheckDetails{std::move(snapshot), std::move(run)}};
 }
 
 }  // namespace peermem

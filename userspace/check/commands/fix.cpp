@@ -19,15 +19,15 @@ constexpr auto check_limit = 120s;
 constexpr auto answer_limit = 300s;
 
 std::string read_answer(const Deadline& deadline) {
-    constexpr size_t longest = 80;
+    constexpr size_t max_length = 80;
     std::string line;
-    for (char letter = 0; line.size() < longest && !deadline.expired();) {
+    for (char character = 0; line.size() < max_length && !deadline.expired();) {
         pollfd waiting{STDIN_FILENO, POLLIN, 0};
         if (poll(&waiting, 1, 100) > 0) {
-            if (read(STDIN_FILENO, &letter, 1) != 1 || letter == '\n') {
+            if (read(STDIN_FILENO, &character, 1) != 1 || character == '\n') {
                 return std::string(trim(line));
             }
-            line += letter;
+            line += character;
         }
     }
     return "";
@@ -120,7 +120,7 @@ Report undo(const FixOptions& options, const Deadline& deadline) {
         changes.push_back({describe_undoing(*step)});
     }
     if (!agreed(changes, options, deadline)) {
-        return {judge_without_transfer({}), Statement{"Nothing was undone."}, changes};
+        return {diagnose_findings({}), Statement{"Nothing was undone."}, changes};
     }
     Repairer repairer("/", deadline);
     if (repairer.has_live_acs_step()) {
@@ -130,7 +130,7 @@ Report undo(const FixOptions& options, const Deadline& deadline) {
     for (auto& line : repairer.undo()) {
         changes.push_back({std::move(line), true});
     }
-    return {judge_without_transfer({}), Statement{"Nothing is left to undo."}, changes};
+    return {diagnose_findings({}), Statement{"Nothing is left to undo."}, changes};
 }
 
 }  // namespace
@@ -148,8 +148,8 @@ Report fix_command(const FixOptions& options, const Deadline& deadline) {
     }
     Run run;
     run.options.passive = true;
-    Judgement judgement = judge_check(snapshot, run);
-    Repairs repairs = plan_repairs(snapshot, judgement.findings);
+    Diagnosis diagnosis = diagnose(snapshot, run);
+    Repairs repairs = plan_repairs(snapshot, diagnosis.findings);
     if (!options.acs) {
         repairs.bridges.clear();
     }
@@ -157,7 +157,7 @@ Report fix_command(const FixOptions& options, const Deadline& deadline) {
     if (agreed(changes, options, deadline)) {
         return apply(snapshot, repairs, std::move(changes), deadline);
     }
-    return {std::move(judgement), CheckDetails{std::move(snapshot), std::move(run)}, std::move(changes)};
+    return {std::move(diagnosis), CheckDetails{std::move(snapshot), std::move(run)}, std::move(changes)};
 }
 
 }  // namespace peermem

@@ -15,7 +15,7 @@ std::string describe(const LoadedModule& client) {
 }
 
 // A module takes its parameters only when it is loaded.
-Findings judge_unapplied(const LoadedModule& client, const std::string& parameters) {
+Findings check_unapplied(const LoadedModule& client, const std::string& parameters) {
     std::vector<std::string> evidence;
     for (const auto wanted : split(parameters, ' ')) {
         const std::string name(wanted.substr(0, wanted.find('=')));
@@ -41,11 +41,11 @@ Findings judge_unapplied(const LoadedModule& client, const std::string& paramete
 Report load_command(const LoadRequest& request, const Deadline& deadline) {
     Snapshot snapshot = read_module_state("/");
     if (const auto& gb10 = snapshot.platform.gb10) {
-        return {judge_without_transfer({gb10_has_no_gpudirect(*gb10)}), Statement{"Nothing was loaded."}};
+        return {diagnose_findings({gb10_has_no_gpudirect(*gb10)}), Statement{"Nothing was loaded."}};
     }
     if (const auto* client = snapshot.running.client()) {
         // For modprobe a module that is loaded is a success, whatever the parameters.
-        return {judge_without_transfer(judge_unapplied(*client, request.automatic ? "" : request.parameters)),
+        return {diagnose_findings(check_unapplied(*client, request.automatic ? "" : request.parameters)),
                 Statement{describe(*client) + " is loaded already."}};
     }
     if (!snapshot.privileges.may_load_modules) {
@@ -61,17 +61,16 @@ Report load_command(const LoadRequest& request, const Deadline& deadline) {
     refresh_running_kernel("/", snapshot);
     if (const auto* client = snapshot.running.client();
         client != nullptr && (attempts.empty() || !attempts.back().timed_out)) {
-        return {judge_without_transfer({}),
-                Statement{describe(*client) + " is loaded. Prove the path with: peermem-check"}};
+        return {diagnose_findings({}), Statement{describe(*client) + " is loaded. Prove the path with: peermem-check"}};
     }
-    return {judge_without_transfer(judge_absent_client(snapshot, attempts, true)), Statement{"Nothing was loaded."}};
+    return {diagnose_findings(check_absent_client(snapshot, attempts, true)), Statement{"Nothing was loaded."}};
 }
 
 ExitCode load_from_hook(const std::string& parameters, const Deadline& deadline) {
     if (is_inside_a_load()) {
         return ExitCode::success;
     }
-    const Findings findings = load_command({true, parameters}, deadline).judgement.findings;
+    const Findings findings = load_command({true, parameters}, deadline).diagnosis.findings;
     if (findings.empty()) {
         return ExitCode::success;
     }

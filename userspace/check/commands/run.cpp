@@ -9,9 +9,10 @@ namespace peermem {
 
 int run_command(const std::vector<std::string>& program) {
     constexpr const char* name = "libpeermem-bridge.so";
-    const fs::path folder = own_executable().parent_path();
-    const std::string bridge = present(folder / name) ? folder / name : folder.parent_path() / "lib/peermem" / name;
-    if (!present(bridge)) {
+    const fs::path directory = own_executable().parent_path();
+    const std::string bridge =
+        path_exists(directory / name) ? directory / name : directory.parent_path() / "lib/peermem" / name;
+    if (!path_exists(bridge)) {
         throw Error(ExitCode::unproven, bridge + " is missing", "reinstall peermem-check");
     }
     // The loader parts the list there, and has no way to quote.

@@ -26,7 +26,7 @@ ModuleTree read_tree(const SymbolsOptions& options) {
 
 Report symbols_command(const SymbolsOptions& options) {
     ModuleTree tree = read_tree(options);
-    Findings findings = options.build_inputs ? build_obstacles(tree) : judge_disk(tree);
+    Findings findings = options.build_inputs ? build_obstacles(tree) : check_disk(tree);
     if (options.build_inputs && findings.empty()) {
         write_build_inputs(tree, *options.build_inputs);
     } else if (options.build_inputs) {
@@ -40,7 +40,7 @@ Report symbols_command(const SymbolsOptions& options) {
         }
         findings.push_back(gb10_has_no_gpudirect(*gb10));
     }
-    return {judge_without_transfer(std::move(findings)), std::move(tree)};
+    return {diagnose_findings(std::move(findings)), std::move(tree)};
 }
 
 }  // namespace peermem

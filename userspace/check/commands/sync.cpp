@@ -27,12 +27,12 @@ Report sync_command(bool dry_run, const Deadline& deadline) {
     for (const auto& kernel : kernels) {
         append(findings, kernel.findings);
     }
-    return {judge_without_transfer(std::move(findings)), std::move(kernels)};
+    return {diagnose_findings(std::move(findings)), std::move(kernels)};
 }
 
 void sync_from_hook(const Deadline& deadline) {
     // Hooks under /etc outlive the removal of the module's package.
-    if (geteuid() != 0 || present("/etc/dkms/no-autoinstall") || !present(our_source_folder("/"))) {
+    if (geteuid() != 0 || path_exists("/etc/dkms/no-autoinstall") || !path_exists(our_source_directory("/"))) {
         return;
     }
     try {

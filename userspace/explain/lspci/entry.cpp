@@ -8,7 +8,7 @@ namespace peermem {
 namespace {
 
 constexpr auto npos = std::string_view::npos;
-constexpr size_t longest_name = 100;
+constexpr size_t max_name_length = 100;
 
 // The word after `key`, or nothing.
 std::string_view word_after(std::string_view text, std::string_view key) {
@@ -102,13 +102,13 @@ std::optional<uint16_t> acs_bits_in(std::string_view text) {
 }  // namespace
 
 std::optional<LspciEntry> LspciEntry::from_heading(std::string_view line) {
-    const size_t blank = line.find(' ');
+    const size_t space = line.find(' ');
     const size_t colon = line.find(": ");
-    if (blank == npos || colon == npos || colon <= blank) {
+    if (space == npos || colon == npos || colon <= space) {
         return std::nullopt;
     }
     // -PP puts the bridges before the address.
-    auto word = line.substr(0, blank);
+    auto word = line.substr(0, space);
     const size_t last = word.rfind('/');
     auto address = PciAddress::parse(word.substr(last + 1));
     if (const auto top = PciAddress::parse(word.substr(0, word.find('/'))); address && top && last != npos) {
@@ -120,9 +120,9 @@ std::optional<LspciEntry> LspciEntry::from_heading(std::string_view line) {
     LspciEntry entry;
     const auto description = line.substr(colon + 2);
     entry.function.address = *address;
-    entry.function.class_code = class_in(line.substr(blank + 1, colon - blank - 1)).value_or(0);
+    entry.function.class_code = class_in(line.substr(space + 1, colon - space - 1)).value_or(0);
     entry.function.name =
-        description.substr(0, std::min({description.find(" (rev "), description.find(" (prog-if"), longest_name}));
+        description.substr(0, std::min({description.find(" (rev "), description.find(" (prog-if"), max_name_length}));
     entry.function.responds = !contains(description, "(rev ff)");
     entry.names_a_hypervisor = is_hypervisors(description);
     read_ids(description, entry.function);
@@ -143,7 +143,7 @@ bool LspciEntry::add_dump(std::string_view line) {
 }
 
 void LspciEntry::add_capability(std::string_view rest) {
-    capability_ = trim(rest.substr(rest.find(']') + 1)).substr(0, longest_name);
+    capability_ = trim(rest.substr(rest.find(']') + 1)).substr(0, max_name_length);
     // Without root, or in a damaged list, lspci puts its complaint between angle brackets.
     if (capability_.starts_with('<')) {
         hides_acs_ = true;
@@ -175,7 +175,7 @@ void LspciEntry::add_register(std::string_view name, std::string_view rest) {
     } else if (name == "NUMA node") {
         function.numa_node = parse_number<uint16_t>(rest);
     } else if (name == "Kernel driver in use") {
-        function.driver = rest.substr(0, longest_name);
+        function.driver = rest.substr(0, max_name_length);
     } else if (name == "Subsystem") {
         names_a_hypervisor = names_a_hypervisor || is_hypervisors(rest);
     } else if ((name == "BAR 1" || name == "BAR 2") && !capability_.starts_with("Virtual")) {

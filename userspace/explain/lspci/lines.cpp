@@ -18,11 +18,11 @@ bool begins_a_line(std::string_view word) {
 }
 
 void split_again(std::string& text) {
-    for (size_t blank = 0; (blank = text.find_first_of(" \t", blank)) != std::string::npos; ++blank) {
-        constexpr size_t longest_word = 20;
-        const auto rest = std::string_view(text).substr(blank + 1, longest_word);
+    for (size_t space = 0; (space = text.find_first_of(" \t", space)) != std::string::npos; ++space) {
+        constexpr size_t max_word_length = 20;
+        const auto rest = std::string_view(text).substr(space + 1, max_word_length);
         if (begins_a_line(rest.substr(0, rest.find_first_of(" \t")))) {
-            text[blank] = '\n';
+            text[space] = '\n';
         }
     }
     text += "\n\n";

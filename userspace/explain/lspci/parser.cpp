@@ -23,8 +23,8 @@ void keep(Entries& entries, LspciEntry entry, bool whole) {
         }
         earlier->second = std::move(entry);
     }
-    if (entries.size() > PciTree::most_functions) {
-        throw Malformed(fmt::format("it has more than the limit of {} PCI functions", PciTree::most_functions));
+    if (entries.size() > PciTree::max_functions) {
+        throw Malformed(fmt::format("it has more than the limit of {} PCI functions", PciTree::max_functions));
     }
 }
 

@@ -4,9 +4,9 @@
 
 namespace peermem {
 
-Findings judge_capture(const LspciCapture& capture, const std::string& name, const CheckOptions& options) {
+Findings check_capture(const LspciCapture& capture, const std::string& name, const CheckOptions& options) {
     Findings findings =
-        capture.has_topology ? judge_topology(capture.machine, options) : judge_presence(capture.machine, options);
+        capture.has_topology ? check_topology(capture.machine, options) : check_presence(capture.machine, options);
     const Remedy again{Actor::administrator, "take it whole, as root and outside any container", "sudo lspci -vvv"};
     for (auto& finding : findings) {
         // A paste may show only a part, so what it lacks is no fault of the machine.

@@ -6,6 +6,6 @@
 namespace peermem {
 
 // The same rules as for a live machine, and what the text leaves open.
-Findings judge_capture(const LspciCapture& capture, const std::string& name, const CheckOptions& options);
+Findings check_capture(const LspciCapture& capture, const std::string& name, const CheckOptions& options);
 
 }  // namespace peermem

@@ -10,20 +10,20 @@ namespace peermem {
 namespace {
 
 // The ranks that the others waited for: those that did not time out, or else those at an earlier collective.
-std::vector<std::string> absent_ranks(const LogReading& reading) {
-    constexpr double most_ranks = 16384;
-    const Sightings& log = reading.log();
+std::vector<std::string> absent_ranks(const LogAnalysis& analysis) {
+    constexpr double max_ranks = 16384;
+    const LogSummary& log = analysis.log();
     const auto ranks = static_cast<uint32_t>(
-        std::min(most_ranks, std::max({reading.largest(Sign::ranks), reading.largest(Sign::timed_out) + 1,
-                                       reading.largest(Sign::traceback) + 1})));
+        std::min(max_ranks, std::max({analysis.largest(LogEvent::ranks), analysis.largest(LogEvent::timed_out) + 1,
+                                      analysis.largest(LogEvent::traceback) + 1})));
     std::vector<std::string> absent;
-    for (uint32_t rank = 0; rank < ranks && reading.largest(Sign::timed_out) >= 0; ++rank) {
-        if (log.with(Sign::timed_out, rank) == nullptr) {
+    for (uint32_t rank = 0; rank < ranks && analysis.largest(LogEvent::timed_out) >= 0; ++rank) {
+        if (log.with(LogEvent::timed_out, rank) == nullptr) {
             absent.push_back(std::to_string(rank));
         }
     }
     std::map<double, std::vector<std::string>> by_sequence;
-    for (const auto& [rank, line] : log.of(Sign::sequence).first_by_key) {
+    for (const auto& [rank, line] : log.of(LogEvent::sequence).first_by_key) {
         if (line.rank) {
             by_sequence[line.numbers[0]].push_back(std::to_string(*line.rank));
         }
@@ -32,27 +32,27 @@ std::vector<std::string> absent_ranks(const LogReading& reading) {
 }
 
 // Ranks that time out print a traceback too, which is no crash.
-const Sighting* traceback_of_an_absent_rank(const LogReading& reading) {
-    for (const auto& [rank, line] : reading.log().of(Sign::traceback).first_by_key) {
-        if (line.rank && reading.largest(Sign::timed_out) >= 0 && reading.has(Sign::timed_out) &&
-            reading.log().with(Sign::timed_out, rank) == nullptr && !line.text.empty()) {
+const LogMatch* traceback_of_an_absent_rank(const LogAnalysis& analysis) {
+    for (const auto& [rank, line] : analysis.log().of(LogEvent::traceback).first_by_key) {
+        if (line.rank && analysis.largest(LogEvent::timed_out) >= 0 && analysis.has(LogEvent::timed_out) &&
+            analysis.log().with(LogEvent::timed_out, rank) == nullptr && !line.text.empty()) {
             return &line;
         }
     }
     return nullptr;
 }
 
-void read_crash(LogReading& reading) {
-    const auto* crash = reading.first(Sign::crash);
-    const auto* verdict = reading.first(Sign::crashed_rank);
-    const auto* traceback = traceback_of_an_absent_rank(reading);
+void read_crash(LogAnalysis& analysis) {
+    const auto* crash = analysis.first(LogEvent::crash);
+    const auto* verdict = analysis.first(LogEvent::crashed_rank);
+    const auto* traceback = traceback_of_an_absent_rank(analysis);
     if (crash == nullptr && verdict == nullptr && traceback == nullptr) {
         return;
     }
     // The launcher kills the ranks that have timed out.
-    const auto* timeout = reading.first(Sign::timed_out);
+    const auto* timeout = analysis.first(LogEvent::timed_out);
     if (crash == nullptr && traceback == nullptr &&
-        reading.log().with(Sign::timed_out, verdict->numbers[0]) != nullptr) {
+        analysis.log().with(LogEvent::timed_out, verdict->numbers[0]) != nullptr) {
         return;
     }
     const auto rank =
@@ -60,7 +60,7 @@ void read_crash(LogReading& reading) {
     const std::string subject = rank
                                     ? fmt::format("rank {}", *rank)
                                     : (verdict != nullptr ? fmt::format("rank {:.0f}", verdict->numbers[0]) : "a rank");
-    reading.add(
+    analysis.add(
         {Id::rank_crashed,
          Severity::error,
          subject,
@@ -72,14 +72,14 @@ void read_crash(LogReading& reading) {
         {crash, traceback, verdict});
 }
 
-void read_timeout(LogReading& reading) {
-    const auto* line = reading.first(Sign::timed_out);
+void read_timeout(LogAnalysis& analysis) {
+    const auto* line = analysis.first(LogEvent::timed_out);
     if (line == nullptr) {
         return;
     }
-    const auto absent = absent_ranks(reading);
+    const auto absent = absent_ranks(analysis);
     if (!absent.empty()) {
-        reading.add(
+        analysis.add(
             {Id::collective_timeout,
              Severity::error,
              "rank " + some_of(absent),
@@ -89,55 +89,56 @@ void read_timeout(LogReading& reading) {
             {line});
         return;
     }
-    reading.add(
-        {Id::collective_timeout,
-         Severity::error,
-         "NCCL",
-         reading.has(Sign::gdr_in_use) ? "a collective never finished. Suspect in this order: a rank whose output is "
-                                         "not here, a blocked GPUDirect path, the fabric"
-                                       : "a collective never finished. Suspect in this order: a rank whose output is "
-                                         "not here, ranks that call different collectives, the fabric",
-         {},
-         {{Actor::user, "give the logs of all ranks; this rules the fabric in or out",
-           "mpirun --map-by ppr:1:node peermem-check cluster"}}},
-        {line});
+    analysis.add({Id::collective_timeout,
+                  Severity::error,
+                  "NCCL",
+                  analysis.has(LogEvent::gdr_in_use)
+                      ? "a collective never finished. Suspect in this order: a rank whose output is "
+                        "not here, a blocked GPUDirect path, the fabric"
+                      : "a collective never finished. Suspect in this order: a rank whose output is "
+                        "not here, ranks that call different collectives, the fabric",
+                  {},
+                  {{Actor::user, "give the logs of all ranks; this rules the fabric in or out",
+                    "mpirun --map-by ppr:1:node peermem-check cluster"}}},
+                 {line});
 }
 
-bool stops_after_gpudirect_set_up(const Sightings& log) {
+bool stops_after_gpudirect_set_up(const LogSummary& log) {
     // Room for a test's heading, and for a prompt.
     constexpr uint64_t last_words = 4096;
-    const Position last = log.of(Sign::nccl).last;
-    return log.has(Sign::gdr_in_use) && log.has(Sign::nccl) && !log.has(Sign::finished) && !log.has(Sign::bus_rate) &&
-           log.files[last.file].size - last.offset < last_words;
+    const Position last = log.of(LogEvent::nccl).last;
+    return log.has(LogEvent::gdr_in_use) && log.has(LogEvent::nccl) && !log.has(LogEvent::finished) &&
+           !log.has(LogEvent::bus_rate) && log.files[last.file].size - last.offset < last_words;
 }
 
 }  // namespace
 
-void read_job_signs(LogReading& reading) {
-    read_crash(reading);
-    read_timeout(reading);
-    const auto* refused =
-        reading.has_found(Id::socket_ifname_wrong) ? nullptr : reading.log().with(Sign::connect_failed, ECONNREFUSED);
-    if (reading.has(Sign::peer_gone) || refused != nullptr) {
-        reading.add({Id::peer_unreachable,
-                     Severity::error,
-                     "another rank",
-                     "another rank ended or never started; the reason is in its output, not in this rank's",
-                     {},
-                     {{Actor::user, "give the logs of all ranks", "peermem-check explain LOG..."}}},
-                    {reading.first(Sign::peer_gone), refused});
+void check_job_events(LogAnalysis& analysis) {
+    read_crash(analysis);
+    read_timeout(analysis);
+    const auto* refused = analysis.has_found(Id::socket_ifname_wrong)
+                              ? nullptr
+                              : analysis.log().with(LogEvent::connect_failed, ECONNREFUSED);
+    if (analysis.has(LogEvent::peer_gone) || refused != nullptr) {
+        analysis.add({Id::peer_unreachable,
+                      Severity::error,
+                      "another rank",
+                      "another rank ended or never started; the reason is in its output, not in this rank's",
+                      {},
+                      {{Actor::user, "give the logs of all ranks", "peermem-check explain LOG..."}}},
+                     {analysis.first(LogEvent::peer_gone), refused});
     }
-    if (!has_error(reading.findings()) && stops_after_gpudirect_set_up(reading.log())) {
-        reading.add({Id::p2p_path_blocked,
-                     Severity::info,
-                     "GPUDirect",
-                     "the log stops after GPUDirect channels were set up, and shows no error. If the job hung there, "
-                     "suspect ACS "
-                     "redirects between GPU and adapter, then a translating IOMMU",
-                     {},
-                     {{Actor::administrator, "this reads the bridges and tries the path", "sudo peermem-check"},
-                      {Actor::user, "if the job runs with this, it is that path", "export NCCL_NET_GDR_LEVEL=0"}}},
-                    {reading.first(Sign::gdr_in_use)});
+    if (!has_error(analysis.findings()) && stops_after_gpudirect_set_up(analysis.log())) {
+        analysis.add({Id::p2p_path_blocked,
+                      Severity::info,
+                      "GPUDirect",
+                      "the log stops after GPUDirect channels were set up, and shows no error. If the job hung there, "
+                      "suspect ACS "
+                      "redirects between GPU and adapter, then a translating IOMMU",
+                      {},
+                      {{Actor::administrator, "this reads the bridges and tries the path", "sudo peermem-check"},
+                       {Actor::user, "if the job runs with this, it is that path", "export NCCL_NET_GDR_LEVEL=0"}}},
+                     {analysis.first(LogEvent::gdr_in_use)});
     }
 }
 

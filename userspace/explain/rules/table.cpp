@@ -84,14 +84,14 @@ void link(Findings& findings, Finding* cause, Finding* effect) {
 }
 
 // Programs often crash while they clean up after an error, and a peer's death looks like a dead wire.
-void place_the_crash(const Sightings& log, Findings& findings) {
-    const auto* crash = log.has(Sign::crash) ? log.first(Sign::crash) : log.first(Sign::crashed_rank);
+void place_the_crash(const LogSummary& log, Findings& findings) {
+    const auto* crash = log.has(LogEvent::crash) ? log.first(LogEvent::crash) : log.first(LogEvent::crashed_rank);
     Finding* crashed = find(findings, rank_crashed);
     if (crashed == nullptr) {
         return;
     }
-    const auto* completion = log.first(Sign::completion);
-    if (crash == nullptr || completion == nullptr || !log.has(Sign::crash) ||
+    const auto* completion = log.first(LogEvent::completion);
+    if (crash == nullptr || completion == nullptr || !log.has(LogEvent::crash) ||
         completion->position.file != crash->position.file || comes_before(*crash, *completion)) {
         link(findings, crashed, find(findings, roce_unreachable));
     }
@@ -103,7 +103,7 @@ void place_the_crash(const Sightings& log, Findings& findings) {
     }
 }
 
-void link_all(const Sightings& log, Findings& findings) {
+void link_all(const LogSummary& log, Findings& findings) {
     order_by_cause(findings);
     place_the_crash(log, findings);
     for (const auto& [effect, causes] : chains()) {
@@ -117,26 +117,27 @@ void link_all(const Sightings& log, Findings& findings) {
     link(findings, find(findings, collective_timeout), find(findings, peer_unreachable));
 }
 
-void admit_ignorance(LogReading& reading) {
-    const Sightings& log = reading.log();
-    const bool warned = log.of(Sign::warning).count > log.of(Sign::benign_event).count && !log.has(Sign::bus_rate);
-    if ((warned || log.has(Sign::failure)) && !has_error(reading.findings())) {
-        reading.add({log_unexplained,
-                     Severity::warning,
-                     "log",
-                     "something failed, and no line that we know says why",
-                     {},
-                     {{Actor::user,
-                       "run the job with NCCL_DEBUG=INFO and give the logs of all ranks; this compares two nodes as a "
-                       "job sees them",
-                       "peermem-check transfer HOST"}}},
-                    {warned ? log.first(Sign::warning) : nullptr, log.first(Sign::failure)});
+void report_unexplained(LogAnalysis& analysis) {
+    const LogSummary& log = analysis.log();
+    const bool warned =
+        log.of(LogEvent::warning).count > log.of(LogEvent::benign_event).count && !log.has(LogEvent::bus_rate);
+    if ((warned || log.has(LogEvent::failure)) && !has_error(analysis.findings())) {
+        analysis.add({log_unexplained,
+                      Severity::warning,
+                      "log",
+                      "something failed, and no line that we know says why",
+                      {},
+                      {{Actor::user,
+                        "run the job with NCCL_DEBUG=INFO and give the logs of all ranks; this compares two nodes as a "
+                        "job sees them",
+                        "peermem-check transfer HOST"}}},
+                     {warned ? log.first(LogEvent::warning) : nullptr, log.first(LogEvent::failure)});
     }
 }
 
 }  // namespace
 
-void LogReading::add(Finding finding, Quotes quotes) {
+void LogAnalysis::add(Finding finding, Quotes quotes) {
     const auto same = std::find_if(findings_.begin(), findings_.end(), [&](const Finding& it) {
         return it.id == finding.id && it.devices.empty() && it.id != harmless_line;
     });
@@ -151,36 +152,36 @@ void LogReading::add(Finding finding, Quotes quotes) {
     kept.evidence.insert(kept.evidence.end(), notes.begin(), notes.end());
 }
 
-void LogReading::add_harmless(const char* subject, const char* why, const Sighting* line) {
+void LogAnalysis::add_harmless(const char* subject, const char* why, const LogMatch* line) {
     if (line != nullptr) {
         add({harmless_line, Severity::info, subject, std::string("this looks alarming and is harmless: ") + why},
             {line});
     }
 }
 
-bool is_recognised(const Sightings& log) {
+bool is_recognised(const LogSummary& log) {
     // These stand in all kinds of text.
-    constexpr std::array weak{Sign::lspci, Sign::traceback,         Sign::ranks,
-                              Sign::nodes, Sign::memlock_unlimited, Sign::expandable};
-    for (size_t i = 0; i < log.traces.size(); ++i) {
-        if (log.traces[i].count > 0 && std::count(weak.begin(), weak.end(), static_cast<Sign>(i)) == 0) {
+    constexpr std::array weak{LogEvent::lspci, LogEvent::traceback,         LogEvent::ranks,
+                              LogEvent::nodes, LogEvent::memlock_unlimited, LogEvent::expandable};
+    for (size_t i = 0; i < log.summaries.size(); ++i) {
+        if (log.summaries[i].count > 0 && std::count(weak.begin(), weak.end(), static_cast<LogEvent>(i)) == 0) {
             return true;
         }
     }
     return false;
 }
 
-Findings judge_logs(const Sightings& log, Findings from_lspci, bool has_lspci) {
-    LogReading reading(log, std::move(from_lspci));
-    read_plain_signs(reading);
-    read_module_signs(reading);
-    read_memory_signs(reading);
-    read_fabric_signs(reading, has_lspci);
-    read_rate_signs(reading);
-    read_job_signs(reading);
-    admit_ignorance(reading);
-    link_all(log, reading.findings());
-    return std::move(reading.findings());
+Findings analyse_logs(const LogSummary& log, Findings from_lspci, bool has_lspci) {
+    LogAnalysis analysis(log, std::move(from_lspci));
+    check_direct_events(analysis);
+    check_module_events(analysis);
+    check_memory_events(analysis);
+    check_fabric_events(analysis, has_lspci);
+    check_rate_events(analysis);
+    check_job_events(analysis);
+    report_unexplained(analysis);
+    link_all(log, analysis.findings());
+    return std::move(analysis.findings());
 }
 
 }  // namespace peermem

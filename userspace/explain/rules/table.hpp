@@ -8,8 +8,8 @@
 namespace peermem {
 
 // `has_lspci` says that lspci's output was judged by its devices, so that its single lines need not be.
-Findings judge_logs(const Sightings& log, Findings from_lspci, bool has_lspci);
+Findings analyse_logs(const LogSummary& log, Findings from_lspci, bool has_lspci);
 // False if nothing in them came from a program that we know.
-bool is_recognised(const Sightings& log);
+bool is_recognised(const LogSummary& log);
 
 }  // namespace peermem

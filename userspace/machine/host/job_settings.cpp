@@ -17,11 +17,11 @@ constexpr std::array<std::string_view, 12> of_interest{
     "NCCL_SOCKET_FAMILY", "NCCL_SOCKET_IFNAME", "PYTORCH_ALLOC_CONF", "PYTORCH_CUDA_ALLOC_CONF"};
 
 // NCCL cuts a value there.
-constexpr size_t longest_value = 1023;
+constexpr size_t max_value_length = 1023;
 
 void set_once(JobSettings& settings, std::string_view name, std::string_view value, const std::string& origin) {
     if (std::count(of_interest.begin(), of_interest.end(), name) > 0) {
-        settings.variables.emplace(name, Variable{std::string(value.substr(0, longest_value)), origin});
+        settings.variables.emplace(name, Variable{std::string(value.substr(0, max_value_length)), origin});
     }
 }
 
@@ -50,12 +50,12 @@ fs::path under(const fs::path& root, std::string_view path) {
 
 std::vector<std::string> find_nccl(const fs::path& root, const std::string& search_path) {
     constexpr std::string_view stem = "libnccl.so.";
-    auto folders = split(search_path, ':');
-    folders.insert(folders.end(), {"/usr/local/lib", "/usr/local/cuda/lib64", "/usr/lib64", "/usr/lib/x86_64-linux-gnu",
-                                   "/usr/lib/aarch64-linux-gnu"});
+    auto directories = split(search_path, ':');
+    directories.insert(directories.end(), {"/usr/local/lib", "/usr/local/cuda/lib64", "/usr/lib64",
+                                           "/usr/lib/x86_64-linux-gnu", "/usr/lib/aarch64-linux-gnu"});
     std::set<std::string> versions;
-    for (const auto folder : folders) {
-        for (const auto& name : list_folder(under(root, folder))) {
+    for (const auto directory : directories) {
+        for (const auto& name : list_directory(under(root, directory))) {
             if (name.starts_with(stem) && parse_version(name.substr(stem.size())).size() == 3) {
                 versions.insert(name.substr(stem.size()));
             }

@@ -9,8 +9,8 @@
 namespace peermem {
 namespace {
 
-constexpr size_t longest_log = size_t{32} << 20;
-constexpr size_t longest_record = 300;
+constexpr size_t max_log_bytes = size_t{32} << 20;
+constexpr size_t max_record_length = 300;
 
 // As in "6,3964,206764307,-;text". The lines that follow a record start with a blank.
 std::optional<KernelRecord> parse_record(std::string_view line) {
@@ -20,7 +20,7 @@ std::optional<KernelRecord> parse_record(std::string_view line) {
     if (end == std::string_view::npos || !microseconds) {
         return std::nullopt;
     }
-    return KernelRecord{*microseconds / 1000000, std::string(line.substr(end + 1, longest_record))};
+    return KernelRecord{*microseconds / 1000000, std::string(line.substr(end + 1, max_record_length))};
 }
 
 std::optional<KernelEventKind> kind_of(std::string_view text, bool in_blocked_task) {
@@ -56,7 +56,7 @@ void KernelLog::skip_to_end() {
 std::vector<KernelRecord> KernelLog::read_records() {
     std::string text;
     std::array<char, 8192> block{};
-    while (text.size() < longest_log) {
+    while (text.size() < max_log_bytes) {
         const ssize_t count = read(device_.get(), block.data(), block.size());
         if (count > 0) {
             text.append(block.data(), static_cast<size_t>(count));

@@ -16,7 +16,7 @@ std::string dmi(const fs::path& root, const char* name) {
 bool is_virtual(const fs::path& root) {
     // One processor's entry is enough, and the kernel is slow to list hundreds.
     const std::string processor = read_start(root / "proc/cpuinfo", size_t{8} << 10);
-    if (contains_any(processor, {" hypervisor ", " hypervisor\n"}) || present(root / "sys/hypervisor/type")) {
+    if (contains_any(processor, {" hypervisor ", " hypervisor\n"}) || path_exists(root / "sys/hypervisor/type")) {
         return true;
     }
     // Arm has no such flag.
@@ -31,7 +31,7 @@ bool is_virtual(const fs::path& root) {
 bool is_container(const fs::path& root, const Environment& environment) {
     constexpr std::array files{".dockerenv", "run/.containerenv", "run/systemd/container", ".singularity.d"};
     constexpr std::array variables{"container", "KUBERNETES_SERVICE_HOST", "ENROOT_PID"};
-    return std::any_of(files.begin(), files.end(), [&](const char* name) { return present(root / name); }) ||
+    return std::any_of(files.begin(), files.end(), [&](const char* name) { return path_exists(root / name); }) ||
            std::any_of(variables.begin(), variables.end(),
                        [&](const char* name) { return environment.contains(name); });
 }
@@ -63,7 +63,7 @@ Platform read_platform(const fs::path& root, const Environment& environment) {
             is_virtual(root),
             is_container(root, environment),
             contains(read_field(os_release, "ID=") + read_field(os_release, "ID_LIKE="), "ubuntu"),
-            contains(join(list_folder(root / "sys/class/iommu"), " "), "smmu"),
+            contains(join(list_directory(root / "sys/class/iommu"), " "), "smmu"),
             dmi(root, "product_name"),
             read_value(root / "proc/sys/kernel/hostname")};
 }

@@ -20,7 +20,7 @@ Privileges read_privileges(const fs::path& root) {
     const std::string soft_and_hard = read_field(root / "proc/self/limits", "Max locked memory");
     return {has_capability(root, CAP_SYS_MODULE),
             parse_number<uint64_t>(soft_and_hard.substr(0, soft_and_hard.find(' '))),
-            has_capability(root, CAP_IPC_LOCK), present(memlock_drop_in(root))};
+            has_capability(root, CAP_IPC_LOCK), path_exists(memlock_drop_in(root))};
 }
 
 fs::path memlock_drop_in(const fs::path& root) {

@@ -8,7 +8,7 @@ namespace peermem {
 namespace {
 
 constexpr unsigned format_version = 1;
-constexpr size_t largest_record = size_t{4} << 20;
+constexpr size_t max_record_bytes = size_t{4} << 20;
 
 }  // namespace
 
@@ -22,11 +22,11 @@ fs::path proof_record_file(const fs::path& root) {
 }
 
 ProofRecord read_proof_record(const fs::path& root) {
-    if (!present(proof_record_file(root))) {
+    if (!path_exists(proof_record_file(root))) {
         return {};
     }
     try {
-        const auto record = json::parse(read_file(proof_record_file(root), largest_record));
+        const auto record = json::parse(read_file(proof_record_file(root), max_record_bytes));
         if (json::get<unsigned>(record, "version") != format_version) {
             throw Malformed("a later peermem-check wrote it");
         }

@@ -14,7 +14,7 @@ Settings read_settings(const fs::path& root) {
     Settings settings;
     for (const auto whole : split(std::string_view(text).substr(text.starts_with(byte_order_mark) ? 3 : 0), '\n')) {
         std::string line(whole.substr(0, whole.find('#')));
-        std::erase_if(line, [](char letter) { return contains(" \t\r\"'", {&letter, 1}); });
+        std::erase_if(line, [](char character) { return contains(" \t\r\"'", {&character, 1}); });
         if (line == "prefer=ours" || line == "prefer=vendor") {
             settings.prefer_ours = line == "prefer=ours";
         } else if (!line.empty() && settings.problem.empty()) {
@@ -22,7 +22,7 @@ Settings read_settings(const fs::path& root) {
             settings.problem = "/etc/peermem.conf has the line '" + std::string(trim(whole).substr(0, quoted)) + "'";
         }
     }
-    settings.on_hold = present(hold_file(root));
+    settings.on_hold = path_exists(hold_file(root));
     return settings;
 }
 

@@ -10,7 +10,7 @@
 
 namespace peermem {
 
-inline constexpr size_t largest_module = size_t{1} << 30;
+inline constexpr size_t max_module_bytes = size_t{1} << 30;
 
 // Zero is a valid CRC. A kernel without CONFIG_MODVERSIONS has none at all.
 enum class Crc : uint32_t {};

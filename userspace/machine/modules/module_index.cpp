@@ -16,7 +16,7 @@ namespace {
 // RHEL's weak-updates are absolute links into another kernel's tree.
 std::optional<fs::path> file_at(const fs::path& root, const fs::path& path) {
     const fs::path file = followed_within(root, path);
-    return present(file) ? std::optional(file) : std::nullopt;
+    return path_exists(file) ? std::optional(file) : std::nullopt;
 }
 
 std::optional<fs::path> look_up(const fs::path& root, kmod_ctx* context, const std::string& alias) {
@@ -29,14 +29,14 @@ std::optional<fs::path> look_up(const fs::path& root, kmod_ctx* context, const s
 }
 
 // Distributions rename the vendor's file, as in nvidia-current-peermem.ko.
-void find_clients(const fs::path& root, const fs::path& folder, ModuleIndex& index) {
-    const std::string dependencies = try_read(folder / "modules.dep").value_or("");
+void find_clients(const fs::path& root, const fs::path& directory, ModuleIndex& index) {
+    const std::string dependencies = try_read(directory / "modules.dep").value_or("");
     for (const auto line : split(dependencies, '\n')) {
         const auto file = line.substr(0, line.find(':'));
         const auto name = file.substr(file.rfind('/') + 1);
         const auto stem = name.substr(0, name.find(".ko"));
         const bool vendors = (stem.starts_with("nvidia") && stem.ends_with("peermem")) || stem == legacy_client_module;
-        const auto found = vendors || stem == our_module_file ? file_at(root, folder / file) : std::nullopt;
+        const auto found = vendors || stem == our_module_file ? file_at(root, directory / file) : std::nullopt;
         if (found && vendors) {
             index.other_clients.push_back(*found);
         } else if (found) {
@@ -46,8 +46,8 @@ void find_clients(const fs::path& root, const fs::path& folder, ModuleIndex& ind
 }
 
 bool is_plain_name(const std::string& name) {
-    const auto plain = [](unsigned char letter) {
-        return std::isalnum(letter) != 0 || contains("._+~-", std::string(1, static_cast<char>(letter)));
+    const auto plain = [](unsigned char character) {
+        return std::isalnum(character) != 0 || contains("._+~-", std::string(1, static_cast<char>(character)));
     };
     return !name.empty() && std::isalnum(static_cast<unsigned char>(name[0])) != 0 &&
            std::all_of(name.begin(), name.end(), plain);
@@ -55,26 +55,26 @@ bool is_plain_name(const std::string& name) {
 
 }  // namespace
 
-fs::path modules_folder(const fs::path& root, const std::string& kernel) {
+fs::path modules_directory(const fs::path& root, const std::string& kernel) {
     return followed_within(root, root / "lib/modules" / kernel);
 }
 
 fs::path kernel_symvers(const fs::path& root, const std::string& kernel) {
-    return followed_within(root, modules_folder(root, kernel) / "build/Module.symvers");
+    return followed_within(root, modules_directory(root, kernel) / "build/Module.symvers");
 }
 
-fs::path our_source_folder(const fs::path& root) {
+fs::path our_source_directory(const fs::path& root) {
     return root / "usr/src" / (std::string(our_version_prefix) + std::string(version));
 }
 
 bool is_installed_kernel(const fs::path& root, const std::string& kernel) {
     // Headers alone, and what a removed kernel leaves behind, have no modules.order.
-    const fs::path folder = modules_folder(root, kernel);
-    return is_plain_name(kernel) && present(folder / "modules.dep") && present(folder / "modules.order");
+    const fs::path directory = modules_directory(root, kernel);
+    return is_plain_name(kernel) && path_exists(directory / "modules.dep") && path_exists(directory / "modules.order");
 }
 
 std::vector<std::string> installed_kernels(const fs::path& root) {
-    auto kernels = list_folder(followed_within(root, root / "lib/modules"));
+    auto kernels = list_directory(followed_within(root, root / "lib/modules"));
     std::erase_if(kernels, [&](const auto& kernel) { return !is_installed_kernel(root, kernel); });
     std::sort(kernels.begin(), kernels.end(),
               [](const auto& left, const auto& right) { return strverscmp(left.c_str(), right.c_str()) < 0; });
@@ -82,9 +82,9 @@ std::vector<std::string> installed_kernels(const fs::path& root) {
 }
 
 ModuleIndex read_module_index(const fs::path& root, const std::string& kernel) {
-    const fs::path folder = fs::absolute(modules_folder(root, kernel));
+    const fs::path directory = fs::absolute(modules_directory(root, kernel));
     const char* no_configuration = nullptr;
-    const Handle<kmod_ctx, kmod_unref> context(kmod_new(folder.c_str(), &no_configuration));
+    const Handle<kmod_ctx, kmod_unref> context(kmod_new(directory.c_str(), &no_configuration));
     if (!context) {
         throw std::bad_alloc();
     }
@@ -94,13 +94,13 @@ ModuleIndex read_module_index(const fs::path& root, const std::string& kernel) {
     index.rdma_provider = look_up(root, context.get(), fmt::format("symbol:{}", symbol::register_client));
     index.gpu_provider = look_up(root, context.get(), fmt::format("symbol:{}", symbol::get_pages));
     index.mlx5 = look_up(root, context.get(), "mlx5_ib");
-    find_clients(root, folder, index);
+    find_clients(root, directory, index);
     return index;
 }
 
 std::vector<fs::path> gpu_headers(const fs::path& root) {
     std::vector<fs::path> headers;
-    for (const auto& name : list_folder(root / "usr/src")) {
+    for (const auto& name : list_directory(root / "usr/src")) {
         for (const char* inside : {"nvidia/nv-p2p.h", "kernel-open/nvidia/nv-p2p.h"}) {
             if (const fs::path path = root / "usr/src" / name / inside;
                 name.starts_with("nvidia") && file_at(root, path)) {

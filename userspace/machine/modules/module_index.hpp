@@ -18,9 +18,9 @@ struct ModuleIndex {
     std::vector<fs::path> other_clients;
 };
 
-fs::path modules_folder(const fs::path& root, const std::string& kernel);
+fs::path modules_directory(const fs::path& root, const std::string& kernel);
 fs::path kernel_symvers(const fs::path& root, const std::string& kernel);
-fs::path our_source_folder(const fs::path& root);
+fs::path our_source_directory(const fs::path& root);
 
 // The name must also be safe to hand to DKMS, which puts it into shell commands.
 bool is_installed_kernel(const fs::path& root, const std::string& kernel);

@@ -70,8 +70,8 @@ ModuleTree read_module_tree(const fs::path& root, const std::string& kernel) {
     if (utsname system{}; is_live(root) && uname(&system) == 0) {
         tree.architecture = system.machine;
     }
-    tree.has_headers = present(kernel_symvers(root, kernel));
-    tree.has_our_source = present(our_source_folder(root) / "dkms.conf");
+    tree.has_headers = path_exists(kernel_symvers(root, kernel));
+    tree.has_our_source = path_exists(our_source_directory(root) / "dkms.conf");
     tree.rdma_provider =
         index.rdma_provider ? read_if_found(index.rdma_provider) : built_in_provider(kernel_symvers(root, kernel));
     tree.gpu_provider = read_if_found(index.gpu_provider);

@@ -9,15 +9,15 @@
 namespace peermem {
 namespace {
 
-LoadedModule read_loaded(const fs::path& folder) {
+LoadedModule read_loaded(const fs::path& directory) {
     LoadedModule module;
-    module.name = folder.filename();
-    module.version = read_value(folder / "version");
-    module.build_id = build_id_in(try_read(folder / "notes/.note.gnu.build-id").value_or(""));
-    module.holders = list_folder(folder / "holders");
-    module.references = parse_number<unsigned>(read_value(folder / "refcnt")).value_or(0);
+    module.name = directory.filename();
+    module.version = read_value(directory / "version");
+    module.build_id = build_id_in(try_read(directory / "notes/.note.gnu.build-id").value_or(""));
+    module.holders = list_directory(directory / "holders");
+    module.references = parse_number<unsigned>(read_value(directory / "refcnt")).value_or(0);
     for (const char* counter : {"live_regions", "live_bytes", "registrations", "failures", "revocations"}) {
-        if (const auto value = parse_number<uint64_t>(read_value(folder / "parameters" / counter))) {
+        if (const auto value = parse_number<uint64_t>(read_value(directory / "parameters" / counter))) {
             module.counters[counter] = *value;
         }
     }
@@ -58,13 +58,13 @@ std::string running_release(const fs::path& root) {
 RunningKernel read_running_kernel(const fs::path& root, std::vector<std::string> also) {
     RunningKernel kernel;
     kernel.release = running_release(root);
-    kernel.modules_seen = present(root / "sys/module");
-    kernel.memory_peers = list_folder(root / "sys/kernel/mm/memory_peers");
+    kernel.modules_seen = path_exists(root / "sys/module");
+    kernel.memory_peers = list_directory(root / "sys/kernel/mm/memory_peers");
     kernel.enforces_signatures = enforces_signatures(root);
     also.insert(also.end(), {client_module, legacy_client_module, gpu_driver_module, "mlx5_ib"});
     for (const auto& name : also) {
-        if (const fs::path folder = root / "sys/module" / name; !name.empty() && present(folder)) {
-            kernel.modules[name] = read_loaded(folder);
+        if (const fs::path directory = root / "sys/module" / name; !name.empty() && path_exists(directory)) {
+            kernel.modules[name] = read_loaded(directory);
         }
     }
     return kernel;

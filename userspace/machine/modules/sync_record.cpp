@@ -9,13 +9,13 @@ constexpr int format_version = 1;
 
 }  // namespace
 
-fs::path sync_records_folder(const fs::path& root) {
+fs::path sync_records_directory(const fs::path& root) {
     return root / "var/lib/peermem/kernels";
 }
 
 std::optional<SyncRecord> read_sync_record(const fs::path& root, const std::string& kernel) {
     try {
-        const auto json = nlohmann::json::parse(try_read(sync_records_folder(root) / kernel).value_or(""));
+        const auto json = nlohmann::json::parse(try_read(sync_records_directory(root) / kernel).value_or(""));
         const auto state = from_name<BuildState>(json.at("state").get<std::string>());
         if (json.at("version") != format_version || !state) {
             return std::nullopt;

@@ -29,7 +29,7 @@ struct SyncRecord {
     bool operator==(const SyncRecord&) const = default;
 };
 
-fs::path sync_records_folder(const fs::path& root);
+fs::path sync_records_directory(const fs::path& root);
 // A missing, damaged or newer record reads as none, which only costs a rebuild.
 std::optional<SyncRecord> read_sync_record(const fs::path& root, const std::string& kernel);
 std::string sync_record_text(const SyncRecord& record);

@@ -84,7 +84,7 @@ bool read_copied(const fs::path& root, Interfaces& interfaces) {
     const auto routes = try_read(root / "proc/net/route");
     read_routes(routes.value_or(""), interfaces);
     read_ipv6(read_value(root / "proc/net/if_inet6"), interfaces);
-    for (const auto& name : list_folder(root / "sys/class/net")) {
+    for (const auto& name : list_directory(root / "sys/class/net")) {
         const std::string state = read_value(root / "sys/class/net" / name / "operstate");
         interfaces[name].running = state == "up" || state == "unknown";
     }
@@ -95,8 +95,9 @@ bool read_copied(const fs::path& root, Interfaces& interfaces) {
 }
 
 bool guards_arp(const fs::path& root, const std::string& name) {
-    const fs::path folder = root / "proc/sys/net/ipv4/conf" / name;
-    return parse_number<unsigned>(read_value(folder / "arp_ignore")) > 0U || read_value(folder / "arp_filter") == "1";
+    const fs::path directory = root / "proc/sys/net/ipv4/conf" / name;
+    return parse_number<unsigned>(read_value(directory / "arp_ignore")) > 0U ||
+           read_value(directory / "arp_filter") == "1";
 }
 
 }  // namespace

@@ -18,7 +18,7 @@ constexpr std::array<std::string_view, 8> link_damage{"excessive_buffer_overrun_
                                                       "symbol_error"};
 
 // Every driver has names of its own. Only the start of a word counts: "deferred" is no error.
-bool counts_trouble(const std::string& name) {
+bool counts_errors(const std::string& name) {
     return counts_link_damage(name) ||
            contains_any("_" + name, {"_err", "_discard", "_drop", "_out_of_", "_duplicate_request", "_retrans", "_cnp",
                                      "_ecn_marked"});
@@ -34,13 +34,13 @@ std::map<std::string, uint64_t> read_error_counters(const fs::path& root, const 
     const fs::path devices = root / "sys/class/infiniband";
     std::map<std::string, uint64_t> values;
     // The name may have come from another machine, so it is never a path.
-    if (const auto names = list_folder(devices); std::count(names.begin(), names.end(), device) == 0) {
+    if (const auto names = list_directory(devices); std::count(names.begin(), names.end(), device) == 0) {
         return values;
     }
     for (const char* kind : {"counters", "hw_counters"}) {
-        const fs::path folder = devices / device / "ports" / std::to_string(port) / kind;
-        for (const auto& name : list_folder(folder)) {
-            if (const auto value = parse_number<uint64_t>(counts_trouble(name) ? read_value(folder / name) : "")) {
+        const fs::path directory = devices / device / "ports" / std::to_string(port) / kind;
+        for (const auto& name : list_directory(directory)) {
+            if (const auto value = parse_number<uint64_t>(counts_errors(name) ? read_value(directory / name) : "")) {
                 values[name] = *value;
             }
         }

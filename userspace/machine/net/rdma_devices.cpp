@@ -16,12 +16,12 @@ namespace {
 // Which devices have a node that this process may use.
 std::map<std::string, bool> read_access(const fs::path& root) {
     std::map<std::string, bool> access;
-    const fs::path folder = root / "sys/class/infiniband_verbs";
-    for (const auto& name : list_folder(folder)) {
+    const fs::path directory = root / "sys/class/infiniband_verbs";
+    for (const auto& name : list_directory(directory)) {
         const fs::path node = root / "dev/infiniband" / name;
         // A container's device filter shows only on opening. A copied tree's nodes are not ours to open.
-        access[read_value(folder / name / "ibdev")] =
-            is_live(root) ? bool(Fd(open(node.c_str(), O_RDWR | O_CLOEXEC | O_NONBLOCK))) : present(node);
+        access[read_value(directory / name / "ibdev")] =
+            is_live(root) ? bool(Fd(open(node.c_str(), O_RDWR | O_CLOEXEC | O_NONBLOCK))) : path_exists(node);
     }
     return access;
 }
@@ -33,7 +33,7 @@ std::string read_state(const fs::path& path) {
 }
 
 std::optional<std::vector<Gid>> read_gids(const fs::path& port, bool is_ethernet) {
-    const auto slots = list_folder(port / "gids");
+    const auto slots = list_directory(port / "gids");
     std::vector<Gid> table;
     for (const auto& slot : slots) {
         const auto index = parse_number<uint8_t>(slot);
@@ -54,22 +54,22 @@ std::optional<std::vector<Gid>> read_gids(const fs::path& port, bool is_ethernet
 
 bool lacks_full_membership(const fs::path& port) {
     constexpr uint16_t full_member = 0x8000;
-    const auto slots = list_folder(port / "pkeys");
+    const auto slots = list_directory(port / "pkeys");
     return !slots.empty() && std::none_of(slots.begin(), slots.end(), [&](const auto& slot) {
         return parse_number<uint16_t>(read_value(port / "pkeys" / slot), 16) > full_member;
     });
 }
 
-RdmaPort read_port(const fs::path& folder, uint8_t number) {
+RdmaPort read_port(const fs::path& directory, uint8_t number) {
     RdmaPort port;
     port.number = number;
-    port.state = read_state(folder / "state");
-    port.physical_state = read_state(folder / "phys_state");
-    port.is_ethernet = read_value(folder / "link_layer") == "Ethernet";
-    const std::string rate = read_value(folder / "rate");
+    port.state = read_state(directory / "state");
+    port.physical_state = read_state(directory / "phys_state");
+    port.is_ethernet = read_value(directory / "link_layer") == "Ethernet";
+    const std::string rate = read_value(directory / "rate");
     port.gbps = parse_decimal(rate.substr(0, rate.find(' '))).value_or(0);
-    port.gids = read_gids(folder, port.is_ethernet);
-    port.lacks_full_membership = lacks_full_membership(folder);
+    port.gids = read_gids(directory, port.is_ethernet);
+    port.lacks_full_membership = lacks_full_membership(directory);
     return port;
 }
 
@@ -88,24 +88,24 @@ std::string RdmaPort::interface() const {
 }
 
 std::vector<RdmaDevice> read_rdma_devices(const fs::path& root) {
-    const fs::path folder = root / "sys/class/infiniband";
-    const auto names = list_folder(folder);
-    if (names.size() > PciTree::most_adapters) {
-        throw Malformed("it has more RDMA devices than the limit of " + std::to_string(PciTree::most_adapters));
+    const fs::path directory = root / "sys/class/infiniband";
+    const auto names = list_directory(directory);
+    if (names.size() > PciTree::max_adapters) {
+        throw Malformed("it has more RDMA devices than the limit of " + std::to_string(PciTree::max_adapters));
     }
     auto access = read_access(root);
-    const bool nodes_were_left_out = !is_live(root) && !present(root / "dev/infiniband");
+    const bool nodes_were_left_out = !is_live(root) && !path_exists(root / "dev/infiniband");
     std::vector<RdmaDevice> devices;
     for (const auto& name : names) {
         RdmaDevice& device = devices.emplace_back();
         device.name = name;
-        device.pci = pci_function_above(folder / name / "device");
+        device.pci = pci_function_above(directory / name / "device");
         device.accessible = nodes_were_left_out || access[name];
-        const std::string type = read_state(folder / name / "node_type");
+        const std::string type = read_state(directory / name / "node_type");
         device.speaks_infiniband = type.empty() || type == "CA";
-        for (const auto& port : list_folder(folder / name / "ports")) {
+        for (const auto& port : list_directory(directory / name / "ports")) {
             if (const auto number = parse_number<uint8_t>(port)) {
-                device.ports.push_back(read_port(folder / name / "ports" / port, *number));
+                device.ports.push_back(read_port(directory / name / "ports" / port, *number));
             }
         }
     }

@@ -104,14 +104,14 @@ void decode_express(const ConfigReader& read, unsigned offset, PciFunction& func
 
 void decode_resizable_bars(const ConfigReader& read, unsigned offset, PciFunction& function) {
     constexpr uint64_t mebibyte = 1 << 20;
-    constexpr unsigned largest_order = 43;
+    constexpr unsigned max_order = 43;
     const unsigned count = bits(read(offset + 8).value_or(0), 5, 3);
     for (unsigned entry = offset + 4; entry < offset + 4 + 8 * count; entry += 8) {
         const uint32_t sizes = read(entry).value_or(0) >> 4;
         const uint32_t control = read(entry + 4).value_or(0);
         // BAR1 is the second window, which has the index 2 behind a 64-bit BAR0.
         if (const unsigned index = bits(control, 0, 3); index == 1 || index == 2) {
-            function.bar1_bytes = mebibyte << std::min(bits(control, 8, 6), largest_order);
+            function.bar1_bytes = mebibyte << std::min(bits(control, 8, 6), max_order);
             function.bar1_largest = mebibyte * std::bit_floor(sizes);
         }
     }

@@ -10,7 +10,7 @@
 namespace peermem {
 namespace {
 
-constexpr size_t deepest_route = 32;
+constexpr size_t max_depth = 32;
 
 void refuse_over(size_t limit, size_t count, const char* what) {
     if (count > limit) {
@@ -83,9 +83,9 @@ bool PciFunction::is_given_to_vfio() const {
 }
 
 PciTree::PciTree(std::vector<PciFunction> functions) : functions_(std::move(functions)) {
-    refuse_over(most_functions, functions_.size(), "PCI functions");
-    refuse_over(most_gpus, those(&PciFunction::is_gpu).size(), "GPUs");
-    refuse_over(most_adapters, those(&PciFunction::is_adapter).size() + those(&PciFunction::is_data_direct).size(),
+    refuse_over(max_functions, functions_.size(), "PCI functions");
+    refuse_over(max_gpus, matching(&PciFunction::is_gpu).size(), "GPUs");
+    refuse_over(max_adapters, matching(&PciFunction::is_adapter).size() + matching(&PciFunction::is_data_direct).size(),
                 "adapters");
     std::sort(functions_.begin(), functions_.end(),
               [](const auto& left, const auto& right) { return left.address < right.address; });
@@ -96,13 +96,13 @@ PciTree::PciTree(std::vector<PciFunction> functions) : functions_(std::move(func
         if (function.parent && find(*function.parent) == nullptr) {
             throw Malformed("it lacks " + function.parent->text() + ", the bridge above " + function.address.text());
         }
-        if (route_to(function.address).size() > deepest_route) {
+        if (route_to(function.address).size() > max_depth) {
             throw Malformed("the bridges above " + function.address.text() + " form a loop");
         }
     }
 }
 
-std::vector<const PciFunction*> PciTree::those(bool (PciFunction::*holds)() const) const {
+std::vector<const PciFunction*> PciTree::matching(bool (PciFunction::*holds)() const) const {
     std::vector<const PciFunction*> chosen;
     for (const auto& function : functions_) {
         if ((function.*holds)()) {
@@ -120,7 +120,7 @@ const PciFunction* PciTree::find(const PciAddress& address) const {
 
 PciRoute PciTree::route_to(const PciAddress& address) const {
     PciRoute route;
-    for (const auto* function = find(address); function != nullptr && route.size() <= deepest_route;
+    for (const auto* function = find(address); function != nullptr && route.size() <= max_depth;
          function = function->parent ? find(*function->parent) : nullptr) {
         route.push_back(function);
     }

@@ -122,10 +122,10 @@ using PciRoute = std::vector<const PciFunction*>;
 
 class PciTree {
 public:
-    static constexpr size_t most_functions = 65536;
+    static constexpr size_t max_functions = 65536;
     // Pairing compares every GPU with every adapter.
-    static constexpr size_t most_gpus = 256;
-    static constexpr size_t most_adapters = 4096;
+    static constexpr size_t max_gpus = 256;
+    static constexpr size_t max_adapters = 4096;
 
     PciTree() = default;
     // Throws Malformed for a loop, an address given twice, a missing parent or a limit passed.
@@ -133,7 +133,7 @@ public:
 
     // Ordered by address.
     [[nodiscard]] const std::vector<PciFunction>& functions() const { return functions_; }
-    [[nodiscard]] std::vector<const PciFunction*> those(bool (PciFunction::*holds)() const) const;
+    [[nodiscard]] std::vector<const PciFunction*> matching(bool (PciFunction::*holds)() const) const;
     [[nodiscard]] const PciFunction* find(const PciAddress& address) const;
     // Empty for an unknown address.
     [[nodiscard]] PciRoute route_to(const PciAddress& address) const;

@@ -11,32 +11,32 @@
 namespace peermem {
 namespace {
 
-constexpr const char* devices_folder = "sys/bus/pci/devices";
+constexpr const char* devices_directory = "sys/bus/pci/devices";
 
 uint32_t read_hex(const fs::path& path) {
     return parse_number<uint32_t>(read_value(path), 16).value_or(0);
 }
 
-PciFunction read_identity(const fs::path& folder, const PciAddress& address) {
+PciFunction read_identity(const fs::path& directory, const PciAddress& address) {
     PciFunction function;
     function.address = address;
-    function.vendor = static_cast<uint16_t>(read_hex(folder / "vendor"));
-    function.device = static_cast<uint16_t>(read_hex(folder / "device"));
-    function.class_code = static_cast<uint16_t>(read_hex(folder / "class") >> 8);
+    function.vendor = static_cast<uint16_t>(read_hex(directory / "vendor"));
+    function.device = static_cast<uint16_t>(read_hex(directory / "device"));
+    function.class_code = static_cast<uint16_t>(read_hex(directory / "class") >> 8);
     std::error_code none;
-    function.driver = fs::read_symlink(folder / "driver", none).filename();
+    function.driver = fs::read_symlink(directory / "driver", none).filename();
     return function;
 }
 
-Link read_link(const fs::path& folder, const std::string& which) {
-    return {Link::generation_of(read_value(folder / (which + "_link_speed"))),
-            parse_number<uint8_t>(read_value(folder / (which + "_link_width"))).value_or(0)};
+Link read_link(const fs::path& directory, const std::string& which) {
+    return {Link::generation_of(read_value(directory / (which + "_link_speed"))),
+            parse_number<uint8_t>(read_value(directory / (which + "_link_width"))).value_or(0)};
 }
 
 // Each line of `resource` is one BAR: its first address, its last, and flags.
-uint64_t read_bar1(const fs::path& folder) {
+uint64_t read_bar1(const fs::path& directory) {
     constexpr uint64_t is_memory = 0x200;
-    const std::string text = read_value(folder / "resource");
+    const std::string text = read_value(directory / "resource");
     const auto lines = split(text, '\n');
     for (size_t index = 1; index <= 2 && index < lines.size(); ++index) {
         const auto fields = split(lines[index], ' ');
@@ -48,16 +48,16 @@ uint64_t read_bar1(const fs::path& folder) {
     return 0;
 }
 
-void read_details(const fs::path& folder, PciFunction& function) {
+void read_details(const fs::path& directory, PciFunction& function) {
     std::error_code ignored;
-    function.parent = PciAddress::parse(fs::canonical(folder, ignored).parent_path().filename().string());
-    function.numa_node = parse_number<uint16_t>(read_value(folder / "numa_node"));
-    function.iommu_domain = read_value(folder / "iommu_group/type");
+    function.parent = PciAddress::parse(fs::canonical(directory, ignored).parent_path().filename().string());
+    function.numa_node = parse_number<uint16_t>(read_value(directory / "numa_node"));
+    function.iommu_domain = read_value(directory / "iommu_group/type");
 
     // The kernel's ids stand: it mends wrong ones, and knows those of a virtual function.
     const PciFunction listed = function;
-    if (fs::is_regular_file(folder / "config", ignored)) {
-        const Fd config(open((folder / "config").c_str(), O_RDONLY | O_CLOEXEC));
+    if (fs::is_regular_file(directory / "config", ignored)) {
+        const Fd config(open((directory / "config").c_str(), O_RDONLY | O_CLOEXEC));
         decode_config(config_reader(config), function);
     }
     if (listed.vendor != 0) {
@@ -67,18 +67,18 @@ void read_details(const fs::path& folder, PciFunction& function) {
     }
     // Without root, configuration space ends before the link's registers.
     if (function.kind == PortKind::unknown && function.responds) {
-        function.link_capable = read_link(folder, "max");
-        function.link_now = read_link(folder, "current");
+        function.link_capable = read_link(directory, "max");
+        function.link_now = read_link(directory, "current");
     }
-    if (const uint64_t bytes = function.is_gpu() ? read_bar1(folder) : 0; bytes > 0) {
+    if (const uint64_t bytes = function.is_gpu() ? read_bar1(directory) : 0; bytes > 0) {
         function.bar1_bytes = bytes;
     }
 }
 
 }  // namespace
 
-fs::path pci_folder(const fs::path& root, const PciAddress& address) {
-    return root / devices_folder / address.text();
+fs::path pci_directory(const fs::path& root, const PciAddress& address) {
+    return root / devices_directory / address.text();
 }
 
 std::optional<PciAddress> pci_function_above(const fs::path& device) {
@@ -94,9 +94,9 @@ std::optional<PciAddress> pci_function_above(const fs::path& device) {
 
 std::vector<PciFunction> list_pci_functions(const fs::path& root) {
     std::vector<PciFunction> functions;
-    for (const auto& name : list_folder(root / devices_folder)) {
+    for (const auto& name : list_directory(root / devices_directory)) {
         if (const auto address = PciAddress::parse(name)) {
-            functions.push_back(read_identity(root / devices_folder / name, *address));
+            functions.push_back(read_identity(root / devices_directory / name, *address));
         }
     }
     return functions;
@@ -128,7 +128,7 @@ PciTree read_pci_tree(const fs::path& root, const std::vector<PciAddress>& also)
         // A copied tree may lack a bridge that its paths name.
         PciFunction& function = functions.emplace_back(listed[address]);
         function.address = address;
-        read_details(pci_folder(root, address), function);
+        read_details(pci_directory(root, address), function);
         if (function.parent) {
             wanted.push_back(*function.parent);
         }

@@ -5,7 +5,7 @@
 
 namespace peermem {
 
-fs::path pci_folder(const fs::path& root, const PciAddress& address);
+fs::path pci_directory(const fs::path& root, const PciAddress& address);
 // The PCI function that a device's folder in sysfs lies under.
 std::optional<PciAddress> pci_function_above(const fs::path& device);
 

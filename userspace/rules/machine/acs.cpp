@@ -12,11 +12,11 @@ namespace peermem {
 namespace {
 
 // Why ACS is meant to be on.
-enum class Design { none, virtual_machine, data_direct, ats, vfio };
+enum class AcsPurpose { none, virtual_machine, data_direct, ats, vfio };
 
 std::optional<Pair> data_direct_pair(const Snapshot& snapshot, const Gpu& gpu) {
     const PciTree& pci = snapshot.devices.pci;
-    for (const auto* function : pci.those(&PciFunction::is_data_direct)) {
+    for (const auto* function : pci.matching(&PciFunction::is_data_direct)) {
         Pair pair = make_pair_of(snapshot, gpu, {function->address.text(), {}, pci.route_to(function->address)});
         if (pair.shared > 0) {
             return pair;
@@ -27,38 +27,38 @@ std::optional<Pair> data_direct_pair(const Snapshot& snapshot, const Gpu& gpu) {
 
 struct SwitchPath {
     const Pair* pair;
-    Design design;
+    AcsPurpose purpose;
 };
 
 std::vector<SwitchPath> paths_through_switches(const Snapshot& snapshot, const Pairs& pairs) {
-    const bool has_vfio = !snapshot.devices.pci.those(&PciFunction::is_given_to_vfio).empty();
-    const bool has_data_direct = !snapshot.devices.pci.those(&PciFunction::is_data_direct).empty();
+    const bool has_vfio = !snapshot.devices.pci.matching(&PciFunction::is_given_to_vfio).empty();
+    const bool has_data_direct = !snapshot.devices.pci.matching(&PciFunction::is_data_direct).empty();
     std::vector<SwitchPath> paths;
     for (const auto& pair : pairs) {
         if (!pair.gpu.has_gpudirect() || pair.shared == 0) {
             continue;
         }
-        Design design = has_vfio ? Design::vfio : Design::none;
+        AcsPurpose purpose = has_vfio ? AcsPurpose::vfio : AcsPurpose::none;
         if (snapshot.platform.is_virtual) {
-            design = Design::virtual_machine;
+            purpose = AcsPurpose::virtual_machine;
         } else if (has_data_direct && data_direct_pair(snapshot, pair.gpu)) {
-            design = Design::data_direct;
+            purpose = AcsPurpose::data_direct;
         } else if (pair.nic.route.back()->ats_enabled) {
-            design = Design::ats;
+            purpose = AcsPurpose::ats;
         }
-        paths.push_back({&pair, design});
+        paths.push_back({&pair, purpose});
     }
     return paths;
 }
 
 // With ATS the adapter's requests carry translated addresses, which its own ports may let through.
-bool hinders(const SwitchPath& path, const PciFunction& bridge) {
+bool blocks_path(const SwitchPath& path, const PciFunction& bridge) {
     const PciRoute& to_nic = path.pair->nic.route;
     const bool uses_ats = to_nic.back()->ats_enabled;
-    if (path.design == Design::data_direct || (path.design == Design::virtual_machine && uses_ats)) {
+    if (path.purpose == AcsPurpose::data_direct || (path.purpose == AcsPurpose::virtual_machine && uses_ats)) {
         return false;
     }
-    if (path.design != Design::ats) {
+    if (path.purpose != AcsPurpose::ats) {
         return bridge.redirects();
     }
     const bool passes = (bridge.acs_control & acs::blocks_translated) == 0 &&
@@ -66,28 +66,28 @@ bool hinders(const SwitchPath& path, const PciFunction& bridge) {
     return !passes && std::count(to_nic.begin(), to_nic.end(), &bridge) > 0;
 }
 
-std::string reading(const PciFunction& bridge) {
+std::string register_text(const PciFunction& bridge) {
     return fmt::format("ACSCtl 0x{:04x} ({})", bridge.acs_control, acs_bits_text(bridge.acs_control));
 }
 
-Finding redirect(const PciFunction& bridge, Design design, const std::vector<PciAddress>& clearable) {
+Finding redirect(const PciFunction& bridge, AcsPurpose purpose, const std::vector<PciAddress>& clearable) {
     Finding finding{Id::acs_redirect, Severity::error, bridge.address.text(),
                     "ACS sends traffic between the GPU and its adapter up to the root complex, so GPUDirect is slow "
                     "or hangs"};
     const Remedy meanwhile{Actor::user, "until then, keep NCCL off this path", "export NCCL_NET_GDR_LEVEL=0"};
-    switch (design) {
-    case Design::virtual_machine:
+    switch (purpose) {
+    case AcsPurpose::virtual_machine:
         finding.severity = Severity::info;
         finding.summary = "ACS is on, as it must be in a virtual machine; only with ATS does peer traffic go directly";
         finding.fix = {{Actor::administrator, "on the host, keep ACS on, and enable ATS on the adapter"}};
         break;
-    case Design::ats:
+    case AcsPurpose::ats:
         finding.summary = "the adapter uses ATS, but this port does not let translated requests go directly";
         finding.fix = {{Actor::administrator, "keep ACS on, and from Linux 6.11 boot with",
                         fmt::format("pci=config_acs=1xxxx0x@{}", bridge.address.text())},
                        meanwhile};
         break;
-    case Design::vfio:
+    case AcsPurpose::vfio:
         finding.severity = Severity::warning;
         finding.fix = {{Actor::administrator, "keep ACS on, as VFIO relies on it, and enable ATS on the adapter"},
                        meanwhile};
@@ -112,7 +112,7 @@ Finding unreadable(const PciFunction& bridge) {
 }
 
 // The pattern is asymmetric on purpose, and clearing everything breaks it.
-Findings judge_data_direct(const Pair& pair) {
+Findings check_data_direct(const Pair& pair) {
     constexpr uint16_t that_matter = 0x1d;
     const std::array<std::pair<const PciFunction*, uint16_t>, 3> wanted{
         {{pair.nic.route[pair.shared], 0x19}, {pair.to_gpu[pair.shared], 0x15}, {pair.to_gpu[0], 0x1c}}};
@@ -127,7 +127,7 @@ Findings judge_data_direct(const Pair& pair) {
                  bridge->address.text(),
                  "Data Direct needs its own ACS pattern on this port; without it the GPU driver refuses the direct "
                  "path",
-                 {fmt::format("{}, where Data Direct needs {}", reading(*bridge), acs_bits_text(control))},
+                 {fmt::format("{}, where Data Direct needs {}", register_text(*bridge), acs_bits_text(control))},
                  {{Actor::administrator,
                    "keep ACS on, set the pattern with the tool of rdma-core 61 or later, and reboot",
                    "sudo rdma_topo write-grub-acs"}},
@@ -142,10 +142,10 @@ Findings judge_data_direct(const Pair& pair) {
 std::vector<PciAddress> bridges_to_clear(const Snapshot& snapshot, const Pairs& pairs) {
     std::set<PciAddress> clearable;
     std::set<PciAddress> needed;
-    for (const auto& [pair, design] : paths_through_switches(snapshot, pairs)) {
+    for (const auto& [pair, purpose] : paths_through_switches(snapshot, pairs)) {
         for (const auto* bridge : pair->bridges_between()) {
             if (bridge->redirects()) {
-                (design == Design::none ? clearable : needed).insert(bridge->address);
+                (purpose == AcsPurpose::none ? clearable : needed).insert(bridge->address);
             }
         }
     }
@@ -172,19 +172,19 @@ std::string acs_bits_text(uint16_t control) {
     return set.empty() ? "all off" : join(set, " ");
 }
 
-Findings judge_acs(const Snapshot& snapshot, const Pairs& pairs) {
+Findings check_acs(const Snapshot& snapshot, const Pairs& pairs) {
     const auto clearable = bridges_to_clear(snapshot, pairs);
     std::map<PciAddress, Finding> by_bridge;
     for (const auto& path : paths_through_switches(snapshot, pairs)) {
         for (const auto* bridge : path.pair->bridges_between()) {
-            if (bridge->acs == AcsState::unreadable && path.design != Design::virtual_machine) {
+            if (bridge->acs == AcsState::unreadable && path.purpose != AcsPurpose::virtual_machine) {
                 by_bridge.emplace(bridge->address, unreadable(*bridge));
-            } else if (hinders(path, *bridge)) {
+            } else if (blocks_path(path, *bridge)) {
                 // A bridge that another pair needs on is never one to clear.
-                const bool kept = path.design == Design::none &&
+                const bool kept = path.purpose == AcsPurpose::none &&
                                   !std::binary_search(clearable.begin(), clearable.end(), bridge->address);
-                Finding first = redirect(*bridge, kept ? Design::ats : path.design, clearable);
-                first.evidence = {fmt::format("{} on the path from {} to {}", reading(*bridge),
+                Finding first = redirect(*bridge, kept ? AcsPurpose::ats : path.purpose, clearable);
+                first.evidence = {fmt::format("{} on the path from {} to {}", register_text(*bridge),
                                               path.pair->gpu.address.text(), path.pair->nic.name)};
                 auto& devices = by_bridge.emplace(bridge->address, std::move(first)).first->second.devices;
                 devices.insert(devices.end(), {path.pair->gpu.address.text(), path.pair->nic.name});
@@ -198,7 +198,7 @@ Findings judge_acs(const Snapshot& snapshot, const Pairs& pairs) {
     for (const auto& pair : pairs) {
         if (const auto direct = pair.chosen ? data_direct_pair(snapshot, pair.gpu) : std::nullopt;
             direct && !snapshot.platform.is_virtual) {
-            append(findings, judge_data_direct(*direct));
+            append(findings, check_data_direct(*direct));
         }
     }
     return findings;

@@ -4,7 +4,7 @@
 
 namespace peermem {
 
-Findings judge_acs(const Snapshot& snapshot, const Pairs& pairs);
+Findings check_acs(const Snapshot& snapshot, const Pairs& pairs);
 
 // The redirecting bridges on the pairs' paths, without those whose design needs ACS on.
 std::vector<PciAddress> bridges_to_clear(const Snapshot& snapshot, const Pairs& pairs);

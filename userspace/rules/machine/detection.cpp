@@ -10,7 +10,7 @@ namespace peermem {
 namespace {
 
 // What a library accepts as a sign of GPUDirect.
-enum Clue : unsigned {
+enum Indicator : unsigned {
     peers_nv_mem = 1,
     peers_nv_mem_nc = 2,
     peers_nvidia_peermem = 4,
@@ -22,7 +22,7 @@ enum Clue : unsigned {
 struct Releases {
     std::string_view library;
     std::string_view since;
-    unsigned clues;
+    unsigned indicators;
 };
 
 // From the sources of each release, newest first.
@@ -37,12 +37,12 @@ constexpr std::array<Releases, 8> releases{{
     {"UCX", "", peers_nv_mem},
 }};
 
-unsigned clues_of_a_client(const RunningKernel& kernel) {
-    const auto listed = [&](const char* name, Clue clue) {
-        return std::count(kernel.memory_peers.begin(), kernel.memory_peers.end(), name) > 0 ? clue : 0U;
+unsigned client_indicators(const RunningKernel& kernel) {
+    const auto listed = [&](const char* name, Indicator indicator) {
+        return std::count(kernel.memory_peers.begin(), kernel.memory_peers.end(), name) > 0 ? indicator : 0U;
     };
-    const auto has_version = [&](const char* name, Clue clue) {
-        return kernel.find(name) != nullptr && !kernel.find(name)->version.empty() ? clue : 0U;
+    const auto has_version = [&](const char* name, Indicator indicator) {
+        return kernel.find(name) != nullptr && !kernel.find(name)->version.empty() ? indicator : 0U;
     };
     return listed("nv_mem", peers_nv_mem) | listed("nv_mem_nc", peers_nv_mem_nc) |
            listed("nvidia-peermem", peers_nvidia_peermem) | has_version(client_module, module_version) |
@@ -60,11 +60,11 @@ Detected route_for(const Snapshot& snapshot, const Releases& row) {
         return Detected::none;
     }
     const bool tries_dma_buf =
-        (row.clues & dma_buf) != 0 && !(is_nccl && snapshot.job.value("NCCL_DMABUF_ENABLE") == "0");
+        (row.indicators & dma_buf) != 0 && !(is_nccl && snapshot.job.value("NCCL_DMABUF_ENABLE") == "0");
     if (tries_dma_buf && has_dma_buf(snapshot)) {
         return Detected::dma_buf;
     }
-    if ((row.clues & clues_of_a_client(snapshot.running)) != 0) {
+    if ((row.indicators & client_indicators(snapshot.running)) != 0) {
         return Detected::peer_memory;
     }
     const bool unseen = !snapshot.running.modules_seen || (tries_dma_buf && snapshot.gpus.items.empty());
@@ -111,7 +111,7 @@ std::vector<Detection> detections(const Snapshot& snapshot) {
     return found;
 }
 
-Findings judge_detection(const Snapshot& snapshot) {
+Findings check_detection(const Snapshot& snapshot) {
     const auto* client = snapshot.running.client();
     if (detections(snapshot).empty()) {
         return {};

@@ -23,6 +23,6 @@ std::vector<Detection> detections(const Snapshot& snapshot);
 // A GPU and a ready port both take a dma-buf.
 bool has_dma_buf(const Snapshot& snapshot);
 
-Findings judge_detection(const Snapshot& snapshot);
+Findings check_detection(const Snapshot& snapshot);
 
 }  // namespace peermem

@@ -7,7 +7,7 @@
 namespace peermem {
 namespace {
 
-Finding survey_hung(const char* subject, const std::string& problem) {
+Finding probe_hung(const char* subject, const std::string& problem) {
     return {Id::driver_hung,
             Severity::error,
             subject,
@@ -30,7 +30,7 @@ Finding no_gpudirect(const Snapshot& snapshot, const Gpu& gpu) {
 }
 
 bool has_gpu_on_the_bus(const Snapshot& snapshot) {
-    return !snapshot.devices.pci.those(&PciFunction::is_gpu).empty();
+    return !snapshot.devices.pci.matching(&PciFunction::is_gpu).empty();
 }
 
 Finding no_gpu(const Snapshot& snapshot) {
@@ -39,7 +39,7 @@ Finding no_gpu(const Snapshot& snapshot) {
     if (!snapshot.gpus.problem.empty()) {
         finding.evidence = {snapshot.gpus.problem};
     }
-    if (has_card && snapshot.gpus.state == SurveyState::library_missing) {
+    if (has_card && snapshot.gpus.state == ProbeState::library_missing) {
         finding.summary = "there is an NVIDIA GPU, but the driver's library libcuda.so.1 is missing";
         finding.fix = {{Actor::administrator, "install the NVIDIA driver's user-space part"},
                        {Actor::container_operator, "start the container with its GPUs, as with --gpus all"}};
@@ -50,7 +50,7 @@ Finding no_gpu(const Snapshot& snapshot) {
     return finding;
 }
 
-Findings judge_gpus(const Snapshot& snapshot, const CheckOptions& options) {
+Findings check_gpus(const Snapshot& snapshot, const CheckOptions& options) {
     Findings findings;
     for (const auto& gpu : selected_gpus(snapshot, options)) {
         if (!gpu.has_gpudirect()) {
@@ -63,9 +63,9 @@ Findings judge_gpus(const Snapshot& snapshot, const CheckOptions& options) {
     if (const auto& gb10 = snapshot.platform.gb10) {
         findings.push_back(gb10_has_no_gpudirect(*gb10));
     }
-    if (snapshot.gpus.state == SurveyState::timed_out) {
-        findings.push_back(survey_hung("CUDA", snapshot.gpus.problem));
-    } else if (snapshot.gpus.state != SurveyState::not_asked ||
+    if (snapshot.gpus.state == ProbeState::timed_out) {
+        findings.push_back(probe_hung("CUDA", snapshot.gpus.problem));
+    } else if (snapshot.gpus.state != ProbeState::not_asked ||
                (!has_gpu_on_the_bus(snapshot) && !snapshot.platform.gb10)) {
         findings.push_back(no_gpu(snapshot));
     }
@@ -80,7 +80,7 @@ Finding no_adapter(const Snapshot& snapshot) {
                     {"/sys/class/infiniband lists none"},
                     {},
                     {"nics"}};
-    const auto adapters = snapshot.devices.pci.those(&PciFunction::is_adapter);
+    const auto adapters = snapshot.devices.pci.matching(&PciFunction::is_adapter);
     if (!adapters.empty() && snapshot.platform.is_container) {
         finding.summary = "the host has an RDMA adapter, and this container was given none";
         finding.fix = {{Actor::container_operator, "give it an RDMA device, or the host's network"}};
@@ -140,11 +140,11 @@ Finding unusable_port(const Port& port, const RdmaPort* details) {
     }
 }
 
-Findings judge_ports(const Snapshot& snapshot, const CheckOptions& options) {
+Findings check_ports(const Snapshot& snapshot, const CheckOptions& options) {
     const auto ports = selected_ports(snapshot, options);
     Findings findings;
     for (const auto& device : snapshot.devices.rdma) {
-        const bool unasked = device.accessible && snapshot.ports.state == SurveyState::not_asked;
+        const bool unasked = device.accessible && snapshot.ports.state == ProbeState::not_asked;
         if (!options.selects(device.name) || unasked ||
             std::any_of(ports.begin(), ports.end(), [&](const auto& port) { return port.device == device.name; })) {
             continue;
@@ -166,32 +166,32 @@ Findings judge_ports(const Snapshot& snapshot, const CheckOptions& options) {
     return any_ready ? at_most(Severity::info, findings) : findings;
 }
 
-Findings judge_adapters(const Snapshot& snapshot, const CheckOptions& options) {
-    const auto& survey = snapshot.ports;
+Findings check_adapters(const Snapshot& snapshot, const CheckOptions& options) {
+    const auto& probe = snapshot.ports;
     Findings findings;
     if (const std::string& file = snapshot.devices.stalled_file; snapshot.devices.timed_out) {
-        return {survey_hung(
-            "sysfs", "reading " + (file.empty() ? "the ports and the PCI registers" : file) + " did not return")};
+        return {probe_hung("sysfs",
+                           "reading " + (file.empty() ? "the ports and the PCI registers" : file) + " did not return")};
     }
-    if (snapshot.devices.rdma.empty() && survey.items.empty()) {
+    if (snapshot.devices.rdma.empty() && probe.items.empty()) {
         findings.push_back(no_adapter(snapshot));
     }
-    if (survey.state == SurveyState::timed_out) {
-        findings.push_back(survey_hung("RDMA", survey.problem));
-    } else if (survey.state == SurveyState::library_missing) {
+    if (probe.state == ProbeState::timed_out) {
+        findings.push_back(probe_hung("RDMA", probe.problem));
+    } else if (probe.state == ProbeState::library_missing) {
         findings.push_back(verbs_missing(snapshot.platform, "libibverbs",
-                                         "libibverbs is not installed, so no device can be examined", survey.problem,
+                                         "libibverbs is not installed, so no device can be examined", probe.problem,
                                          findings.empty() ? Severity::error : Severity::info));
-    } else if (survey.state == SurveyState::failed) {
+    } else if (probe.state == ProbeState::failed) {
         findings.push_back(
             {Id::worker_failed,
              Severity::warning,
              "peermem-worker",
              "the devices could not be examined",
-             {survey.problem},
+             {probe.problem},
              {{Actor::administrator, "reinstall the tool", "sudo apt install --reinstall peermem-check"}}});
     } else {
-        append(findings, judge_ports(snapshot, options));
+        append(findings, check_ports(snapshot, options));
     }
     return findings;
 }
@@ -208,9 +208,9 @@ Finding gb10_has_no_gpudirect(const std::string& subject) {
               "allocate with cudaHostAlloc and register that; NCCL does so by itself, and \"GDR 0\" is normal"}}};
 }
 
-Findings judge_presence(const Snapshot& snapshot, const CheckOptions& options) {
+Findings check_presence(const Snapshot& snapshot, const CheckOptions& options) {
     if (snapshot.devices.timed_out) {
-        return judge_adapters(snapshot, options);
+        return check_adapters(snapshot, options);
     }
     Findings findings;
     for (const auto& gpu : known_gpus(snapshot)) {
@@ -221,17 +221,18 @@ Findings judge_presence(const Snapshot& snapshot, const CheckOptions& options) {
     if (known_gpus(snapshot).empty()) {
         findings.push_back(snapshot.platform.gb10 ? gb10_has_no_gpudirect(*snapshot.platform.gb10) : no_gpu(snapshot));
     }
-    if (snapshot.devices.rdma.empty() && snapshot.devices.pci.those(&PciFunction::is_adapter).empty()) {
+    if (snapshot.devices.rdma.empty() && snapshot.devices.pci.matching(&PciFunction::is_adapter).empty()) {
         findings.push_back(no_adapter(snapshot));
         findings.back().evidence = {"the PCI bus shows none"};
     }
     return findings;
 }
 
-Findings judge_hardware(const Snapshot& snapshot, const Run& run) {
-    Findings findings = judge_gpus(snapshot, run.options);
-    append(findings, judge_adapters(snapshot, run.options));
-    const std::string to_name_it = run.is_far_view ? "peermem-check transfer HOST --far-gpu " : "peermem-check --gpu ";
+Findings check_hardware(const Snapshot& snapshot, const Run& run) {
+    Findings findings = check_gpus(snapshot, run.options);
+    append(findings, check_adapters(snapshot, run.options));
+    const std::string to_name_it =
+        run.is_remote_view ? "peermem-check transfer HOST --far-gpu " : "peermem-check --gpu ";
     for (const auto& gpu : run.plan.busy) {
         findings.push_back({Id::gpu_busy,
                             Severity::warning,

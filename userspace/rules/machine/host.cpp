@@ -17,18 +17,18 @@ constexpr uint64_t locked_by_a_check = 2 * uint64_t{proof_bytes} + (uint64_t{512
 // Ubuntu's default, an eighth of the memory, is above this; systemd's 8 MiB is far below.
 constexpr uint64_t locked_by_a_job = uint64_t{1} << 30;
 
-Findings judge_memlock(const Snapshot& snapshot) {
+Findings check_memlock(const Snapshot& snapshot) {
     const Privileges& privileges = snapshot.privileges;
     if (!privileges.memlock_limit || *privileges.memlock_limit >= locked_by_a_job ||
         ready_ports(snapshot, {}).empty()) {
         return {};
     }
-    const Severity if_it_applies = crippling_memlock_limit(privileges) ? Severity::error : Severity::warning;
+    const Severity if_it_applies = memlock_limit_below_a_check(privileges) ? Severity::error : Severity::warning;
     return {memlock_too_low(snapshot, *privileges.memlock_limit,
                             privileges.may_lock_any_amount ? Severity::info : if_it_applies)};
 }
 
-Findings judge_event(const Snapshot& snapshot, const KernelEvent& event) {
+Findings check_event(const Snapshot& snapshot, const KernelEvent& event) {
     const std::vector evidence{fmt::format("{} s after boot: {}", event.record.seconds, event.record.text)};
     // At boot every GB10 logs the line, and the devices come and go for another 20 s.
     constexpr uint64_t well_after_boot = 120;
@@ -64,7 +64,7 @@ Findings judge_event(const Snapshot& snapshot, const KernelEvent& event) {
     }
 }
 
-Findings judge_allocator(const Snapshot& snapshot) {
+Findings check_allocator(const Snapshot& snapshot) {
     Findings findings;
     const auto& gpus = snapshot.gpus.items;
     const bool unreachable = std::any_of(gpus.begin(), gpus.end(),
@@ -87,7 +87,7 @@ Findings judge_allocator(const Snapshot& snapshot) {
 
 }  // namespace
 
-std::optional<uint64_t> crippling_memlock_limit(const Privileges& privileges) {
+std::optional<uint64_t> memlock_limit_below_a_check(const Privileges& privileges) {
     const auto& limit = privileges.memlock_limit;
     return !privileges.may_lock_any_amount && limit && *limit < locked_by_a_check ? limit : std::nullopt;
 }
@@ -129,12 +129,12 @@ Finding duplicate_symbol(const std::string& subject, std::vector<std::string> ev
               "stack and one GPU driver; then reboot"}}};
 }
 
-Findings judge_host(const Snapshot& snapshot) {
-    Findings findings = judge_memlock(snapshot);
+Findings check_host(const Snapshot& snapshot) {
+    Findings findings = check_memlock(snapshot);
     for (const auto& event : snapshot.kernel_events) {
-        append(findings, judge_event(snapshot, event));
+        append(findings, check_event(snapshot, event));
     }
-    append(findings, judge_allocator(snapshot));
+    append(findings, check_allocator(snapshot));
     return findings;
 }
 

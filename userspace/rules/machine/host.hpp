@@ -5,10 +5,10 @@
 namespace peermem {
 
 // The limit on locked memory, what the kernel's log tells, and the job's allocator.
-Findings judge_host(const Snapshot& snapshot);
+Findings check_host(const Snapshot& snapshot);
 
 // The limit that applies to this process, if it is too low even for a check.
-std::optional<uint64_t> crippling_memlock_limit(const Privileges& privileges);
+std::optional<uint64_t> memlock_limit_below_a_check(const Privileges& privileges);
 // The same, if it is too low for a job or a measurement.
 std::optional<uint64_t> memlock_limit_for_jobs(const Privileges& privileges);
 Finding memlock_too_low(const Snapshot& snapshot, uint64_t limit, Severity severity);

@@ -11,31 +11,32 @@
 namespace peermem {
 namespace {
 
-constexpr const char* mtu_trait = "RDMA MTU";
-constexpr const char* nccl_trait = "NCCL";
+constexpr const char* mtu_setting = "RDMA MTU";
+constexpr const char* nccl_setting = "NCCL";
 
 std::string listed(const std::set<std::string>& values) {
     return values.empty() ? "none" : join({values.begin(), values.end()}, ",");
 }
 
 // Names of devices and interfaces may rightly differ. What chooses the transport may not.
-Severity weight_of(const std::string& trait) {
-    const bool matters = trait == mtu_trait || trait == nccl_trait ||
-                         (trait.starts_with("NCCL_") && !contains_any(trait, {"HCA", "IFNAME", "GID_INDEX"}));
+Severity weight_of(const std::string& setting) {
+    const bool matters = setting == mtu_setting || setting == nccl_setting ||
+                         (setting.starts_with("NCCL_") && !contains_any(setting, {"HCA", "IFNAME", "GID_INDEX"}));
     return matters ? Severity::warning : Severity::info;
 }
 
 }  // namespace
 
 std::string some_of(const std::vector<std::string>& names) {
-    constexpr size_t most = 8;
-    if (names.size() <= most) {
+    constexpr size_t max_value = 8;
+    if (names.size() <= max_value) {
         return join(names, ", ");
     }
-    return join({names.begin(), names.begin() + most}, ", ") + " and " + std::to_string(names.size() - most) + " more";
+    return join({names.begin(), names.begin() + max_value}, ", ") + " and " + std::to_string(names.size() - max_value) +
+           " more";
 }
 
-Traits traits_of(std::string host, const Snapshot& snapshot, const std::string& tool_version) {
+HostConfig host_config(std::string host, const Snapshot& snapshot, const std::string& tool_version) {
     const auto version_of = [](const LoadedModule* module) { return module != nullptr ? module->version : "none"; };
     std::set<std::string> mtus;
     std::set<std::string> gid_indexes;
@@ -48,23 +49,23 @@ Traits traits_of(std::string host, const Snapshot& snapshot, const std::string& 
     }
     const auto& limit = snapshot.privileges.memlock_limit;
     const auto& nccl = snapshot.job.nccl_versions;
-    Traits traits{std::move(host),
-                  {{"peermem-check", tool_version},
-                   {"kernel", snapshot.running.release},
-                   {"GPU driver", version_of(snapshot.running.find(gpu_driver_module))},
-                   {"peer-memory module", version_of(snapshot.running.client())},
-                   {"GPUs", std::to_string(snapshot.gpus.items.size())},
-                   {"ulimit -l", limit ? size_text(*limit) : "unlimited"},
-                   {nccl_trait, listed({nccl.begin(), nccl.end()})},
-                   {"best GID index", listed(gid_indexes)},
-                   {mtu_trait, listed(mtus)}}};
+    HostConfig config{std::move(host),
+                      {{"peermem-check", tool_version},
+                       {"kernel", snapshot.running.release},
+                       {"GPU driver", version_of(snapshot.running.find(gpu_driver_module))},
+                       {"peer-memory module", version_of(snapshot.running.client())},
+                       {"GPUs", std::to_string(snapshot.gpus.items.size())},
+                       {"ulimit -l", limit ? size_text(*limit) : "unlimited"},
+                       {nccl_setting, listed({nccl.begin(), nccl.end()})},
+                       {"best GID index", listed(gid_indexes)},
+                       {mtu_setting, listed(mtus)}}};
     for (const auto& [name, variable] : snapshot.job.variables) {
-        traits.values[name] = variable.value;
+        config.values[name] = variable.value;
     }
-    return traits;
+    return config;
 }
 
-Findings judge_likeness(const std::vector<Traits>& machines) {
+Findings check_host_differences(const std::vector<HostConfig>& machines) {
     std::set<std::string> names;
     for (const auto& machine : machines) {
         for (const auto& [name, value] : machine.values) {
@@ -79,7 +80,7 @@ Findings judge_likeness(const std::vector<Traits>& machines) {
             hosts[value != machine.values.end() ? value->second : "not set"].push_back(machine.host);
         }
         // A machine without a ready port has other findings.
-        if (name == mtu_trait) {
+        if (name == mtu_setting) {
             hosts.erase("none");
         }
         if (hosts.size() < 2) {
@@ -90,10 +91,10 @@ Findings judge_likeness(const std::vector<Traits>& machines) {
                          [](const auto& one, const auto& other) { return one.second.size() < other.second.size(); });
         Finding finding{Id::hosts_differ, weight_of(name), name,
                         "the machines differ in this, as a job would see them"};
-        for (const auto& [value, those] : rarest_first) {
-            finding.evidence.push_back(value + " on " + some_of(those));
+        for (const auto& [value, matching] : rarest_first) {
+            finding.evidence.push_back(value + " on " + some_of(matching));
         }
-        if (name == mtu_trait) {
+        if (name == mtu_setting) {
             finding.id = Id::mtu_mismatch;
             finding.summary = "the machines' RDMA MTUs differ; we use the smallest, but programs that do not ask fail";
             finding.fix = {{Actor::administrator, "give every port and the switches the same MTU, such as 9000"}};

@@ -6,16 +6,16 @@
 
 namespace peermem {
 
-struct Traits {
+struct HostConfig {
     std::string host;
     std::map<std::string, std::string> values;
 };
 
 // Versions, limits and settings, as the process that took the snapshot saw them.
-Traits traits_of(std::string host, const Snapshot& snapshot, const std::string& tool_version);
+HostConfig host_config(std::string host, const Snapshot& snapshot, const std::string& tool_version);
 
 // Names the odd ones out.
-Findings judge_likeness(const std::vector<Traits>& machines);
+Findings check_host_differences(const std::vector<HostConfig>& machines);
 
 // As in "a, b, c and 17 more".
 std::string some_of(const std::vector<std::string>& names);

@@ -21,7 +21,7 @@ Finding fewer(const char* subject, const std::set<std::string>& found, unsigned 
 
 std::set<std::string> usable_gpus(const Snapshot& snapshot) {
     std::set<std::string> addresses;
-    const bool asked = snapshot.gpus.state != SurveyState::not_asked;
+    const bool asked = snapshot.gpus.state != ProbeState::not_asked;
     for (const auto& gpu : asked ? snapshot.gpus.items : known_gpus(snapshot)) {
         addresses.insert(gpu.address.text());
     }
@@ -38,7 +38,7 @@ std::set<std::string> usable_nics(const Snapshot& snapshot, const CheckOptions& 
 
 }  // namespace
 
-Findings judge_inventory(const Snapshot& snapshot, const CheckOptions& options) {
+Findings check_inventory(const Snapshot& snapshot, const CheckOptions& options) {
     Findings findings;
     if (const auto gpus = usable_gpus(snapshot); gpus.size() < options.expected_gpus) {
         findings.push_back(fewer("gpus", gpus, options.expected_gpus,
@@ -49,7 +49,7 @@ Findings judge_inventory(const Snapshot& snapshot, const CheckOptions& options) 
                                  {Actor::administrator, "look for a port that is down or gone", "rdma link"}));
     }
     constexpr size_t functions_of_a_gb10 = 4;
-    const size_t adapters = snapshot.devices.pci.those(&PciFunction::is_adapter).size();
+    const size_t adapters = snapshot.devices.pci.matching(&PciFunction::is_adapter).size();
     if (snapshot.platform.gb10 && adapters > 0 && adapters < functions_of_a_gb10) {
         findings.push_back({Id::hardware_missing,
                             Severity::warning,

@@ -5,6 +5,6 @@
 namespace peermem {
 
 // Errors for fewer devices than the user expects, and a warning for fewer than a GB10 has.
-Findings judge_inventory(const Snapshot& snapshot, const CheckOptions& options);
+Findings check_inventory(const Snapshot& snapshot, const CheckOptions& options);
 
 }  // namespace peermem

@@ -81,7 +81,7 @@ Finding socket_fallback(Severity severity, const std::string& subject, std::vect
             std::move(evidence)};
 }
 
-Findings judge_hca(const Snapshot& snapshot, const Pairs& pairs) {
+Findings check_hca(const Snapshot& snapshot, const Pairs& pairs) {
     const auto ready = ready_ports(snapshot, {});
     if (snapshot.job.value(hca).empty() || ready.empty()) {
         return {};
@@ -138,7 +138,7 @@ bool stays_on_this_machine(const std::string& name) {
     return name == "lo" || name.starts_with("docker") || name.starts_with("virbr");
 }
 
-Findings judge_ifname(const Snapshot& snapshot) {
+Findings check_ifname(const Snapshot& snapshot) {
     const std::string value = snapshot.job.value(ifname);
     // NCCL passes over a value of one letter.
     if (value.size() <= 1 || !snapshot.network.addresses_known) {
@@ -177,7 +177,7 @@ Findings judge_ifname(const Snapshot& snapshot) {
     return {finding};
 }
 
-Findings judge_transport(const Snapshot& snapshot) {
+Findings check_transport(const Snapshot& snapshot) {
     const JobSettings& job = snapshot.job;
     const bool disabled = parse_number<int>(job.value("NCCL_IB_DISABLE")).value_or(0) != 0;
     if (ready_ports(snapshot, {}).empty() || (!disabled && strcasecmp(job.value("NCCL_NET").c_str(), "socket") != 0)) {
@@ -216,10 +216,10 @@ std::string hca_value(const Snapshot& snapshot, const std::vector<Port>& ports) 
     return (caught_by_prefix(snapshot, NcclList(value), snapshot.ports.items).empty() ? "" : "=") + value;
 }
 
-Findings judge_nccl_settings(const Snapshot& snapshot, const Pairs& pairs) {
-    Findings findings = judge_hca(snapshot, pairs);
-    append(findings, judge_ifname(snapshot));
-    append(findings, judge_transport(snapshot));
+Findings check_nccl_settings(const Snapshot& snapshot, const Pairs& pairs) {
+    Findings findings = check_hca(snapshot, pairs);
+    append(findings, check_ifname(snapshot));
+    append(findings, check_transport(snapshot));
     for (const auto& [name, file] : snapshot.job.ignored) {
         findings.push_back({Id::nccl_conf_ignored,
                             Severity::warning,

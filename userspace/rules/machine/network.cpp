@@ -12,7 +12,7 @@ namespace peermem {
 namespace {
 
 constexpr const char* gid_variable = "NCCL_IB_GID_INDEX";
-constexpr uint16_t largest_mtu = 4096;
+constexpr uint16_t max_mtu = 4096;
 
 struct RocePort {
     const Port* port;
@@ -38,7 +38,7 @@ std::string describe(const Gid& gid) {
                        gid.kind == GidKind::roce_v2 ? 2 : 1);
 }
 
-Findings judge_gid_index(const JobSettings& job, const RocePort& roce, const Gid& best) {
+Findings check_gid_index(const JobSettings& job, const RocePort& roce, const Gid& best) {
     const auto index = parse_number<unsigned>(trim(job.value(gid_variable)));
     if (!index) {
         return {};
@@ -60,7 +60,7 @@ Findings judge_gid_index(const JobSettings& job, const RocePort& roce, const Gid
               {Actor::user, "or name the slot", fmt::format("export {}={}", gid_variable, best.index)}}}};
 }
 
-Findings judge_gids(const JobSettings& job, const std::vector<RocePort>& ports) {
+Findings check_gids(const JobSettings& job, const std::vector<RocePort>& ports) {
     const bool any_has_address = std::any_of(ports.begin(), ports.end(), [](const RocePort& roce) {
         return roce.best_gid && !roce.best_gid->address.is_link_local();
     });
@@ -78,19 +78,19 @@ Findings judge_gids(const JobSettings& job, const std::vector<RocePort>& ports) 
                                 {"its interface is " + roce.interface},
                                 {{Actor::administrator, "give it an address, in a subnet of its own"}}});
         }
-        append(findings, judge_gid_index(job, roce, *roce.best_gid));
+        append(findings, check_gid_index(job, roce, *roce.best_gid));
     }
     return findings;
 }
 
-Findings judge_mtus(const std::vector<RocePort>& ports) {
+Findings check_mtus(const std::vector<RocePort>& ports) {
     Findings findings;
     std::map<uint16_t, std::vector<std::string>> by_mtu;
     for (const auto& [port, interface, best, gids] : ports) {
         if (port->mtu > 0) {
             by_mtu[port->mtu].push_back(port->label());
         }
-        if (port->mtu > 0 && port->mtu < largest_mtu) {
+        if (port->mtu > 0 && port->mtu < max_mtu) {
             findings.push_back({Id::mtu_small,
                                 Severity::warning,
                                 port->label(),
@@ -113,7 +113,7 @@ Findings judge_mtus(const std::vector<RocePort>& ports) {
     return findings;
 }
 
-Findings judge_subnets(const Network& network, const std::vector<RocePort>& ports) {
+Findings check_subnets(const Network& network, const std::vector<RocePort>& ports) {
     std::map<std::string, std::set<std::string>> members;
     std::set<std::string> unguarded;
     for (const auto& roce : ports) {
@@ -151,11 +151,11 @@ Findings judge_subnets(const Network& network, const std::vector<RocePort>& port
 
 }  // namespace
 
-Findings judge_network(const Snapshot& snapshot, const std::vector<Port>& ports) {
+Findings check_network(const Snapshot& snapshot, const std::vector<Port>& ports) {
     const auto roce = roce_ports(snapshot, ports);
-    Findings findings = judge_gids(snapshot.job, roce);
-    append(findings, judge_mtus(roce));
-    append(findings, judge_subnets(snapshot.network, roce));
+    Findings findings = check_gids(snapshot.job, roce);
+    append(findings, check_mtus(roce));
+    append(findings, check_subnets(snapshot.network, roce));
     return findings;
 }
 

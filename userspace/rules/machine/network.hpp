@@ -5,6 +5,6 @@
 namespace peermem {
 
 // The GIDs, MTUs and subnets of the ports that a job would use.
-Findings judge_network(const Snapshot& snapshot, const std::vector<Port>& ports);
+Findings check_network(const Snapshot& snapshot, const std::vector<Port>& ports);
 
 }  // namespace peermem

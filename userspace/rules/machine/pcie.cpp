@@ -46,7 +46,7 @@ Finding slow_slot(const Hop& hop, const Pair& pair) {
             {{Actor::administrator, "move it to a faster slot, if there is one"}}};
 }
 
-Findings judge_links(const Platform& platform, const Pair& pair) {
+Findings check_links(const Platform& platform, const Pair& pair) {
     auto hops = hops_along(platform, pair.nic.route);
     // A GB10's GPU says Gen1 x1 of a link that carries no data.
     if (pair.gpu.has_gpudirect()) {
@@ -94,7 +94,7 @@ Finding distant(const Snapshot& snapshot, const Pair& pair) {
 }
 
 // The adapter is the one that reads and writes, so its domain decides.
-Findings judge_iommu(const Platform& platform, const Pair& pair) {
+Findings check_iommu(const Platform& platform, const Pair& pair) {
     const PciFunction& adapter = *pair.nic.route.back();
     if (!adapter.iommu_domain.starts_with("DMA") || adapter.ats_enabled || is_on_grace(pair)) {
         return {};
@@ -116,7 +116,7 @@ Findings judge_iommu(const Platform& platform, const Pair& pair) {
     return {finding};
 }
 
-Findings judge_bar1(const PciFunction& gpu) {
+Findings check_bar1(const PciFunction& gpu) {
     constexpr uint64_t small = uint64_t{256} << 20;
     if (gpu.bar1_bytes == 0 || gpu.bar1_bytes > small) {
         return {};
@@ -135,7 +135,7 @@ Findings judge_bar1(const PciFunction& gpu) {
     return {finding};
 }
 
-Findings judge_fallen(const PciTree& pci) {
+Findings check_unresponsive(const PciTree& pci) {
     Findings findings;
     for (const auto& function : pci.functions()) {
         if (!function.responds &&
@@ -154,16 +154,16 @@ Findings judge_fallen(const PciTree& pci) {
 
 }  // namespace
 
-Findings judge_pcie(const Snapshot& snapshot, const Pairs& pairs) {
-    Findings findings = judge_acs(snapshot, pairs);
-    append(findings, judge_fallen(snapshot.devices.pci));
+Findings check_pcie(const Snapshot& snapshot, const Pairs& pairs) {
+    Findings findings = check_acs(snapshot, pairs);
+    append(findings, check_unresponsive(snapshot.devices.pci));
     for (const auto& pair : pairs) {
-        append(findings, judge_links(snapshot.platform, pair));
+        append(findings, check_links(snapshot.platform, pair));
         if (!pair.gpu.has_gpudirect() || pair.distance == Distance::unknown) {
             continue;
         }
-        append(findings, judge_iommu(snapshot.platform, pair));
-        append(findings, judge_bar1(*pair.to_gpu.back()));
+        append(findings, check_iommu(snapshot.platform, pair));
+        append(findings, check_bar1(*pair.to_gpu.back()));
         // A virtual machine's tree need not be the real one, and while no port is ready that is the news.
         const bool usable = pair.nic.port || snapshot.devices.rdma.empty();
         if (pair.chosen && usable && pair.shared == 0 && !snapshot.platform.is_virtual && !is_on_grace(pair)) {

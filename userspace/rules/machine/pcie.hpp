@@ -5,6 +5,6 @@
 namespace peermem {
 
 // ACS, links, distance, the IOMMU and BAR1, for the pairs' own paths alone.
-Findings judge_pcie(const Snapshot& snapshot, const Pairs& pairs);
+Findings check_pcie(const Snapshot& snapshot, const Pairs& pairs);
 
 }  // namespace peermem

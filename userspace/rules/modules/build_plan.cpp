@@ -76,7 +76,7 @@ Finding no_peer_api(const std::string& kernel, std::string evidence) {
              {Actor::user, "or use programs that register GPU memory as a dma-buf, as recent NCCL and UCX do"}}};
 }
 
-Findings judge_providers(const ModuleTree& tree) {
+Findings check_providers(const ModuleTree& tree) {
     Findings findings;
     const auto needed = needed_symbols(tree);
     const auto judge = [&](const std::optional<ModuleFile>& provider, std::string_view prefix, auto absent) {
@@ -95,7 +95,7 @@ Findings judge_providers(const ModuleTree& tree) {
 }
 
 Findings build_obstacles(const ModuleTree& tree) {
-    Findings findings = judge_providers(tree);
+    Findings findings = check_providers(tree);
     if (!findings.empty()) {
         return findings;
     }

@@ -18,7 +18,7 @@ struct NeededSymbol {
 std::vector<NeededSymbol> needed_symbols(const ModuleTree& tree);
 
 // Errors that leave no client a chance: a provider is missing or damaged.
-Findings judge_providers(const ModuleTree& tree);
+Findings check_providers(const ModuleTree& tree);
 // Those, or else the errors that stop only our build.
 Findings build_obstacles(const ModuleTree& tree);
 Finding no_peer_api(const std::string& kernel, std::string evidence);

@@ -16,23 +16,23 @@ Remedy rebuild(const ModuleTree& tree) {
     return {Actor::administrator, "build our module against what is installed now", "sudo peermem-check sync"};
 }
 
-std::optional<Finding> judge_client(const ModuleTree& tree, const ModuleFile& client) {
-    const auto [fit, evidence] = assess(tree, client);
+std::optional<Finding> check_client(const ModuleTree& tree, const ModuleFile& client) {
+    const auto [compatibility, evidence] = assess(tree, client);
     const auto fault = [&, &lines = evidence](Id id, const char* summary) {
         return Finding{id, Severity::error, client.path, summary, lines, {rebuild(tree)}};
     };
-    switch (fit) {
-    case Fit::stub:
+    switch (compatibility) {
+    case Compatibility::stub:
         return fault(Id::peermem_stub,
                      "NVIDIA's module is an empty stub, built when no RDMA stack with the peer-memory API was "
                      "installed; loading it can only give \"Invalid argument\"");
-    case Fit::stale:
+    case Compatibility::stale:
         return fault(Id::symbol_version_mismatch,
                      "this module was built against other providers than the installed ones");
-    case Fit::foreign:
-    case Fit::damaged:
+    case Compatibility::foreign:
+    case Compatibility::damaged:
         return fault(Id::module_unreadable, "this file is not a usable peer-memory module for this kernel");
-    case Fit::unknown:
+    case Compatibility::unknown:
         if (client.readability == Readability::denied) {
             return Finding{Id::modules_unseen, Severity::info, client.path,
                            "this module could not be read without root"};
@@ -68,7 +68,7 @@ Findings why_ours_is_missing(const ModuleTree& tree) {
              {rebuild(tree)}}};
 }
 
-Findings judge_mlx5(const ModuleTree& tree) {
+Findings check_mlx5(const ModuleTree& tree) {
     auto lines = tree.mlx5 && tree.rdma_provider ? crc_disagreements(*tree.mlx5, *tree.rdma_provider)
                                                  : std::vector<std::string>();
     if (lines.empty()) {
@@ -112,8 +112,8 @@ Finding source_missing(const std::string& kernel) {
             {rebuild({})}};
 }
 
-Findings judge_next_kernel(const ModuleTree& tree) {
-    Findings faults = judge_disk(tree);
+Findings check_next_kernel(const ModuleTree& tree) {
+    Findings faults = check_disk(tree);
     order_by_cause(faults);
     if (!has_error(faults)) {
         return {};
@@ -125,21 +125,21 @@ Findings judge_next_kernel(const ModuleTree& tree) {
              cause.fix}};
 }
 
-Findings judge_disk(const ModuleTree& tree) {
-    Findings findings = judge_providers(tree);
+Findings check_disk(const ModuleTree& tree) {
+    Findings findings = check_providers(tree);
     const bool providers_fine = findings.empty();
     const auto clients = clients_on_disk(tree);
-    const bool has_candidate =
-        std::any_of(clients.begin(), clients.end(), [&](const auto* client) { return may_fit(tree, *client); });
+    const bool has_candidate = std::any_of(clients.begin(), clients.end(),
+                                           [&](const auto* client) { return may_be_compatible(tree, *client); });
 
     for (const auto* client : clients) {
-        auto finding = judge_client(tree, *client);
+        auto finding = check_client(tree, *client);
         // A broken file is only the cause while nothing else explains the fault or replaces it.
-        if (finding && !may_fit(tree, *client) && (has_candidate || !providers_fine)) {
-            const bool worth_mending = providers_fine && is_ours(tree, *client) && finding->severity == Severity::error;
-            finding->severity = worth_mending ? Severity::warning : Severity::info;
+        if (finding && !may_be_compatible(tree, *client) && (has_candidate || !providers_fine)) {
+            const bool worth_fixing = providers_fine && is_ours(tree, *client) && finding->severity == Severity::error;
+            finding->severity = worth_fixing ? Severity::warning : Severity::info;
             finding->summary += providers_fine ? "; this does no harm, as another module serves" : "";
-            finding->fix.resize(worth_mending ? 1 : 0, rebuild(tree));
+            finding->fix.resize(worth_fixing ? 1 : 0, rebuild(tree));
         }
         if (finding) {
             findings.push_back(*std::move(finding));
@@ -148,7 +148,7 @@ Findings judge_disk(const ModuleTree& tree) {
     if (providers_fine && !has_candidate) {
         append(findings, why_ours_is_missing(tree));
     }
-    append(findings, judge_mlx5(tree));
+    append(findings, check_mlx5(tree));
     return findings;
 }
 

@@ -6,10 +6,10 @@
 namespace peermem {
 
 // Judges what a kernel has on disk. Without an error, it has a client that should load.
-Findings judge_disk(const ModuleTree& tree);
+Findings check_disk(const ModuleTree& tree);
 
 // A warning if that kernel would boot without a client that loads.
-Findings judge_next_kernel(const ModuleTree& tree);
+Findings check_next_kernel(const ModuleTree& tree);
 
 Finding build_failed(const std::string& kernel, const SyncRecord& record);
 Finding source_missing(const std::string& kernel);

@@ -155,7 +155,7 @@ std::vector<const ModuleFile*> load_candidates(const Snapshot& snapshot, const L
         runs_another_build(snapshot, tree.rdma_provider) || runs_another_build(snapshot, tree.gpu_provider);
     auto clients = clients_on_disk(tree);
     std::erase_if(clients, [&](const ModuleFile* client) {
-        if (client->readability != Readability::read || !may_fit(tree, *client)) {
+        if (client->readability != Readability::read || !may_be_compatible(tree, *client)) {
             return true;
         }
         // Without CRCs nothing would stop it from calling an old provider with new structs.
@@ -179,7 +179,7 @@ void require_clear_preference(const Snapshot& snapshot, const LoadRequest& reque
     }
 }
 
-Findings judge_running(const Snapshot& snapshot) {
+Findings check_running(const Snapshot& snapshot) {
     if (!snapshot.tree) {
         return {};
     }
@@ -201,13 +201,13 @@ Findings judge_running(const Snapshot& snapshot) {
     return findings;
 }
 
-Findings judge_absent_client(const Snapshot& snapshot, const std::vector<ModuleChange>& attempts, bool wanted) {
+Findings check_absent_client(const Snapshot& snapshot, const std::vector<ModuleChange>& attempts, bool wanted) {
     if (!snapshot.tree && snapshot.running_has_peer_api == false) {
         return {
             no_peer_api(snapshot.running.release, fmt::format("/proc/kallsyms has no {}", symbol::register_client))};
     }
-    Findings findings = snapshot.tree ? judge_disk(*snapshot.tree) : Findings();
-    append(findings, judge_running(snapshot));
+    Findings findings = snapshot.tree ? check_disk(*snapshot.tree) : Findings();
+    append(findings, check_running(snapshot));
     for (const auto& attempt : attempts) {
         findings.push_back(load_failed(snapshot, attempt));
     }

@@ -32,10 +32,10 @@ std::vector<const ModuleFile*> load_candidates(const Snapshot& snapshot, const L
 void require_clear_preference(const Snapshot& snapshot, const LoadRequest& request = {});
 
 // Errors where the running modules are not the ones on disk, or do not belong together.
-Findings judge_running(const Snapshot& snapshot);
+Findings check_running(const Snapshot& snapshot);
 
 // Why no client is loaded. `wanted` says that this run would have loaded one, if permitted.
-Findings judge_absent_client(const Snapshot& snapshot, const std::vector<ModuleChange>& attempts, bool wanted);
+Findings check_absent_client(const Snapshot& snapshot, const std::vector<ModuleChange>& attempts, bool wanted);
 Finding unload_failed(const Snapshot& snapshot, const ModuleChange& attempt);
 
 }  // namespace peermem

@@ -57,41 +57,45 @@ std::vector<std::string> crc_disagreements(const ModuleFile& importer, const Mod
 
 Assessment assess(const ModuleTree& tree, const ModuleFile& client) {
     if (client.readability != Readability::read) {
-        return {client.readability == Readability::denied ? Fit::unknown : Fit::damaged, {client.problem}};
+        return {client.readability == Readability::denied ? Compatibility::unknown : Compatibility::damaged,
+                {client.problem}};
     }
     if (!tree.architecture.empty() && client.architecture != tree.architecture) {
-        return {Fit::foreign, {fmt::format("it was built for {}, not {}", client.architecture, tree.architecture)}};
+        return {Compatibility::foreign,
+                {fmt::format("it was built for {}, not {}", client.architecture, tree.architecture)}};
     }
     if (client.name != client_module && client.name != legacy_client_module) {
-        return {Fit::foreign, {fmt::format("it holds the module {}, which is no peer-memory client", client.name)}};
+        return {Compatibility::foreign,
+                {fmt::format("it holds the module {}, which is no peer-memory client", client.name)}};
     }
     if (!client.imports.contains(symbol::register_client)) {
-        return {Fit::stub, {fmt::format("it does not import {}", symbol::register_client)}};
+        return {Compatibility::stub, {fmt::format("it does not import {}", symbol::register_client)}};
     }
     if (!tree.rdma_provider || !tree.gpu_provider) {
-        return {Fit::no_provider};
+        return {Compatibility::no_provider};
     }
     if (tree.rdma_provider->readability != Readability::read || tree.gpu_provider->readability != Readability::read) {
-        return {Fit::unknown};
+        return {Compatibility::unknown};
     }
     if (is_for_another_kernel(tree, client, *tree.gpu_provider)) {
-        return {Fit::foreign, {fmt::format("it was built for Linux {}, not {}", client.built_for_kernel, tree.kernel)}};
+        return {Compatibility::foreign,
+                {fmt::format("it was built for Linux {}, not {}", client.built_for_kernel, tree.kernel)}};
     }
     auto lines = disagreements(tree, client, *tree.rdma_provider, *tree.gpu_provider);
     if (!lines.empty()) {
-        return {Fit::stale, lines};
+        return {Compatibility::stale, lines};
     }
     const bool layouts_uncompared = client.built_for_kernel != tree.kernel && tree.gpu_provider->import_crcs_unknown;
-    return {client.import_crcs_unknown || layouts_uncompared ? Fit::unknown : Fit::usable};
+    return {client.import_crcs_unknown || layouts_uncompared ? Compatibility::unknown : Compatibility::usable};
 }
 
-bool may_fit(const ModuleTree& tree, const ModuleFile& client) {
-    const Fit fit = assess(tree, client).fit;
-    return fit == Fit::usable || fit == Fit::unknown;
+bool may_be_compatible(const ModuleTree& tree, const ModuleFile& client) {
+    const Compatibility compatibility = assess(tree, client).compatibility;
+    return compatibility == Compatibility::usable || compatibility == Compatibility::unknown;
 }
 
-bool ours_may_fit(const ModuleTree& tree) {
-    return tree.ours && may_fit(tree, *tree.ours);
+bool ours_may_be_compatible(const ModuleTree& tree) {
+    return tree.ours && may_be_compatible(tree, *tree.ours);
 }
 
 std::vector<const ModuleFile*> clients_on_disk(const ModuleTree& tree) {

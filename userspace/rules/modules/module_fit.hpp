@@ -6,20 +6,20 @@
 
 namespace peermem {
 
-enum class Fit { usable, stub, stale, no_provider, foreign, damaged, unknown };
-constexpr auto names_of(Fit /*tag*/) {
+enum class Compatibility { usable, stub, stale, no_provider, foreign, damaged, unknown };
+constexpr auto names_of(Compatibility /*tag*/) {
     return std::array{"usable", "stub", "stale", "no-provider", "foreign", "damaged", "unknown"};
 }
 
 struct Assessment {
-    Fit fit;
+    Compatibility compatibility;
     std::vector<std::string> evidence{};
 };
 
 Assessment assess(const ModuleTree& tree, const ModuleFile& client);
 // Nothing that we could read speaks against it. What we could not, the kernel checks at loading.
-bool may_fit(const ModuleTree& tree, const ModuleFile& client);
-bool ours_may_fit(const ModuleTree& tree);
+bool may_be_compatible(const ModuleTree& tree, const ModuleFile& client);
+bool ours_may_be_compatible(const ModuleTree& tree);
 
 // One line for each import whose CRC differs from the provider's.
 std::vector<std::string> crc_disagreements(const ModuleFile& importer, const ModuleFile& provider);

@@ -17,13 +17,13 @@ namespace {
 std::optional<FailedProof> own_failure(const Snapshot& snapshot, const Run& run, const TransferResult& result) {
     constexpr std::array faults{Id::data_mismatch,    Id::p2p_path_blocked, Id::adapter_failed, Id::driver_hung,
                                 Id::peermem_deadlock, Id::worker_failed,    Id::cuda_failed,    Id::gpu_mr_bad_address};
-    const auto finding = judge_transfer(snapshot, run, result);
+    const auto finding = check_transfer(snapshot, run, result);
     if (!finding || finding->severity != Severity::error ||
         std::count(faults.begin(), faults.end(), finding->id) == 0 ||
-        (result.where != Where::here && result.where != Where::both) || run.is_excused(result.job)) {
+        (result.where != Where::here && result.where != Where::both) || run.has_alternative_path(result.spec)) {
         return std::nullopt;
     }
-    return FailedProof{proof_subject(result.job.path, result.job.near), std::string(name_of(finding->id)),
+    return FailedProof{proof_subject(result.spec.path, result.spec.local), std::string(name_of(finding->id)),
                        finding->evidence.at(0)};
 }
 
@@ -40,9 +40,9 @@ bool path_is_gone(const Snapshot& snapshot, const ProofSubject& subject) {
 }
 
 bool has_passed(const Snapshot& snapshot, const Run& run, const ProofSubject& subject) {
-    const auto passes_it = [&](const Job& job) {
-        return job.near.gpu == subject.gpu && job.near.nic == subject.nic && run.is_proved(job) &&
-               (is_by(job.path, subject) || (is_gpudirect(job.path) && path_is_gone(snapshot, subject)));
+    const auto passes_it = [&](const TransferSpec& spec) {
+        return spec.local.gpu == subject.gpu && spec.local.nic == subject.nic && run.is_proved(spec) &&
+               (is_by(spec.path, subject) || (is_gpudirect(spec.path) && path_is_gone(snapshot, subject)));
     };
     return std::any_of(run.plan.controls.begin(), run.plan.controls.end(), passes_it) ||
            std::any_of(run.plan.proofs.begin(), run.plan.proofs.end(), passes_it);
@@ -51,7 +51,7 @@ bool has_passed(const Snapshot& snapshot, const Run& run, const ProofSubject& su
 // Loading it hung, or it was loaded and GPU memory could not be registered through it.
 bool load_was_refuted(const Run& run) {
     const auto was_refused = [](const TransferResult& result) {
-        return result.job.path == Path::peer_memory && result.stage == Stage::registration && !result.is_ok() &&
+        return result.spec.path == Path::peer_memory && result.stage == Stage::registration && !result.is_ok() &&
                !was_not_finished(result);
     };
     return (!run.loads.empty() && run.loads.back().timed_out) ||
@@ -65,11 +65,11 @@ std::optional<bool> next_hold(const Snapshot& snapshot, const Run& run, const Pr
     }
     auto earlier = snapshot.proofs.failures;
     std::erase_if(earlier, std::not_fn(is_by_module));
-    const bool all_mended = !earlier.empty() && std::all_of(earlier.begin(), earlier.end(), [&](const auto& failure) {
+    const bool all_fixed = !earlier.empty() && std::all_of(earlier.begin(), earlier.end(), [&](const auto& failure) {
         return update.settles(failure.subject);
     });
     const bool lifts =
-        snapshot.settings.on_hold && run.proves(Path::peer_memory) && (run.covers_every_gpu() || all_mended);
+        snapshot.settings.on_hold && run.proves(Path::peer_memory) && (run.covers_every_gpu() || all_fixed);
     return lifts ? std::optional(false) : std::nullopt;
 }
 
@@ -94,23 +94,23 @@ std::string time_text(uint64_t seconds) {
 
 Finding remembered(const FailedProof& failure) {
     const auto& [gpu, nic, path] = failure.subject;
-    const Job job{Path::host, {nic, 1, gpu}};
+    const TransferSpec spec{Path::host, {nic, 1, gpu}};
     const bool needs_asking = path == name_of(Path::pinned_host);
     return {Id::proof_failed,
             Severity::error,
-            subject_of(job),
+            subject_of(spec),
             "a verified transfer through these devices failed, and none has passed since",
             {fmt::format("{} at {}: {}", failure.cause, time_text(failure.time), failure.detail)},
             {{Actor::administrator, "fix the cause, then prove the path again",
               "sudo peermem-check" + (gpu ? " --gpu " + gpu->text() : "") + " --nic " + shell_word(nic) +
                   (needs_asking ? " --require " + path : "")}},
-            devices_of(job)};
+            devices_of(spec)};
 }
 
 }  // namespace
 
-ProofSubject proof_subject(Path path, const Place& place) {
-    return {path == Path::host ? std::nullopt : place.gpu, place.nic, std::string(name_of(path))};
+ProofSubject proof_subject(Path path, const DeviceRef& device) {
+    return {path == Path::host ? std::nullopt : device.gpu, device.nic, std::string(name_of(path))};
 }
 
 ProofUpdate proof_update(const Snapshot& snapshot, const Run& run) {
@@ -129,7 +129,7 @@ ProofUpdate proof_update(const Snapshot& snapshot, const Run& run) {
     return update;
 }
 
-Findings judge_failed_proofs(const Snapshot& snapshot, const Run& run) {
+Findings check_failed_proofs(const Snapshot& snapshot, const Run& run) {
     if (const std::string file = proof_record_file("/"); !snapshot.proofs.problem.empty()) {
         return {{Id::proof_failed,
                  Severity::error,

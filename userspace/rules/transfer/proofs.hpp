@@ -10,8 +10,8 @@ namespace peermem {
 ProofUpdate proof_update(const Snapshot& snapshot, const Run& run);
 
 // The failures of earlier runs, unless this one has passed or failed that proof anew.
-Findings judge_failed_proofs(const Snapshot& snapshot, const Run& run);
+Findings check_failed_proofs(const Snapshot& snapshot, const Run& run);
 
-ProofSubject proof_subject(Path path, const Place& place);
+ProofSubject proof_subject(Path path, const DeviceRef& device);
 
 }  // namespace peermem

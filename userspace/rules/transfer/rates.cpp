@@ -18,12 +18,12 @@ struct Limit {
 };
 using Limits = std::map<std::string, Limit>;
 
-std::optional<Pair> pair_at(const Snapshot& snapshot, const Place& place) {
+std::optional<Pair> pair_at(const Snapshot& snapshot, const DeviceRef& device) {
     const auto& ports = snapshot.ports.items;
     const auto& gpus = snapshot.gpus.items;
     const auto port =
-        std::find_if(ports.begin(), ports.end(), [&](const Port& it) { return it.label() == place.label(); });
-    const auto gpu = std::find_if(gpus.begin(), gpus.end(), [&](const Gpu& it) { return it.address == place.gpu; });
+        std::find_if(ports.begin(), ports.end(), [&](const Port& it) { return it.label() == device.label(); });
+    const auto gpu = std::find_if(gpus.begin(), gpus.end(), [&](const Gpu& it) { return it.address == device.gpu; });
     if (port == ports.end() || nic_of(snapshot, *port).route.empty()) {
         return std::nullopt;
     }
@@ -31,14 +31,14 @@ std::optional<Pair> pair_at(const Snapshot& snapshot, const Place& place) {
 }
 
 // False for a software device.
-bool add_limits(Limits& limits, const Snapshot& snapshot, const TransferResult& result, bool is_far) {
-    auto pair = pair_at(snapshot, is_far ? result.job.far.value() : result.job.near);
+bool add_limits(Limits& limits, const Snapshot& snapshot, const TransferResult& result, bool is_remote) {
+    auto pair = pair_at(snapshot, is_remote ? result.spec.remote.value() : result.spec.local);
     if (!pair) {
         return false;
     }
     const auto add = [&](const std::string& key, double gbps, const std::string& name) {
         if (gbps > 0) {
-            limits[(is_far ? "far " : "") + key] = {gbps, name + (is_far ? " of the far machine" : "")};
+            limits[(is_remote ? "far " : "") + key] = {gbps, name + (is_remote ? " of the far machine" : "")};
         }
     };
     Nic& nic = pair->nic;
@@ -49,9 +49,9 @@ bool add_limits(Limits& limits, const Snapshot& snapshot, const TransferResult& 
     add(snapshot.platform.gb10 ? std::string("port ") + nic.route.back()->address.text().back() : nic.label(),
         port_payload_gbps(nic), fmt::format("the {:g} Gb/s port", nic.port_gbps));
 
-    const bool direct = is_gpudirect(result.job.path);
+    const bool direct = is_gpudirect(result.spec.path);
     auto hops = direct ? hops_between(snapshot.platform, *pair) : std::vector<Hop>();
-    if (!direct || !result.job.far) {
+    if (!direct || !result.spec.remote) {
         const auto to_host = hops_along(snapshot.platform, nic.route);
         hops.insert(hops.end(), to_host.begin(), to_host.end());
     }
@@ -66,15 +66,15 @@ bool add_limits(Limits& limits, const Snapshot& snapshot, const TransferResult& 
     return true;
 }
 
-Limits limits_of(const Snapshot& near, const Snapshot* far, const TransferResult& result) {
+Limits limits_of(const Snapshot& local, const Snapshot* remote, const TransferResult& result) {
     Limits limits;
     const bool known =
-        add_limits(limits, near, result, false) && (far == nullptr || add_limits(limits, *far, result, true));
+        add_limits(limits, local, result, false) && (remote == nullptr || add_limits(limits, *remote, result, true));
     return known ? limits : Limits();
 }
 
-bool is_distant(const Snapshot& snapshot, const Place& place) {
-    const auto pair = pair_at(snapshot, place);
+bool is_distant(const Snapshot& snapshot, const DeviceRef& device) {
+    const auto pair = pair_at(snapshot, device);
     return pair && pair->distance >= Distance::host_bridge;
 }
 
@@ -82,68 +82,68 @@ std::string measured(const TransferResult& result) {
     return step_text(result) + ": " + rate_text(result.gbps());
 }
 
-Finding bandwidth_low(const Snapshot& near, const Snapshot* far, const TransferResult& result,
+Finding bandwidth_low(const Snapshot& local, const Snapshot* remote, const TransferResult& result,
                       const Expectation& wanted) {
-    const Job& job = result.job;
-    const bool by_design =
-        is_gpudirect(job.path) && (is_distant(near, job.near) || (far != nullptr && is_distant(*far, job.far.value())));
+    const TransferSpec& spec = result.spec;
+    const bool by_design = is_gpudirect(spec.path) && (is_distant(local, spec.local) ||
+                                                       (remote != nullptr && is_distant(*remote, spec.remote.value())));
     return {
         Id::bandwidth_low,
         by_design ? Severity::info : Severity::warning,
-        subject_of(job),
+        subject_of(spec),
         by_design ? "the rate is below what the links allow, as is usual where GPU and adapter share no PCIe switch"
                   : "the rate is well below what the port and the PCIe links allow",
         {measured(result), fmt::format("expected {}, set by {}", rate_text(wanted.gbps), wanted.limited_by)},
         {{Actor::administrator, "if only GPU memory is slow, see the path between GPU and adapter",
           "sudo peermem-check topo"},
          {Actor::administrator, "if host memory is slow too, look at cable, switch, flow control and other traffic"}},
-        devices_of(job)};
+        devices_of(spec)};
 }
 
-std::optional<Finding> gb10_capped(const Snapshot& near, const Snapshot* far, const TransferResult& result) {
+std::optional<Finding> gb10_capped(const Snapshot& local, const Snapshot* remote, const TransferResult& result) {
     constexpr double lowest = 10;
     constexpr double highest = 16;
-    const bool far_sends = far != nullptr && result.step.direction == Direction::in;
-    if (!(far_sends ? *far : near).platform.gb10 || result.gbps() < lowest || result.gbps() > highest) {
+    const bool remote_sends = remote != nullptr && result.step.direction == Direction::in;
+    if (!(remote_sends ? *remote : local).platform.gb10 || result.gbps() < lowest || result.gbps() > highest) {
         return std::nullopt;
     }
     return Finding{Id::gb10_nic_tx_capped,
                    Severity::warning,
-                   far_sends ? "the far ConnectX-7" : "ConnectX-7",
+                   remote_sends ? "the far ConnectX-7" : "ConnectX-7",
                    "this GB10 sends at about 13 Gb/s, as it does after a cable was plugged in while it ran",
                    {measured(result)},
                    {{Actor::administrator, "reboot that machine with the cables in place"}},
-                   devices_of(result.job)};
+                   devices_of(result.spec)};
 }
 
 std::optional<Finding> rates_unequal(const TransferResult& result, const std::vector<TransferResult>& results) {
     // Beside a shorter run, one retransmission after half a second would make all the difference.
-    constexpr double shortest_seconds = 0.4;
+    constexpr double min_seconds = 0.4;
     Step back = result.step;
     back.direction = opposite(back.direction);
     const auto other = std::find_if(results.begin(), results.end(),
-                                    [&](const auto& it) { return it.job == result.job && it.step == back; });
-    if (!result.job.far || other == results.end() || other->seconds < shortest_seconds ||
-        other->gbps() < telling_factor * result.gbps()) {
+                                    [&](const auto& it) { return it.spec == result.spec && it.step == back; });
+    if (!result.spec.remote || other == results.end() || other->seconds < min_seconds ||
+        other->gbps() < outlier_factor * result.gbps()) {
         return std::nullopt;
     }
     return Finding{Id::rates_unequal,
                    Severity::warning,
-                   subject_of(result.job),
+                   subject_of(result.spec),
                    result.step.direction == Direction::out ? "sending from here is many times slower than receiving"
                                                            : "receiving here is many times slower than sending",
                    {measured(result), measured(*other)},
                    {{Actor::administrator, "look for a rate limit on the slow sender, and for losses on the way"}},
-                   devices_of(result.job)};
+                   devices_of(result.spec)};
 }
 
 }  // namespace
 
 bool measures_the_link(const Outcome& outcome, const Step& step) {
-    constexpr double shortest_seconds = 0.1;
-    constexpr double most_pattern_share = 0.7;
-    return outcome.is_ok() && !step.latency && step.size >= Step().size && outcome.seconds >= shortest_seconds &&
-           outcome.pattern_share <= most_pattern_share;
+    constexpr double min_seconds = 0.1;
+    constexpr double max_pattern_share = 0.7;
+    return outcome.is_ok() && !step.latency && step.size >= Step().size && outcome.seconds >= min_seconds &&
+           outcome.pattern_share <= max_pattern_share;
 }
 
 std::string rate_text(double gbps) {
@@ -151,22 +151,23 @@ std::string rate_text(double gbps) {
     return fmt::format("{:.{}f} Gb/s = {:.{}f} GB/s", gbps, digits, gbps / 8, digits + 1);
 }
 
-std::vector<Expectation> expectations(const Snapshot& near, const Snapshot* far,
+std::vector<Expectation> expectations(const Snapshot& local, const Snapshot* remote,
                                       const std::vector<TransferResult>& results) {
     struct Use {
-        unsigned lanes = 0;
+        unsigned connections = 0;
         double gbps = 0;
     };
     const auto key_of = [](const TransferResult& result, const std::string& limit) {
         const auto& [operation, direction, size, latency] = result.step;
-        return std::tuple(result.job.path, result.job.allocation, operation, direction, size, limit);
+        return std::tuple(result.spec.path, result.spec.allocation, operation, direction, size, limit);
     };
     std::map<decltype(key_of({}, "")), Use> uses;
     std::vector<Limits> limits;
     for (const auto& result : results) {
-        for (const auto& [key, limit] : limits.emplace_back(result.is_ok() ? limits_of(near, far, result) : Limits())) {
+        for (const auto& [key, limit] :
+             limits.emplace_back(result.is_ok() ? limits_of(local, remote, result) : Limits())) {
             Use& use = uses[key_of(result, key)];
-            use = {use.lanes + 1, use.gbps + result.gbps()};
+            use = {use.connections + 1, use.gbps + result.gbps()};
         }
     }
     std::vector<Expectation> all(results.size());
@@ -174,18 +175,19 @@ std::vector<Expectation> expectations(const Snapshot& near, const Snapshot* far,
         bool is_full = limits[i].empty();
         for (const auto& [key, limit] : limits[i]) {
             const Use& use = uses[key_of(results[i], key)];
-            is_full = is_full || use.gbps >= least_healthy_share * limit.gbps;
-            if (const double share = limit.gbps / use.lanes; all[i].gbps == 0 || share < all[i].gbps) {
-                all[i] = {share, limit.name + (use.lanes > 1 ? fmt::format(", shared by {}", use.lanes) : "")};
+            is_full = is_full || use.gbps >= min_healthy_share * limit.gbps;
+            if (const double share = limit.gbps / use.connections; all[i].gbps == 0 || share < all[i].gbps) {
+                all[i] = {share,
+                          limit.name + (use.connections > 1 ? fmt::format(", shared by {}", use.connections) : "")};
             }
         }
-        all[i].is_met = is_full || results[i].gbps() >= least_healthy_share * all[i].gbps;
+        all[i].is_met = is_full || results[i].gbps() >= min_healthy_share * all[i].gbps;
     }
     return all;
 }
 
-Findings judge_rates(const Snapshot& near, const Snapshot* far, const std::vector<TransferResult>& results) {
-    const auto wanted = expectations(near, far, results);
+Findings check_rates(const Snapshot& local, const Snapshot* remote, const std::vector<TransferResult>& results) {
+    const auto wanted = expectations(local, remote, results);
     Findings findings;
     for (size_t i = 0; i < results.size(); ++i) {
         const TransferResult& result = results[i];
@@ -193,9 +195,9 @@ Findings judge_rates(const Snapshot& near, const Snapshot* far, const std::vecto
             continue;
         }
         if (!wanted[i].is_met) {
-            findings.push_back(bandwidth_low(near, far, result, wanted[i]));
+            findings.push_back(bandwidth_low(local, remote, result, wanted[i]));
         }
-        if (const auto cause = !wanted[i].is_met     ? gb10_capped(near, far, result)
+        if (const auto cause = !wanted[i].is_met     ? gb10_capped(local, remote, result)
                                : wanted[i].gbps == 0 ? rates_unequal(result, results)
                                                      : std::nullopt) {
             findings.push_back(*cause);

@@ -7,9 +7,9 @@
 namespace peermem {
 
 // Of the ceiling. The lowest published pass mark of healthy hardware is 89%.
-inline constexpr double least_healthy_share = 0.85;
+inline constexpr double min_healthy_share = 0.85;
 // Where no ceiling is known, only a rate this many times lower than its fellows means anything.
-inline constexpr double telling_factor = 8;
+inline constexpr double outlier_factor = 8;
 
 struct Expectation {
     // Its fair share of the narrowest link. Zero if nothing is known, as for a software device.
@@ -20,13 +20,13 @@ struct Expectation {
 };
 
 // One for each result. Those of one path and step are taken to have run at the same time.
-std::vector<Expectation> expectations(const Snapshot& near, const Snapshot* far,
+std::vector<Expectation> expectations(const Snapshot& local, const Snapshot* remote,
                                       const std::vector<TransferResult>& results);
 // False where the size of the messages, the shortness of the run or the pattern's cost decided the rate.
 bool measures_the_link(const Outcome& outcome, const Step& step);
 // As in "392.0 Gb/s = 49.00 GB/s".
 std::string rate_text(double gbps);
 
-Findings judge_rates(const Snapshot& near, const Snapshot* far, const std::vector<TransferResult>& results);
+Findings check_rates(const Snapshot& local, const Snapshot* remote, const std::vector<TransferResult>& results);
 
 }  // namespace peermem

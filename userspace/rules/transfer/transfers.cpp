@@ -12,20 +12,20 @@
 namespace peermem {
 namespace {
 
-std::string memory_of(const Job& job) {
-    if (!is_gpudirect(job.path)) {
-        return fmt::format("{} memory", name_of(job.path));
+std::string memory_of(const TransferSpec& spec) {
+    if (!is_gpudirect(spec.path)) {
+        return fmt::format("{} memory", name_of(spec.path));
     }
-    return fmt::format("GPU memory{} by {}{}", job.allocation == Allocation::vmm ? " (VMM)" : "", name_of(job.path),
-                       job.far_path ? fmt::format(" ({} at the other end)", name_of(*job.far_path)) : "");
+    return fmt::format("GPU memory{} by {}{}", spec.allocation == Allocation::vmm ? " (VMM)" : "", name_of(spec.path),
+                       spec.remote_path ? fmt::format(" ({} at the other end)", name_of(*spec.remote_path)) : "");
 }
 
 std::string what_happened(const TransferResult& result) {
     if (result.is_unfinished()) {
-        return memory_of(result.job) + ": " + result.detail;
+        return memory_of(result.spec) + ": " + result.detail;
     }
     if (result.stage != Stage::transfer && result.stage != Stage::verify) {
-        return fmt::format("{}, at the step '{}': {}", memory_of(result.job), name_of(result.stage), result.detail);
+        return fmt::format("{}, at the step '{}': {}", memory_of(result.spec), name_of(result.stage), result.detail);
     }
     return step_text(result) + ": " + result.detail;
 }
@@ -69,7 +69,7 @@ public:
         if (result_.status == Status::failed && result_.stage != Stage::copy) {
             return finding(Id::worker_failed, Severity::error, "the worker died inside a driver call", {read_log()});
         }
-        if ((result_.stage == Stage::allocate || result_.stage == Stage::copy) && result_.job.near.gpu) {
+        if ((result_.stage == Stage::allocate || result_.stage == Stage::copy) && result_.spec.local.gpu) {
             return finding(Id::cuda_failed, result_.status == Status::failed ? Severity::error : Severity::warning,
                            "CUDA could not use this GPU",
                            {{Actor::user, "check its memory and compute mode", "nvidia-smi"}});
@@ -78,27 +78,27 @@ public:
     }
 
 private:
-    [[nodiscard]] bool on_gpu() const { return is_gpudirect(result_.job.path); }
+    [[nodiscard]] bool on_gpu() const { return is_gpudirect(result_.spec.path); }
 
     [[nodiscard]] bool has_carried_others() const {
         return std::any_of(run_.transfers.begin(), run_.transfers.end(),
-                           [&](const TransferResult& other) { return other.job == result_.job && other.is_ok(); });
+                           [&](const TransferResult& other) { return other.spec == result_.spec && other.is_ok(); });
     }
 
     [[nodiscard]] Finding finding(Id id, Severity severity, std::string summary, std::vector<Remedy> fix) const {
         return {id,
                 severity,
-                subject_of(result_.job),
+                subject_of(result_.spec),
                 std::move(summary),
                 {what_happened(result_)},
                 std::move(fix),
-                devices_of(result_.job)};
+                devices_of(result_.spec)};
     }
 
     [[nodiscard]] Finding about_this(Finding (*make)(std::string, std::vector<std::string>)) const {
-        Finding made = make(subject_of(result_.job), {what_happened(result_)});
-        made.devices = devices_of(result_.job);
-        if (result_.job.far && result_.where != Where::network) {
+        Finding made = make(subject_of(result_.spec), {what_happened(result_)});
+        made.devices = devices_of(result_.spec);
+        if (result_.spec.remote && result_.where != Where::network) {
             made.evidence.emplace_back(result_.where == Where::unknown
                                            ? "each machine passes by itself, so suspect the way between them too"
                                            : "it also fails on this machine by itself");
@@ -131,13 +131,14 @@ private:
     }
 
     [[nodiscard]] Finding on_the_wire() const {
-        if (run_.link_went_down(result_.job)) {
+        if (run_.link_went_down(result_.spec)) {
             return finding(Id::roce_unreachable, Severity::error, "the link went down during the transfer",
                            {{Actor::administrator, "check the cable and its transceivers at both ends", "rdma link"}});
         }
-        const bool is_first = result_.job.path == Path::host && result_.step == run_.plan.control_load.steps.at(0);
+        const bool is_first = result_.spec.path == Path::host && result_.step == run_.plan.control_load.steps.at(0);
         constexpr uint16_t always_fits = 1024;
-        if (is_first && result_.greeted && result_.bytes == 0 && result_.wire && result_.wire->mtu > always_fits) {
+        if (is_first && result_.handshake_done && result_.bytes == 0 && result_.wire &&
+            result_.wire->mtu > always_fits) {
             return finding(Id::mtu_mismatch, Severity::error,
                            fmt::format("small packets get through and none of {} bytes does, so something on the way "
                                        "has a smaller MTU than the two ports",
@@ -149,16 +150,16 @@ private:
     }
 
     [[nodiscard]] Finding no_dma_buf() const {
-        const bool is_news = has_dma_buf(snapshot_) || run_.options.insists_on(Path::dma_buf);
+        const bool is_unexpected = has_dma_buf(snapshot_) || run_.options.insists_on(Path::dma_buf);
         return finding(
-            Id::dma_buf_unavailable, is_news ? Severity::warning : Severity::info,
+            Id::dma_buf_unavailable, is_unexpected ? Severity::warning : Severity::info,
             has_dma_buf(snapshot_) ? "the GPU and the adapter both offer dma-buf, yet registering one failed"
                                    : "the GPU's or the adapter's driver does not offer dma-buf",
             {{Actor::administrator, "it takes NVIDIA's open kernel driver, CUDA 11.7, Linux 5.12 and rdma-core 34"}});
     }
 
     [[nodiscard]] Finding hung() const {
-        const bool in_client = result_.job.path == Path::peer_memory && result_.stage == Stage::registration;
+        const bool in_client = result_.spec.path == Path::peer_memory && result_.stage == Stage::registration;
         return finding(in_client ? Id::peermem_deadlock : Id::driver_hung, Severity::error,
                        in_client ? "registering GPU memory did not return" : "a driver call did not return",
                        {{Actor::administrator, "look for blocked tasks; only a reboot frees them", "sudo dmesg"}});
@@ -167,7 +168,7 @@ private:
     [[nodiscard]] Finding refused() const {
         const int error = result_.error_number;
         if (const auto limit = run_.measures ? memlock_limit_for_jobs(snapshot_.privileges)
-                                             : crippling_memlock_limit(snapshot_.privileges);
+                                             : memlock_limit_below_a_check(snapshot_.privileges);
             limit && (error == ENOMEM || error == EPERM)) {
             Finding cause = memlock_too_low(snapshot_, *limit, Severity::error);
             cause.evidence.push_back(what_happened(result_));
@@ -186,13 +187,13 @@ private:
                            {{Actor::user, "see its size and use", "nvidia-smi -q -d MEMORY"},
                             {Actor::administrator, "enable Above 4G Decoding and Resizable BAR in the firmware"}});
         }
-        if (result_.job.allocation == Allocation::vmm && run_.has_gpudirect_beside(result_.job)) {
+        if (result_.spec.allocation == Allocation::vmm && run_.has_gpudirect_beside(result_.spec)) {
             return finding(
                 Id::vmm_allocation, Severity::warning,
                 "memory from cuMemCreate cannot be registered this way, although other GPU memory can",
                 {{Actor::user, "turn off PyTorch's expandable segments and NCCL_CUMEM_ENABLE, or use the other path"}});
         }
-        if (result_.job.path == Path::dma_buf) {
+        if (result_.spec.path == Path::dma_buf) {
             return no_dma_buf();
         }
         return finding(Id::gpu_mr_bad_address, Severity::error,
@@ -207,7 +208,7 @@ private:
     const TransferResult& result_;
 };
 
-Findings judge_counters(const std::vector<PortCounters>& ports) {
+Findings check_counters(const std::vector<PortCounters>& ports) {
     Findings findings;
     for (const auto& port : ports) {
         std::vector<std::string> evidence;
@@ -232,7 +233,7 @@ Findings judge_counters(const std::vector<PortCounters>& ports) {
 }  // namespace
 
 bool was_unclaimed(const TransferResult& result) {
-    return result.job.path == Path::peer_memory && result.stage == Stage::registration &&
+    return result.spec.path == Path::peer_memory && result.stage == Stage::registration &&
            result.error_number == EFAULT && result.where != Where::there;
 }
 
@@ -242,19 +243,19 @@ bool was_not_finished(const Outcome& result) {
            (error == ENOMEM && result.stage == Stage::allocate);
 }
 
-std::string subject_of(const Job& job) {
-    return job.near.gpu ? job.near.gpu->text() + "/" + job.near.nic : job.near.nic;
+std::string subject_of(const TransferSpec& spec) {
+    return spec.local.gpu ? spec.local.gpu->text() + "/" + spec.local.nic : spec.local.nic;
 }
 
-std::vector<std::string> devices_of(const Job& job) {
-    return {job.near.gpu ? job.near.gpu->text() : job.near.nic, job.near.nic};
+std::vector<std::string> devices_of(const TransferSpec& spec) {
+    return {spec.local.gpu ? spec.local.gpu->text() : spec.local.nic, spec.local.nic};
 }
 
 std::string step_text(const TransferResult& result) {
     constexpr std::array operations{"RDMA WRITE", "RDMA READ", "SEND"};
     return fmt::format("{} of {} {} {}", operations.at(static_cast<size_t>(result.step.operation)),
                        size_text(result.step.size), result.step.direction == Direction::in ? "into" : "out of",
-                       memory_of(result.job));
+                       memory_of(result.spec));
 }
 
 Finding wrong_bytes(std::string subject, std::vector<std::string> evidence) {
@@ -289,7 +290,7 @@ Finding no_answer_on_the_wire(std::string subject, std::vector<std::string> evid
          {Actor::administrator, "on RoCE, let UDP port 4791 and this traffic class through the switches"}}};
 }
 
-std::optional<Finding> judge_transfer(const Snapshot& snapshot, const Run& run, const TransferResult& result) {
+std::optional<Finding> check_transfer(const Snapshot& snapshot, const Run& run, const TransferResult& result) {
     if (result.is_ok() || result.where == Where::there || result.where == Where::agent ||
         (was_unclaimed(result) && snapshot.running.client() == nullptr)) {
         return std::nullopt;
@@ -297,12 +298,13 @@ std::optional<Finding> judge_transfer(const Snapshot& snapshot, const Run& run, 
     return FailedTransfer(snapshot, run, result).judge();
 }
 
-Findings judge_transfers(const Snapshot& snapshot, const Run& run) {
-    Findings findings = judge_counters(run.counters);
+Findings check_transfers(const Snapshot& snapshot, const Run& run) {
+    Findings findings = check_counters(run.counters);
     for (const auto& result : run.transfers) {
-        if (const auto finding = judge_transfer(snapshot, run, result)) {
-            const bool excused = run.is_excused(result.job) && !run.options.insists_on(result.job.path);
-            append(findings, at_most(excused ? Severity::warning : Severity::error, {*finding}));
+        if (const auto finding = check_transfer(snapshot, run, result)) {
+            const bool has_alternative =
+                run.has_alternative_path(result.spec) && !run.options.insists_on(result.spec.path);
+            append(findings, at_most(has_alternative ? Severity::warning : Severity::error, {*finding}));
         }
     }
     return merged(findings);

@@ -11,15 +11,15 @@ bool was_unclaimed(const TransferResult& result);
 bool was_not_finished(const Outcome& result);
 
 // As in "0000:19:00.0/mlx5_0".
-std::string subject_of(const Job& job);
-std::vector<std::string> devices_of(const Job& job);
+std::string subject_of(const TransferSpec& spec);
+std::vector<std::string> devices_of(const TransferSpec& spec);
 // As in "RDMA WRITE of 64 KiB into GPU memory by dma-buf".
 std::string step_text(const TransferResult& result);
 
 // Nothing if it passed, or if the cause is not on this machine or on the way.
-std::optional<Finding> judge_transfer(const Snapshot& snapshot, const Run& run, const TransferResult& result);
+std::optional<Finding> check_transfer(const Snapshot& snapshot, const Run& run, const TransferResult& result);
 // One finding for each job that went wrong here or on the way, and for error counters that rose.
-Findings judge_transfers(const Snapshot& snapshot, const Run& run);
+Findings check_transfers(const Snapshot& snapshot, const Run& run);
 
 Finding wrong_bytes(std::string subject, std::vector<std::string> evidence);
 Finding path_blocked(std::string subject, std::vector<std::string> evidence);

@@ -39,16 +39,16 @@ std::optional<unsigned> users_from_nvml(const PciAddress& address) {
 // Every CUDA process holds this node. It does not tell which GPU, so all of them count as busy.
 unsigned users_from_procfs() {
     unsigned users = 0;
-    for (const auto& process : list_folder("/proc")) {
+    for (const auto& process : list_directory("/proc")) {
         const auto pid = parse_number<pid_t>(process);
         if (!pid || *pid == getpid()) {
             continue;
         }
-        const fs::path folder = fs::path("/proc") / process / "fd";
-        const auto descriptors = list_folder(folder);
+        const fs::path directory = fs::path("/proc") / process / "fd";
+        const auto descriptors = list_directory(directory);
         const auto is_cuda = [&](const auto& descriptor) {
             std::error_code gone;
-            return fs::read_symlink(folder / descriptor, gone) == "/dev/nvidia-uvm";
+            return fs::read_symlink(directory / descriptor, gone) == "/dev/nvidia-uvm";
         };
         users += std::any_of(descriptors.begin(), descriptors.end(), is_cuda) ? 1U : 0U;
     }
@@ -90,27 +90,27 @@ Gpu describe(const cuda::Driver& driver, int ordinal) {
 
 }  // namespace
 
-Survey<Gpu> survey_gpus(bool count_users) {
-    Survey<Gpu> survey{SurveyState::answered, "", {}};
+Probe<Gpu> enumerate_gpus(bool count_users) {
+    Probe<Gpu> probe{ProbeState::answered, "", {}};
     const auto& driver = cuda::driver();
     if (!driver.library.problem().empty()) {
-        return {SurveyState::library_missing, driver.library.problem(), {}};
+        return {ProbeState::library_missing, driver.library.problem(), {}};
     }
     try {
         int count = 0;
         driver.init(0);
         driver.device_count(&count);
         for (int ordinal = 0; ordinal < count; ++ordinal) {
-            Gpu& gpu = survey.items.emplace_back(describe(driver, ordinal));
+            Gpu& gpu = probe.items.emplace_back(describe(driver, ordinal));
             if (count_users) {
                 const auto known = users_from_nvml(gpu.address);
                 gpu.other_users = known ? *known : users_from_procfs();
             }
         }
     } catch (const Failure& failure) {
-        return {SurveyState::failed, failure.what(), {}};
+        return {ProbeState::failed, failure.what(), {}};
     }
-    return survey;
+    return probe;
 }
 
 }  // namespace peermem

@@ -5,6 +5,6 @@
 namespace peermem {
 
 // Opens no CUDA context.
-Survey<Gpu> survey_gpus(bool count_users);
+Probe<Gpu> enumerate_gpus(bool count_users);
 
 }  // namespace peermem

@@ -12,14 +12,14 @@ constexpr uint64_t nothing_wrong = UINT64_MAX;
 
 }  // namespace
 
-CopyPainter::CopyPainter(cuda::Owner& gpu, cuda::DevicePointer buffer, bool is_on_host)
+CopiedPatternBuffer::CopiedPatternBuffer(cuda::Owner& gpu, cuda::DevicePointer buffer, bool is_on_host)
     : gpu_(gpu), buffer_(buffer), piece_(piece_bytes) {
     if (is_on_host) {
         detour_ = gpu.allocate(piece_bytes);
     }
 }
 
-void CopyPainter::fill(Extent extent, Pattern pattern) {
+void CopiedPatternBuffer::fill(Extent extent, Pattern pattern) {
     const auto& driver = cuda::driver();
     gpu_.enter();
     for (size_t done = 0; done < extent.length; done += piece_bytes) {
@@ -34,7 +34,7 @@ void CopyPainter::fill(Extent extent, Pattern pattern) {
     driver.synchronize();
 }
 
-std::optional<Mismatch> CopyPainter::check(Extent extent, Pattern pattern) {
+std::optional<Mismatch> CopiedPatternBuffer::check(Extent extent, Pattern pattern) {
     const auto& driver = cuda::driver();
     gpu_.enter();
     std::optional<Mismatch> mismatch;
@@ -56,8 +56,8 @@ PatternKernels::PatternKernels(cuda::Owner& gpu) {
     cuda::driver().find_function(&check, module, "check");
 }
 
-KernelPainter::KernelPainter(cuda::Owner& gpu, const PatternKernels& kernels, cuda::DevicePointer buffer,
-                             bool is_on_host)
+GpuPatternBuffer::GpuPatternBuffer(cuda::Owner& gpu, const PatternKernels& kernels, cuda::DevicePointer buffer,
+                                   bool is_on_host)
     : gpu_(gpu),
       kernels_(kernels),
       buffer_(buffer),
@@ -65,7 +65,7 @@ KernelPainter::KernelPainter(cuda::Owner& gpu, const PatternKernels& kernels, cu
       wrong_at_(gpu.allocate_host(sizeof(uint64_t))),
       by_copy_(gpu, buffer, is_on_host) {}
 
-void KernelPainter::run(cuda::Function* kernel, Extent extent, Pattern pattern) {
+void GpuPatternBuffer::run(cuda::Function* kernel, Extent extent, Pattern pattern) {
     constexpr unsigned threads = 256;
     constexpr size_t block_bytes = size_t{threads} * bytes_per_gpu_thread;
     auto base = buffer_ + extent.offset;
@@ -76,11 +76,11 @@ void KernelPainter::run(cuda::Function* kernel, Extent extent, Pattern pattern) 
     cuda::driver().synchronize_stream(stream_);
 }
 
-void KernelPainter::fill(Extent extent, Pattern pattern) {
+void GpuPatternBuffer::fill(Extent extent, Pattern pattern) {
     run(kernels_.fill, extent, pattern);
 }
 
-std::optional<Mismatch> KernelPainter::check(Extent extent, Pattern pattern) {
+std::optional<Mismatch> GpuPatternBuffer::check(Extent extent, Pattern pattern) {
     auto& wrong_at = *static_cast<volatile uint64_t*>(wrong_at_.on_host);
     wrong_at = nothing_wrong;
     run(kernels_.check, extent, pattern);
@@ -92,7 +92,7 @@ std::optional<Mismatch> KernelPainter::check(Extent extent, Pattern pattern) {
     return by_copy_.check(extent, pattern).value_or(Mismatch{offset, offset + bytes_per_gpu_thread - 1, 0});
 }
 
-void KernelPainter::test_itself(Extent scratch) {
+void GpuPatternBuffer::self_test(Extent scratch) {
     const Pattern pattern = Pattern::of(fresh_seed(), 0, 0);
     fill(scratch, pattern);
     if (by_copy_.check(scratch, pattern) || check(scratch, pattern) || !check(scratch, pattern.inverted())) {

@@ -6,10 +6,10 @@
 namespace peermem {
 
 // Makes and compares the pattern on the CPU, and copies it a piece at a time.
-class CopyPainter : public Painter {
+class CopiedPatternBuffer : public PatternBuffer {
 public:
     // For pinned host memory the bytes go by way of the GPU's own, which shows that it can use the buffer.
-    CopyPainter(cuda::Owner& gpu, cuda::DevicePointer buffer, bool is_on_host);
+    CopiedPatternBuffer(cuda::Owner& gpu, cuda::DevicePointer buffer, bool is_on_host);
 
     void fill(Extent extent, Pattern pattern) override;
     std::optional<Mismatch> check(Extent extent, Pattern pattern) override;
@@ -30,14 +30,14 @@ struct PatternKernels {
 };
 
 // Lets the GPU do both, at the rate of its memory. Only wrong bytes are copied, to count them.
-class KernelPainter : public Painter {
+class GpuPatternBuffer : public PatternBuffer {
 public:
-    KernelPainter(cuda::Owner& gpu, const PatternKernels& kernels, cuda::DevicePointer buffer, bool is_on_host);
+    GpuPatternBuffer(cuda::Owner& gpu, const PatternKernels& kernels, cuda::DevicePointer buffer, bool is_on_host);
 
     void fill(Extent extent, Pattern pattern) override;
     std::optional<Mismatch> check(Extent extent, Pattern pattern) override;
     // A comparison that cannot fail would pass anything. Throws Failure unless both agree with the CPU.
-    void test_itself(Extent scratch);
+    void self_test(Extent scratch);
 
 private:
     void run(cuda::Function* kernel, Extent extent, Pattern pattern);
@@ -47,7 +47,7 @@ private:
     cuda::DevicePointer buffer_;
     cuda::Stream* stream_;
     cuda::MappedHost wrong_at_;
-    CopyPainter by_copy_;
+    CopiedPatternBuffer by_copy_;
 };
 
 }  // namespace peermem

@@ -12,21 +12,21 @@ struct Extent {
 
 // Reaches a buffer the way its real user does, and never through the adapter. One serves one thread
 // at a time. Both calls have finished when they return, allocate nothing, and throw Failure.
-class Painter {
+class PatternBuffer {
 public:
-    Painter() = default;
-    Painter(const Painter&) = delete;
-    Painter& operator=(const Painter&) = delete;
-    virtual ~Painter() = default;
+    PatternBuffer() = default;
+    PatternBuffer(const PatternBuffer&) = delete;
+    PatternBuffer& operator=(const PatternBuffer&) = delete;
+    virtual ~PatternBuffer() = default;
 
     virtual void fill(Extent extent, Pattern pattern) = 0;
     // Offsets count from the extent's start.
     virtual std::optional<Mismatch> check(Extent extent, Pattern pattern) = 0;
 };
 
-class HostPainter : public Painter {
+class HostPatternBuffer : public PatternBuffer {
 public:
-    explicit HostPainter(std::span<uint8_t> buffer) : buffer_(buffer) {}
+    explicit HostPatternBuffer(std::span<uint8_t> buffer) : buffer_(buffer) {}
 
     void fill(Extent extent, Pattern pattern) override {
         fill_pattern(buffer_.subspan(extent.offset, extent.length), pattern);

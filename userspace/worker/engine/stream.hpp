@@ -18,43 +18,43 @@
 namespace peermem {
 
 // The other end WRITEs its notes here. One byte cannot be seen half written, and needs no posted receive.
-struct alignas(64) Mailbox {
-    enum class Note : uint8_t { none, go, stop };
+struct alignas(64) ControlBlock {
+    enum class ControlMessage : uint8_t { none, go, stop };
 
-    std::array<std::atomic<Note>, slot_count> granted{};
-    std::array<std::atomic<Note>, slot_count> ready{};
-    std::atomic<Note> present{};
+    std::array<std::atomic<ControlMessage>, slot_count> credits{};
+    std::array<std::atomic<ControlMessage>, slot_count> ready{};
+    std::atomic<ControlMessage> handshake{};
     // A pass has arrived, and no grant follows it.
-    std::atomic<Note> arrived{};
+    std::atomic<ControlMessage> arrived{};
     // What this end's own notes are sent from, and its flush lands in.
-    Note go = Note::go;
-    Note stop = Note::stop;
+    ControlMessage go = ControlMessage::go;
+    ControlMessage stop = ControlMessage::stop;
     uint8_t flushed = 0;
 };
 
-inline constexpr uint32_t most_notes_in_flight = slot_count + 2;
+inline constexpr uint32_t max_control_messages = slot_count + 2;
 
 struct Slots {
-    Area area;
+    MemoryRegionRef area;
     uint32_t slot_bytes = 0;
 };
 
-struct Wiring {
+struct StreamContext {
     ibv_cq* completions = nullptr;
     ibv_qp* data = nullptr;
     // Apart from the data, so that a note never waits behind it.
-    ibv_qp* notes = nullptr;
+    ibv_qp* control = nullptr;
     // Connected to itself. Null for host memory, where a completion cannot overtake its data.
     ibv_qp* flush = nullptr;
-    Mailbox* mailbox = nullptr;
-    uint32_t mailbox_key = 0;
-    Area far_mailbox;
+    ControlBlock* control_block = nullptr;
+    uint32_t control_lkey = 0;
+    MemoryRegionRef remote_control_block;
     Slots slots;
     uint32_t flush_key = 0;
     // Where the slots begin, as the painter counts.
     size_t slots_offset = 0;
-    Slots far_slots;
-    uint32_t most_messages = 1;
+    Slots remote_slots;
+    uint32_t max_messages = 1;
     // A software device needs the CPU that we would spin on.
     bool in_software = false;
 };
@@ -65,12 +65,12 @@ struct Signals {
     std::atomic<bool> winding_down{};
 };
 
-struct Gauges {
+struct StreamProgress {
     std::atomic<uint64_t> bytes{};
     std::atomic<Stage> stage{Stage::copy};
 };
 
-struct Tally {
+struct StreamResult {
     // All but the times and the wrong bytes, which are added up over the streams.
     Outcome outcome;
     Deadline::Clock::time_point started;
@@ -80,7 +80,7 @@ struct Tally {
 };
 
 // The task's size must fit into both ends' slots.
-Tally run_stream(const Wiring& wiring, Painter& painter, const Task& task, uint32_t index, Signals& signals,
-                 Gauges& gauges);
+StreamResult run_stream(const StreamContext& context, PatternBuffer& buffer, const Task& task, uint32_t index,
+                        Signals& signals, StreamProgress& progress);
 
 }  // namespace peermem

@@ -5,13 +5,13 @@
 namespace peermem {
 
 // The id of a work request, which its completion brings back.
-enum class Posted : uint64_t { data, receive, note, flush };
+enum class Posted : uint64_t { data, receive, control, flush };
 inline constexpr size_t posted_kinds = 4;
 
 // Every work request of one step, built once: a slot's are the same in each pass.
-class Chains {
+class WorkRequests {
 public:
-    Chains(const Wiring& wiring, const Step& step);
+    WorkRequests(const StreamContext& context, const Step& step);
 
     [[nodiscard]] size_t pass_bytes() const { return messages_ * size_; }
     [[nodiscard]] size_t receives_per_pass() const { return receives_.size() / slot_count; }
@@ -20,13 +20,14 @@ public:
     ibv_send_wr& pass(size_t slot) { return requests_[slot * messages_]; }
     ibv_recv_wr& receives(size_t slot) { return receives_[slot * receives_per_pass()]; }
     // These two share one request, which is valid until the next call.
-    ibv_send_wr& note(const std::atomic<Mailbox::Note>& box, Mailbox::Note note);
+    ibv_send_wr& control_message(const std::atomic<ControlBlock::ControlMessage>& box,
+                                 ControlBlock::ControlMessage message);
     ibv_send_wr& flush(size_t slot);
 
 private:
-    ibv_send_wr& one_byte(Posted kind, ibv_wr_opcode opcode, const void* local, Area remote);
+    ibv_send_wr& one_byte(Posted kind, ibv_wr_opcode opcode, const void* local, MemoryRegionRef remote);
 
-    const Wiring& wiring_;
+    const StreamContext& context_;
     size_t size_;
     size_t messages_;
     std::vector<ibv_sge> pieces_;

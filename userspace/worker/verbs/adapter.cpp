@@ -91,12 +91,12 @@ Adapter::Adapter(const std::string& name) {
     }
 }
 
-PortReading Adapter::read_port(uint8_t number) const {
+PortInfo Adapter::read_port(uint8_t number) const {
     const auto not_ready = [&](PortState state, const std::string& detail) {
-        return PortReading{{ibv_get_device_name(context_->device), number, state, detail}, {}};
+        return PortInfo{{ibv_get_device_name(context_->device), number, state, detail}, {}};
     };
     if (context_->device->transport_type != IBV_TRANSPORT_IB) {
-        return not_ready(PortState::unsupported, port_trouble::other_transport);
+        return not_ready(PortState::unsupported, port_problem::other_transport);
     }
     ibv_port_attr attributes{};
     if (const int error = PEERMEM_DRIVER_CALL(ibv_query_port, context_.get(), number, &attributes)) {
@@ -104,23 +104,23 @@ PortReading Adapter::read_port(uint8_t number) const {
     }
     if (attributes.state != IBV_PORT_ACTIVE) {
         return not_ready(PortState::down,
-                         attributes.state == IBV_PORT_INIT ? port_trouble::no_subnet_manager : port_trouble::no_link);
+                         attributes.state == IBV_PORT_INIT ? port_problem::no_subnet_manager : port_problem::no_link);
     }
-    Card card;
-    card.is_ethernet = attributes.link_layer == IBV_LINK_LAYER_ETHERNET;
-    card.needs_global_route = card.is_ethernet || (attributes.flags & IBV_QPF_GRH_REQUIRED) != 0;
-    card.lid = attributes.lid;
-    card.mtu = static_cast<uint16_t>(128U << attributes.active_mtu);
-    card.gids = read_gids(context_.get(), number, attributes.gid_tbl_len);
-    card.pkeys = read_pkeys(context_.get(), number, attributes.pkey_tbl_len);
-    card.reads_in_flight = static_cast<uint8_t>(std::min({limits_.max_qp_rd_atom, limits_.max_qp_init_rd_atom, 16}));
-    const auto gid = choose_gid(card.gids);
-    if (!gid || !choose_pkey_index(card.pkeys)) {
-        return not_ready(PortState::no_address, gid ? port_trouble::no_partition : port_trouble::no_gid);
+    ConnectionInfo info;
+    info.is_ethernet = attributes.link_layer == IBV_LINK_LAYER_ETHERNET;
+    info.needs_global_route = info.is_ethernet || (attributes.flags & IBV_QPF_GRH_REQUIRED) != 0;
+    info.lid = attributes.lid;
+    info.mtu = static_cast<uint16_t>(128U << attributes.active_mtu);
+    info.gids = read_gids(context_.get(), number, attributes.gid_tbl_len);
+    info.pkeys = read_pkeys(context_.get(), number, attributes.pkey_tbl_len);
+    info.max_rd_atomic = static_cast<uint8_t>(std::min({limits_.max_qp_rd_atom, limits_.max_qp_init_rd_atom, 16}));
+    const auto gid = choose_gid(info.gids);
+    if (!gid || !choose_pkey_index(info.pkeys)) {
+        return not_ready(PortState::no_address, gid ? port_problem::no_partition : port_problem::no_gid);
     }
-    return {{ibv_get_device_name(context_->device), number, PortState::ready, describe(*gid, attributes.lid), card.mtu,
+    return {{ibv_get_device_name(context_->device), number, PortState::ready, describe(*gid, attributes.lid), info.mtu,
              takes_dma_buf(domain())},
-            card};
+            info};
 }
 
 Region Adapter::register_memory(uintptr_t address, size_t size, Ordering ordering) const {
@@ -142,21 +142,21 @@ Region Adapter::register_dma_buf(const Fd& buffer, size_t offset, uintptr_t addr
     return region;
 }
 
-Survey<Port> survey_ports() {
-    Survey<Port> survey{SurveyState::answered, "", {}};
+Probe<Port> enumerate_ports() {
+    Probe<Port> probe{ProbeState::answered, "", {}};
     const DeviceList list;
     for (auto* device : list.devices()) {
         const std::string name = ibv_get_device_name(device);
         try {
             const Adapter adapter(name);
             for (unsigned number = 1; number <= adapter.limits().phys_port_cnt; ++number) {
-                survey.items.push_back(adapter.read_port(static_cast<uint8_t>(number)).port);
+                probe.items.push_back(adapter.read_port(static_cast<uint8_t>(number)).port);
             }
         } catch (const Failure& failure) {
-            survey.items.push_back({name, 1, PortState::inaccessible, failure.what()});
+            probe.items.push_back({name, 1, PortState::inaccessible, failure.what()});
         }
     }
-    return survey;
+    return probe;
 }
 
 }  // namespace peermem

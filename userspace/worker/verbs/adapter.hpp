@@ -21,10 +21,10 @@ inline void close_device(ibv_context* context) {
 
 using Region = Handle<ibv_mr, deregister>;
 
-struct PortReading {
+struct PortInfo {
     Port port;
     // Only what tells of the port.
-    Card card;
+    ConnectionInfo info;
 };
 
 // Relaxed writes may overtake each other, but not the completion that follows them.
@@ -37,7 +37,7 @@ public:
 
     [[nodiscard]] ibv_pd* domain() const { return domain_.get(); }
     [[nodiscard]] const ibv_device_attr& limits() const { return limits_; }
-    [[nodiscard]] PortReading read_port(uint8_t number) const;
+    [[nodiscard]] PortInfo read_port(uint8_t number) const;
     [[nodiscard]] Region register_memory(uintptr_t address, size_t size, Ordering ordering) const;
     // `address` is the one by which requests name the byte at `offset`.
     [[nodiscard]] Region register_dma_buf(const Fd& buffer, size_t offset, uintptr_t address, size_t size) const;
@@ -48,6 +48,6 @@ private:
     ibv_device_attr limits_{};
 };
 
-Survey<Port> survey_ports();
+Probe<Port> enumerate_ports();
 
 }  // namespace peermem

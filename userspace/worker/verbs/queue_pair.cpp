@@ -11,7 +11,7 @@ namespace {
 // Half a second, and seven more tries.
 constexpr uint8_t ack_timeout_code = 17;
 constexpr uint8_t retries = 7;
-constexpr uint32_t sequence_mask = 0xffffff;
+constexpr uint32_t psn_mask = 0xffffff;
 
 void advance(ibv_qp* queue_pair, ibv_qp_attr attributes, ibv_qp_state state, int fields) {
     attributes.qp_state = state;
@@ -20,18 +20,18 @@ void advance(ibv_qp* queue_pair, ibv_qp_attr attributes, ibv_qp_state state, int
     }
 }
 
-ibv_ah_attr address_of(const Connection& connection) {
-    const auto& [port, near, far, route, preferences] = connection;
+ibv_ah_attr address_of(const QpSettings& connection) {
+    const auto& [port, local, remote, route, preferences] = connection;
     ibv_ah_attr address{};
     address.port_num = port;
-    address.dlid = far.lid;
+    address.dlid = remote.lid;
     address.sl = preferences.service_level.value_or(0);
-    if (near.needs_global_route || far.needs_global_route) {
+    if (local.needs_global_route || remote.needs_global_route) {
         address.is_global = 1;
         address.grh.sgid_index = route.gid_index;
         address.grh.hop_limit = 64;
         address.grh.traffic_class = preferences.traffic_class.value_or(0);
-        std::copy(route.far_gid.bytes.begin(), route.far_gid.bytes.end(), address.grh.dgid.raw);
+        std::copy(route.remote_gid.bytes.begin(), route.remote_gid.bytes.end(), address.grh.dgid.raw);
     }
     return address;
 }
@@ -61,8 +61,8 @@ QueuePair create_queue_pair(const Adapter& adapter, ibv_cq* completions, uint32_
     return queue_pair;
 }
 
-void connect(ibv_qp* queue_pair, uint32_t far_number, const Connection& connection) {
-    const auto& [port, near, far, route, preferences] = connection;
+void connect(ibv_qp* queue_pair, uint32_t remote_qpn, const QpSettings& connection) {
+    const auto& [port, local, remote, route, preferences] = connection;
     ibv_qp_attr attributes{};
     attributes.port_num = port;
     attributes.pkey_index = route.pkey_index;
@@ -71,15 +71,15 @@ void connect(ibv_qp* queue_pair, uint32_t far_number, const Connection& connecti
 
     attributes.ah_attr = address_of(connection);
     attributes.path_mtu = static_cast<ibv_mtu>(std::countr_zero(route.mtu) - 7);
-    attributes.dest_qp_num = far_number;
-    attributes.rq_psn = far.first_sequence_number & sequence_mask;
-    attributes.max_dest_rd_atomic = attributes.max_rd_atomic = std::min(near.reads_in_flight, far.reads_in_flight);
+    attributes.dest_qp_num = remote_qpn;
+    attributes.rq_psn = remote.psn & psn_mask;
+    attributes.max_dest_rd_atomic = attributes.max_rd_atomic = std::min(local.max_rd_atomic, remote.max_rd_atomic);
     attributes.min_rnr_timer = 12;
     advance(queue_pair, attributes, IBV_QPS_RTR,
             IBV_QP_AV | IBV_QP_PATH_MTU | IBV_QP_DEST_QPN | IBV_QP_RQ_PSN | IBV_QP_MAX_DEST_RD_ATOMIC |
                 IBV_QP_MIN_RNR_TIMER);
 
-    attributes.sq_psn = near.first_sequence_number & sequence_mask;
+    attributes.sq_psn = local.psn & psn_mask;
     attributes.timeout = ack_timeout_code;
     attributes.retry_cnt = retries;
     attributes.rnr_retry = 6;

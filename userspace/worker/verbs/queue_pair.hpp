@@ -15,17 +15,17 @@ using CompletionQueue = Handle<ibv_cq, destroy_completion_queue>;
 using QueuePair = Handle<ibv_qp, destroy_queue_pair>;
 
 // All that both queue pairs of a connection must agree on, as one of them sees it.
-struct Connection {
+struct QpSettings {
     uint8_t port;
-    const Card& near;
-    const Card& far;
-    const Route& route;
+    const ConnectionInfo& local;
+    const ConnectionInfo& remote;
+    const AddressVector& route;
     const Preferences& preferences;
 };
 
 // These throw Failure.
 CompletionQueue create_completion_queue(const Adapter& adapter, uint32_t depth);
 QueuePair create_queue_pair(const Adapter& adapter, ibv_cq* completions, uint32_t sends, uint32_t receives);
-void connect(ibv_qp* queue_pair, uint32_t far_number, const Connection& connection);
+void connect(ibv_qp* queue_pair, uint32_t remote_qpn, const QpSettings& connection);
 
 }  // namespace peermem

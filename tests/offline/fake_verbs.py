@@ -1,4 +1,4 @@
-"""Builds the stand-in of tests/bench/paper_verbs.c under the names of libibverbs and libcuda."""
+"""Builds the stand-in of tests/bench/fake_verbs.c under the names of libibverbs and libcuda."""
 
 from lab import host
 
@@ -10,7 +10,7 @@ def build(folder):
     library = folder / "libibverbs.so.1"
     (folder / "versions").write_text(VERSIONS)
     linking = f"-Wl,-soname,{library.name},-Bsymbolic-functions,--version-script={folder}/versions"
-    source = host.CHECKOUT / "tests/bench/paper_verbs.c"
+    source = host.CHECKOUT / "tests/bench/fake_verbs.c"
     host.execute("cc", "-O2", "-shared", "-fPIC", linking, "-o", library, source)
     (folder / "libcuda.so.1").symlink_to(library.name)
     return library

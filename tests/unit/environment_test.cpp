@@ -119,8 +119,7 @@ TEST_CASE("why no module is loaded, without trying to load one") {
 TEST_CASE("fix plans only what mends a finding") {
     Snapshot machine = healthy_machine();
     const auto planned = [&] {
-        const Repairs repairs =
-            plan_repairs(machine, judge_check(machine, successful_run(machine, passively())).findings);
+        const Repairs repairs = plan_repairs(machine, diagnose(machine, successful_run(machine, passively())).findings);
         return fmt::format("rebuild {:d}, load {:d}, memlock {:d}", repairs.rebuild, repairs.load,
                            repairs.lift_memlock);
     };

@@ -13,17 +13,17 @@
 
 namespace peermem {
 
-class PaperWire {
+class FakeTransport {
 public:
     struct Buffer {
         uintptr_t address;
-        Painter& painter;
+        PatternBuffer& buffer;
     };
 
     struct Counts {
         uint64_t doorbells = 0;
         uint64_t completions = 0;
-        uint64_t notes = 0;
+        uint64_t control = 0;
     };
 
     // Moves a message's bytes. Tests replace it to plant faults, or to reach GPU memory.
@@ -39,7 +39,7 @@ public:
         std::memcpy(reinterpret_cast<void*>(to), reinterpret_cast<const void*>(from), length);
     }
 
-    PaperWire(Buffer first, Buffer second, uint32_t slot_bytes) : buffers_{first, second}, slot_bytes_(slot_bytes) {
+    FakeTransport(Buffer first, Buffer second, uint32_t slot_bytes) : buffers_{first, second}, slot_bytes_(slot_bytes) {
         context_.ops.post_send = post_send;
         context_.ops.post_recv = post_receive;
         context_.ops.poll_cq = poll;
@@ -57,17 +57,17 @@ public:
     }
 
     // The first end's tally, and the second's. The task is the first end's.
-    std::array<Tally, 2> run(const Task& task, bool in_software = true) {
+    std::array<StreamResult, 2> run(const Task& task, bool in_software = true) {
         Task mirrored = task;
         mirrored.step.direction = opposite(task.step.direction);
         auto second = std::async(std::launch::async, [&] { return run_end(1, mirrored, in_software); });
-        const Tally first = run_end(0, task, in_software);
+        const StreamResult first = run_end(0, task, in_software);
         return {first, second.get()};
     }
 
 private:
-    enum Queue { data, notes, flush };
-    static constexpr std::array<size_t, 3> depths{slot_count * most_messages_per_pass, most_notes_in_flight, 1};
+    enum Queue { data, control, flush };
+    static constexpr std::array<size_t, 3> depths{slot_count * max_messages_per_pass, max_control_messages, 1};
 
     struct Completion {
         uint64_t id;
@@ -77,8 +77,8 @@ private:
     };
 
     struct Side {
-        Mailbox mailbox;
-        PaperWire* wire = nullptr;
+        ControlBlock control_block;
+        FakeTransport* wire = nullptr;
         size_t end = 0;
         ibv_cq completions{};
         std::array<ibv_qp, 3> queues{};
@@ -89,24 +89,24 @@ private:
         std::deque<std::array<uintptr_t, 3>> in_the_fabric;
     };
 
-    Tally run_end(size_t end, const Task& task, bool in_software) {
+    StreamResult run_end(size_t end, const Task& task, bool in_software) {
         Side& side = sides_[end];
-        const Wiring wiring{&side.completions,
-                            &side.queues[data],
-                            &side.queues[notes],
-                            flushes ? &side.queues[flush] : nullptr,
-                            &side.mailbox,
-                            0,
-                            {reinterpret_cast<uintptr_t>(&sides_[1 - end].mailbox), 0},
-                            {{buffers_[end].address, 0}, slot_bytes_},
-                            0,
-                            0,
-                            {{buffers_[1 - end].address, 0}, slot_bytes_},
-                            most_messages_per_pass,
-                            in_software};
+        const StreamContext context{&side.completions,
+                                    &side.queues[data],
+                                    &side.queues[control],
+                                    flushes ? &side.queues[flush] : nullptr,
+                                    &side.control_block,
+                                    0,
+                                    {reinterpret_cast<uintptr_t>(&sides_[1 - end].control_block), 0},
+                                    {{buffers_[end].address, 0}, slot_bytes_},
+                                    0,
+                                    0,
+                                    {{buffers_[1 - end].address, 0}, slot_bytes_},
+                                    max_messages_per_pass,
+                                    in_software};
         Signals signals;
-        Gauges gauges;
-        return run_stream(wiring, buffers_[end].painter, task, 0, signals, gauges);
+        StreamProgress progress;
+        return run_stream(context, buffers_[end].buffer, task, 0, signals, progress);
     }
 
     void land(Side& at, uintptr_t to, uintptr_t from, size_t length) {
@@ -118,35 +118,36 @@ private:
     }
 
     void execute(Side& side, size_t queue, const ibv_send_wr& request) {
-        Side& far = sides_[1 - side.end];
+        Side& remote = sides_[1 - side.end];
         const ibv_sge& piece = *request.sg_list;
-        uintptr_t remote = request.wr.rdma.remote_addr;
+        uintptr_t target = request.wr.rdma.remote_addr;
         if (request.opcode == IBV_WR_SEND || request.opcode == IBV_WR_RDMA_WRITE_WITH_IMM) {
-            if (far.receives.empty()) {
+            if (remote.receives.empty()) {
                 breached = true;
                 return;
             }
-            remote = request.opcode == IBV_WR_SEND ? far.receives.front().second : remote;
-            far.completed.push_back({far.receives.front().first, data, 0});
-            far.receives.pop_front();
+            target = request.opcode == IBV_WR_SEND ? remote.receives.front().second : target;
+            remote.completed.push_back({remote.receives.front().first, data, 0});
+            remote.receives.pop_front();
         }
-        if (queue == notes) {
-            ++counts[side.end].notes;
-            reinterpret_cast<std::atomic<Mailbox::Note>*>(remote)->store(*reinterpret_cast<Mailbox::Note*>(piece.addr));
+        if (queue == control) {
+            ++counts[side.end].control;
+            reinterpret_cast<std::atomic<ControlBlock::ControlMessage>*>(target)->store(
+                *reinterpret_cast<ControlBlock::ControlMessage*>(piece.addr));
         } else if (queue == flush) {
             for (; !side.in_the_fabric.empty(); side.in_the_fabric.pop_front()) {
                 std::apply(carry, side.in_the_fabric.front());
             }
         } else if (request.opcode == IBV_WR_RDMA_READ) {
-            land(side, piece.addr, remote, piece.length);
+            land(side, piece.addr, target, piece.length);
         } else {
-            land(far, remote, piece.addr, piece.length);
+            land(remote, target, piece.addr, piece.length);
         }
     }
 
     static int post_send(ibv_qp* queue_pair, ibv_send_wr* request, ibv_send_wr** /*refused*/) {
         Side& side = *static_cast<Side*>(queue_pair->qp_context);
-        PaperWire& wire = *side.wire;
+        FakeTransport& wire = *side.wire;
         const std::lock_guard held(wire.lock_);
         const auto queue = static_cast<size_t>(queue_pair - side.queues.data());
         ++wire.counts[side.end].doorbells;
@@ -172,11 +173,11 @@ private:
         return 0;
     }
 
-    static int poll(ibv_cq* queue, int most, ibv_wc* found) {
+    static int poll(ibv_cq* queue, int max_value, ibv_wc* found) {
         Side& side = *static_cast<Side*>(queue->cq_context);
         const std::lock_guard held(side.wire->lock_);
         int count = 0;
-        for (; count < most && !side.completed.empty(); side.completed.pop_front(), ++count) {
+        for (; count < max_value && !side.completed.empty(); side.completed.pop_front(), ++count) {
             const Completion& next = side.completed.front();
             side.occupied[next.queue] -= next.frees;
             found[count] = {};
@@ -203,9 +204,9 @@ struct HostRig {
 
     std::vector<uint8_t> first;
     std::vector<uint8_t> second;
-    HostPainter first_painter{first};
-    HostPainter second_painter{second};
-    PaperWire wire;
+    HostPatternBuffer first_painter{first};
+    HostPatternBuffer second_painter{second};
+    FakeTransport wire;
 };
 
 inline Task task_of(Step step, uint64_t passes) {
