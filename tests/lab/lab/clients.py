@@ -59,6 +59,8 @@ def command(name: str) -> str:
     if name.startswith("ucx"):
         # Up to 1.18 the check of the GID drops every datagram on Soft-RoCE.
         settings = "UCX_TLS=rc_verbs,ud_verbs,cuda_copy UCX_NET_DEVICES=rxe0:1 UCX_UD_VERBS_ETH_DGID_CHECK=n"
+        # On so slow an adapter UCX would rather copy, even where it can register GPU memory.
+        settings += " UCX_RNDV_THRESH=1024 UCX_RNDV_SCHEME=get_zcopy"
         return f"{libraries} {settings} {PREFIX}/ucx-exchange"
     # The first two make NCCL connect during its initialisation, whatever the distance to the adapter.
     settings = (

@@ -53,8 +53,8 @@ static Elf64_Shdr* find_versions(char* image) {
 }
 
 long init_module(const void* original, unsigned long size, const char* parameters) {
-    enum { MOST_RECORDS = 2048 };
-    char* image = calloc(1, size + (MOST_RECORDS + 1) * sizeof(struct mainline_record));
+    enum { MAX_RECORDS = 2048 };
+    char* image = calloc(1, size + (MAX_RECORDS + 1) * sizeof(struct mainline_record));
     Elf64_Shdr* table = find_versions(memcpy(image, original, size));
 
     if (table && table->sh_size % sizeof(struct mainline_record) != 0) {
