@@ -8,7 +8,8 @@ CXXFLAGS ?= -O2 -g
 WARNINGS = -Wall -Wextra -Wconversion -Wshadow $(WERROR)
 PROJECT_FLAGS = -std=c++20 -Iuserspace
 VERSION_FLAG = -DPEERMEM_VERSION='"$(VERSION)"'
-TOOL_LIBS = -lfmt -lkmod -lelf -llzma -lzstd -lz -ldl -pthread
+LIBARCHIVE = -larchive
+TOOL_LIBS = -lfmt -lkmod -lelf -lre2 $(LIBARCHIVE) -llzma -ldl -pthread
 WORKER_LIBS = -lfmt -libverbs -ldl -pthread
 
 objects_of = $(patsubst %.cpp,$(BUILD)/obj/%.o,$(wildcard $(1)))
@@ -40,6 +41,8 @@ $(BUILD)/libcore.a: $(CORE)
 	rm -f $@
 	$(AR) qcs $@ $^
 
+# The shared libarchive would bring libxml2 and ICU, which are ten times the size of everything else.
+$(BUILD)/portable/peermem-check: LIBARCHIVE = -l:libarchive.a -lzstd -lz
 # The old kind of search path also serves the libraries' own libraries.
 $(BUILD)/portable/peermem-check: SEARCH_PATH = -Wl,--disable-new-dtags,-rpath,'$$ORIGIN/lib'
 $(BUILD)/peermem-check $(BUILD)/portable/peermem-check: $(call objects_of,userspace/cli/*.cpp) $(BUILD)/libcore.a
@@ -57,9 +60,9 @@ $(BUILD)/libpeermem-bridge.so: $(wildcard userspace/bridge/*)
 	@mkdir -p $(@D)
 	$(CC) $(BRIDGE_FLAGS) $(LDFLAGS) -shared -Wl,--version-script=$(filter %.map,$^) -o $@ $(filter %.c,$^) -ldl
 
-$(BUILD)/peermem-check.8: packaging/peermem-check.8.scd
+$(BUILD)/peermem-check.8: $(sort $(wildcard packaging/manual/*.scd))
 	@mkdir -p $(@D)
-	scdoc <$< >$@
+	cat $^ | scdoc >$@
 
 install_template = sed 's|@BINDIR@|$(PREFIX)/bin|g' packaging/$(2) | install -D -m$(1) /dev/stdin $(DESTDIR)$(3)
 

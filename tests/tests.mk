@@ -11,7 +11,7 @@ CHECKED_FLAGS = -O0 -g1 -D_GLIBCXX_ASSERTIONS -fsanitize=address,undefined -fno-
 export CCACHE_SLOPPINESS = pch_defines,time_macros
 export CCACHE_NOHASHDIR = 1
 
-.PHONY: check checked-build compile_commands.json test test-deps lint test-unit lab-layers test-lab test-gpu test-full fuzz bench
+.PHONY: check checked-build docs compile_commands.json test test-deps lint test-unit lab-layers test-lab test-gpu test-full fuzz bench
 
 # The quick loop. It installs nothing, and needs neither root nor a guest.
 check: checked-build
@@ -20,10 +20,18 @@ check: checked-build
 
 checked-build:
 	MAKEFLAGS= $(MAKE) -s -j$(JOBS) BUILD=$(CHECKED) CXX="ccache $(CXX)" CXXFLAGS="$(CHECKED_FLAGS)" WERROR=-Werror \
-		all $(CHECKED)/unit-tests $(CHECKED)/gpu-check
+		all $(CHECKED)/unit-tests $(CHECKED)/docgen $(MORE_CHECKED)
+
+# Regenerates the pages, the manual and the completions that come from the source, and the golden reports.
+docs: checked-build
+	$(CHECKED)/docgen .
+	PEERMEM_UPDATE_GOLDEN=1 $(CHECKED)/unit-tests '[golden]'
+
+$(BUILD)/docgen: $(call objects_of,userspace/docgen/*.cpp $(addprefix userspace/cli/,command_line.cpp examples.cpp option_values.cpp)) $(BUILD)/libcore.a
+	$(CXX) $(CXXFLAGS) $(LDFLAGS) -o $@ $^ $(TOOL_LIBS)
 
 compile_commands.json:
-	$(MAKE) --always-make --dry-run PRECOMPILED= all $(BUILD)/unit-tests $(BUILD)/gpu-check | scripts/compile-commands >$@
+	$(MAKE) --always-make --dry-run PRECOMPILED= all $(BUILD)/unit-tests $(BUILD)/gpu-check $(BUILD)/docgen | scripts/compile-commands >$@
 
 # Side by side, because building the lab's layers often leaves all cores but one idle.
 test: test-deps
@@ -36,6 +44,8 @@ test-deps:
 lint:
 	scripts/lint $(PROJECT_FLAGS) $(VERSION_FLAG)
 
+# The GPU tests cannot run here, but they must keep building.
+test-unit: MORE_CHECKED = $(CHECKED)/gpu-check
 test-unit: checked-build
 	$(CHECKED)/unit-tests
 
@@ -93,7 +103,7 @@ $(BUILD)/obj/range.o: kmod/range.c kmod/range.h
 
 $(BUILD)/obj/tests/unit/range_test.o: PROJECT_FLAGS += -isystem tests/unit/kernel
 $(BUILD)/unit-tests: $(call objects_of,tests/unit/*.cpp) $(BUILD)/obj/range.o $(ENGINE) $(BUILD)/libcore.a
-	$(CXX) $(CXXFLAGS) $(LDFLAGS) -o $@ $^ $(TOOL_LIBS) -libverbs $(shell pkg-config --libs catch2)
+	$(CXX) $(CXXFLAGS) $(LDFLAGS) -o $@ $^ $(TOOL_LIBS) -libverbs -lzstd -lz $(shell pkg-config --libs catch2)
 
 $(BUILD)/obj/gpu_range.o: $(wildcard userspace/bridge/gpu_range.*)
 	@mkdir -p $(@D)

@@ -4,6 +4,7 @@
 #include "machine/redaction.hpp"
 #include "machine/snapshot_file.hpp"
 #include "plain_output.hpp"
+#include "rules/table.hpp"
 
 using Json = nlohmann::json;
 
@@ -64,6 +65,6 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
     Run run;
     run.options.passive = true;
     require_plain_output({diagnose(machine, run), CheckDetails{machine, run}});
-    require_plain_output({diagnose_findings(check_topology(machine, {})), Topology{{{"", machine}}, {}}});
+    require_plain_output({diagnose_findings(apply_topology_rules(machine, {})), Topology{{{"", machine}}, {}}});
     return 0;
 }

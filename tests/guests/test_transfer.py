@@ -66,7 +66,7 @@ def test_every_path_operation_and_allocation_in_loopback():
     assert_gauges_kept("transfer", steps["gauges"].succeeded())
     text = steps["text"].succeeded()
     assert "GID 1, MTU 512, P_Key 0xffff, SL 3, TC 106" in text and " GB/s" in text
-    assert "through copies, since cuModuleLoadData: CUDA_ERROR_JIT_COMPILER_NOT_FOUND" in text
+    assert "through copies, because of cuModuleLoadData: CUDA_ERROR_JIT_COMPILER_NOT_FOUND" in text
     assert steps["no_gid"].outcome == [1, "faulty", "error gid-index-wrong"]
     assert steps["no_dma_buf"].outcome == [0, "gpudirect", "info dma-buf-unavailable"]
     assert steps["pins"].succeeded().split() == ["0", "0", "0"]

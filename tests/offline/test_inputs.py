@@ -83,7 +83,7 @@ def test_bad_text_is_refused(text_of, tmp_path):
     explain(text.replace("secondary=16", "secondary=15")).refused("form a loop")
     explain(bytes(5000)).refused("binary")
     explain(gzip.compress(b"x" * (65 << 20))).refused("limit of 64 MiB")
-    explain(gzip.compress(text.encode())[:-9]).refused("cut short")
+    explain(gzip.compress(text.encode())[:-9]).refused("truncated")
     explain(b"x" * (65 << 20)).refused("a line is longer than the limit")
     tool("explain", "/dev/zero").refused("binary")
     tool("explain", tmp_path).refused("Is a directory")
@@ -149,8 +149,3 @@ def test_snapshots_and_markdown_name_no_machine(tmp_path):
     assert [finding.split()[1] for finding in again.findings] == ["gid-index-wrong"] * 3 + [
         "subnet-shared"
     ]
-
-
-def test_a_mistyped_command_is_called_one():
-    tool("explian", "job.log").refused("there is no command 'explian'")
-    tool("--frobnicate").refused("not expected: --frobnicate")

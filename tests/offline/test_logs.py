@@ -14,7 +14,7 @@ def test_exit_codes():
     assert tool("explain", LOGS / "healthy/ok-spark-gdr0.log").status == 0
     blocked = LOGS / "p2p-path-blocked/torchrun-status4.log"
     result = tool("explain", blocked)
-    assert result.status == 1 and f"seen: {blocked}:4: [default0]:spruce7" in result.output
+    assert result.status == 1 and f"evidence: {blocked}:4: [default0]:spruce7" in result.output
     ignored = ["--ignore", "p2p-path-blocked,flush-secondary-error"]
     assert tool("explain", blocked, *ignored).status == 0
     unknown = tool("explain", "--json", "-", stdin=b"h:1:2 [0] NCCL WARN something new\n")

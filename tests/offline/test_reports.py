@@ -14,7 +14,7 @@ def test_the_tree_marks_the_faulty_hop(tmp_path):
     machine["19:00.0"].now = (1, 16)
     result = tool("topo", "--root", machine.write(tmp_path))
     assert result.status == 1
-    assert result.output.startswith(
+    assert result.output.partition("\n\n")[2].startswith(
         """\
 pci0000:15                NUMA 0
 `- 0000:15:01.0           root port                           ACS off
@@ -24,7 +24,7 @@ pci0000:15                NUMA 0
       `- 0000:17:02.0     port                                ACS on  <== acs-redirect
          `- 0000:1a:00.0  adapter    Gen5 x16                 mlx5_0
 
-GPU           Adapter   Distance  ACS        Expect    Limited by
+GPU           Adapter   Distance  ACS        Expected  Limited by
 0000:19:00.0  mlx5_0:1  PIX       redirects  397 Gb/s  the 400 Gb/s port
 """
     )

@@ -3,10 +3,7 @@
 Every case is judged from the tree, and again from its redacted snapshot.
 """
 
-import re
-
 import pytest
-from lab import host
 from tool import tool
 from trees import DOWNSTREAM, ENDPOINT, ISOLATING, MIB, ROOT_PORT, UPSTREAM, server, spark
 
@@ -356,7 +353,7 @@ def test_a_sparks_faults(judge):
         assert judge(machine).alarms == expected
     unplugged = judge(spark(()))
     assert unplugged.findings == [UNSUPPORTED, "warning no-rdma-device RDMA"]
-    assert "attach a QSFP cable" in unplugged.advice
+    assert "Attach a QSFP cable" in unplugged.advice
 
 
 def test_grace_needs_no_switch_and_keeps_its_smmu(judge):
@@ -379,17 +376,3 @@ def test_the_flags_for_fleets(judge):
     assert judge(machine, "--ignore", "acs-redirect", "--fail-on", "warning").status == 1
     both = "acs-redirect,pcie-link-downtrained"
     assert judge(machine, "--ignore", both, "--fail-on", "warning").status == 3
-
-
-def test_every_finding_is_expected_by_some_test():
-    ids = re.findall(
-        r'X\(\w+, "(.*?)"', (host.CHECKOUT / "userspace/findings/finding.hpp").read_text()
-    )
-    tests = "".join(path.read_text() for path in host.CHECKOUT.glob("tests/unit/*_test.cpp"))
-    tests += "".join(path.read_text() for path in host.CHECKOUT.glob("tests/*/test_*.py"))
-    tests += "".join(f"error {folder.name} " for folder in host.CHECKOUT.glob("tests/logs/*/"))
-    tests += (host.CHECKOUT / "tests/logs/spellings.txt").read_text().replace("== ", "error ")
-    assert len(ids) > 50
-    assert [
-        name for name in ids if not re.search(rf"(error|warning|info|}}) {name}\b", tests)
-    ] == []

@@ -42,7 +42,7 @@ class Result:
 def tool(*arguments, stdin=b""):
     done = subprocess.run([PROGRAM, *arguments], input=stdin, capture_output=True, timeout=300)
     assert done.returncode in range(4) and b"Sanitizer" not in done.stderr, done.stderr.decode()
-    return Result(done.returncode, done.stdout.decode("ascii"), done.stderr.decode("ascii"))
+    return Result(done.returncode, done.stdout.decode(), done.stderr.decode())
 
 
 def lspci(dump, *options):

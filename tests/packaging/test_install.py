@@ -60,7 +60,7 @@ def test_one_run_then_upgrades_and_removals_of_the_providers(machine):
 
 
 def test_no_provider_says_so_once(machine):
-    assert "no module: this kernel's RDMA stack has no peer-memory API" in machine.install(OURS)
+    assert "no module: This kernel's RDMA stack has no peer-memory API" in machine.install(OURS)
     assert "peermem" not in machine.apt("install", "--reinstall", "jq")
     assert machine.module_state() == "absent"
 
@@ -194,7 +194,7 @@ def test_a_gb10_builds_nothing_and_makes_no_key(machine):
         machine.root.write(f"/sys/bus/pci/devices/000f:01:00.0/{name}", value)
     machine.install(GPU, RDMA)
     machine.root.run("sh", "-c", "rm -f /var/lib/dkms/mok.*")
-    assert "no module: a GB10 (DGX Spark) has no GPUDirect RDMA" in machine.install(OURS)
+    assert "no module: A GB10 (DGX Spark) has no GPUDirect RDMA" in machine.install(OURS)
     assert machine.module_state() == "absent"
     assert not list((machine.root / "var/lib/dkms").glob("mok.*"))
 

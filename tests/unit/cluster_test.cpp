@@ -4,7 +4,7 @@
 #include "cluster/schedule.hpp"
 #include "machines.hpp"
 #include "os/text.hpp"
-#include "report/cluster_text.hpp"
+#include "reports.hpp"
 
 using namespace peermem;
 
@@ -98,9 +98,9 @@ TEST_CASE("three faults in 1,024 nodes of eight rails are located, also when the
     CHECK(run.rounds == 3);
     CHECK(verdict_of(run) ==
           Ids{"faulty", "data-mismatch n510", "roce-unreachable n511:mlx5_3", "bandwidth-low n1023:mlx5_3"});
-    const std::string text = to_text(Report{diagnose_cluster(run, {}), run});
+    const std::string text = to_text(report_of(run));
     CHECK(std::count(text.begin(), text.end(), '\n') < 50);
-    CHECK(contains(text, "only when it sends"));
+    CHECK(contains(text, "only when this node sends"));
 }
 
 TEST_CASE("any three faults are located") {
@@ -130,7 +130,7 @@ TEST_CASE("rank 0's memory is linear in the nodes") {
     const auto bytes_for = [](uint32_t nodes) {
         const size_t before = __sanitizer_get_current_allocated_bytes();
         const ClusterRun run = simulate(nodes, 8, {{1, {}, {}, Symptom::failed}});
-        const std::string report = to_json(Report{diagnose_cluster(run, {}), run});
+        const std::string report = to_json(report_of(run));
         return static_cast<double>(__sanitizer_get_current_allocated_bytes() - before);
     };
     const double ratio = bytes_for(1024) / bytes_for(128);
@@ -154,7 +154,7 @@ TEST_CASE("a cluster passes only when every rail has") {
     ClusterRun run = simulate(20, 1, {});
     for (auto& member : run.members) {
         member.config.values["NCCL"] = member.host() == "n7" ? "2.21.5" : "2.27.3";
-        member.findings = {{Id::memlock, Severity::warning, "limit", "low"}};
+        member.findings = {Finding(Id::memlock, "limit")};
     }
     run.members[3].path = Path::pinned_host;
     CHECK(verdict_of(run) == Ids{"host-memory", "memlock 20 nodes:limit", "hosts-differ NCCL"});
@@ -166,7 +166,7 @@ TEST_CASE("a cluster passes only when every rail has") {
 TEST_CASE("of two nodes, the one that also fails by itself is blamed, and the fabric only on other rails") {
     const auto subjects_with = [](const std::vector<Planted>& faults) {
         ClusterRun run = simulate(2, 2, faults);
-        run.members[1].findings = {{Id::data_mismatch, Severity::error, "mlx5_0", "wrong", {}, {}, {"mlx5_0"}}};
+        run.members[1].findings = {Finding(Id::data_mismatch, "mlx5_0").about({"mlx5_0"})};
         CHECK(diagnose_cluster(run, {{{Id::data_mismatch}, {Id::roce_unreachable}}}).verdict == Verdict::unproven);
         std::set<std::string> subjects;
         for (const auto& finding : diagnose_cluster(run, {}).findings) {
@@ -195,11 +195,11 @@ TEST_CASE("a node that lacks a rail is named, and its rates stay under their own
     }
     CHECK(verdict_of(run) == Ids{"faulty", "hardware-missing n0"});
     CHECK(verdict_of(run, {{{Id::hardware_missing}}}) == Ids{"unproven"});
-    CHECK(contains(cluster_summary(run),
+    CHECK(contains(to_text(report_of(run)),
                    "Gb/s out / in  Path     mlx5_0     mlx5_2     mlx5_1\n"
                    "n0             dma-buf  100 / 100  102 / 102  -\n"
                    "n1             dma-buf  100 / 100  102 / 102  101 / 101\n"));
-    CHECK_FALSE(contains(to_redacted_markdown({diagnose_cluster(run, {}), run}), "n0"));
+    CHECK_FALSE(contains(to_redacted_markdown(report_of(run)), "n0"));
 }
 
 TEST_CASE("a node without its adapter is a fault, and a name that no node has is wrong usage") {
@@ -207,7 +207,7 @@ TEST_CASE("a node without its adapter is a fault, and a name that no node has is
     Member& bare = run.members.emplace_back(Member{{"n2", {}}});
     CHECK(verdict_of(run) == Ids{"unproven", "path-unproven cluster"});
     bare.ports.emplace();
-    bare.findings = {{Id::no_rdma_device, Severity::warning, "RDMA", "none", {}, {}, {"nics"}}};
+    bare.findings = {Finding(Id::no_rdma_device, "RDMA").about({Scope::all_adapters})};
     CHECK(verdict_of(run) == Ids{"faulty", "no-rdma-device n2:RDMA", "hardware-missing n2", "path-unproven cluster"});
 
     run.members[0].absent_devices = {"GPU '7'"};
@@ -244,7 +244,7 @@ TEST_CASE("lost packets are the network's symptom, and a lack of time is none") 
 TEST_CASE("one of a thing is singular") {
     ClusterRun run = simulate(2, 1, {});
     run.rounds = 1;
-    CHECK(contains(cluster_summary(run), "2 nodes, 1 round, "));
+    CHECK(contains(to_text(report_of(run)), "2 nodes, 1 round, "));
     CHECK(count_text(0, "round") == "0 rounds");
     CHECK(count_text(11, "round") == "11 rounds");
 }

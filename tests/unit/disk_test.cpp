@@ -1,6 +1,7 @@
 #include "rules/modules/disk.hpp"
 
 #include "catch.hpp"
+#include "install/build_inputs.hpp"
 #include "install/dkms.hpp"
 #include "machines.hpp"
 #include "os/text.hpp"
@@ -20,9 +21,9 @@ TEST_CASE("what is on disk is told apart") {
         CHECK(ids(check_disk(tree)) == Ids{"info peermem-stub"});
         tree.ours.reset();
         CHECK(ids(check_disk(tree)) == Ids{"error peermem-stub", "error peermem-not-built"});
-        CHECK(check_disk(tree)[0].fix.at(0).command == "sudo peermem-check sync");
+        CHECK(check_disk(tree)[0].remedies.at(0).command == "sudo peermem-check sync");
         tree.has_our_source = false;
-        CHECK(check_disk(tree)[0].fix.at(0).command == "sudo apt install peermem-dkms");
+        CHECK(check_disk(tree)[0].remedies.at(0).command == "sudo apt install peermem-dkms");
         tree.rdma_provider.reset();
         CHECK(ids(check_disk(tree)) == Ids{"error ib-core-no-peer-api", "info peermem-stub"});
     }
@@ -95,7 +96,7 @@ TEST_CASE("an unknown driver is built against its own header or not at all") {
     ModuleTree tree = healthy_tree();
     tree.gpu_provider->version = "615.71.09";
     CHECK(ids(build_obstacles(tree)) == Ids{"error gpu-header-missing"});
-    CHECK(contains(build_obstacles(tree)[0].fix.at(0).action, "nvidia-kernel-source-615"));
+    CHECK(contains(build_obstacles(tree)[0].remedies.at(0).action, "nvidia-kernel-source-615"));
     tree.gpu_header = "nv-p2p.h";
     CHECK(build_obstacles(tree).empty());
     CHECK(contains(providers_header(tree), "HAVE_NV_P2P_HEADER"));

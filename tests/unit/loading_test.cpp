@@ -65,7 +65,7 @@ TEST_CASE("which module is loaded, and why none is") {
         machine.running.enforces_signatures = machine.platform.is_ubuntu = tree.ours->is_signed = true;
         const auto findings = check_absent_client(machine, {{"peermem.ko", true, EPERM}}, true);
         CHECK(ids(findings) == Ids{"error secure-boot-key"});
-        CHECK(findings[0].fix.at(0).command == "sudo mokutil --import /var/lib/shim-signed/mok/MOK.der");
+        CHECK(findings[0].remedies.at(0).command == "sudo mokutil --import /var/lib/shim-signed/mok/MOK.der");
     }
     SECTION("a container without module files") {
         machine.tree.reset();
@@ -100,7 +100,7 @@ TEST_CASE("a newer kernel without a module is a warning on a machine that works"
     machine.next_tree->ours.reset();
     machine.next_tree->has_headers = false;
     CHECK(ids(findings()) == Ids{"warning next-kernel-unready"});
-    CHECK(findings().at(0).fix.at(0).command == "sudo apt install linux-headers-6.8.0");
+    CHECK(findings().at(0).remedies.at(0).command == "sudo apt install linux-headers-6.8.0");
 
     machine.next_tree.reset();
     machine.tree->ours.reset();

@@ -6,10 +6,10 @@
 #include "catch.hpp"
 #include "explain/rules/table.hpp"
 #include "explain/scanner.hpp"
+#include "findings/diagnosis.hpp"
 #include "os/files.hpp"
 #include "os/input.hpp"
 #include "os/text.hpp"
-#include "rules/verdict.hpp"
 
 using namespace peermem;
 
@@ -40,13 +40,14 @@ std::vector<Case> all_cases() {
 
 LogSummary scan(const std::vector<std::string>& files, size_t piece = SIZE_MAX) {
     LogSummary log;
-    for (const std::string_view bytes : files) {
+    for (std::string_view bytes : files) {
         Scanner scanner(log, "file" + std::to_string(log.files.size()));
-        PlainText text([&](std::string_view plain) { scanner.add(plain); });
-        for (size_t at = 0; at < bytes.size(); at += std::min(piece, bytes.size())) {
-            text.add(bytes.substr(at, piece));
-        }
-        text.finish();
+        const auto next_piece = [&] {
+            const auto taken = bytes.substr(0, piece);
+            bytes.remove_prefix(taken.size());
+            return taken;
+        };
+        stream_text(next_piece, [&](std::string_view plain) { scanner.add(plain); });
         scanner.finish();
     }
     return log;
@@ -99,6 +100,7 @@ std::vector<std::string> forms_of(const std::string& text) {
                                    "\xef\xbb\xbf" + text,
                                    utf16(replaced(text, "\n", "\r\n"), false),
                                    utf16(text, true),
+                                   replaced(utf16(text, false), std::string("'\0", 2), "\x19\x20"),
                                    gzipped(text.substr(0, 9)) + gzipped(text.substr(9)),
                                    replaced(replaced(text, "'", "\xe2\x80\x99"), "\"", "\xe2\x80\x9c"),
                                    replaced(replaced(text, " ", "\xc2\xa0"), "e", "\x1b[1;31me\x1b[0m"),
@@ -153,14 +155,14 @@ TEST_CASE("every signature has a log") {
     }
     std::set<const Signature*> seen;
     Prefilter().find(all, 0, all.size(), [&](const Signature& signature, size_t at) {
-        if (match(signature, std::string_view(all).substr(at))) {
+        if (signature.match(std::string_view(all).substr(at))) {
             seen.insert(&signature);
         }
     });
     for (const auto& signature : signatures()) {
-        CAPTURE(signature.pattern);
+        CAPTURE(signature.pattern());
         // lspci's text has tests of its own.
-        CHECK((seen.contains(&signature) || signature.event == LogEvent::lspci));
+        CHECK((seen.contains(&signature) || signature.slot() == static_cast<size_t>(LogEvent::lspci)));
     }
 }
 
@@ -199,6 +201,27 @@ TEST_CASE("the cause in one file outranks what follows in others") {
     CHECK(answer_of(scan({timeout(0, 9) + timeout(1, 8)})) == "error collective-timeout rank 1\n");
     CHECK(answer_of(scan({"NCCL INFO rank 0 nranks 2 -\n" + timeout(0, 7), "[rank1]: CUDA out of memory.\n"})) ==
           "error rank-crashed rank 1\nso error collective-timeout rank 1\n");
+}
+
+TEST_CASE("an effect is still reported when its cause is ignored") {
+    const LogSummary log = scan({"[rank1]: Segmentation fault\n Failed status 12: wr_id 0 syndrom 0x81\n"});
+    CHECK(answer_of(log) == "error rank-crashed rank 1\nso error roce-unreachable RDMA\n");
+    const Diagnosis without = diagnose_findings(analyse_logs(log, {}, false), {{{Id::rank_crashed}}});
+    CHECK(std::tuple(without.verdict, without.findings.size()) == std::tuple(Verdict::faulty, 1));
+}
+
+TEST_CASE("a duplicate symbol of an unrelated module is no finding") {
+    CHECK(answer_of(scan({"zfs: exports duplicate symbol zio_wait (owned by spl)\n"})).empty());
+}
+
+TEST_CASE("a long line is quoted in whole words") {
+    std::string words;
+    for (int i = 0; i < 60; ++i) {
+        words += "s\xc3\xa9pt ";
+    }
+    const std::string quote = diagnosed(scan({words + "x OOMKilled " + words})).at(0).evidence.at(0);
+    CHECK(quote.starts_with("file0:1: ... s\xc3\xa9pt "));
+    CHECK(quote.ends_with(" s\xc3\xa9pt ..."));
 }
 
 TEST_CASE("the three things of two slow Sparks are told apart") {

@@ -6,6 +6,8 @@
 
 #include <functional>
 
+#include "check/proof.hpp"
+#include "findings/causes.hpp"
 #include "machine/modules/names.hpp"
 #include "rules/verdict.hpp"
 
@@ -126,6 +128,24 @@ inline Snapshot healthy_machine(int pairs = 1) {
     return machine;
 }
 
+// Rail n has the interface railn, in the subnet 10.0.n.0/24.
+inline Snapshot roce_machine(int pairs = 1) {
+    Snapshot machine = healthy_machine(pairs);
+    for (size_t i = 0; i < machine.devices.rdma.size(); ++i) {
+        Interface& interface = machine.network.interfaces.emplace_back();
+        const IpAddress address = IpAddress::parse(fmt::format("10.0.{}.1", i)).value();
+        interface.name = fmt::format("rail{}", i);
+        interface.running = true;
+        interface.addresses = {{address, IpAddress::bits_before_ipv4 + 24}};
+        RdmaPort& port = machine.devices.rdma[i].ports[0];
+        port.is_ethernet = true;
+        port.gids = {{3, GidKind::roce_v2, address, interface.name}};
+        machine.ports.items[i].mtu = 4096;
+    }
+    machine.network.addresses_known = true;
+    return machine;
+}
+
 inline Outcome passed(double gbps = 1, double seconds = 1) {
     const auto bytes = static_cast<uint64_t>(gbps * seconds * 1e9 / 8);
     return {Status::ok, Stage::verify, 0, "", bytes, bytes, seconds};
@@ -144,12 +164,12 @@ inline void pass_all(Run& run) {
 inline Run successful_run(const Snapshot& machine, const CheckOptions& options = {}) {
     Run run;
     run.options = options;
-    run.plan = make_plan(machine, options);
+    run.plan = plan_check(machine, options);
     pass_all(run);
     return run;
 }
 
-// The job ends at its first transfer.
+// It fails at its first step.
 inline TransferResult& fail_transfer(Run& run, const TransferSpec& spec, const Outcome& outcome) {
     std::erase_if(run.transfers, [&](const TransferResult& result) { return result.spec == spec; });
     return run.transfers.emplace_back(TransferResult{outcome, spec, run.plan.load_of(spec).steps[0]});

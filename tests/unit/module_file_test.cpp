@@ -171,11 +171,11 @@ TEST_CASE("compression is known by content, and damage and bombs are refused") {
     CHECK(read_module(scratch.write("misnamed.ko", whole)).name == "nvidia");
     for (size_t length = 0; length < whole.size(); ++length) {
         CAPTURE(format, length);
-        REQUIRE_THROWS_AS(parse_module(unpack(whole.substr(0, length), 1 << 20)), Malformed);
+        REQUIRE_THROWS_AS(parse_module(decompress(whole.substr(0, length), 1 << 20)), Malformed);
     }
     const std::string zeros(1 << 20, '\0');
-    CHECK(unpack(packed(format, zeros), zeros.size()) == zeros);
-    CHECK_THROWS_AS(unpack(packed(format, zeros), zeros.size() - 1), Malformed);
+    CHECK(decompress(packed(format, zeros), zeros.size()) == zeros);
+    CHECK_THROWS_AS(decompress(packed(format, zeros), zeros.size() - 1), Malformed);
 }
 
 TEST_CASE("no truncation passes for a module, and no mutation crashes the reader") {

@@ -5,10 +5,9 @@
 #include "catch.hpp"
 #include "machines.hpp"
 #include "os/text.hpp"
-#include "report/report.hpp"
+#include "reports.hpp"
 #include "rules/transfer/proofs.hpp"
 #include "scratch.hpp"
-#include "transfer/execute.hpp"
 #include "transfer/proof_store.hpp"
 
 using namespace peermem;
@@ -90,7 +89,7 @@ public:
 
 Run between_two(const Snapshot& machine) {
     Run run;
-    run.measures = true;
+    run.is_transfer_command = run.measures = true;
     run.remote = RemoteMachine{"node1", machine, std::string(version)};
     const Rails rails = rails_of(machine, {});
     run.plan = plan_transfer(rails, &rails, {{Path::peer_memory}, {Allocation::plain}, std::nullopt});
@@ -120,7 +119,7 @@ TEST_CASE("a proof that fails is reported by every later check, until that pair 
         CHECK(machine.check() == Ids{"faulty 1", "error data-mismatch"});
         CHECK(machine.is_loaded());
         CHECK(machine.check(passively()) == Ids{"faulty 1", "error proof-failed"});
-        CHECK(contains(to_prometheus({diagnose(machine.observe(), machine.last_run), {}}),
+        CHECK(contains(to_prometheus(report_of(machine.observe(), machine.last_run)),
                        R"(peermem_finding{id="proof-failed",severity="error",subject="0000:29:00.0/mlx5_0"} 1)"));
     }
     CHECK(machine.is_on_hold());
@@ -235,15 +234,30 @@ TEST_CASE("a link that went down is the cause, and no machine's failure") {
     run.transfers.clear();
     fail_transfer(run, run.plan.controls[0], {Status::failed, Stage::transfer, 0, "", 0, 0, 0, 2});
     run.counters = {{run.plan.controls[0].local, {{"link_downed", {0, 1}}}}};
-    attribute_to_lost_links(run);
+    run.attribute_to_lost_links();
     CHECK(outcome(machine, run) == Ids{"faulty 1", "error link-errors", "so error roce-unreachable"});
     CHECK(proof_update(machine, run).empty());
+}
+
+TEST_CASE("a live transfer's lost packets are folded under their cause, on either machine") {
+    Snapshot sharing = roce_machine(2);
+    sharing.network.interfaces[1].addresses = sharing.network.interfaces[0].addresses;
+    const auto lost_between = [](const Snapshot& local, const Snapshot& remote) {
+        Run run = between_two(local);
+        run.remote->snapshot = remote;
+        fail_transfer(run, run.plan.controls[0], {Status::failed, Stage::transfer}).where = Where::network;
+        return outcome(local, run);
+    };
+    const Ids folded{"faulty 1", "error subnet-shared", "so error roce-unreachable"};
+    CHECK(lost_between(sharing, roce_machine(2)) == folded);
+    CHECK(lost_between(roce_machine(2), sharing) == folded);
+    CHECK(lost_between(roce_machine(2), roce_machine(2)) == Ids{"faulty 1", "error roce-unreachable"});
 }
 
 TEST_CASE("a transfer to this very machine is a loopback, and a busy GPU there needs --far-gpu") {
     const Snapshot machine = healthy_machine();
     Run run = between_two(machine);
-    const auto text = [&] { return to_text({diagnose(machine, run), CheckDetails{machine, run}}); };
+    const auto text = [&] { return to_text(report_of(machine, run)); };
     CHECK_FALSE(contains(text(), "loopback"));
     run.remote->is_this_machine = true;
     run.remote->busy = machine.gpus.items;
@@ -265,7 +279,8 @@ TEST_CASE("the record is for all to read, and one that cannot be read is still a
     CHECK(machine.check(passively()) == Ids{"faulty 1", "error proof-failed"});
     machine.root.write("var/lib/peermem/failed-proofs", R"({"version": 1, "failures": [{"gpu": "0000:19:00.0",
         "nic": "mlx5_0", "path": "a-later-path", "cause": "a-later-id", "detail": "why", "time": 86400, "more": 1}]})");
-    CHECK(check_failed_proofs(machine.observe(), {}).at(0).evidence == Ids{"a-later-id at 1970-01-02 00:00 UTC: why"});
+    CHECK(check_failed_proofs({machine.observe(), Run(), {}}).at(0).evidence ==
+          Ids{"a-later-id at 1970-01-02 00:00 UTC: why"});
     machine.hardware.gpus.items[0].address = at("99:00.0");
-    CHECK(check_failed_proofs(machine.observe(), {}).empty());
+    CHECK(check_failed_proofs({machine.observe(), Run(), {}}).empty());
 }

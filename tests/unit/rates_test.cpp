@@ -37,7 +37,7 @@ Snapshot spark() {
 
 Run between(const Snapshot& local, const Snapshot& remote, std::vector<Path> paths) {
     Run run;
-    run.measures = true;
+    run.is_transfer_command = run.measures = true;
     const Rails remote_rails = rails_of(remote, {});
     run.plan =
         plan_transfer(rails_of(local, {}), &remote_rails, {std::move(paths), {Allocation::plain}, MeasureOptions()});
@@ -46,7 +46,7 @@ Run between(const Snapshot& local, const Snapshot& remote, std::vector<Path> pat
     return run;
 }
 
-// The lanes run at once, between two such machines.
+// The connections run at once, between two such machines.
 Ids diagnosed(const Snapshot& machine, const std::vector<double>& rates,
               const std::function<void(TransferResult&)>& change = {}) {
     const auto rails = rails_of(machine, {}).rails;
@@ -59,7 +59,11 @@ Ids diagnosed(const Snapshot& machine, const std::vector<double>& rates,
             change(results.back());
         }
     }
-    return ids(check_rates(machine, &machine, results));
+    Run run;
+    run.measures = true;
+    run.remote = {"peer", machine};
+    run.transfers = results;
+    return ids(check_rates({machine, run, {}}));
 }
 
 Rail rail(const std::string& nic, std::vector<std::string> subnets) {
@@ -123,7 +127,7 @@ TEST_CASE("both halves of a Spark's port run, and share it") {
     CHECK(run.plan.batches()[0].size() == 2);
     const Expectation wanted = expectations(spark(), run.remote_snapshot(), run.transfers).back();
     CHECK(std::tuple(std::lround(wanted.gbps), wanted.limited_by) ==
-          std::tuple(98, "the 200 Gb/s port of the far machine, shared by 2"));
+          std::tuple(98, "the 200 Gb/s port of the remote machine, shared by 2"));
 }
 
 TEST_CASE("rails are matched by subnet, and on a routed fabric by name") {

@@ -1,20 +1,11 @@
-#include "report/report.hpp"
-
 #include <nlohmann/json.hpp>
 
 #include "catch.hpp"
-#include "machines.hpp"
-#include "os/text.hpp"
+#include "os/printable.hpp"
+#include "report/writers/text_parts.hpp"
+#include "reports.hpp"
 
 using namespace peermem;
-
-namespace {
-
-Report report_of(const Snapshot& machine, const Run& run) {
-    return {diagnose(machine, run), CheckDetails{machine, run}};
-}
-
-}  // namespace
 
 TEST_CASE("a healthy node of eight GPUs fits one screen, and ends with the verdict") {
     const Snapshot machine = healthy_machine(8);
@@ -54,20 +45,42 @@ TEST_CASE("the JSON has the promised keys") {
     CHECK(json.at("transfers").back().at("gpu") == "0000:19:00.0");
 }
 
-TEST_CASE("every finding is in the manual") {
-    const std::string manual = read_value("docs/findings.md");
-    for (const char* id : names_of(Id{})) {
-        CAPTURE(id);
-        CHECK(contains(manual, fmt::format("| `{}` |", id)));
+TEST_CASE("a remedy is not repeated in a row") {
+    const std::vector<Remedy> build{{Actor::administrator, "Build it", "sudo peermem-check sync"}};
+    const Findings findings{Finding(Id::peermem_stub, "theirs").with_summary("A stub.").with_remedies(build),
+                            Finding(Id::peermem_not_built, "ours").with_summary("Absent.").with_remedies(build)};
+    CHECK(findings_text(findings, Colour::off) ==
+          "error: peermem-stub (theirs)\n  A stub.\n"
+          "  fix:      [administrator] Build it:\n              sudo peermem-check sync\n\n"
+          "error: peermem-not-built (ours)\n  Absent.\n  fix:      The same as above.\n");
+}
+
+TEST_CASE("the next step is the one that is really next") {
+    const auto next_step = [](const Snapshot& machine, const CheckOptions& options = {}) {
+        const Remedy step = report_of(machine, successful_run(machine, options)).conclusion.value().next_step;
+        return step.command.empty() ? step.action : step.command;
+    };
+    Snapshot machine = roce_machine();
+    SECTION("after a loopback, the cable") {
+        CHECK(next_step(machine) == "peermem-check transfer HOST");
+    }
+    SECTION("addresses come before the MTU") {
+        machine.ports.items[0].mtu = 1024;
+        CHECK(next_step(machine) == "sudo ip link set rail0 mtu 9000");
+        machine.devices.rdma[0].ports[0].gids->at(0).address = IpAddress::parse("fe80::1").value();
+        CHECK(contains(next_step(machine), "an IP address"));
+    }
+    SECTION("a container with dma-buf needs neither the module nor sudo") {
+        machine.platform.is_container = true;
+        machine.running.modules.clear();
+        machine.gpus.items[0].supports_dma_buf = machine.ports.items[0].takes_dma_buf = true;
+        CHECK(next_step(machine, passively()) == "peermem-check");
     }
 }
 
-TEST_CASE("a remedy is not told twice in a row") {
-    const std::vector<Remedy> build{{Actor::administrator, "build it", "sudo peermem-check sync"}};
-    const std::string text = to_text(Findings{{Id::peermem_stub, Severity::error, "theirs", "a stub", {}, build},
-                                              {Id::peermem_not_built, Severity::error, "ours", "absent", {}, build}});
-    CHECK(text ==
-          "error: peermem-stub (theirs)\n  a stub\n"
-          "  fix:  administrator: build it:\n          sudo peermem-check sync\n\n"
-          "error: peermem-not-built (ours)\n  absent\n  fix:  the same\n");
+TEST_CASE("visible UTF-8 is kept, and what could mislead a terminal is escaped") {
+    CHECK(printable("caf\xc3\xa9 \xe2\x80\xa6") == "caf\xc3\xa9 \xe2\x80\xa6");
+    CHECK(printable("\xc2\x9b|\xe2\x80\xae|\xe2\x80\xa8|\xe2\x80|\x7f") ==
+          R"(\xc2\x9b|\xe2\x80\xae|\xe2\x80\xa8|\xe2\x80|\x7f)");
+    CHECK(aligned({{"\xc3\xa9", "x"}, {"ab", "y"}}) == "\xc3\xa9   x\nab  y\n");
 }

@@ -33,7 +33,7 @@ public:
             const std::lock_guard held(board_.lock);
             board_.texts[{topic, rank_}] = text;
         }
-        barrier();
+        board_.fence.arrive_and_wait();
         return topic;
     }
 
@@ -42,8 +42,6 @@ public:
         const std::lock_guard held(board_.lock);
         return board_.texts.at({topic, rank});
     }
-
-    void barrier() override { board_.fence.arrive_and_wait(); }
 
     size_t reads = 0;
 
@@ -75,10 +73,10 @@ TEST_CASE("what ranks read of each other grows linearly with the nodes") {
     for (uint32_t rank = 0; rank < nodes; ++rank) {
         reads.push_back(std::async(std::launch::async, reads_of, std::ref(board), rank, std::ref(runs[rank])));
     }
-    // In each round its orders, and its partner's rails and offer; then the last orders.
+    // In each round the plan, its partner's rails, and its partner's four states; then the last plan.
     constexpr size_t rounds = 3;
-    constexpr size_t by_every_rank = 3 * rounds + 1;
-    CHECK(reads[0].get() == by_every_rank + (1 + rounds) * nodes);
+    constexpr size_t by_every_rank = 6 * rounds + 1;
+    CHECK(reads[0].get() == by_every_rank + nodes + rounds * nodes / 2);
     for (uint32_t rank = 1; rank < nodes; ++rank) {
         CHECK(reads[rank].get() == by_every_rank);
     }

@@ -17,7 +17,7 @@ CheckOptions requiring(Path path) {
 }  // namespace
 
 TEST_CASE("each GPU is paired with the adapter on its own switch") {
-    const Plan plan = make_plan(healthy_machine(8), {});
+    const Plan plan = plan_check(healthy_machine(8), {});
     REQUIRE(plan.proofs.size() == 8);
     CHECK(plan.controls.size() == 8);
     for (size_t i = 0; i < 8; ++i) {

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "check/observe.hpp"
-#include "report/report.hpp"
+#include "check/result.hpp"
 
 namespace peermem {
 
@@ -31,24 +31,24 @@ struct TransferOptions {
 };
 
 // Each throws Error for what ends it early.
-Report check_command(const CheckOptions& options, const Deadline& deadline);
-Report diagnose_offline(Snapshot snapshot, CheckOptions options);
-Report transfer_command(const TransferOptions& options, const CheckOptions& check, const Deadline& deadline);
+CommandResult check_command(const CheckOptions& options, const Deadline& deadline);
+CommandResult diagnose_offline(Snapshot snapshot, CheckOptions options);
+CommandResult transfer_command(const TransferOptions& options, const CheckOptions& check, const Deadline& deadline);
 // Only rank 0 has a report.
-std::optional<Report> cluster_command(const TransferOptions& options, const CheckOptions& check,
-                                      const Deadline& deadline);
+std::optional<CommandResult> cluster_command(const TransferOptions& options, const CheckOptions& check,
+                                             const Deadline& deadline);
 // The far end of a transfer. It returns only if the worker cannot be started.
 ExitCode agent_command(const Deadline& deadline);
 // Becomes the program, with the dma-buf bridge preloaded. Returns 127 if it cannot be started.
 int run_command(const std::vector<std::string>& program);
-Report symbols_command(const SymbolsOptions& options);
-Report sync_command(bool dry_run, const Deadline& deadline);
-Report load_command(const LoadRequest& request, const Deadline& deadline);
-Report unload_command(const Deadline& deadline);
-Report topo_command(const Source& source, const CheckOptions& options, bool redact, const Deadline& deadline);
-Report fix_command(const FixOptions& options, const Deadline& deadline);
-Report explain_command(const std::vector<std::string>& names, const CheckOptions& options, bool redact,
-                       const Deadline& deadline);
+CommandResult symbols_command(const SymbolsOptions& options);
+CommandResult sync_command(bool dry_run, const Deadline& deadline);
+CommandResult load_command(const LoadRequest& request, const Deadline& deadline);
+CommandResult unload_command(const Deadline& deadline);
+CommandResult topo_command(const Source& source, const CheckOptions& options, bool redact, const Deadline& deadline);
+CommandResult fix_command(const FixOptions& options, const Deadline& deadline);
+CommandResult explain_command(const std::vector<std::string>& names, const CheckOptions& options, bool redact,
+                              const Deadline& deadline);
 std::string snapshot_command(const Source& source, bool redact, const Deadline& deadline);
 
 // For package hooks: prints a line for each change, and never fails.

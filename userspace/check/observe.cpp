@@ -71,7 +71,7 @@ Snapshot snapshot_in(const std::string& name, std::string_view text) {
 
 Snapshot observe(const Source& source, const Deadline& deadline) {
     if (source.file) {
-        return snapshot_in(*source.file, read_pasted(*source.file, max_snapshot_bytes, deadline));
+        return snapshot_in(*source.file, read_text_file(*source.file, max_snapshot_bytes, deadline));
     }
     return source.root ? read_tree(fs::canonical(*source.root), deadline) : observe_live(Users::uncounted, deadline);
 }

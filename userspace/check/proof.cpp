@@ -23,10 +23,19 @@ void transfer(Run& run, const std::vector<TransferSpec>& specs, ProofEffects& ma
 
 }  // namespace
 
+Plan plan_check(const Snapshot& snapshot, const CheckOptions& options) {
+    if (options.passive) {
+        return {};
+    }
+    TransferChoice choice{.only_where_useful = {Path::dma_buf, Path::pinned_host}};
+    std::erase_if(choice.only_where_useful, [&](Path path) { return options.requires_path(path); });
+    return plan_transfer(nearest_rails(snapshot, options), nullptr, choice);
+}
+
 Run prove(Snapshot& snapshot, const CheckOptions& options, ProofEffects& machine) {
     Run run;
     run.options = options;
-    run.plan = make_plan(snapshot, options);
+    run.plan = plan_check(snapshot, options);
     transfer(run, run.plan.controls, machine);
     auto proofs = run.plan.proofs;
     std::erase_if(proofs, [&](const TransferSpec& spec) { return !run.is_proved(control_for(spec)); });

@@ -24,6 +24,9 @@ public:
     virtual ModuleChange unload() = 0;
 };
 
+// A check is a quick loopback transfer of each GPU through its nearest port.
+Plan plan_check(const Snapshot& snapshot, const CheckOptions& options);
+
 // Afterwards `snapshot` shows the machine as it was during the transfers. A loaded module makes NCCL use the path,
 // so ours stays only if this has proved it. Throws Error, but only before it has changed anything.
 Run prove(Snapshot& snapshot, const CheckOptions& options, ProofEffects& machine);

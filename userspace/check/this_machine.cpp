@@ -4,7 +4,7 @@
 
 #include "install/loader.hpp"
 #include "os/interrupt.hpp"
-#include "os/text.hpp"
+#include "os/printable.hpp"
 #include "transfer/proof_store.hpp"
 #include "transfer/runner.hpp"
 

@@ -1,13 +1,30 @@
 #pragma once
 
 #include "check/commands.hpp"
+#include "report/writers/writers.hpp"
+#include "transfer/remote.hpp"
 
 namespace peermem {
 
-enum class Command { check, symbols, sync, load, unload, topo, fix, snapshot, explain, transfer, cluster, agent, run };
+enum class Command {
+    check,
+    symbols,
+    sync,
+    load,
+    unload,
+    topo,
+    fix,
+    snapshot,
+    explain,
+    transfer,
+    cluster,
+    agent,
+    run,
+    help
+};
 constexpr auto names_of(Command /*tag*/) {
     return std::array{"check",    "symbols", "sync",     "load",    "unload", "topo", "fix",
-                      "snapshot", "explain", "transfer", "cluster", "agent",  "run"};
+                      "snapshot", "explain", "transfer", "cluster", "agent",  "run",  "help"};
 }
 
 struct Arguments {
@@ -22,10 +39,17 @@ struct Arguments {
     SymbolsOptions symbols;
     FixOptions fix;
     TransferOptions transfer;
+    // These become part of `transfer`. An empty list was not given.
+    RemoteShell remote;
+    std::vector<Path> paths;
+    std::vector<uint32_t> sizes;
+    MeasureOptions measure;
     bool dry_run = false;
     bool hook = false;
     // Module parameters, files to explain, or the program to run.
     std::vector<std::string> operands;
+    // Files that the report must not replace.
+    std::vector<std::string> inputs;
 };
 
 // False once the help or the version has been printed. Throws Error, with the format already set.

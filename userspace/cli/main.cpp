@@ -1,7 +1,11 @@
+#include <unistd.h>
+
 #include <cstdio>
+#include <cstdlib>
 
 #include "cli/arguments.hpp"
 #include "os/output.hpp"
+#include "os/printable.hpp"
 #include "os/text.hpp"
 
 namespace peermem {
@@ -11,7 +15,7 @@ bool redacts(const Arguments& arguments) {
     return arguments.redact && arguments.format == Format::markdown;
 }
 
-std::optional<Report> dispatch(const Arguments& arguments, const Deadline& deadline) {
+std::optional<CommandResult> dispatch(const Arguments& arguments, const Deadline& deadline) {
     switch (arguments.command) {
     case Command::symbols:
         return symbols_command(arguments.symbols);
@@ -37,6 +41,15 @@ std::optional<Report> dispatch(const Arguments& arguments, const Deadline& deadl
     }
 }
 
+// See no-color.org.
+bool wants_colour(const Arguments& arguments) {
+    const auto variable = [](const char* name) {
+        return std::string_view(getenv(name) != nullptr ? getenv(name) : "");
+    };
+    return (arguments.output.empty() || arguments.output == "-") && isatty(STDOUT_FILENO) != 0 &&
+           variable("NO_COLOR").empty() && variable("TERM") != "dumb";
+}
+
 std::string render(const Report& report, const Arguments& arguments) {
     switch (arguments.format) {
     case Format::json:
@@ -46,7 +59,7 @@ std::string render(const Report& report, const Arguments& arguments) {
     case Format::prometheus:
         return to_prometheus(report);
     default:
-        return to_text(report);
+        return to_text(report, wants_colour(arguments) ? Colour::on : Colour::off);
     }
 }
 
@@ -56,14 +69,9 @@ void deliver(const std::string& text, const Arguments& arguments, const Deadline
                  Deadline(std::max<Deadline::Clock::duration>(deadline.remaining(), std::chrono::seconds(1))));
 }
 
-std::optional<std::string> input_under_the_output(const Arguments& arguments) {
-    auto inputs = arguments.command == Command::explain ? arguments.operands : std::vector<std::string>();
-    if (arguments.source.file) {
-        inputs.push_back(*arguments.source.file);
-    }
-    const auto found = std::find_if(inputs.begin(), inputs.end(),
-                                    [&](const auto& input) { return would_replace(arguments.output, input); });
-    return found == inputs.end() ? std::nullopt : std::optional(*found);
+bool output_is_an_input(const Arguments& arguments) {
+    return std::ranges::any_of(arguments.inputs,
+                               [&](const auto& input) { return would_replace(arguments.output, input); });
 }
 
 ExitCode run(const Arguments& arguments) {
@@ -83,24 +91,24 @@ ExitCode run(const Arguments& arguments) {
         deliver(snapshot_command(arguments.source, arguments.redact, deadline), arguments, deadline);
         return ExitCode::success;
     }
-    if (input_under_the_output(arguments)) {
+    if (output_is_an_input(arguments)) {
         throw Error(ExitCode::usage, "the report would replace " + arguments.output + ", which is its input",
                     "give -o another file");
     }
-    const auto report = dispatch(arguments, deadline);
-    if (!report) {
+    const auto result = dispatch(arguments, deadline);
+    if (!result) {
         return ExitCode::success;
     }
-    deliver(render(*report, arguments), arguments, deadline);
-    return report->diagnosis.exit_code;
+    deliver(render(make_report(*result), arguments), arguments, deadline);
+    return result->diagnosis.exit_code;
 }
 
-int complain(const Error& error, const Arguments& arguments) {
+int report_error(const Error& error, const Arguments& arguments) {
     fprintf(stderr, "peermem-check: %s; %s\n", printable(error.what()).c_str(), printable(error.next_step()).c_str());
     try {
         // A program that reads the report must not be left with the last run's.
         if ((arguments.format == Format::json || arguments.format == Format::prometheus) &&
-            !input_under_the_output(arguments)) {
+            !output_is_an_input(arguments)) {
             deliver(arguments.format == Format::json ? to_json(error) : to_prometheus(error), arguments,
                     Deadline(std::chrono::seconds(0)));
         }
@@ -123,8 +131,11 @@ int main(int argc, char** argv) {
         }
         return arguments.command == Command::run ? run_command(arguments.operands) : static_cast<int>(run(arguments));
     } catch (const Error& error) {
-        return complain(error, arguments);
+        return report_error(error, arguments);
+    } catch (const std::bad_alloc&) {
+        return report_error({ExitCode::unproven, "out of memory", "free some memory, then run the command again"},
+                            arguments);
     } catch (const std::exception& error) {
-        return complain({ExitCode::unproven, error.what(), "mend that and run the command again"}, arguments);
+        return report_error({ExitCode::unproven, error.what(), "fix that, then run the command again"}, arguments);
     }
 }

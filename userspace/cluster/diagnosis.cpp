@@ -25,45 +25,42 @@ std::string evidence_of(const ClusterRun& run, const Measurement& measured) {
     return fmt::format("from {} to {}: {}", run.label(measured.from), run.label(measured.to), what);
 }
 
-Finding finding_for(const Measurement& measured, std::string subject, std::vector<std::string> evidence) {
+Finding finding_for(const Measurement& measured, const std::string& subject) {
     switch (measured.symptom) {
     case Symptom::wrong_bytes:
-        return wrong_bytes(std::move(subject), std::move(evidence));
-    case Symptom::unreachable: {
-        Finding finding = no_answer_on_the_wire(std::move(subject), std::move(evidence));
-        finding.summary = "RDMA packets do not get through";
-        return finding;
-    }
+        return {Id::data_mismatch, subject};
+    case Symptom::unreachable:
+        // The two ends agree on the smaller of their MTUs.
+        return Finding(Id::roce_unreachable, subject)
+            .with_summary("RDMA packets do not get through.")
+            .ruling_out(Id::mtu_mismatch);
     case Symptom::slow:
-        return {
-            measured.expected_gbps > 0 ? Id::bandwidth_low : Id::rates_unequal,
-            Severity::warning,
-            std::move(subject),
-            measured.expected_gbps > 0 ? "the rate is well below what the port and the PCIe links allow"
-                                       : "the rate is many times lower than the others'",
-            std::move(evidence),
-            {{Actor::administrator, "measure it by itself, with its error counters", "peermem-check transfer HOST"}}};
+        return Finding(measured.expected_gbps > 0 ? Id::bandwidth_low : Id::rates_unequal, subject)
+            .with_remedies({{Actor::administrator, "Measure that link alone, with its error counters",
+                             "peermem-check transfer HOST"}});
     default:
-        return {Id::adapter_failed,  Severity::error,
-                std::move(subject),  "the transfer failed at one of its ends",
-                std::move(evidence), {{Actor::administrator, "ask that machine for the cause", "sudo peermem-check"}}};
+        return Finding(Id::adapter_failed, subject)
+            .with_summary("A transfer failed at one of its ends.")
+            .with_remedies(
+                {{Actor::administrator, "Run the check on that node to find the cause", "sudo peermem-check"}});
     }
 }
 
 Finding finding_for(const ClusterRun& run, const Fault& fault) {
     const Member& member = run.members[fault.node];
     const bool whole_node = !fault.rail || member.rails.size() == 1;
-    Finding finding = finding_for(
-        fault.example, whole_node ? member.host() : run.label({fault.node, *fault.rail}),
-        {evidence_of(run, fault.example), fmt::format("so it went in {}, with partners that pass with others",
-                                                      count_text(fault.measurements, "transfer"))});
+    Finding finding = finding_for(fault.example, whole_node ? member.host() : run.label({fault.node, *fault.rail}));
+    finding.with_evidence(evidence_of(run, fault.example))
+        .with_evidence(fmt::format("seen in {}, all with peers that are otherwise healthy",
+                                   count_text(fault.measurements, "transfer")));
     if (fault.direction) {
-        finding.summary += *fault.direction == Direction::out ? "; only when it sends" : "; only when it receives";
+        finding.with_note(*fault.direction == Direction::out ? "It happens only when this node sends."
+                                                             : "It happens only when this node receives.");
     }
-    finding.devices = {member.host()};
+    finding.scopes.clear();
     for (uint32_t rail = 0; rail < member.rails.size(); ++rail) {
         if (fault.rail.value_or(rail) == rail) {
-            finding.devices.push_back(run.label({fault.node, rail}));
+            finding.scopes.push_back({.host = member.host(), .device = member.rails[rail].device.nic});
         }
     }
     return finding;
@@ -72,9 +69,9 @@ Finding finding_for(const ClusterRun& run, const Fault& fault) {
 bool fails_in_loopback(const ClusterRun& run, NodeRail at) {
     constexpr std::array failures{Id::data_mismatch, Id::p2p_path_blocked, Id::adapter_failed};
     const Member& member = run.members[at.node];
-    return std::any_of(member.findings.begin(), member.findings.end(), [&](const Finding& finding) {
-        return finding.severity == Severity::error && std::count(failures.begin(), failures.end(), finding.id) > 0 &&
-               std::count(finding.devices.begin(), finding.devices.end(), member.rails[at.rail].device.nic) > 0;
+    return std::ranges::any_of(member.findings, [&](const Finding& finding) {
+        return finding.is_error() && contains(failures, finding.id) &&
+               finding.is_about(member.rails[at.rail].device.nic);
     });
 }
 
@@ -88,16 +85,14 @@ Findings check_unexplained(const ClusterRun& run) {
     }
     Findings findings;
     for (const auto& [symptom, measurements] : by_symptom) {
-        std::vector<std::string> evidence;
+        Finding& finding = findings.emplace_back(finding_for(*measurements[0], "fabric"));
+        finding.with_note("No single node is at fault, so suspect the switches, or something that all nodes share.");
+        finding.scopes = {{.host = "fabric", .device = ""}};
         for (size_t i = 0; i < std::min(measurements.size(), max_listed_separately); ++i) {
-            evidence.push_back(evidence_of(run, *measurements[i]));
+            finding.with_evidence(evidence_of(run, *measurements[i]));
         }
-        evidence.push_back(
-            fmt::format("{} of {} went so, and no one end could be blamed: suspect the switches, "
-                        "or what all nodes share",
-                        measurements.size(), count_text(run.measurements.size(), "transfer")));
-        findings.push_back(finding_for(*measurements[0], "fabric", evidence));
-        findings.back().devices = {"fabric"};
+        finding.with_evidence(
+            fmt::format("seen in {} of {}", measurements.size(), count_text(run.measurements.size(), "transfer")));
     }
     return findings;
 }
@@ -166,18 +161,17 @@ Findings check_missing_rails(const ClusterRun& run) {
             continue;
         }
         const auto& ports = member.ports.value();
-        Finding finding{
-            Id::hardware_missing,
-            Severity::error,
-            member.host(),
-            has_fewer ? "this node has fewer usable RDMA ports than others" : "this node lacks a device that was named",
-            {},
-            {{Actor::administrator, "on that node, look for an adapter that is gone or a port that is down",
-              "sudo peermem-check"}},
-            {member.host() + ":nics"}};
+        Finding finding =
+            Finding(Id::hardware_missing, member.host())
+                .with_summary(has_fewer ? "This node has fewer usable RDMA ports than the other nodes."
+                                        : "This node lacks a device that --gpu or --nic names.")
+                .with_remedies({{Actor::administrator,
+                                 "Run the check on that node to find the missing adapter or the port that is down",
+                                 "sudo peermem-check"}});
+        finding.scopes = {{.host = member.host(), .device = Scope::all_adapters}};
         if (has_fewer) {
-            finding.evidence = {fmt::format("it has {}; others have {}", ports.empty() ? "none" : join(ports, ", "),
-                                            join(usual, ", "))};
+            finding.with_evidence(fmt::format("it has {}; others have {}", ports.empty() ? "none" : join(ports, ", "),
+                                              join(usual, ", ")));
         }
         for (const auto& device : member.absent_devices) {
             finding.evidence.push_back("it has no " + device);
@@ -205,13 +199,13 @@ Findings check_coverage(const ClusterRun& run) {
     }
     const auto is_a_node = [](const Member& member) { return !member.host().empty(); };
     const bool is_alone = std::count_if(run.members.begin(), run.members.end(), is_a_node) < 2;
-    return {{Id::path_unproven,
-             Severity::warning,
-             "cluster",
-             "not every node and rail had a partner and the time to be tested",
-             {"untested: " + some_of(untested)},
-             {{Actor::user, is_alone ? "start it on two nodes or more"
-                                     : "see the other findings about them; leave out unused ports with --nic"}}}};
+    return {Finding(Id::path_unproven, "cluster")
+                .with_summary("Some nodes or rails were not tested, for lack of a partner or of time.")
+                .with_evidence("not tested: " + some_of(untested))
+                .with_remedies({is_alone ? remedy::test_the_cluster()
+                                         : Remedy{Actor::user,
+                                                  "Fix the other findings about them, or exclude unused "
+                                                  "ports with --nic"}})};
 }
 
 }  // namespace
@@ -240,11 +234,11 @@ Path path_for_rounds(const Run& loopback) {
     constexpr std::array preferred{Path::dma_buf, Path::peer_memory, Path::pinned_host};
     const CheckOptions& options = loopback.options;
     for (const Path path : preferred) {
-        if (options.insists_on(path)) {
+        if (options.requires_path(path)) {
             return path;
         }
     }
-    if (options.insists_on(Path::host) && !options.requires_gpudirect) {
+    if (options.requires_path(Path::host) && !options.requires_gpudirect) {
         return Path::host;
     }
     const auto* found =
@@ -270,19 +264,17 @@ std::optional<std::string> device_on_no_node(const ClusterRun& run) {
 Diagnosis diagnose_cluster(const ClusterRun& run, const Policy& policy) {
     Findings findings;
     if (run.out_of_time) {
-        findings.push_back({Id::path_unproven,
-                            Severity::warning,
-                            "cluster",
-                            "the rounds were not finished",
-                            {run.problem},
-                            {{Actor::user, "run it again with a longer --timeout"}}});
+        findings.push_back(Finding(Id::path_unproven, "cluster")
+                               .with_summary("The time ran out before all rounds had finished.")
+                               .with_evidence(run.problem));
     } else if (!run.problem.empty()) {
-        findings.push_back({Id::peer_unreachable,
-                            Severity::error,
-                            "cluster",
-                            "a rank died, hung or is of another version",
-                            {run.problem},
-                            {{Actor::user, "see the launcher's output for the node, or allow longer with --timeout"}}});
+        findings.push_back(
+            Finding(Id::peer_unreachable, "cluster")
+                .with_summary("A rank died, hung, or runs another version of peermem-check.")
+                .with_evidence(run.problem)
+                .with_remedies(
+                    {{Actor::user, "Find the node in the launcher's output, or allow more time with --timeout"}})
+                .about_all_hosts());
     }
     for (const auto& fault : run.location.faults) {
         findings.push_back(finding_for(run, fault));

@@ -16,7 +16,7 @@ class OutOfTime : public std::runtime_error {
     using std::runtime_error::runtime_error;
 };
 
-// How ranks talk. All of them make the same calls of publish() and barrier(), in the same order. Every call ends by
+// How ranks talk. All of them make the same calls of publish(), in the same order. Every call ends by
 // the deadline, and may throw RankLost and OutOfTime.
 class Exchange {
 public:
@@ -35,7 +35,6 @@ public:
     virtual Topic publish(const std::string& text) = 0;
     // This can be a request to the node of that rank, so only rank 0 reads what all have published.
     virtual std::string read(Topic topic, uint32_t rank) = 0;
-    virtual void barrier() = 0;
 };
 
 }  // namespace peermem

@@ -6,6 +6,7 @@
 #include <thread>
 
 #include "cluster/pmix_abi.hpp"
+#include "findings/remedies.hpp"
 #include "os/error.hpp"
 #include "os/handle.hpp"
 #include "os/library.hpp"
@@ -14,9 +15,10 @@
 namespace peermem {
 namespace {
 
-constexpr const char* how_to_start =
-    "start it as: mpirun --map-by node --bind-to none peermem-check cluster, or: "
-    "srun --mpi=pmix --nodes=N --ntasks-per-node=1 peermem-check cluster";
+std::string how_to_start() {
+    return std::string("start it with: ") + cluster_command_line +
+           ", or with: srun --mpi=pmix --nodes=N --ntasks-per-node=1 peermem-check cluster";
+}
 
 std::string key_of(Exchange::Topic topic) {
     return "peermem." + std::to_string(static_cast<unsigned>(topic));
@@ -108,7 +110,7 @@ auto Launcher::bounded(Call call) {
 Launcher::Launcher(const Deadline& deadline, Deadline::Clock::duration rank_timeout)
     : deadline_(deadline), rank_timeout_(rank_timeout) {
     if (getenv("PMIX_RANK") == nullptr) {
-        throw Error(ExitCode::usage, "cluster was not started by a launcher that speaks PMIx", how_to_start);
+        throw Error(ExitCode::usage, "cluster was not started by a launcher that speaks PMIx", how_to_start());
     }
     state_ = std::make_shared<State>();
     if (!state_->library.problem().empty()) {
@@ -118,7 +120,8 @@ Launcher::Launcher(const Deadline& deadline, Deadline::Clock::duration rank_time
     try {
         bounded([state = state_] { state->join(); });
     } catch (const std::runtime_error& lost) {
-        throw Error(ExitCode::unproven, std::string("the launcher could not be reached: ") + lost.what(), how_to_start);
+        throw Error(ExitCode::unproven, std::string("the launcher could not be reached: ") + lost.what(),
+                    how_to_start());
     }
 }
 

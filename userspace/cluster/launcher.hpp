@@ -20,10 +20,10 @@ public:
 
     Topic publish(const std::string& text) override;
     std::string read(Topic topic, uint32_t rank) override;
-    void barrier() override;
     void leave();
 
 private:
+    void barrier();
     struct State;
 
     template <class Call>

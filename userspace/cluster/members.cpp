@@ -11,18 +11,25 @@ void fields(auto& field, Remedy& it) {
     field("command", it.command);
 }
 
+void fields(auto& field, Scope& it) {
+    field("host", it.host);
+    field("device", it.device);
+}
+
 void fields(auto& field, Finding& it) {
     field("id", it.id);
     field("severity", it.severity);
     field("subject", it.subject);
     field("summary", it.summary);
     field("evidence", it.evidence);
-    field("fix", it.fix);
-    field("devices", it.devices);
+    field("remedies", it.remedies);
+    field("scopes", it.scopes);
+    field("circumstances", it.circumstances);
+    field("ruled_out", it.ruled_out);
 }
 
 void fields(auto& field, Rail& it) {
-    field("place", it.device);
+    field("device", it.device);
     field("subnets", it.subnets);
     field("is_ethernet", it.is_ethernet);
     field("in_software", it.in_software);
@@ -31,7 +38,7 @@ void fields(auto& field, Rail& it) {
 
 void fields(auto& field, Member& it) {
     field("host", it.config.host);
-    field("traits", it.config.values);
+    field("config", it.config.values);
     field("verdict", it.verdict);
     field("findings", it.findings);
     field("path", it.path);
@@ -58,9 +65,10 @@ void fields(auto& field, RoundPlan& it) {
     field("corrupting", it.corrupting);
 }
 
-void fields(auto& field, Offer& it) {
+void fields(auto& field, SideState& it) {
     field("seed", it.seed);
-    field("cards", it.infos);
+    field("outcomes", it.outcomes);
+    field("infos", it.infos);
 }
 
 void fields(auto& field, ConnectionOutcomes& it) {
@@ -72,7 +80,7 @@ namespace {
 
 // The number tells apart builds of one version that exchange other messages.
 std::string own_version() {
-    return std::string(version) + ", cluster protocol 2";
+    return std::string(version) + ", cluster protocol 3";
 }
 
 template <class Body>
@@ -100,8 +108,8 @@ std::string encode(const RoundPlan& plan) {
     return wrap(plan);
 }
 
-std::string encode(const Offer& offer) {
-    return wrap(offer);
+std::string encode(const SideState& state) {
+    return wrap(state);
 }
 
 std::string encode(const Outcomes& outcomes) {
@@ -116,8 +124,8 @@ RoundPlan decode_round_plan(std::string_view text) {
     return unwrap<RoundPlan>(text);
 }
 
-Offer decode_offer(std::string_view text) {
-    return unwrap<Offer>(text);
+SideState decode_side_state(std::string_view text) {
+    return unwrap<SideState>(text);
 }
 
 Outcomes decode_outcomes(std::string_view text) {

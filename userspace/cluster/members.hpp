@@ -5,6 +5,7 @@
 #include "cluster/schedule.hpp"
 #include "rules/machine/host_diff.hpp"
 #include "rules/verdict.hpp"
+#include "transfer/runner.hpp"
 
 namespace peermem {
 
@@ -34,12 +35,7 @@ struct RoundPlan {
     std::vector<NodeRail> corrupting;
 };
 
-// For each lane of a pair. A card is absent if the end could not be opened.
-struct Offer {
-    Seed seed{};
-    std::vector<std::optional<ConnectionInfo>> infos;
-};
-
+// As the lower rank of a pair saw them, with both ends combined.
 struct ConnectionOutcomes {
     Outcome sent;
     Outcome received;
@@ -48,12 +44,12 @@ using Outcomes = std::vector<ConnectionOutcomes>;
 
 std::string encode(const Member& member);
 std::string encode(const RoundPlan& plan);
-std::string encode(const Offer& offer);
+std::string encode(const SideState& state);
 std::string encode(const Outcomes& outcomes);
 // These throw Malformed.
 Member decode_member(std::string_view text);
 RoundPlan decode_round_plan(std::string_view text);
-Offer decode_offer(std::string_view text);
+SideState decode_side_state(std::string_view text);
 Outcomes decode_outcomes(std::string_view text);
 
 }  // namespace peermem

@@ -5,17 +5,19 @@
 
 #include "rules/transfer/rates.hpp"
 #include "rules/transfer/transfers.hpp"
-#include "transfer/addressing.hpp"
 
 namespace peermem {
 namespace {
 
-// The lower node's rail, and the higher one's.
-using Connection = std::array<uint32_t, 2>;
+// A rail of each node of a pair.
+struct RailPair {
+    uint32_t lower;
+    uint32_t higher;
+};
 
-std::vector<Connection> connections_of(const Member& lower, const Member& higher) {
+std::vector<RailPair> connections_of(const Member& lower, const Member& higher) {
     const auto partners = match_rails(lower.rails, higher.rails, Sharing::never);
-    std::vector<Connection> connections;
+    std::vector<RailPair> connections;
     for (uint32_t rail = 0; rail < partners.size(); ++rail) {
         if (const auto partner = partners[rail]) {
             connections.push_back({rail, static_cast<uint32_t>(*partner)});
@@ -36,127 +38,46 @@ Measurement measurement_of(NodeRail from, NodeRail to, const Outcome& outcome, c
             outcome.detail};
 }
 
-// One rank's ends in one round.
-class RoundRunner {
-public:
-    RoundRunner(const RoundSetting& setting, const Workload& workload, const Deadline& deadline)
-        : setting_(setting), workload_(workload), deadline_(deadline), endpoints_(setting.side.link) {}
-
-    Offer open(const Member& partner, bool is_lower) {
-        is_lower_ = is_lower;
-        const Member& self = setting_.self;
-        const auto connections = is_lower ? connections_of(self, partner) : connections_of(partner, self);
-        std::vector<EndpointSpec> specs;
-        specs.reserve(connections.size());
-        for (const auto& connection : connections) {
-            specs.push_back({self.path, setting_.allocation, self.rails[connection[is_lower ? 0 : 1]].device,
-                             workload_.layout, setting_.side.preferences});
-        }
-        endpoints_.begin_open(std::move(specs));
-        finish();
-        Offer offer{seed_, {}};
-        for (size_t endpoint = 0; endpoint < endpoints_.size(); ++endpoint) {
-            outcomes_.push_back({endpoints_[endpoint].outcome, endpoints_[endpoint].outcome});
-            offer.infos.push_back(endpoints_[endpoint].outcome.is_ok() ? endpoints_[endpoint].info : std::nullopt);
-        }
-        return offer;
+// A connection that failed before its second step has failed in both directions.
+Outcomes run_pair(const RoundSetting& setting, const Member& other, const Partner& partner, const Workload& workload,
+                  const Deadline& deadline) {
+    const Member& self = setting.self;
+    std::vector<TransferSpec> specs;
+    for (const auto& [lower, higher] : partner.we_lead ? connections_of(self, other) : connections_of(other, self)) {
+        specs.push_back({.path = self.path,
+                         .local = self.rails[partner.we_lead ? lower : higher].device,
+                         .remote = other.rails[partner.we_lead ? higher : lower].device,
+                         .allocation = setting.allocation});
     }
-
-    void connect(const Offer& theirs) {
-        if (theirs.infos.size() != endpoints_.size()) {
-            throw Malformed("a partner offered other lanes than the schedule has");
-        }
-        seed_ = is_lower_ ? seed_ : theirs.seed;
-        std::vector<Connect::Entry> entries;
-        for (uint32_t endpoint = 0; endpoint < endpoints_.size(); ++endpoint) {
-            const auto& mine = endpoints_[endpoint].info;
-            const auto& remote = theirs.infos[endpoint];
-            if (!endpoints_[endpoint].outcome.is_ok() || !mine) {
-                continue;
-            }
-            if (!remote) {
-                set(endpoint, unfinished("the other end could not be opened"));
-                continue;
-            }
-            const Negotiation agreed = is_lower_ ? negotiate(*mine, *remote) : negotiate(*remote, *mine);
-            set(endpoint, {Status::unavailable, Stage::route, 0, agreed.obstacle});
-            if (agreed.obstacle.empty()) {
-                entries.push_back({endpoint, *remote, is_lower_ ? agreed.first : agreed.second});
-            }
-        }
-        endpoints_.begin_connect(entries);
-        finish();
-        for (const auto& entry : entries) {
-            set(entry.endpoint, endpoints_[entry.endpoint].outcome);
-        }
+    Outcomes outcomes;
+    for (const auto& results : run_with_partner(specs, workload, setting.side, partner, deadline)) {
+        outcomes.push_back({.sent = results.front(), .received = results.back()});
     }
-
-    // The lower node sends first. Wrong bytes one way leave the connection fit for the other.
-    Outcomes measure() {
-        for (const bool lower_sends : {true, false}) {
-            Step step = workload_.steps.at(0);
-            step.direction = lower_sends == is_lower_ ? Direction::out : Direction::in;
-            const auto outcome_of = [&](uint32_t endpoint) -> Outcome& {
-                return step.direction == Direction::out ? outcomes_[endpoint].sent : outcomes_[endpoint].received;
-            };
-            std::vector<Task> tasks;
-            for (uint32_t endpoint = 0; endpoint < endpoints_.size(); ++endpoint) {
-                if (outcome_of(endpoint).is_ok()) {
-                    const Seed seed{Pattern::of(seed_, endpoint, lower_sends ? 1 : 0).start};
-                    tasks.push_back(workload_.task(endpoint, step, seed));
-                }
-            }
-            endpoints_.begin_measure(tasks);
-            finish();
-            for (const auto& task : tasks) {
-                const Outcome& outcome = outcome_of(task.endpoint) = endpoints_[task.endpoint].outcome;
-                if (lower_sends && !outcome.is_ok() && outcome.stage != Stage::verify) {
-                    set(task.endpoint, outcome);
-                }
-            }
-        }
-        return outcomes_;
-    }
-
-    void close() {
-        endpoints_.begin_close();
-        finish();
-    }
-
-private:
-    void finish() { WorkerEndpoints::finish(std::array{&endpoints_}, deadline_, {}); }
-    void set(uint32_t endpoint, const Outcome& outcome) { outcomes_[endpoint] = ConnectionOutcomes{outcome, outcome}; }
-
-    const RoundSetting& setting_;
-    const Workload& workload_;
-    const Deadline& deadline_;
-    WorkerEndpoints endpoints_;
-    bool is_lower_ = false;
-    Seed seed_ = fresh_seed();
-    Outcomes outcomes_;
-};
-
-// Every rank goes through the same steps. One without a partner only keeps step with the others.
-Exchange::Topic run_round(const Round& round, Exchange::Topic members, RoundRunner part, Exchange& exchange) {
-    const uint32_t self = exchange.rank();
-    const auto pair = std::find_if(round.begin(), round.end(),
-                                   [&](const NodePair& it) { return it.lower == self || it.higher == self; });
-    const bool has_partner = pair != round.end();
-    const uint32_t partner = !has_partner ? self : (pair->lower == self ? pair->higher : pair->lower);
-
-    const auto offers = exchange.publish(
-        has_partner ? encode(part.open(decode_member(exchange.read(members, partner)), self < partner)) : "");
-    if (has_partner) {
-        part.connect(decode_offer(exchange.read(offers, partner)));
-    }
-    // Nobody may send before the other end listens, nor close while it still waits for an acknowledgement.
-    exchange.barrier();
-    const auto outcomes = exchange.publish(has_partner ? encode(part.measure()) : "");
-    part.close();
     return outcomes;
 }
 
-std::vector<Measurement> gather(const Round& round, Exchange::Topic outcomes, const ClusterRun& run, const Step& step,
+// The lower rank of each pair publishes the outcomes. A rank without a partner only keeps step with the others.
+Exchange::Topic run_round(const Round& round, Exchange::Topic members, const RoundSetting& setting,
+                          const Workload& workload, Exchange& exchange, const Deadline& deadline) {
+    const uint32_t self = exchange.rank();
+    const auto pair =
+        std::ranges::find_if(round, [&](const NodePair& it) { return it.lower == self || it.higher == self; });
+    if (pair == round.end()) {
+        for (size_t i = 0; i < swap_count(workload); ++i) {
+            exchange.publish("");
+        }
+        return exchange.publish("");
+    }
+    const uint32_t other = pair->lower == self ? pair->higher : pair->lower;
+    const Partner partner{.we_lead = pair->lower == self, .swap = [&](const SideState& ours) {
+                              return decode_side_state(exchange.read(exchange.publish(encode(ours)), other));
+                          }};
+    const Outcomes outcomes =
+        run_pair(setting, decode_member(exchange.read(members, other)), partner, workload, deadline);
+    return exchange.publish(partner.we_lead ? encode(outcomes) : "");
+}
+
+std::vector<Measurement> gather(const Round& round, Exchange::Topic topic, const ClusterRun& run, const Step& step,
                                 Exchange& exchange) {
     std::vector<Measurement> measurements;
     const auto add = [&](NodeRail from, NodeRail to, const Outcome& outcome) {
@@ -166,16 +87,15 @@ std::vector<Measurement> gather(const Round& round, Exchange::Topic outcomes, co
     };
     for (const auto& pair : round) {
         const auto connections = connections_of(run.members[pair.lower], run.members[pair.higher]);
-        const Outcomes lower = decode_outcomes(exchange.read(outcomes, pair.lower));
-        const Outcomes higher = decode_outcomes(exchange.read(outcomes, pair.higher));
-        if (lower.size() != connections.size() || higher.size() != connections.size()) {
-            throw Malformed("a rank reported other lanes than the schedule has");
+        const Outcomes outcomes = decode_outcomes(exchange.read(topic, pair.lower));
+        if (outcomes.size() != connections.size()) {
+            throw Malformed("a rank reported other connections than the schedule has");
         }
-        for (size_t connection = 0; connection < connections.size(); ++connection) {
-            const NodeRail one{pair.lower, connections[connection][0]};
-            const NodeRail other{pair.higher, connections[connection][1]};
-            add(one, other, combine(lower[connection].sent, higher[connection].received));
-            add(other, one, combine(higher[connection].sent, lower[connection].received));
+        for (size_t i = 0; i < connections.size(); ++i) {
+            const NodeRail lower{pair.lower, connections[i].lower};
+            const NodeRail higher{pair.higher, connections[i].higher};
+            add(lower, higher, outcomes[i].sent);
+            add(higher, lower, outcomes[i].received);
         }
     }
     return measurements;
@@ -241,7 +161,7 @@ std::vector<DeviceRef> run_rounds(ClusterRun& run, const RoundSetting& setting, 
             return corrupting;
         }
         const Workload workload = measurement(setting.measure, 1, plan.in_software);
-        const auto outcomes = run_round(plan.round, members, RoundRunner(setting, workload, deadline), exchange);
+        const auto outcomes = run_round(plan.round, members, setting, workload, exchange, deadline);
         if (coordinator) {
             coordinator->add(gather(plan.round, outcomes, run, workload.steps.at(0), exchange));
         }

@@ -25,8 +25,9 @@ PerftestTable read_perftest_table(std::string_view text) {
         std::rotate(row.begin(), row.begin() + 1, row.end());
         row.back() = {at, parse_decimal(word), !contains(word, ".")};
         at += word.size();
-        if (std::all_of(row.begin(), row.end(),
-                        [&](const Word& it) { return it.number && it.is_whole == (&it < &row[2]); })) {
+        const auto is_integer = [](const Word& it) { return it.number && it.is_whole; };
+        const auto is_fraction = [](const Word& it) { return it.number && !it.is_whole; };
+        if (is_integer(row[0]) && is_integer(row[1]) && std::all_of(row.begin() + 2, row.end(), is_fraction)) {
             const double size = row[0].number.value_or(0);
             const double gbps = size >= large ? row[3].number.value_or(0) * to_gbps : 0;
             table = {size, std::max(gbps, table.best_gbps), gbps >= table.best_gbps ? row[0].offset : table.offset};

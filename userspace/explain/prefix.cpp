@@ -1,5 +1,6 @@
 #include "explain/prefix.hpp"
 
+#include "os/regex.hpp"
 #include "os/text.hpp"
 
 namespace peermem {
@@ -8,45 +9,14 @@ namespace {
 constexpr std::string_view digits = "0123456789";
 constexpr size_t npos = std::string_view::npos;
 
-// In `shape`, 9 is any digit and ? any character.
-bool is_shaped(std::string_view text, std::string_view shape) {
-    return text.size() >= shape.size() &&
-           std::equal(shape.begin(), shape.end(), text.begin(), [](char wanted, char found) {
-               return wanted == '?' || wanted == found || (wanted == '9' && found >= '0' && found <= '9');
-           });
-}
-
-size_t past(std::string_view text, std::string_view end, size_t from = 0) {
-    const size_t at = text.find(end, from);
-    return at == npos ? 0 : at + end.size();
-}
-
 size_t prefix_length(std::string_view line) {
+    static const Regex prefix(line_prefix_pattern);
+    // A row of lspci's hex dump starts like srun's label.
+    static const Regex hex_dump(R"( *\d\d+: .. .. .. .. )");
     constexpr size_t max_length = 160;
-    const auto start = line.substr(0, std::min(line.find('\n'), max_length));
-    if (start.starts_with("[pod/")) {
-        return past(start, "] ");
-    }
-    if (start.starts_with("[rank") || start.starts_with("[default")) {
-        return past(start, "]:");
-    }
-    if (is_shaped(start, "[9") && contains(start, "]<std")) {
-        return past(start, ">:");
-    }
-    if (start.starts_with('(') && contains(start.substr(0, start.find(')')), "pid=")) {
-        return past(start, ") ");
-    }
-    if (is_shaped(start, "9999-99-99T99:99:99")) {
-        return past(start, " ");
-    }
-    if (constexpr std::string_view journal = "??? ?9 99:99:99 "; is_shaped(start, journal)) {
-        return past(start, ": ", journal.size());
-    }
-    // srun's label, but not a row of lspci's hex dump.
-    const size_t label = std::min(start.find_first_not_of(' '), start.size());
-    const size_t end = std::min(start.find_first_not_of(digits, label), start.size());
-    const bool is_dump = end - label > 1 && is_shaped(start.substr(end), ": ?? ?? ?? ?? ");
-    return end > label && start.substr(end).starts_with(": ") && !is_dump ? end + 2 : 0;
+    const auto start = line.substr(0, max_length);
+    const auto found = prefix.match_at_start(start);
+    return found && !hex_dump.match_at_start(start) ? found->text().size() : 0;
 }
 
 std::optional<uint32_t> number_after_last(std::string_view text, std::string_view marker) {

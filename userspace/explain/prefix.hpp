@@ -8,7 +8,18 @@
 
 namespace peermem {
 
-// Takes off those of Ray, torchrun, mpirun, srun, kubectl and the journal, however many there are.
+// clang-format off
+inline constexpr const char* line_prefix_pattern =
+    R"(\[pod/[^\]\n]*\] )"                           // kubectl
+    R"(|\[(?:rank|default)\d*\]:)"                   // PyTorch and torchrun
+    R"(|\[\d[^\]\n]*\]<std(?:out|err|diag)>:)"       // mpirun
+    R"(|\([^)\n]*pid=[^)\n]*\) )"                    // Ray
+    R"(|\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d\S* )"         // a timestamp
+    R"(|... .\d \d\d:\d\d:\d\d [^:\n]*: )"           // the journal
+    R"(| *\d+: )";                                   // srun
+// clang-format on
+
+// Takes off all prefixes, however many there are.
 std::string_view without_prefix(std::string_view line);
 
 // From the text before a message: the rank that printed it, and the kernel's seconds since boot.

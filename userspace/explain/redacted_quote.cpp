@@ -4,7 +4,7 @@
 #include <cerrno>
 #include <set>
 
-#include "explain/signatures.hpp"
+#include "explain/signature.hpp"
 #include "machine/pci/pci.hpp"
 #include "os/error.hpp"
 #include "os/text.hpp"
@@ -28,8 +28,10 @@ std::string_view without_punctuation(std::string_view word) {
 const std::set<std::string, std::less<>>& vocabulary() {
     static const auto words = [] {
         std::string text(joining_words);
-        for (const auto& signature : signatures()) {
-            text.append(" ").append(signature.pattern);
+        const Regex syntax(R"(\(\?P<\w+>[^)]*\)|\(\?:|\.\{[\d,]+\}\??|\\[sd][*+]?| [*+])");
+const Regex escape(R"(\\)");
+for (const auto& signature : signatures()) {
+text.append(" ").append(escape.replace_all(syntax.replace_all(std::string(signature.pattern()), " "), ""));
         }
         for (int number = 1; number <= EHWPOISON; ++number) {
             text.append(" ").append(errno_text(number));
@@ -37,7 +39,7 @@ const std::set<std::string, std::less<>>& vocabulary() {
         std::replace_if(
             text.begin(), text.end(),
             [](char character) {
-                return contains(separators, {&character, 1}) || contains(pattern_marks, {&character, 1});
+                return contains(separators, {&character, 1});
             },
             ' ');
         std::set<std::string, std::less<>> all;

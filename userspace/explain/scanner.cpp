@@ -17,7 +17,7 @@ constexpr size_t look_behind = 1024;
 constexpr size_t look_ahead = size_t{8} << 10;
 constexpr size_t min_scan_bytes = size_t{64} << 10;
 constexpr size_t quoted_each_way = 200;
-constexpr uint64_t max_line_length = uint64_t{64} << 20;
+
 constexpr size_t max_lspci_bytes = size_t{32} << 20;
 constexpr size_t max_keys = 64;
 constexpr size_t max_ranks = 16384;
@@ -52,11 +52,6 @@ Scanner::Scanner(LogSummary& summary, std::string name) : summary_(summary), fil
 }
 
 void Scanner::add(std::string_view text) {
-    const size_t last_newline = text.rfind('\n');
-    open_line_ = last_newline == npos ? open_line_ + text.size() : text.size() - last_newline - 1;
-    if (open_line_ > max_line_length) {
-        throw Malformed("a line is longer than the limit of 64 MiB");
-    }
     window_.append(text);
     if (window_.size() >= next_ + min_scan_bytes + look_ahead) {
         scan(window_.size() - look_ahead);
@@ -78,7 +73,7 @@ void Scanner::scan(size_t end) {
     static const Prefilter finder;
     // A short listing can lack every word that we know lspci by.
     const bool follows_lspci = std::exchange(saw_lspci_, false) || window_offset_ == 0;
-    finder.find(window_, next_, end, [this](const Signature& signature, size_t at) { note(signature, at); });
+    finder.find(window_, next_, end, [this](const Signature& signature, size_t at) { record(signature, at); });
     if (saw_lspci_ || follows_lspci) {
         keep_for_lspci(end);
     }
@@ -104,40 +99,54 @@ uint64_t Scanner::line_at(size_t at) {
     return line_;
 }
 
-void Scanner::note(const Signature& signature, size_t at) {
-    const LogEvent event = signature.event;
-    MatchSummary& summary = summary_.summaries[static_cast<size_t>(event)];
+void Scanner::keep_text(LogMatch& match, size_t at, size_t length) const {
+    const auto after = std::string_view(window_).substr(at, std::min(length, look_behind) + quoted_each_way);
+    const size_t line_end = after.find('\n', length);
+    match.text = line_before(window_, at);
+    match.start = match.text.size();
+    match.text += after.substr(0, line_end);
+    match.is_cut_before = at > match.start && window_[at - match.start - 1] != '\n';
+    match.is_cut_after = line_end == npos && at + after.size() < window_.size() && window_[at + after.size()] != '\n';
+}
+
+void Scanner::record(const Signature& signature, size_t at) {
     const auto text = std::string_view(window_).substr(at, look_ahead);
-    auto found = is_frequent(event) ? Match{signature.pattern.size()} : match(signature, text);
+    const auto found = signature.match(text);
     if (!found) {
         return;
     }
+    // A message that is no event has a slot beyond the events.
+    const auto event = static_cast<LogEvent>(std::min(signature.slot(), static_cast<size_t>(LogEvent::count)));
+    MatchSummary& summary = summary_.summaries[signature.slot()];
     saw_lspci_ = saw_lspci_ || event == LogEvent::lspci;
     summary.last = {file_, window_offset_ + at};
-    if ((summary.count++ > 0 && is_frequent(event)) ||
-        summary.first_by_key.size() >= (is_kept_by_rank(event) ? max_ranks : max_keys)) {
+    ++summary.count;
+    if (summary.first_by_key.size() >= (is_kept_by_rank(event) ? max_ranks : max_keys)) {
         return;
     }
-    const auto rank = is_kept_by_rank(event) ? rank_in(line_before(window_, at)) : std::nullopt;
-    const double key = is_kept_by_rank(event)
-                           ? (rank ? static_cast<double>(*rank) : -1.0)
-                           : (is_kept_per_occurrence(event) ? static_cast<double>(summary.count) : found->numbers[0]);
+    std::optional<uint32_t> rank;
+    double key = is_kept_per_occurrence(event) ? static_cast<double>(summary.count) : found->number;
+    if (is_kept_by_rank(event)) {
+        rank = rank_in(line_before(window_, at));
+        key = rank ? static_cast<double>(*rank) : -1.0;
+    }
     if (summary.first_by_key.contains(key)) {
         return;
     }
+    LogMatch& match = summary.first_by_key[key];
+    match = {.position = summary.last, .number = found->number, .vendor_code = found->vendor_code, .rank = rank};
+    size_t length = found->length;
     if (event == LogEvent::perftest_table) {
         const PerftestTable table = read_perftest_table(text);
-        found = {0, {table.best_gbps, table.last_size}};
+        match.number = table.best_gbps;
+        match.last_size = table.last_size;
         at += table.offset;
+        length = 0;
     }
-    LogMatch& kept = summary.first_by_key[key] = {summary.last, line_at(at), found->numbers, rank, ""};
+    match.line = line_at(at);
     // Of thousands of ranks only the first few are ever quoted.
     if (summary.first_by_key.size() <= max_keys) {
-        const auto after =
-            std::string_view(window_).substr(at, std::min<size_t>(found->length, look_behind) + quoted_each_way);
-        kept.text = line_before(window_, at);
-        kept.start = kept.text.size();
-        kept.text += after.substr(0, after.find('\n', found->length));
+        keep_text(match, at, length);
     }
 }
 

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "explain/log_summary.hpp"
-#include "explain/matcher.hpp"
+#include "explain/prefilter.hpp"
 
 namespace peermem {
 
@@ -18,7 +18,8 @@ public:
 
 private:
     void scan(size_t end);
-    void note(const Signature& signature, size_t at);
+    void record(const Signature& signature, size_t at);
+    void keep_text(LogMatch& match, size_t at, size_t length) const;
     uint64_t line_at(size_t at);
     void keep_for_lspci(size_t end);
 
@@ -28,10 +29,11 @@ private:
     std::string window_;
     uint64_t window_offset_ = 0;
     size_t next_ = 0;
-    // The line in which `counted_` stands, and how long the last one is so far.
+    // The line in which `counted_` is.
+
     size_t counted_ = 0;
     uint64_t line_ = 1;
-    uint64_t open_line_ = 0;
+
     bool saw_lspci_ = false;
     uint64_t lspci_up_to_ = 0;
 };

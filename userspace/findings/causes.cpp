@@ -1,87 +1,101 @@
 #include "findings/causes.hpp"
 
 #include <algorithm>
+#include <tuple>
+
+#include "findings/catalogue.hpp"
+#include "os/ranges.hpp"
 
 namespace peermem {
 namespace {
 
-struct Consequence {
-    Id cause;
-    Id effect;
-};
-
-constexpr std::array consequences{
-    Consequence{Id::acs_redirect, Id::p2p_path_blocked},
-    Consequence{Id::iommu_translating, Id::p2p_path_blocked},
-    Consequence{Id::peer_unreachable, Id::path_unproven},
-    Consequence{Id::link_errors, Id::roce_unreachable},
-    Consequence{Id::gb10_nic_tx_capped, Id::bandwidth_low},
-    Consequence{Id::pcie_link_downtrained, Id::bandwidth_low},
-    Consequence{Id::acs_redirect, Id::bandwidth_low},
-    Consequence{Id::hca_selection_wrong, Id::nccl_socket_fallback},
-    Consequence{Id::mtu_mismatch, Id::mtu_small},
-    Consequence{Id::nic_mkeys_exhausted, Id::adapter_failed},
-    Consequence{Id::duplicate_symbol, Id::peermem_not_loaded},
-    Consequence{Id::no_gpu, Id::hardware_missing},
-    Consequence{Id::no_rdma_device, Id::hardware_missing},
-    Consequence{Id::rdma_device_inaccessible, Id::hardware_missing},
-    Consequence{Id::port_down, Id::hardware_missing},
-    Consequence{Id::verbs_provider_missing, Id::hardware_missing},
-};
-
-bool explains(const Finding& cause, const Finding& effect) {
-    const auto& these = cause.devices;
-    const auto& matching = effect.devices;
-    return cause.severity != Severity::info && effect.severity != Severity::info && !cause.follows &&
-           (these.empty() ||
-            std::find_first_of(these.begin(), these.end(), matching.begin(), matching.end()) != these.end());
-}
-
-bool has_effects(const Finding& cause, const Findings& findings) {
-    return std::any_of(consequences.begin(), consequences.end(),
-                       [&](const auto& row) { return row.effect == cause.id; }) &&
-           std::any_of(findings.begin(), findings.end(), [&](const Finding& other) {
-               return other.follows && other.follows->id == cause.id && other.follows->subject == cause.subject;
+bool covers(const Finding& cause, const Finding& effect) {
+    return cause.scopes.empty() || std::ranges::any_of(cause.scopes, [&](const Scope& scope) {
+               return std::ranges::any_of(effect.scopes, [&](const Scope& other) { return scope.covers(other); });
            });
 }
 
-// The first cause in the table wins, and of several findings with its id the first.
-Finding* cause_of(const Finding& effect, Findings& findings) {
-    for (const auto& [cause, effect_id] : consequences) {
-        for (size_t i = 0; effect_id == effect.id && i < findings.size(); ++i) {
-            if (findings[i].id == cause && explains(findings[i], effect)) {
-                return &findings[i];
-            }
+template <class Predicate>
+void attach_to_first(Findings& findings, const Finding& effect, Predicate is_candidate) {
+    const auto cause = std::ranges::find_if(findings, [&](const Finding& finding) {
+        return is_candidate(finding) && !finding.is_info() && !contains(effect.ruled_out, finding.id) &&
+               covers(finding, effect);
+    });
+    if (!effect.is_info() && cause != findings.end()) {
+        attach_to_cause(findings, *cause, effect);
+    }
+}
+
+void attach_all(Findings& findings) {
+    for (const auto& effect : findings) {
+        for (const Id id : catalogue_entry(effect.id).causes) {
+            attach_to_first(findings, effect, [&](const Finding& cause) { return cause.id == id; });
         }
     }
-    return nullptr;
+    for (const auto& effect : findings) {
+        if (catalogue_entry(effect.id).follows_any_error) {
+            attach_to_first(findings, effect, [](const Finding& cause) {
+                return cause.is_error() && !catalogue_entry(cause.id).follows_any_error;
+            });
+        }
+    }
+}
+
+// An effect stands by itself again when --ignore has removed its cause.
+void detach_orphans(Findings& findings) {
+    for (auto& effect : findings) {
+        if (effect.follows &&
+            std::ranges::none_of(findings, [&](const Finding& cause) { return cause.name() == effect.follows; })) {
+            effect.follows.reset();
+        }
+    }
+}
+
+Findings grouped_under_roots(const Findings& findings) {
+    Findings effects = findings;
+    std::erase_if(effects, [](const Finding& finding) { return !finding.follows; });
+    Findings grouped;
+    for (const auto& root : findings) {
+        if (!root.follows) {
+            const auto follows_it = [name = root.name()](const Finding& effect) { return effect.follows == name; };
+            grouped.push_back(root);
+            std::ranges::copy_if(effects, std::back_inserter(grouped), follows_it);
+            std::erase_if(effects, follows_it);
+        }
+    }
+    return grouped;
 }
 
 }  // namespace
 
-void fold_by_cause(Findings& findings) {
-    order_by_cause(findings);
-    for (auto& effect : findings) {
-        if (auto* cause = effect.follows || has_effects(effect, findings) ? nullptr : cause_of(effect, findings)) {
-            cause->severity = std::min(cause->severity, effect.severity);
-            effect.follows = {cause->id, cause->subject};
+void order_by_cause(Findings& findings) {
+    // What the platform cannot do leads at any severity, since it changes the meaning of the rest.
+    std::ranges::stable_sort(findings, {}, [](const Finding& finding) {
+        return std::tuple(finding.id != Id::gpudirect_unsupported, finding.severity, finding.id);
+    });
+}
+
+void attach_to_cause(Findings& findings, const Finding& cause, const Finding& effect) {
+    const Finding::Name root = cause.follows.value_or(cause.name());
+    const Finding::Name effect_name = effect.name();
+    if (effect.follows || root == effect_name) {
+        return;
+    }
+    for (auto& finding : findings) {
+        if (&finding == &effect || finding.follows == effect_name) {
+            finding.follows = root;
+        } else if (finding.name() == root) {
+            finding.severity = std::min(finding.severity, effect.severity);
         }
     }
-    order_by_cause(findings);
+}
 
-    const auto first_effect = std::stable_partition(findings.begin(), findings.end(),
-                                                    [](const Finding& finding) { return !finding.follows; });
-    Findings effects(first_effect, findings.end());
-    Findings folded;
-    for (auto cause = findings.begin(); cause != first_effect; ++cause) {
-        folded.push_back(*cause);
-        const auto is_its = [name = Finding::Name{cause->id, cause->subject}](const Finding& effect) {
-            return effect.follows == name;
-        };
-        std::copy_if(effects.begin(), effects.end(), std::back_inserter(folded), is_its);
-        std::erase_if(effects, is_its);
-    }
-    findings = std::move(folded);
+void fold_by_cause(Findings& findings) {
+    detach_orphans(findings);
+    order_by_cause(findings);
+    attach_all(findings);
+    order_by_cause(findings);
+    findings = grouped_under_roots(findings);
 }
 
 }  // namespace peermem

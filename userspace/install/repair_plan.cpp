@@ -13,7 +13,7 @@ namespace peermem {
 Repairs plan_repairs(const Snapshot& snapshot, const Findings& findings) {
     const auto has_fault = [&](std::initializer_list<Id> ids) {
         return std::any_of(findings.begin(), findings.end(), [&](const Finding& finding) {
-            return finding.severity != Severity::info && std::count(ids.begin(), ids.end(), finding.id) > 0;
+            return !finding.is_info() && std::count(ids.begin(), ids.end(), finding.id) > 0;
         });
     };
     Repairs repairs;

@@ -69,7 +69,7 @@ Findings Repairer::rebuild(const std::string& kernel) {
     }
     record_.push(std::move(step));
     Findings findings;
-    for (const auto& outcome : sync_kernels({false, false, {}, kernel}, deadline_)) {
+    for (const auto& outcome : sync_kernels({.only_kernel = kernel}, deadline_)) {
         append(findings, outcome.findings);
     }
     return findings;

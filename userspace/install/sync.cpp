@@ -11,7 +11,6 @@
 #include "os/child.hpp"
 #include "os/error.hpp"
 #include "os/lock.hpp"
-#include "rules/machine/hardware.hpp"
 #include "rules/modules/build_plan.hpp"
 #include "rules/modules/disk.hpp"
 #include "rules/modules/module_fit.hpp"
@@ -26,9 +25,9 @@ void store(const std::string& kernel, const SyncRecord& record) {
 KernelSync decide(const ModuleTree& tree, const std::optional<std::string>& gb10) {
     const SyncAction drop = tree.ours ? SyncAction::remove : SyncAction::none;
     if (gb10) {
-        return {tree.kernel, drop, BuildState::unsupported, false, {gb10_has_no_gpudirect(*gb10)}};
+        return {tree.kernel, drop, BuildState::unsupported, false, {Finding(Id::gpudirect_unsupported, *gb10)}};
     }
-    Findings obstacles = at_most(Severity::warning, build_obstacles(tree));
+    Findings obstacles = given(Circumstance::build_postponed, build_obstacles(tree));
     if (obstacles.empty() && !tree.has_our_source) {
         obstacles.push_back(source_missing(tree.kernel));
     }

@@ -27,7 +27,7 @@ struct SyncOptions {
     bool dry_run = false;
     // For hooks: a kernel whose files have not changed is left as it is, even after a failed build.
     bool automatic = false;
-    std::function<void(const std::string& kernel)> before_build;
+    std::function<void(const std::string& kernel)> before_build{};
     // Empty means all.
     std::string only_kernel{};
 };

@@ -197,14 +197,6 @@ void fields(auto& field, ModuleFile& it) {
     field.optional("import_crcs_unknown", it.import_crcs_unknown);
 }
 
-void fields(auto& field, SyncRecord& it) {
-    field("state", it.state);
-    field("stamp", it.stamp);
-    field("fingerprint", it.fingerprint);
-    field("provider_ids", it.provider_ids);
-    field("log", it.log);
-}
-
 void fields(auto& field, ModuleTree& it) {
     field("kernel", it.kernel);
     field("architecture", it.architecture);

@@ -1,160 +1,80 @@
 #include "os/decompress.hpp"
 
-#include <lzma.h>
-#include <zstd.h>
+#include <archive.h>
 
-#include <array>
-#include <string_view>
-
-#define ZLIB_CONST
-#include <zlib.h>
+#include <exception>
+#include <utility>
 
 #include "os/handle.hpp"
+#include "os/text.hpp"
 
 namespace peermem {
 namespace {
 
-using namespace std::string_view_literals;
+// An exception must not unwind through libarchive, so it is kept until the library has returned.
+struct Input {
+    const ByteSource& source;
+    std::exception_ptr failure{};
 
-class Xz : public Unpacker {
-public:
-    Xz() { start(); }
-    ~Xz() override { lzma_end(&stream_); }
-
-    size_t step(std::string_view& input, std::span<char> output) override {
-        stream_.next_in = reinterpret_cast<const uint8_t*>(input.data());
-        stream_.avail_in = input.size();
-        stream_.next_out = reinterpret_cast<uint8_t*>(output.data());
-        stream_.avail_out = output.size();
-        while (stream_.avail_out == output.size() && !(at_an_end_ && stream_.avail_in == 0)) {
-            if (std::exchange(at_an_end_, false)) {
-                start();
-            }
-            const lzma_ret result = lzma_code(&stream_, LZMA_RUN);
-            at_an_end_ = result == LZMA_STREAM_END;
-            if (result != LZMA_OK && result != LZMA_BUF_ERROR && !at_an_end_) {
-                fail();
-            }
-            if (stream_.avail_in == 0) {
-                break;
-            }
-        }
-        input.remove_prefix(input.size() - stream_.avail_in);
-        return output.size() - stream_.avail_out;
-    }
-
-private:
-    void start() {
-        constexpr uint64_t decoder_memory = uint64_t{256} << 20;
-        if (lzma_stream_decoder(&stream_, decoder_memory, 0) != LZMA_OK) {
-            throw std::bad_alloc();
+    static la_ssize_t read(archive* /*reader*/, void* self, const void** block) {
+        auto& input = *static_cast<Input*>(self);
+        try {
+            const std::string_view bytes = input.source();
+            *block = bytes.data();
+            return static_cast<la_ssize_t>(bytes.size());
+        } catch (...) {
+            input.failure = std::current_exception();
+            return ARCHIVE_FATAL;
         }
     }
 
-    lzma_stream stream_ = LZMA_STREAM_INIT;
-};
-
-class Zstd : public Unpacker {
-public:
-    size_t step(std::string_view& input, std::span<char> output) override {
-        if (!stream_) {
-            throw std::bad_alloc();
+    // False at the end of the data.
+    [[nodiscard]] bool check(int status) const {
+        if (failure) {
+            std::rethrow_exception(failure);
         }
-        ZSTD_inBuffer source{input.data(), input.size(), 0};
-        ZSTD_outBuffer target{output.data(), output.size(), 0};
-        while (target.pos == 0 && !(at_an_end_ && source.pos == source.size)) {
-            const size_t pending = ZSTD_decompressStream(stream_.get(), &target, &source);
-            if (ZSTD_isError(pending) != 0) {
-                fail();
-            }
-            at_an_end_ = pending == 0;
-            if (source.pos == source.size) {
-                break;
-            }
+        if (status != ARCHIVE_OK && status != ARCHIVE_EOF) {
+            throw Malformed("its compressed data is truncated or corrupt");
         }
-        input.remove_prefix(source.pos);
-        return target.pos;
+        return status == ARCHIVE_OK;
     }
-
-private:
-    Handle<ZSTD_DStream, ZSTD_freeDStream> stream_{ZSTD_createDStream()};
-};
-
-class Gzip : public Unpacker {
-public:
-    Gzip() {
-        constexpr int expect_gzip_header = 16;
-        if (inflateInit2(&stream_, MAX_WBITS + expect_gzip_header) != Z_OK) {
-            throw std::bad_alloc();
-        }
-    }
-    ~Gzip() override { inflateEnd(&stream_); }
-
-    size_t step(std::string_view& input, std::span<char> output) override {
-        const auto offered = static_cast<uInt>(std::min<size_t>(input.size(), UINT32_MAX));
-        stream_.next_in = reinterpret_cast<const Bytef*>(input.data());
-        stream_.avail_in = offered;
-        stream_.next_out = reinterpret_cast<Bytef*>(output.data());
-        stream_.avail_out = static_cast<uInt>(output.size());
-        while (stream_.avail_out == output.size() && !(at_an_end_ && stream_.avail_in == 0)) {
-            // Rotated logs are often several packed files, one after the other.
-            if (at_an_end_) {
-                inflateReset(&stream_);
-            }
-            const int result = inflate(&stream_, Z_NO_FLUSH);
-            at_an_end_ = result == Z_STREAM_END;
-            if (result != Z_OK && result != Z_BUF_ERROR && !at_an_end_) {
-                fail();
-            }
-            if (stream_.avail_in == 0) {
-                break;
-            }
-        }
-        input.remove_prefix(offered - stream_.avail_in);
-        return output.size() - stream_.avail_out;
-    }
-
-private:
-    z_stream stream_{};
 };
 
 }  // namespace
 
-std::unique_ptr<Unpacker> Unpacker::for_start(std::string_view bytes) {
-    if (bytes.starts_with("\3757zXZ\0"sv)) {
-        return std::make_unique<Xz>();
-    }
-    if (bytes.starts_with("\x28\xb5\x2f\xfd")) {
-        return std::make_unique<Zstd>();
-    }
-    return bytes.starts_with("\x1f\x8b") ? std::make_unique<Gzip>() : nullptr;
-}
-
-void Unpacker::fail() {
-    throw Malformed("its packed data is cut short or damaged");
-}
-
-void Unpacker::require_end() const {
-    if (!at_an_end_) {
-        fail();
-    }
-}
-
-std::string unpack(std::string bytes, size_t limit) {
-    const auto unpacker = Unpacker::for_start(bytes);
-    if (!unpacker) {
-        return bytes;
-    }
-    std::string output;
-    std::array<char, size_t{64} << 10> block;
-    std::string_view input = bytes;
-    while (const size_t count = unpacker->step(input, block)) {
-        if (count > limit - output.size()) {
-            throw Malformed("it unpacks to more than the limit of " + std::to_string(limit >> 20) + " MiB");
+void decompress(const ByteSource& source, const ByteSink& sink) {
+    Input input{source};
+    const Handle<archive, archive_read_free> reader(archive_read_new());
+    // Any other status means that libarchive would start an external program for that format.
+    for (const auto enable :
+         {archive_read_support_filter_gzip, archive_read_support_filter_xz, archive_read_support_filter_zstd,
+          archive_read_support_format_raw, archive_read_support_format_empty}) {
+        if (!reader || enable(reader.get()) != ARCHIVE_OK) {
+            throw std::runtime_error("this libarchive cannot decompress gzip, xz and zstd by itself");
         }
-        output.append(block.data(), count);
     }
-    unpacker->require_end();
+    archive_entry* entry = nullptr;
+    if (!input.check(archive_read_open(reader.get(), &input, nullptr, Input::read, nullptr)) ||
+        !input.check(archive_read_next_header(reader.get(), &entry))) {
+        return;
+    }
+    const void* block = nullptr;
+    size_t size = 0;
+    la_int64_t offset = 0;
+    while (input.check(archive_read_data_block(reader.get(), &block, &size, &offset))) {
+        sink({static_cast<const char*>(block), size});
+    }
+}
+
+std::string decompress(std::string_view bytes, size_t limit) {
+    std::string output;
+    decompress([&] { return std::exchange(bytes, {}); },
+               [&](std::string_view block) {
+                   if (block.size() > limit - output.size()) {
+                       throw Malformed("it decompresses to more than the limit of " + size_text(limit));
+                   }
+                   output.append(block);
+               });
     return output;
 }
 

@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <array>
-#include <cstring>
 #include <vector>
 
 #include "os/handle.hpp"
@@ -15,213 +14,188 @@ namespace peermem {
 namespace {
 
 constexpr size_t block_bytes = size_t{128} << 10;
-constexpr size_t sample_bytes = 4096;
-constexpr size_t max_decoration = 64;
+constexpr uint64_t max_line_bytes = uint64_t{64} << 20;
+constexpr size_t max_decoration_bytes = 64;
 
-// Sixteen bytes at a time, since most blocks have nothing to clean.
+// NUL, the control characters that are not white space, a backtick, and all that is not ASCII.
+constexpr bool needs_cleaning(char character) {
+    const auto byte = static_cast<signed char>(character);
+    return static_cast<bool>(static_cast<unsigned>(byte < ' ' && byte != '\n' && byte != '\t') |
+                             static_cast<unsigned>(byte == '`'));
+}
+
 size_t plain_length(std::string_view text) {
-    using Vector [[gnu::aligned(1), gnu::may_alias]] = signed char __attribute__((vector_size(16)));
-    static_assert(alignof(Vector) == 1);
+    // Nearly all text is plain, and the compiler vectorises a loop of fixed length that has no branch.
+    constexpr size_t stride = 64;
     size_t at = 0;
-    for (; at + sizeof(Vector) <= text.size(); at += sizeof(Vector)) {
-        const Vector bytes = *reinterpret_cast<const Vector*>(&text[at]);
-        const auto odd = (bytes < 0) | (bytes == '\x1b') | (bytes == '\r') | (bytes == '`');
-        std::array<uint64_t, 2> halves{};
-        std::memcpy(halves.data(), &odd, sizeof(halves));
-        if ((halves[0] | halves[1]) != 0) {
+    for (; at + stride <= text.size(); at += stride) {
+        const char* bytes = &text[at];
+        unsigned char found = 0;
+        for (size_t i = 0; i < stride; ++i) {
+            found |= static_cast<unsigned char>(needs_cleaning(bytes[i]));
+        }
+        if (found != 0) {
             break;
         }
     }
-    while (at < text.size() && (text[at] & 0x80) == 0 && text[at] != '\x1b' && text[at] != '\r' && text[at] != '`') {
+    while (at < text.size() && !needs_cleaning(text[at])) {
         ++at;
     }
     return at;
 }
 
-// Takes one odd thing off the text, and returns what stands for it.
+// Takes one decoration or character off the text, and returns its replacement.
 std::string_view undecorate(std::string_view& text) {
-    static constexpr std::array<std::pair<std::string_view, std::string_view>, 10> swaps{{{"\r\n", "\n"},
-                                                                                          {"\r", "\n"},
-                                                                                          {"`", "'"},
-                                                                                          {"\xc2\xa0", " "},
-                                                                                          {"\xef\xbb\xbf", ""},
-                                                                                          {"\xe2\x80\x8b", ""},
-                                                                                          {"\xe2\x80\x98", "'"},
-                                                                                          {"\xe2\x80\x99", "'"},
-                                                                                          {"\xe2\x80\x9c", "\""},
-                                                                                          {"\xe2\x80\x9d", "\""}}};
+    // clang-format off
+    static constexpr std::pair<std::string_view, std::string_view> replacements[]{
+        {"\r\n", "\n"}, {"\r", "\n"}, {"`", "'"},
+        // Byte order marks, and the zero-width and no-break spaces.
+        {"\xef\xbb\xbf", ""}, {"\xff\xfe", ""}, {"\xfe\xff", ""}, {"\xe2\x80\x8b", ""}, {"\xc2\xa0", " "}, {"\xa0", " "},
+        // Curly quotes, in UTF-8 and as Windows saves them in UTF-16.
+        {"\xe2\x80\x98", "'"}, {"\xe2\x80\x99", "'"}, {"\xe2\x80\x9c", "\""}, {"\xe2\x80\x9d", "\""},
+        {"\x18\x20", "'"}, {"\x19\x20", "'"}, {"\x1c\x20", "\""}, {"\x1d\x20", "\""}};
+    // clang-format on
     if (text.starts_with("\x1b[")) {
-        const auto code = text.substr(0, max_decoration);
+        const auto code = text.substr(0, max_decoration_bytes);
         text.remove_prefix(std::min(code.find_first_not_of("0123456789;?", 2), code.size() - 1) + 1);
         return "";
     }
-    for (const auto& [odd, plain] : swaps) {
-        if (text.starts_with(odd)) {
-            text.remove_prefix(odd.size());
+    for (const auto& [decoration, plain] : replacements) {
+        if (text.starts_with(decoration)) {
+            text.remove_prefix(decoration.size());
             return plain;
         }
     }
-    const auto kept = text.substr(0, 1);
-    text.remove_prefix(1);
+    // A whole UTF-8 character, so that its last byte is not taken for a no-break space.
+    size_t length = 1;
+    while ((text[0] & 0xc0) == 0xc0 && length < std::min<size_t>(text.size(), 4) && (text[length] & 0xc0) == 0x80) {
+        ++length;
+    }
+    const auto kept = text.substr(0, length);
+    text.remove_prefix(length);
     return kept;
 }
 
-// All that we look for is ASCII, so half of a surrogate pair need not find its other half.
-void append_utf8(std::string& text, unsigned unit) {
-    const auto add = [&](unsigned byte) { text += static_cast<char>(byte); };
-    if (unit < 0x80) {
-        add(unit);
-        return;
+class Cleaner {
+public:
+    explicit Cleaner(const ByteSink& sink) : sink_(sink) {}
+
+    void add(std::string_view bytes) {
+        refuse_binary_data(bytes);
+        refuse_endless_line(bytes);
+        if (pending_.empty() && plain_length(bytes) == bytes.size()) {
+            sink_(bytes);
+            return;
+        }
+        std::erase(pending_.append(bytes), '\0');
+        // A decoration may end in the next block.
+        clean_all_but(max_decoration_bytes);
     }
-    if (unit < 0x800) {
-        add(0xc0 | unit >> 6);
-    } else {
-        add(0xe0 | unit >> 12);
-        add(0x80 | (unit >> 6 & 0x3f));
+
+    void finish() { clean_all_but(0); }
+
+private:
+    // A program or an image has our signatures in it by chance, or because it prints them.
+    void refuse_binary_data(std::string_view bytes) {
+        constexpr size_t sample_bytes = 4096;
+        constexpr size_t max_odd_bytes = sample_bytes / 32;
+        for (const char byte : bytes.substr(0, sample_bytes - sampled_)) {
+            odd_bytes_ +=
+                (byte > '\r' && byte < ' ' && byte != '\x1b') || (byte == '\0' && previous_ == '\0') ? 1U : 0U;
+            previous_ = byte;
+            ++sampled_;
+        }
+        if (odd_bytes_ > max_odd_bytes) {
+            throw Malformed("it is binary data, not text");
+        }
     }
-    add(0x80 | (unit & 0x3f));
-}
+
+    void refuse_endless_line(std::string_view bytes) {
+        const size_t end = bytes.find_last_of("\r\n");
+        line_bytes_ = end == std::string_view::npos ? line_bytes_ + bytes.size() : bytes.size() - end - 1;
+        if (line_bytes_ > max_line_bytes) {
+            throw Malformed("a line is longer than the limit of " + size_text(max_line_bytes));
+        }
+    }
+
+    void clean_all_but(size_t held_back) {
+        std::string_view rest = pending_;
+        cleaned_.clear();
+        while (true) {
+            const size_t plain = plain_length(rest);
+            cleaned_.append(rest.substr(0, plain));
+            rest.remove_prefix(plain);
+            if (rest.size() <= held_back) {
+                break;
+            }
+            cleaned_.append(undecorate(rest));
+        }
+        pending_.erase(0, pending_.size() - rest.size());
+        sink_(cleaned_);
+    }
+
+    const ByteSink& sink_;
+    std::string pending_;
+    std::string cleaned_;
+    uint64_t line_bytes_ = 0;
+    size_t sampled_ = 0;
+    size_t odd_bytes_ = 0;
+    char previous_ = ' ';
+};
 
 }  // namespace
 
-void PlainText::add(std::string_view bytes) {
-    constexpr size_t max_magic = 6;
-    if (knows_packing_) {
-        unpack(bytes);
-    } else if (start_.append(bytes).size() >= max_magic) {
-        knows_packing_ = true;
-        unpacker_ = Unpacker::for_start(start_);
-        unpack(std::exchange(start_, ""));
-    }
-}
-
-void PlainText::finish() {
-    if (unpacker_) {
-        unpacker_->require_end();
-    }
-    decode(start_, true);
-}
-
-void PlainText::unpack(std::string_view bytes) {
+void stream_text(const ByteSource& source, const ByteSink& sink) {
     constexpr uint64_t always_allowed = uint64_t{64} << 20;
     constexpr uint64_t max_ratio = 500;
-    if (!unpacker_) {
-        decode(bytes, false);
-        return;
-    }
-    packed_bytes_ += bytes.size();
-    std::vector<char> block(block_bytes);
-    while (const size_t count = unpacker_->step(bytes, block)) {
-        unpacked_bytes_ += count;
-        if (unpacked_bytes_ > std::max(always_allowed, max_ratio * packed_bytes_)) {
-            throw Malformed("it unpacks to more than the limit of 64 MiB and 500 times its size; unpack it first");
+    uint64_t bytes_read = 0;
+    uint64_t bytes_produced = 0;
+    Cleaner cleaner(sink);
+    const ByteSource counted = [&] {
+        const std::string_view block = source();
+        bytes_read += block.size();
+        return block;
+    };
+    decompress(counted, [&](std::string_view block) {
+        if ((bytes_produced += block.size()) > std::max(always_allowed, max_ratio * bytes_read)) {
+            throw Malformed(
+                "it decompresses to more than the limit of 64 MiB and 500 times its size; decompress it first");
         }
-        decode({block.data(), count}, false);
-    }
-}
-
-void PlainText::decide_encoding() {
-    const auto sample = std::string_view(undecoded_).substr(0, sample_bytes);
-    std::array<size_t, 2> nuls{};
-    size_t controls = 0;
-    for (size_t i = 0; i < sample.size(); ++i) {
-        nuls[i % 2] += sample[i] == '\0' ? 1U : 0U;
-        controls += static_cast<unsigned char>(sample[i]) < ' ' && !contains("\a\b\t\n\v\f\r\x1b", sample.substr(i, 1))
-                        ? 1U
-                        : 0U;
-    }
-    const auto has_nuls_at = [&](size_t half) { return nuls[half] > sample.size() / 3 && nuls[1 - half] == 0; };
-    if (sample.starts_with("\xff\xfe") || has_nuls_at(1)) {
-        encoding_ = Encoding::little_endian;
-    } else if (sample.starts_with("\xfe\xff") || has_nuls_at(0)) {
-        encoding_ = Encoding::big_endian;
-    } else if (controls > 16 + sample.size() / 32) {
-        // A few stray ones are common in logs.
-        throw Malformed("it is binary data, not text");
-    } else {
-        encoding_ = Encoding::bytes;
-    }
-}
-
-void PlainText::decode(std::string_view bytes, bool is_last) {
-    if (encoding_ == Encoding::bytes) {
-        clean(bytes, is_last);
-        return;
-    }
-    undecoded_.append(bytes);
-    if (encoding_ == Encoding::undecided) {
-        if (undecoded_.size() < sample_bytes && !is_last) {
-            return;
-        }
-        decide_encoding();
-    }
-    std::string text;
-    if (encoding_ == Encoding::bytes) {
-        text.swap(undecoded_);
-    }
-    const size_t low = encoding_ == Encoding::little_endian ? 0 : 1;
-    for (size_t i = 0; i + 1 < undecoded_.size(); i += 2) {
-        const auto byte = [&](size_t at) { return unsigned{static_cast<unsigned char>(undecoded_[at])}; };
-        append_utf8(text, byte(i + 1 - low) << 8 | byte(i + low));
-    }
-    undecoded_.erase(0, undecoded_.size() / 2 * 2);
-    clean(text, is_last);
-}
-
-void PlainText::clean(std::string_view text, bool is_last) {
-    if (uncleaned_.empty() && plain_length(text) == text.size()) {
-        sink_(text);
-        return;
-    }
-    std::string_view rest = uncleaned_.append(text);
-    cleaned_.clear();
-    while (true) {
-        const size_t plain = plain_length(rest);
-        cleaned_.append(rest.substr(0, plain));
-        rest.remove_prefix(plain);
-        // Its end may be in the next block.
-        if (rest.empty() || (rest.size() < max_decoration && !is_last)) {
-            break;
-        }
-        cleaned_.append(undecorate(rest));
-    }
-    uncleaned_.erase(0, uncleaned_.size() - rest.size());
-    sink_(cleaned_);
-}
-
-void stream_pasted(const std::string& name, uint64_t limit, const Deadline& deadline, const TextSink& sink) {
-    const Fd file(name == "-" ? dup(STDIN_FILENO) : open(name.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
-    uint64_t total = 0;
-    PlainText text([&](std::string_view piece) {
-        if ((total += piece.size()) > limit) {
-            throw Malformed("it is too large; the limit is " + size_text(limit));
-        }
-        if (deadline.expired()) {
-            throw Malformed("it did not end before the deadline");
-        }
-        sink(piece);
+        cleaner.add(block);
     });
+    cleaner.finish();
+}
+
+void stream_text_file(const std::string& name, uint64_t limit, const Deadline& deadline, const ByteSink& sink) {
+    const Fd file(name == "-" ? dup(STDIN_FILENO) : open(name.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
+    std::vector<char> block(block_bytes);
+    uint64_t total = 0;
     try {
         if (!file) {
             throw_errno("opening");
         }
-        std::vector<char> block(block_bytes);
-        while (const size_t count = read_some(file.get(), block, deadline)) {
-            text.add({block.data(), count});
-        }
-        text.finish();
+        stream_text([&] { return std::string_view(block.data(), read_some(file.get(), block, deadline)); },
+                    [&](std::string_view piece) {
+                        if ((total += piece.size()) > limit) {
+                            throw Malformed("it is too large; the limit is " + size_text(limit));
+                        }
+                        if (deadline.expired()) {
+                            throw Malformed("it did not end before the deadline");
+                        }
+                        sink(piece);
+                    });
     } catch (const std::system_error& error) {
         throw Error(ExitCode::usage, name + " cannot be read: " + error.what(),
                     "give a text file, or - for standard input");
     } catch (const Malformed& error) {
         throw Error(ExitCode::usage, name + " cannot be used: " + error.what(),
-                    "give a text file, or the part that matters");
+                    "give a text file, or only the relevant part");
     }
 }
 
-std::string read_pasted(const std::string& name, size_t limit, const Deadline& deadline) {
+std::string read_text_file(const std::string& name, size_t limit, const Deadline& deadline) {
     std::string text;
-    stream_pasted(name, limit, deadline, [&](std::string_view piece) { text += piece; });
+    stream_text_file(name, limit, deadline, [&](std::string_view piece) { text += piece; });
     return text;
 }
 

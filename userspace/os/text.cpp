@@ -1,5 +1,7 @@
 #include "os/text.hpp"
 
+#include <fmt/core.h>
+
 #include <array>
 
 namespace peermem {
@@ -18,17 +20,29 @@ std::vector<std::string_view> split(std::string_view text, char separator) {
 
 std::string join(const std::vector<std::string>& pieces, std::string_view separator) {
     std::string text;
-    for (const auto& piece : pieces) {
-        text += &piece == pieces.data() ? "" : separator;
-        text += piece;
+    for (size_t i = 0; i < pieces.size(); ++i) {
+        text.append(i > 0 ? separator : "").append(pieces[i]);
     }
     return text;
+}
+
+std::string some_of(const std::vector<std::string>& names, size_t limit) {
+    if (names.size() <= limit) {
+        return join(names, ", ");
+    }
+    return join({names.begin(), names.begin() + static_cast<ptrdiff_t>(limit)}, ", ") + " and " +
+           std::to_string(names.size() - limit) + " more";
 }
 
 std::string_view trim(std::string_view text) {
     constexpr std::string_view whitespace = " \t\r\n";
     text.remove_prefix(std::min(text.find_first_not_of(whitespace), text.size()));
     return text.substr(0, text.find_last_not_of(whitespace) + 1);
+}
+
+std::string first_sentence(std::string_view text) {
+    const size_t end = text.find(". ");
+    return std::string(end == std::string_view::npos ? text : text.substr(0, end + 1));
 }
 
 std::string hex(std::string_view bytes) {
@@ -84,20 +98,13 @@ std::string size_text(uint64_t bytes) {
     return std::to_string(bytes) + units[unit];
 }
 
-std::string count_text(uint64_t count, std::string_view noun) {
-    return std::to_string(count) + " " + std::string(noun) + (count == 1 ? "" : "s");
+std::string rate_text(double gbps) {
+    const int digits = gbps >= 10 ? 1 : (gbps >= 0.1 ? 3 : 5);
+    return fmt::format("{:.{}f} Gb/s = {:.{}f} GB/s", gbps, digits, gbps / 8, digits + 1);
 }
 
-std::string printable(std::string_view text) {
-    std::string safe;
-    for (const char character : text) {
-        if (character >= ' ' && character <= '~') {
-            safe += character;
-        } else {
-            safe.append("\\x").append(hex({&character, 1}));
-        }
-    }
-    return safe;
+std::string count_text(uint64_t count, std::string_view noun) {
+    return std::to_string(count) + " " + std::string(noun) + (count == 1 ? "" : "s");
 }
 
 std::string shell_word(std::string_view text) {

@@ -8,12 +8,18 @@
 #include <string_view>
 #include <vector>
 
+#include "os/ranges.hpp"
+
 namespace peermem {
 
 // Empty pieces are left out.
 std::vector<std::string_view> split(std::string_view text, char separator);
 std::string join(const std::vector<std::string>& pieces, std::string_view separator);
+// As in "a, b, c and 17 more".
+std::string some_of(const std::vector<std::string>& names, size_t limit = 8);
 std::string_view trim(std::string_view text);
+// With its period.
+std::string first_sentence(std::string_view text);
 std::string hex(std::string_view bytes);
 std::optional<std::string> from_hex(std::string_view digits);
 // As in 2.5. Nothing for a sign or an exponent.
@@ -22,10 +28,10 @@ std::optional<double> parse_decimal(std::string_view text);
 std::vector<unsigned> parse_version(std::string_view text);
 // As in 256 MiB.
 std::string size_text(uint64_t bytes);
+// As in 392.0 Gb/s = 49.00 GB/s.
+std::string rate_text(double gbps);
 // As in 1 round, or 3 rounds.
 std::string count_text(uint64_t count, std::string_view noun);
-// Text from files, the kernel and drivers stays text: anything but printable ASCII is escaped.
-std::string printable(std::string_view text);
 // For a command that is printed for a person to run: the text stays one word, whatever is in it.
 std::string shell_word(std::string_view text);
 

@@ -1,5 +1,5 @@
 // A file of its own, so that a new version number recompiles nothing else.
 
-#include "machine/modules/names.hpp"
+#include "os/version.hpp"
 
 constinit const std::string_view peermem::version = PEERMEM_VERSION;

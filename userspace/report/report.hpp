@@ -1,70 +1,194 @@
 #pragma once
 
-#include <variant>
+// Everything that a report shows, computed once by rows/. The writers in writers/ only format it.
 
-#include "cluster/diagnosis.hpp"
-#include "install/sync.hpp"
-#include "report/layout.hpp"
+#include "check/result.hpp"
+#include "rules/machine/detection.hpp"
+#include "rules/modules/module_fit.hpp"
 
 namespace peermem {
 
-struct CheckDetails {
-    Snapshot snapshot;
-    Run run;
-    // It was judged from a snapshot or a copied tree.
-    bool offline = false;
+// The first lines of a report.
+struct Conclusion {
+    enum class Status { pass, fail, not_proved };
+
+    Status status = Status::not_proved;
+    std::string reason;
+    // The index of the finding to deal with first. Unless it is the root cause, it is only the first warning.
+    std::optional<size_t> finding{};
+    bool is_root_cause = false;
+    Remedy next_step{};
+    // What the result does not cover.
+    std::vector<std::string> notes{};
+    // Only the commands that can prove a path end with their verdict.
+    bool shows_verdict = false;
 };
 
-// The PCIe trees of one or more machines, each with the name of its file, if it has one.
-struct Topology {
-    struct Machine {
-        std::string name;
-        Snapshot snapshot;
-    };
-
-    std::vector<Machine> machines;
-    CheckOptions options;
-    bool with_tree = true;
-    // The closing line of a report that has no machine.
-    std::string outcome{};
+struct PairRow {
+    std::string gpu;
+    std::string nic;
+    std::optional<uint8_t> port;
+    // The port, or else the adapter.
+    std::string label;
+    std::optional<std::string> nic_address;
+    Distance distance = Distance::unknown;
+    std::vector<std::string> bridges;
+    AcsOnPath acs = AcsOnPath::no_switch;
+    // Zero if it is not known.
+    double expected_gbps = 0;
+    std::string limited_by;
+    bool is_port_rate_known = false;
+    // False for the pairs that are only as near as the one that a check tests.
+    bool is_listed = false;
 };
 
-// What a command did, in one line.
-struct Statement {
-    std::string text;
+struct PairRows {
+    std::vector<PairRow> pairs;
+    bool is_gb10 = false;
+    // The rate of a GB10's port, if several of the pairs share it.
+    std::optional<double> shared_port_gbps;
 };
 
-struct Change {
-    std::string description;
-    bool done = false;
+struct TreeRow {
+    // For each level above it and then its own, whether that node is its parent's last. Empty for a root bus.
+    std::vector<bool> is_last;
+    std::string name;
+    std::string role;
+    std::string link{};
+    std::vector<std::string> notes{};
+    std::vector<Id> findings{};
+};
+
+struct TopologyRows {
+    // Empty for this machine, and for a snapshot.
+    std::string file;
+    std::vector<TreeRow> tree;
+    PairRows pairs;
+};
+
+struct ModuleRow {
+    std::optional<LoadedModule> client;
+    bool is_known = false;
+    bool loaded_by_check = false;
+    bool unloaded_by_check = false;
+};
+
+struct ProofRow {
+    TransferSpec spec;
+    // The host transfer through the same port.
+    TransferSpec control;
+    bool is_proved = false;
+    uint64_t bytes_verified = 0;
+    // Of its last step. Absent if it was not tried.
+    std::optional<Status> status{};
+};
+
+struct TransferRow : TransferResult {
+    // Zero if it is not known.
+    double expected_gbps = 0;
+    // False for a quick proof, whose rate means nothing.
+    bool is_measurement = false;
+    bool is_limited_by_verification = false;
+};
+
+struct RemoteRow {
+    std::string host;
+    // These are absent if its agent never answered.
+    std::optional<std::string> version;
+    std::optional<std::string> kernel;
+    ModuleRow module;
+    std::vector<PortCounters> counters;
+};
+
+struct CheckRows {
+    enum class Kind { passive, proof, measurement };
+
+    Kind kind = Kind::proof;
+    std::string kernel;
+    Platform platform;
+    // Absent if the module files could not be seen.
+    std::optional<std::string> rdma_provider;
+    std::optional<std::string> gpu_provider;
+    ModuleRow module;
+    std::vector<Gpu> gpus;
+    std::vector<Port> ports;
+    std::vector<Detection> detections;
+    // Values of NCCL_IB_HCA: for the GPUs' nearest ports, and on a GB10 for all active ones.
+    std::string nccl_ib_hca;
+    std::optional<std::string> gb10_nccl_ib_hca;
+    PairRows pairs;
+    std::vector<ProofRow> proofs;
+    std::vector<TransferRow> transfers;
+    bool is_loopback = false;
+    std::vector<PortCounters> counters;
+    std::optional<RemoteRow> remote;
+};
+
+struct RailRow {
+    DeviceRef device;
+    RailRates rates;
+    double expected_gbps = 0;
+    // In ClusterRows::columns.
+    size_t column = 0;
+};
+
+struct NodeRow {
+    std::string host;
+    uint32_t rank = 0;
+    Path path = Path::host;
+    std::vector<RailRow> rails;
+    bool has_fault = false;
+};
+
+struct FaultRow {
+    std::string host;
+    std::optional<std::string> nic;
+    std::optional<Direction> direction;
+    Symptom symptom = Symptom::none;
+};
+
+struct ClusterRows {
+    size_t rounds = 0;
+    size_t transfers = 0;
+    // One for each port that any node has, with its median rates.
+    std::vector<std::pair<std::string, RailRates>> columns;
+    std::vector<NodeRow> nodes;
+    std::vector<FaultRow> faults;
+};
+
+struct SymbolRow {
+    std::string name;
+    // Absent if no module exports it.
+    std::optional<std::string> provider;
+    std::optional<std::string> path;
+    Export offer;
+};
+
+struct ClientRow {
+    std::string path;
+    std::string version;
+    bool is_ours = false;
+    Compatibility state = Compatibility::unknown;
+};
+
+struct SymbolRows {
+    std::string kernel;
+    std::vector<SymbolRow> symbols;
+    std::vector<ClientRow> clients;
 };
 
 struct Report {
     Diagnosis diagnosis;
-    std::variant<Statement, CheckDetails, Topology, ModuleTree, std::vector<KernelSync>, ClusterRun> details;
-    // Only `fix` has these.
-    std::optional<std::vector<Change>> changes{};
+    // Absent for a command that only did what it was told.
+    std::optional<Conclusion> conclusion;
+    std::variant<Statement, CheckRows, std::vector<TopologyRows>, SymbolRows, std::vector<KernelSync>, ClusterRows>
+        rows;
+    std::optional<std::vector<Change>> changes;
+    // For redaction: each host name with its replacement, and evidence that may name any host.
+    std::vector<std::pair<std::string, std::string>> host_aliases;
+    std::string private_evidence;
 };
 
-enum class Format { text, json, markdown, prometheus };
-constexpr auto names_of(Format /*tag*/) {
-    return std::array{"text", "json", "markdown", "prometheus"};
-}
-
-std::string to_text(const Report& report);
-std::string to_json(const Report& report);
-std::string to_markdown(const Report& report);
-// For posting in public.
-std::string to_redacted_markdown(Report report);
-std::string to_prometheus(const Report& report);
-
-std::string to_json(const Error& error);
-std::string to_prometheus(const Error& error);
-
-std::string to_text(const Findings& findings);
-// All that stands above the findings.
-std::string details_text(const Report& report);
-// The verdict and the next step, for the commands that have them.
-std::string closing_text(const Report& report);
+Report make_report(const CommandResult& result);
 
 }  // namespace peermem

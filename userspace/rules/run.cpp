@@ -29,12 +29,6 @@ const ModuleChange* Run::successful_load() const {
     return !loads.empty() && loads.back().succeeded() ? &loads.back() : nullptr;
 }
 
-bool Run::has_gpudirect_beside(const TransferSpec& spec) const {
-    return std::any_of(plan.proofs.begin(), plan.proofs.end(), [&](const TransferSpec& other) {
-        return is_gpudirect(other.path) && other.local == spec.local && other.remote == spec.remote && is_proved(other);
-    });
-}
-
 bool Run::has_alternative_path(const TransferSpec& spec) const {
     const auto is_its = [&](const TransferResult& result) { return result.spec == spec; };
     const auto first = std::find_if(transfers.begin(), transfers.end(), is_its);
@@ -65,7 +59,7 @@ bool Run::proves_gpudirect() const {
 }
 
 bool Run::covers_every_gpu() const {
-    return !measures && options.gpus.empty() && options.nics.empty() && plan.busy.empty();
+    return !is_transfer_command && options.gpus.empty() && options.nics.empty() && plan.busy.empty();
 }
 
 bool Run::has_loopback() const {
@@ -79,10 +73,20 @@ bool Run::link_went_down(const TransferSpec& spec) const {
     return went_down(counters, spec.local) || (remote && spec.remote && went_down(remote->counters, *spec.remote));
 }
 
+void Run::attribute_to_lost_links() {
+    for (auto& result : transfers) {
+        if (result.went_wrong() && result.stage == Stage::transfer && result.where != Where::agent &&
+            link_went_down(result.spec)) {
+            result.where = Where::network;
+        }
+    }
+}
+
 Run Run::remote_view() const {
     Run other;
     other.options = remote.value().options;
     other.counters = remote.value().counters;
+    other.is_transfer_command = is_transfer_command;
     other.measures = measures;
     other.is_remote_view = true;
     other.plan = plan;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "rules/modules/loading.hpp"
+#include "rules/options.hpp"
 #include "transfer/plan.hpp"
 
 namespace peermem {
@@ -33,15 +34,16 @@ struct RemoteMachine {
 };
 
 // What a check or a transfer did. The snapshot that goes with it shows the machine during the transfers.
-struct Run {
+struct Run : Execution {
     CheckOptions options;
-    Plan plan;
     bool wanted_to_load = false;
     std::vector<ModuleChange> loads;
-    std::vector<TransferResult> transfers;
+
     // Set if we took back our own load.
     std::optional<ModuleChange> unload;
-    // It is the transfer alone, and its rates mean something.
+    // It is `transfer` or `cluster`, which load no module.
+    bool is_transfer_command = false;
+    // Its rates are measurements, and not those of a quick proof.
     bool measures = false;
     std::vector<PortCounters> counters;
     std::optional<RemoteMachine> remote;
@@ -52,9 +54,7 @@ struct Run {
     [[nodiscard]] const Snapshot* remote_snapshot() const {
         return remote && remote->snapshot ? &*remote->snapshot : nullptr;
     }
-    [[nodiscard]] bool is_proved(const TransferSpec& spec) const { return peermem::is_proved(spec, plan, transfers); }
-    // Some GPUDirect path is proved for this job's GPU and port.
-    [[nodiscard]] bool has_gpudirect_beside(const TransferSpec& spec) const;
+
     // This GPUDirect path is merely not there, and another one is proved in its place.
     [[nodiscard]] bool has_alternative_path(const TransferSpec& spec) const;
     // It was tried, and was nowhere unavailable.
@@ -70,6 +70,8 @@ struct Run {
     [[nodiscard]] bool link_went_down(const TransferSpec& spec) const;
     // As the far machine would tell it. What lies between the two stays this one's to report.
     [[nodiscard]] Run remote_view() const;
+    // To be called once the counters have been read again. When a failure is examined, its link may be back already.
+    void attribute_to_lost_links();
 };
 
 }  // namespace peermem

@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "topology/gb10.hpp"
+
 namespace peermem {
 namespace {
 
@@ -28,7 +30,7 @@ Hop hop_into(const Platform& platform, const PciFunction* port, const PciFunctio
     }
     if (platform.gb10 && device->is_adapter()) {
         // Firmware that trains one at x2 can also claim that x2 is all there is.
-        hop.best = {5, 4};
+        hop.best = gb10::adapter_link;
     }
     return hop;
 }
@@ -40,11 +42,15 @@ Link Hop::under_load() const {
 }
 
 double Hop::payload_gbps() const {
-    // A packet's header, sequence number, checksum and framing; then acknowledgements and credits.
+    return link_payload_gbps(under_load(), device->max_payload);
+}
+
+double link_payload_gbps(Link link, uint16_t max_payload) {
+    // A packet's header, sequence number, checksum and framing; then acknowledgements and flow control.
     constexpr double packet_overhead = 24;
-    constexpr double link_upkeep = 0.98;
-    const double payload = device->max_payload > 0 ? device->max_payload : 256;
-    return under_load().gbps() * payload / (payload + packet_overhead) * link_upkeep;
+    constexpr double link_efficiency = 0.98;
+    const double payload = max_payload > 0 ? max_payload : 256;
+    return link.gbps() * payload / (payload + packet_overhead) * link_efficiency;
 }
 
 std::vector<Hop> hops_along(const Platform& platform, const PciRoute& route, size_t first) {
@@ -70,11 +76,15 @@ std::vector<Hop> hops_between(const Platform& platform, const Pair& pair) {
     return hops;
 }
 
-double port_payload_gbps(const Nic& nic) {
+double wire_payload_gbps(double gbps, uint16_t mtu, bool is_ethernet) {
     // Headers and checksums of one packet, and on Ethernet also the preamble and the gap.
-    const double overhead = nic.is_ethernet ? 82 : 30;
-    const double mtu = nic.port && nic.port->mtu > 0 ? nic.port->mtu : 4096;
-    return nic.route.empty() ? 0 : nic.port_gbps * mtu / (mtu + overhead);
+    const double overhead = is_ethernet ? 82 : 30;
+    return gbps * mtu / (mtu + overhead);
+}
+
+double port_payload_gbps(const Nic& nic) {
+    const uint16_t mtu = nic.port && nic.port->mtu > 0 ? nic.port->mtu : max_rdma_mtu;
+    return nic.route.empty() ? 0 : wire_payload_gbps(nic.port_gbps, mtu, nic.is_ethernet);
 }
 
 Ceiling ceiling_of(const Platform& platform, const Pair& pair) {

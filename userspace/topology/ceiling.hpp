@@ -31,6 +31,11 @@ struct Ceiling {
     std::string limited_by;
 };
 
+inline constexpr uint16_t max_rdma_mtu = 4096;
+
+// What is left for payload after the protocols' overhead. Zero stands for an unknown maximum payload size.
+double link_payload_gbps(Link link, uint16_t max_payload = 0);
+double wire_payload_gbps(double gbps, uint16_t mtu, bool is_ethernet);
 double port_payload_gbps(const Nic& nic);
 Ceiling ceiling_of(const Platform& platform, const Pair& pair);
 

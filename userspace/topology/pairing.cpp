@@ -41,13 +41,14 @@ auto rank(const Snapshot& snapshot, const PciRoute& to_gpu, const Nic& nic) {
                       nic.route.empty() ? 0.0 : -nic.route.back()->link_capable.gbps());
 }
 
-std::vector<Nic> adapters_on_the_bus(const Snapshot& snapshot, const CheckOptions& options) {
+std::vector<Nic> adapters_on_the_bus(const Snapshot& snapshot, const Selection& selection) {
     const auto& pci = snapshot.devices.pci;
     const auto& rdma = snapshot.devices.rdma;
     std::vector<Nic> nics;
     std::set<PciAddress> with_device;
     for (const auto& device : rdma) {
-        if (device.pci && with_device.insert(*device.pci).second && device.accessible && options.selects(device.name)) {
+        if (device.pci && with_device.insert(*device.pci).second && device.accessible &&
+            selection.selects(device.name)) {
             nics.push_back({device.name, std::nullopt, pci.route_to(*device.pci)});
         }
     }
@@ -71,6 +72,17 @@ PciRoute Pair::bridges_between() const {
     return bridges;
 }
 
+AcsOnPath Pair::acs() const {
+    const PciRoute bridges = bridges_between();
+    if (std::ranges::any_of(bridges, &PciFunction::redirects)) {
+        return AcsOnPath::redirects;
+    }
+    if (std::ranges::any_of(bridges, [](const auto* bridge) { return bridge->acs == AcsState::unreadable; })) {
+        return AcsOnPath::unreadable;
+    }
+    return bridges.empty() ? AcsOnPath::no_switch : AcsOnPath::off;
+}
+
 Pair make_pair_of(const Snapshot& snapshot, const Gpu& gpu, Nic nic) {
     Pair pair{gpu, snapshot.devices.pci.route_to(gpu.address), std::move(nic)};
     pair.shared = shared_bridges(pair.to_gpu, pair.nic.route);
@@ -90,19 +102,19 @@ Nic nic_of(const Snapshot& snapshot, const Port& port) {
     return nic;
 }
 
-Pairs pair_devices(const Snapshot& snapshot, const CheckOptions& options) {
+Pairs pair_devices(const Snapshot& snapshot, const Selection& selection) {
     std::vector<Nic> nics;
-    for (const auto& port : ready_ports(snapshot, options)) {
+    for (const auto& port : ready_ports(snapshot, selection)) {
         nics.push_back(nic_of(snapshot, port));
     }
     if (nics.empty()) {
-        nics = adapters_on_the_bus(snapshot, options);
+        nics = adapters_on_the_bus(snapshot, selection);
     }
 
     Pairs pairs;
     std::vector<unsigned> uses(nics.size());
     for (const auto& gpu : known_gpus(snapshot)) {
-        if (nics.empty() || !options.selects(gpu)) {
+        if (nics.empty() || !selection.selects(gpu)) {
             continue;
         }
         const PciRoute to_gpu = snapshot.devices.pci.route_to(gpu.address);

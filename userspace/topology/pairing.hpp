@@ -2,7 +2,7 @@
 
 // Which adapters are nearest to each GPU.
 
-#include "rules/options.hpp"
+#include "topology/selection.hpp"
 
 namespace peermem {
 
@@ -10,6 +10,11 @@ namespace peermem {
 enum class Distance { one_switch, switches, host_bridge, numa_node, system, unknown };
 constexpr auto names_of(Distance /*tag*/) {
     return std::array{"PIX", "PXB", "PHB", "NODE", "SYS", "unknown"};
+}
+
+enum class AcsOnPath { no_switch, off, redirects, unreadable };
+constexpr auto names_of(AcsOnPath /*tag*/) {
+    return std::array{"-", "off", "redirects", "unreadable"};
 }
 
 // A port, or where no port is ready, an adapter on the PCI bus.
@@ -39,6 +44,7 @@ struct Pair {
 
     // The bridges that peer traffic crosses below the common one. None if it crosses the root complex.
     [[nodiscard]] PciRoute bridges_between() const;
+    [[nodiscard]] AcsOnPath acs() const;
     [[nodiscard]] std::string label() const { return gpu.address.text() + "/" + nic.name; }
     [[nodiscard]] std::vector<std::string> devices() const { return {gpu.address.text(), nic.name}; }
 };
@@ -48,6 +54,6 @@ using Pairs = std::vector<Pair>;
 Pair make_pair_of(const Snapshot& snapshot, const Gpu& gpu, Nic nic);
 Nic nic_of(const Snapshot& snapshot, const Port& port);
 // Every GPU with each of its nearest adapters; of equally near ones, with the fastest.
-Pairs pair_devices(const Snapshot& snapshot, const CheckOptions& options);
+Pairs pair_devices(const Snapshot& snapshot, const Selection& selection);
 
 }  // namespace peermem

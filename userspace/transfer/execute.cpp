@@ -29,7 +29,7 @@ Where locate_failure(const TransferResult& failure, const WorkerSide& local, con
 }
 
 // The end that lacks the job's path, if that is all that kept it from running.
-std::optional<Where> end_that_lacks(const Run& run, const TransferSpec& spec) {
+std::optional<Where> end_that_lacks(const Execution& run, const TransferSpec& spec) {
     const auto result = std::find_if(run.transfers.begin(), run.transfers.end(),
                                      [&](const TransferResult& other) { return other.spec == spec; });
     const bool is_lacking =
@@ -38,7 +38,7 @@ std::optional<Where> end_that_lacks(const Run& run, const TransferSpec& spec) {
 }
 
 // NCCL and UCX choose at each end by itself, so such a pair has GPUDirect for them too.
-std::vector<TransferSpec> mixed_proofs(const Run& run, Path local_path, Path remote_path) {
+std::vector<TransferSpec> mixed_proofs(const Execution& run, Path local_path, Path remote_path) {
     std::vector<TransferSpec> specs;
     for (TransferSpec spec : run.plan.proofs) {
         TransferSpec other = spec;
@@ -54,7 +54,7 @@ std::vector<TransferSpec> mixed_proofs(const Run& run, Path local_path, Path rem
 
 }  // namespace
 
-void execute(Run& run, const WorkerSide& local, const WorkerSide* remote, const Deadline& deadline,
+void execute(Execution& run, const WorkerSide& local, const WorkerSide* remote, const Deadline& deadline,
              const ProgressSink& progress) {
     const auto run_batch = [&](const std::vector<TransferSpec>& specs) {
         if (specs.empty() || (remote != nullptr && remote->link.lost())) {
@@ -80,15 +80,6 @@ void execute(Run& run, const WorkerSide& local, const WorkerSide* remote, const 
     for (const auto& specs : mixed.batches()) {
         run.plan.proofs.insert(run.plan.proofs.end(), specs.begin(), specs.end());
         run_batch(specs);
-    }
-}
-
-void attribute_to_lost_links(Run& run) {
-    for (auto& result : run.transfers) {
-        if (result.went_wrong() && result.stage == Stage::transfer && result.where != Where::agent &&
-            run.link_went_down(result.spec)) {
-            result.where = Where::network;
-        }
     }
 }
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "rules/run.hpp"
+#include "transfer/plan.hpp"
 #include "transfer/runner.hpp"
 
 namespace peermem {
@@ -8,10 +8,7 @@ namespace peermem {
 // Runs the plan of a transfer: all controls at once, then each batch of the proofs whose control passed.
 // Two machines with no GPUDirect path in common each use their own. After a failure between two machines it finds
 // out which of them is at fault.
-void execute(Run& run, const WorkerSide& local, const WorkerSide* remote, const Deadline& deadline,
+void execute(Execution& run, const WorkerSide& local, const WorkerSide* remote, const Deadline& deadline,
              const ProgressSink& progress = {});
-
-// Once the counters have been read again. By the time that a failure is examined, a link may be back, or not yet.
-void attribute_to_lost_links(Run& run);
 
 }  // namespace peermem

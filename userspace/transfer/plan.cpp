@@ -2,29 +2,13 @@
 
 #include <algorithm>
 
-#include "topology/pairing.hpp"
+#include "os/ranges.hpp"
 
 namespace peermem {
 namespace {
 
-void add_once(std::vector<TransferSpec>& specs, const TransferSpec& spec) {
-    if (std::count(specs.begin(), specs.end(), spec) == 0) {
-        specs.push_back(spec);
-    }
-}
-
-void add_proofs(Plan& plan, const Gpu& gpu, const Port& port, const CheckOptions& options) {
-    const auto add = [&](Path path) { plan.proofs.push_back({path, {port.device, port.number, gpu.address}}); };
-    if (gpu.has_gpudirect()) {
-        add(Path::peer_memory);
-    }
-    if (gpu.has_gpudirect() && ((gpu.supports_dma_buf && port.takes_dma_buf) || options.insists_on(Path::dma_buf))) {
-        add(Path::dma_buf);
-    }
-    if (!gpu.has_gpudirect() || options.insists_on(Path::pinned_host)) {
-        add(Path::pinned_host);
-    }
-    add_once(plan.controls, control_for(plan.proofs.back()));
+bool is_useful(Path path, const Rail& rail) {
+    return path == Path::dma_buf ? rail.has_dma_buf : path != Path::pinned_host || !rail.has_gpudirect;
 }
 
 void add_connection(Plan& plan, const Rail& local, const Rail* remote, const TransferChoice& choice) {
@@ -33,6 +17,9 @@ void add_connection(Plan& plan, const Rail& local, const Rail* remote, const Tra
     const bool has_gpus = local.device.gpu && (remote == nullptr || remote->device.gpu);
     const bool direct = local.has_gpudirect && (remote == nullptr || remote->has_gpudirect);
     for (const Path path : choice.paths) {
+        if (contains(choice.only_where_useful, path) && !is_useful(path, local)) {
+            continue;
+        }
         spec.path = path;
         for (const Allocation allocation : choice.allocations) {
             spec.allocation = is_gpudirect(path) ? allocation : Allocation::plain;
@@ -67,28 +54,6 @@ TransferSpec control_for(const TransferSpec& proof) {
     return control;
 }
 
-Plan make_plan(const Snapshot& snapshot, const CheckOptions& options) {
-    const auto ports = ready_ports(snapshot, options);
-    Plan plan;
-    if (options.passive || ports.empty()) {
-        return plan;
-    }
-    for (const auto& pair : snapshot.gpus.items.empty() ? Pairs() : pair_devices(snapshot, options)) {
-        if (!pair.chosen || !pair.nic.port) {
-            continue;
-        }
-        if (pair.gpu.other_users > 0 && options.gpus.empty()) {
-            plan.busy.push_back(pair.gpu);
-        } else {
-            add_proofs(plan, pair.gpu, *pair.nic.port, options);
-        }
-    }
-    if (plan.controls.empty()) {
-        plan.controls.push_back({Path::host, {ports[0].device, ports[0].number, std::nullopt}});
-    }
-    return plan;
-}
-
 Plan plan_transfer(const Rails& local, const Rails* remote, const TransferChoice& choice) {
     Plan plan;
     plan.busy = local.busy;
@@ -112,9 +77,9 @@ Plan plan_transfer(const Rails& local, const Rails* remote, const TransferChoice
     return plan;
 }
 
-bool is_proved(const TransferSpec& spec, const Plan& plan, const std::vector<TransferResult>& results) {
+bool Execution::is_proved(const TransferSpec& spec) const {
     std::vector<Step> verified;
-    for (const auto& result : results) {
+    for (const auto& result : transfers) {
         if (result.spec != spec) {
             continue;
         }
@@ -124,6 +89,12 @@ bool is_proved(const TransferSpec& spec, const Plan& plan, const std::vector<Tra
         verified.push_back(result.step);
     }
     return verified == plan.load_of(spec).steps;
+}
+
+bool Execution::has_gpudirect_beside(const TransferSpec& spec) const {
+    return std::ranges::any_of(plan.proofs, [&](const TransferSpec& other) {
+        return is_gpudirect(other.path) && other.local == spec.local && other.remote == spec.remote && is_proved(other);
+    });
 }
 
 }  // namespace peermem

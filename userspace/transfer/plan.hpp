@@ -29,15 +29,24 @@ struct TransferChoice {
     std::vector<Path> paths{Path::peer_memory, Path::dma_buf, Path::pinned_host, Path::host};
     std::vector<Allocation> allocations{Allocation::plain};
     // Without it, only a quick proof.
-    std::optional<MeasureOptions> measure;
+    std::optional<MeasureOptions> measure{};
+    // Of these, dma-buf is tried only where both drivers support it, and pinned-host only without GPUDirect.
+    std::vector<Path> only_where_useful{};
 };
 
-Plan make_plan(const Snapshot& snapshot, const CheckOptions& options);
-// Without `far` it is a loopback.
+// Without `remote` it is a loopback.
 Plan plan_transfer(const Rails& local, const Rails* remote, const TransferChoice& choice);
 TransferSpec control_for(const TransferSpec& proof);
 
-// True only if every step of the job ran, and every byte of each was compared.
-bool is_proved(const TransferSpec& spec, const Plan& plan, const std::vector<TransferResult>& results);
+// A plan, and the results of carrying it out.
+struct Execution {
+    Plan plan;
+    std::vector<TransferResult> transfers;
+
+    // True only if every step ran, and every byte of each was compared.
+    [[nodiscard]] bool is_proved(const TransferSpec& spec) const;
+    // Some GPUDirect path is proved for the same GPU and ports.
+    [[nodiscard]] bool has_gpudirect_beside(const TransferSpec& spec) const;
+};
 
 }  // namespace peermem

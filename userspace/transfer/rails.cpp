@@ -34,7 +34,8 @@ Rail rail_of(const Snapshot& snapshot, const Port& port, const Gpu* gpu) {
             details != nullptr ? subnets_of(snapshot, *details) : std::vector<std::string>(),
             nic.is_ethernet,
             nic.route.empty(),
-            gpu != nullptr && gpu->has_gpudirect()};
+            gpu != nullptr && gpu->has_gpudirect(),
+            gpu != nullptr && gpu->supports_dma_buf && port.takes_dma_buf};
 }
 
 bool share_a_subnet(const Rail& one, const Rail& other) {
@@ -48,30 +49,46 @@ std::optional<uint8_t> number_in(const JobSettings& job, const std::string& name
     return number && *number < limit ? std::optional(static_cast<uint8_t>(*number)) : std::nullopt;
 }
 
-}  // namespace
-
-Rails rails_of(const Snapshot& snapshot, const CheckOptions& options) {
-    Rails all;
-    auto& rails = all.rails;
-    const auto has_port = [&](const Port& port) {
-        return std::any_of(rails.begin(), rails.end(),
-                           [&](const Rail& rail) { return rail.device.label() == port.label(); });
-    };
-    const auto uses = [&](const Pair& pair) {
-        return std::count_if(rails.begin(), rails.end(),
-                             [&](const Rail& rail) { return rail.device.gpu == pair.gpu.address; });
-    };
-    const auto is_busy = [&](const Pair& pair) { return pair.gpu.other_users > 0 && options.gpus.empty(); };
-    Pairs pairs = snapshot.gpus.items.empty() ? Pairs() : pair_devices(snapshot, options);
+Pairs usable_pairs(const Snapshot& snapshot, const Selection& selection) {
+    Pairs pairs = snapshot.gpus.items.empty() ? Pairs() : pair_devices(snapshot, selection);
     std::erase_if(pairs, [](const Pair& pair) { return !pair.nic.port; });
+    return pairs;
+}
+
+Rails chosen_rails(const Snapshot& snapshot, const Selection& selection, const Pairs& pairs) {
+    Rails chosen;
     for (const auto& pair : pairs) {
-        if (pair.chosen && is_busy(pair)) {
-            all.busy.push_back(pair.gpu);
+        if (pair.chosen && selection.skips_as_busy(pair.gpu)) {
+            chosen.busy.push_back(pair.gpu);
         } else if (pair.chosen) {
-            rails.push_back(rail_of(snapshot, pair.nic.port.value(), &pair.gpu));
+            chosen.rails.push_back(rail_of(snapshot, pair.nic.port.value(), &pair.gpu));
         }
     }
-    for (const auto& port : ready_ports(snapshot, options)) {
+    return chosen;
+}
+
+}  // namespace
+
+Rails nearest_rails(const Snapshot& snapshot, const Selection& selection) {
+    Rails nearest = chosen_rails(snapshot, selection, usable_pairs(snapshot, selection));
+    if (const auto ports = ready_ports(snapshot, selection); nearest.rails.empty() && !ports.empty()) {
+        nearest.rails.push_back(rail_of(snapshot, ports[0], nullptr));
+    }
+    return nearest;
+}
+
+Rails rails_of(const Snapshot& snapshot, const Selection& selection) {
+    const Pairs pairs = usable_pairs(snapshot, selection);
+    Rails all = chosen_rails(snapshot, selection, pairs);
+    auto& rails = all.rails;
+    const auto has_port = [&](const Port& port) {
+        return std::ranges::any_of(rails, [&](const Rail& rail) { return rail.device.label() == port.label(); });
+    };
+    const auto uses = [&](const Pair& pair) {
+        return std::ranges::count_if(rails, [&](const Rail& rail) { return rail.device.gpu == pair.gpu.address; });
+    };
+    const auto is_busy = [&](const Pair& pair) { return selection.skips_as_busy(pair.gpu); };
+    for (const auto& port : ready_ports(snapshot, selection)) {
         const Pair* best = nullptr;
         for (const auto& pair : pairs) {
             if (pair.nic.label() == port.label() &&

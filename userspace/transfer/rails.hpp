@@ -2,7 +2,7 @@
 
 // A rail is a ready port with the GPU that is nearest to it.
 
-#include "rules/options.hpp"
+#include "topology/selection.hpp"
 #include "transfer/endpoint.hpp"
 
 namespace peermem {
@@ -14,6 +14,8 @@ struct Rail {
     bool is_ethernet = false;
     bool in_software = false;
     bool has_gpudirect = false;
+    // The GPU and the port both support it.
+    bool has_dma_buf = false;
 };
 
 struct Rails {
@@ -24,10 +26,12 @@ struct Rails {
 // A loopback has both ends of each in one worker.
 inline constexpr size_t max_rails = max_endpoints / 2;
 
+// Every GPU with its nearest port. If that leaves none, one port without a GPU.
+Rails nearest_rails(const Snapshot& snapshot, const Selection& selection);
 // Every GPU with its nearest port, and each port that is just as near with the least used GPU.
-Rails rails_of(const Snapshot& snapshot, const CheckOptions& options);
+Rails rails_of(const Snapshot& snapshot, const Selection& selection);
 
-// For each near rail, the index of a far one.
+// For each local rail, the index of a remote one.
 using Partners = std::vector<std::optional<size_t>>;
 enum class Sharing { allowed, never };
 

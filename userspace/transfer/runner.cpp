@@ -1,95 +1,151 @@
 #include "transfer/runner.hpp"
 
+#include "os/error.hpp"
 #include "os/interrupt.hpp"
 #include "transfer/addressing.hpp"
 
 namespace peermem {
 namespace {
 
+using Endpoint = WorkerEndpoints::Endpoint;
+
 struct Connection {
     TransferSpec spec;
+    // The numbers of its two endpoints.
     uint32_t local = 0;
     uint32_t remote = 0;
     std::optional<WireSettings> wire{};
     std::vector<TransferResult> results{};
     bool abandoned = false;
-
-    [[nodiscard]] bool is_running() const { return results.empty() || results.back().is_ok(); }
 };
 
 bool alike(const Outcome& one, const Outcome& other) {
     return one.status == other.status && one.stage == other.stage && one.error_number == other.error_number;
 }
 
+Step mirrored(Step step) {
+    step.direction = opposite(step.direction);
+    return step;
+}
+
+// The remote endpoints are in the local worker (a loopback), in an agent's worker, or with a partner.
 class Runner {
 public:
     Runner(const std::vector<TransferSpec>& specs, const Workload& workload, const WorkerSide& local,
-           const WorkerSide* remote)
+           const WorkerSide* agent, const Partner* partner)
         : workload_(workload),
           local_side_(local),
-          remote_side_(remote),
+          agent_side_(agent),
+          partner_(partner),
           local_(local.link),
-          step_(workload.steps.at(0)) {
-        if (remote != nullptr) {
-            sets_.push_back(&other_.emplace(remote->link));
+          step_(own_view_of(workload.steps.at(0))) {
+        if (agent != nullptr) {
+            workers_.push_back(&agent_.emplace(agent->link));
         }
+        if (partner != nullptr) {
+            partner_endpoints_.resize(specs.size());
+        }
+        const auto remote_offset = static_cast<uint32_t>(is_loopback() ? specs.size() : 0);
         for (const auto& spec : specs) {
             const auto number = static_cast<uint32_t>(connections_.size());
-            connections_.push_back(
-                {spec, number, remote != nullptr ? number : number + static_cast<uint32_t>(specs.size())});
+            connections_.push_back({.spec = spec, .local = number, .remote = number + remote_offset});
         }
     }
 
-    std::vector<TransferResult> run(const Deadline& deadline, const ProgressSink& progress) {
+    std::vector<std::vector<TransferResult>> run(const Deadline& deadline, const ProgressSink& progress) {
         if (has_time(deadline)) {
             open(deadline);
             connect(deadline);
             for (const Step& step : workload_.steps) {
-                step_ = step;
+                step_ = own_view_of(step);
                 if (has_time(deadline)) {
                     measure(deadline, progress);
                 }
             }
             close(deadline);
         }
-        std::vector<TransferResult> results;
-        for (const auto& connection : connections_) {
-            results.insert(results.end(), connection.results.begin(), connection.results.end());
+        std::vector<std::vector<TransferResult>> results;
+        results.reserve(connections_.size());
+        for (auto& connection : connections_) {
+            results.push_back(std::move(connection.results));
         }
         return results;
     }
 
 private:
-    WorkerEndpoints& remote() { return other_ ? *other_ : local_; }
+    [[nodiscard]] bool is_loopback() const { return agent_side_ == nullptr && partner_ == nullptr; }
+    [[nodiscard]] bool leads() const { return partner_ == nullptr || partner_->we_lead; }
+    [[nodiscard]] Step own_view_of(const Step& step) const { return leads() ? step : mirrored(step); }
+
+    [[nodiscard]] const Endpoint& local_end(const Connection& connection) const { return local_[connection.local]; }
+
+    [[nodiscard]] const Endpoint& remote_end(const Connection& connection) const {
+        if (partner_ != nullptr) {
+            return partner_endpoints_[connection.remote];
+        }
+        return (agent_ ? *agent_ : local_)[connection.remote];
+    }
 
     template <class Body>
     void for_running(Body body) {
         for (auto& connection : connections_) {
-            if (connection.is_running()) {
+            const auto& results = connection.results;
+            if (results.empty() || results.back().is_ok() ||
+                (partner_ != nullptr && results.back().stage == Stage::verify)) {
                 body(connection);
             }
         }
     }
 
-    // In a loopback both halves of a request go to the one worker.
+    // A partner makes its own half of each request.
     template <class Entry>
     void begin(void (WorkerEndpoints::*request)(std::vector<Entry>), std::vector<Entry> local,
                std::vector<Entry> remote) {
-        if (other_) {
-            (*other_.*request)(std::move(remote));
-        } else {
+        if (agent_) {
+            (*agent_.*request)(std::move(remote));
+        } else if (is_loopback()) {
             local.insert(local.end(), remote.begin(), remote.end());
         }
         (local_.*request)(std::move(local));
     }
 
+    // The swap also keeps the partners in step: neither sends before the other listens, or closes too early.
+    void swap_with_partner(bool with_infos) {
+        SideState ours{.seed = fresh_seed(), .outcomes = {}, .infos = {}};
+        for (const auto& connection : connections_) {
+            ours.outcomes.push_back(local_end(connection).outcome);
+            if (with_infos) {
+                ours.infos.push_back(local_end(connection).info);
+            }
+        }
+        const SideState theirs = partner_->swap(ours);
+        if (theirs.outcomes.size() != ours.outcomes.size() || theirs.infos.size() != ours.infos.size()) {
+            throw Malformed("a partner has other connections than the schedule");
+        }
+        shared_seed_ = leads() ? ours.seed : theirs.seed;
+        for (size_t i = 0; i < partner_endpoints_.size(); ++i) {
+            partner_endpoints_[i].outcome = theirs.outcomes[i];
+            if (with_infos && !(partner_endpoints_[i].info = theirs.infos[i]) && theirs.outcomes[i].is_ok()) {
+                throw Malformed("a partner opened an endpoint without giving its address");
+            }
+        }
+    }
+
+    void finish(const Deadline& deadline, bool is_opening, const std::function<void()>& on_update = {}) {
+        WorkerEndpoints::finish(workers_, deadline, on_update);
+        if (partner_ != nullptr) {
+            swap_with_partner(is_opening);
+        }
+    }
+
     bool has_time(const Deadline& deadline) {
-        // A step that the deadline would cut off would look like a hang.
+        // A step that the deadline would cut off would look like a hang. Partners must take the same steps, though.
         const auto needed = workload_.is_timed() ? workload_.time + std::chrono::seconds(1) : std::chrono::seconds(0);
-        const bool enough = deadline.remaining() > needed && !DeferredInterrupt::pending();
+        const bool enough = partner_ != nullptr || (deadline.remaining() > needed && !DeferredInterrupt::pending());
         if (!enough) {
-            for_running(
-                [&](Connection& connection) { record(connection, unfinished("the time ran out before its turn")); });
+            for_running([&](Connection& connection) {
+                record(connection, unfinished("the time ran out before this transfer could start"));
+            });
         }
         return enough;
     }
@@ -98,16 +154,16 @@ private:
         connection.results.push_back({outcome, connection.spec, step_, where, connection.wire});
     }
 
-    Where location_of_failure(const Connection& connection, const Outcome& failure) {
-        const auto& local_end = local_[connection.local];
-        const auto& remote_end = remote()[connection.remote];
-        if (!other_ || failure.is_ok()) {
+    [[nodiscard]] Where location_of_failure(const Connection& connection, const Outcome& failure) const {
+        const Endpoint& local = local_end(connection);
+        const Endpoint& remote = remote_end(connection);
+        if (is_loopback() || failure.is_ok()) {
             return Where::here;
         }
-        if (remote_end.lost && remote_side_->link.has_failed()) {
+        if (remote.lost && agent_side_ != nullptr && agent_side_->link.has_failed()) {
             return Where::agent;
         }
-        if (local_end.lost || failure.is_unfinished()) {
+        if (local.lost || failure.is_unfinished()) {
             return Where::here;
         }
         if (failure.stage == Stage::transfer || failure.stage == Stage::verify) {
@@ -116,20 +172,28 @@ private:
         if (failure.stage == Stage::route) {
             return Where::network;
         }
-        if (alike(local_end.outcome, remote_end.outcome)) {
+        if (alike(local.outcome, remote.outcome)) {
             return Where::both;
         }
-        return alike(local_end.outcome, failure) ? Where::here : Where::there;
+        return alike(local.outcome, failure) ? Where::here : Where::there;
     }
 
     void record_failures() {
         for_running([&](Connection& connection) {
-            if (const Outcome& worse =
-                    root_failure(local_[connection.local].outcome, remote()[connection.remote].outcome);
-                !worse.is_ok()) {
+            const Outcome& worse = root_failure(local_end(connection).outcome, remote_end(connection).outcome);
+            if (!worse.is_ok()) {
                 record(connection, worse, location_of_failure(connection, worse));
             }
         });
+    }
+
+    [[nodiscard]] EndpointSpec remote_spec_of(const TransferSpec& spec) const {
+        if (agent_side_ != nullptr) {
+            return {spec.remote_end_path(), spec.allocation, spec.remote.value(), workload_.layout,
+                    agent_side_->preferences};
+        }
+        const DeviceRef same_port{spec.local.nic, spec.local.port, std::nullopt};
+        return {Path::host, Allocation::plain, same_port, workload_.layout, local_side_.preferences};
     }
 
     void open(const Deadline& deadline) {
@@ -138,16 +202,10 @@ private:
         for (const auto& connection : connections_) {
             const TransferSpec& spec = connection.spec;
             local.push_back({spec.path, spec.allocation, spec.local, workload_.layout, local_side_.preferences});
-            remote.push_back(spec.remote ? EndpointSpec{spec.remote_end_path(), spec.allocation, *spec.remote,
-                                                        workload_.layout, remote_side_->preferences}
-                                         : EndpointSpec{Path::host,
-                                                        Allocation::plain,
-                                                        {spec.local.nic, spec.local.port, std::nullopt},
-                                                        workload_.layout,
-                                                        local_side_.preferences});
+            remote.push_back(remote_spec_of(spec));
         }
         begin(&WorkerEndpoints::begin_open, std::move(local), std::move(remote));
-        WorkerEndpoints::finish(sets_, deadline, {});
+        finish(deadline, true);
         record_failures();
     }
 
@@ -155,41 +213,46 @@ private:
         std::vector<Connect::Entry> local;
         std::vector<Connect::Entry> remote;
         for_running([&](Connection& connection) {
-            const ConnectionInfo& local_info = local_[connection.local].info.value();
-            const ConnectionInfo& remote_info = this->remote()[connection.remote].info.value();
-            const Negotiation agreed = negotiate(local_info, remote_info);
+            const ConnectionInfo& local_info = local_end(connection).info.value();
+            const ConnectionInfo& remote_info = remote_end(connection).info.value();
+            const Negotiation agreed =
+                leads() ? negotiate(local_info, remote_info) : negotiate(remote_info, local_info);
             if (!agreed.obstacle.empty()) {
                 record(connection, {Status::unavailable, Stage::route, 0, agreed.obstacle},
-                       other_ ? Where::network : Where::here);
+                       is_loopback() ? Where::here : Where::network);
                 return;
             }
-            const Preferences& wanted = local_side_.preferences;
-            connection.wire = {agreed.first.gid_index, agreed.first.mtu, local_info.pkeys[agreed.first.pkey_index],
-                               wanted.service_level.value_or(0), wanted.traffic_class.value_or(0)};
-            local.push_back({connection.local, remote_info, agreed.first});
-            remote.push_back({connection.remote, local_info, agreed.second});
+            const AddressVector& ours = leads() ? agreed.first : agreed.second;
+            connection.wire = {.gid_index = ours.gid_index,
+                               .mtu = ours.mtu,
+                               .pkey = local_info.pkeys[ours.pkey_index],
+                               .service_level = local_side_.preferences.service_level.value_or(0),
+                               .traffic_class = local_side_.preferences.traffic_class.value_or(0)};
+            local.push_back({connection.local, remote_info, ours});
+            remote.push_back({connection.remote, local_info, leads() ? agreed.second : agreed.first});
         });
         begin(&WorkerEndpoints::begin_connect, std::move(local), std::move(remote));
-        WorkerEndpoints::finish(sets_, deadline, {});
+        finish(deadline, false);
         record_failures();
     }
 
     // A flush only follows from the other end's error, which is worth waiting for.
-    static bool has_given_up(const WorkerEndpoints::Endpoint& end) {
+    static bool has_given_up(const Endpoint& end) {
         return end.lost || (!end.awaited && end.outcome.stage != Stage::verify &&
                             end.outcome.completion_status != completion::flushed);
     }
 
+    // Once one end has failed, the other need not wait for its own time limit.
     void follow(const ProgressSink& progress) {
         uint64_t bytes = 0;
         for_running([&](Connection& connection) {
-            const auto& local_end = local_[connection.local];
-            const auto& remote_end = remote()[connection.remote];
-            bytes += (step_.direction == Direction::in ? local_end : remote_end).outcome.bytes;
-            if (!connection.abandoned && (has_given_up(local_end) || has_given_up(remote_end))) {
+            const Endpoint& local = local_end(connection);
+            const Endpoint& remote = remote_end(connection);
+            bytes += (step_.direction == Direction::in ? local : remote).outcome.bytes;
+            if (!connection.abandoned && (has_given_up(local) || has_given_up(remote))) {
                 connection.abandoned = true;
                 local_.abandon(connection.local);
-                remote().abandon(connection.remote);
+                (agent_ ? *agent_ : local_).abandon(connection.remote);
             }
         });
         if (progress) {
@@ -198,49 +261,58 @@ private:
     }
 
     void measure(const Deadline& deadline, const ProgressSink& progress) {
-        Step mirrored = step_;
-        mirrored.direction = opposite(step_.direction);
         std::vector<Task> local;
         std::vector<Task> remote;
         for_running([&](Connection& connection) {
-            const Seed seed = fresh_seed();
+            const Seed seed =
+                partner_ != nullptr ? Seed{Pattern::of(shared_seed_, connection.local, 0).start} : fresh_seed();
             const double gbps = connection.results.empty() ? 0 : connection.results.back().gbps();
             local.push_back(workload_.task(connection.local, step_, seed, gbps));
-            remote.push_back(workload_.task(connection.remote, mirrored, seed, gbps));
-            if (!local_[connection.local].info.value().limits_messages ||
-                !this->remote()[connection.remote].info.value().limits_messages) {
+            remote.push_back(workload_.task(connection.remote, mirrored(step_), seed, gbps));
+            if (!local_end(connection).info.value().limits_messages ||
+                !remote_end(connection).info.value().limits_messages) {
                 local.back().max_messages = remote.back().max_messages = 0;
             }
         });
         begin(&WorkerEndpoints::begin_measure, std::move(local), std::move(remote));
-        WorkerEndpoints::finish(sets_, deadline, [&] { follow(progress); });
+        finish(deadline, false, [&] {
+            // A partner's state is known only between the steps.
+            if (partner_ == nullptr) {
+                follow(progress);
+            }
+        });
         for_running([&](Connection& connection) {
-            const Outcome& here = local_[connection.local].outcome;
-            const Outcome& there = this->remote()[connection.remote].outcome;
+            const Outcome& here = local_end(connection).outcome;
+            const Outcome& there = remote_end(connection).outcome;
             const Outcome both = step_.direction == Direction::out ? combine(here, there) : combine(there, here);
             record(connection, both, location_of_failure(connection, both));
         });
     }
 
-    // Hanging in the clean-up after a failure is the lesser news, and so is not recorded.
+    // A hang during teardown is not recorded after a failure, so that the first failure stays the reported cause.
     void close(const Deadline& deadline) {
         if (deadline.expired() || DeferredInterrupt::pending()) {
             local_side_.link.stop(deadline);
             return;
         }
-        for (auto* set : sets_) {
-            set->begin_close();
+        for (auto* worker : workers_) {
+            worker->begin_close();
         }
-        WorkerEndpoints::finish(sets_, deadline, {});
-        record_failures();
+        WorkerEndpoints::finish(workers_, deadline, {});
+        if (partner_ == nullptr) {
+            record_failures();
+        }
     }
 
     const Workload& workload_;
     const WorkerSide& local_side_;
-    const WorkerSide* remote_side_;
+    const WorkerSide* agent_side_;
+    const Partner* partner_;
     WorkerEndpoints local_;
-    std::optional<WorkerEndpoints> other_;
-    std::vector<WorkerEndpoints*> sets_{&local_};
+    std::optional<WorkerEndpoints> agent_;
+    std::vector<WorkerEndpoints*> workers_{&local_};
+    std::vector<Endpoint> partner_endpoints_;
+    Seed shared_seed_{};
     std::vector<Connection> connections_;
     Step step_;
 };
@@ -250,8 +322,19 @@ private:
 std::vector<TransferResult> run_transfers(const std::vector<TransferSpec>& specs, const Workload& workload,
                                           const WorkerSide& local, const WorkerSide* remote, const Deadline& deadline,
                                           const ProgressSink& progress) {
-    return specs.empty() ? std::vector<TransferResult>()
-                         : Runner(specs, workload, local, remote).run(deadline, progress);
+    std::vector<TransferResult> all;
+    if (!specs.empty()) {
+        for (const auto& results : Runner(specs, workload, local, remote, nullptr).run(deadline, progress)) {
+            all.insert(all.end(), results.begin(), results.end());
+        }
+    }
+    return all;
+}
+
+std::vector<std::vector<TransferResult>> run_with_partner(const std::vector<TransferSpec>& specs,
+                                                          const Workload& workload, const WorkerSide& local,
+                                                          const Partner& partner, const Deadline& deadline) {
+    return Runner(specs, workload, local, nullptr, &partner).run(deadline, {});
 }
 
 }  // namespace peermem

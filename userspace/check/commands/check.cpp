@@ -3,10 +3,11 @@
 #include "check/commands.hpp"
 #include "check/this_machine.hpp"
 #include "os/interrupt.hpp"
+#include "rules/verdict.hpp"
 
 namespace peermem {
 
-Report diagnose_offline(Snapshot snapshot, CheckOptions options) {
+CommandResult diagnose_offline(Snapshot snapshot, CheckOptions options) {
     check_selection(snapshot, options);
     Run run;
     options.passive = true;
@@ -18,7 +19,7 @@ Report diagnose_offline(Snapshot snapshot, CheckOptions options) {
     return {std::move(diagnosis), CheckDetails{std::move(snapshot), std::move(run), true}};
 }
 
-Report check_command(const CheckOptions& options, const Deadline& deadline) {
+CommandResult check_command(const CheckOptions& options, const Deadline& deadline) {
     constexpr std::chrono::seconds time_to_clean_up{3};
     const Deadline work(deadline.remaining() -
                         std::min<Deadline::Clock::duration>(time_to_clean_up, deadline.remaining() / 10));

@@ -23,18 +23,6 @@ std::string own_host_name() {
     return name.empty() ? "unnamed" : name;
 }
 
-std::vector<double> fair_shares(const Snapshot& snapshot, const Member& member) {
-    std::vector<TransferResult> all_at_once;
-    for (const auto& rail : member.rails) {
-        all_at_once.push_back({{Status::ok}, {member.path, rail.device, rail.device}});
-    }
-    std::vector<double> shares;
-    for (const auto& expectation : expectations(snapshot, nullptr, all_at_once)) {
-        shares.push_back(expectation.gbps);
-    }
-    return shares;
-}
-
 // A loopback comes first. It names a machine's own faults far better than a partner could.
 Member examine_this_machine(const TransferOptions& options, const CheckOptions& check, WorkerSide& side,
                             const Deadline& deadline) {
@@ -44,8 +32,9 @@ Member examine_this_machine(const TransferOptions& options, const CheckOptions& 
     Run run;
     run.options = check;
     run.options.policy = {};
-    run.measures = true;
-    run.plan = plan_transfer(rails, nullptr, {options.choice.paths, options.choice.allocations, std::nullopt});
+    run.is_transfer_command = true;
+    run.plan =
+        plan_transfer(rails, nullptr, {.paths = options.choice.paths, .allocations = options.choice.allocations});
     execute(run, side, nullptr, deadline);
     remember_here(proof_update(snapshot, run));
 
@@ -66,11 +55,7 @@ Member examine_this_machine(const TransferOptions& options, const CheckOptions& 
         return is_excluded ||
                (member.path != Path::host && (!rail.device.gpu || (is_gpudirect(member.path) && !rail.has_gpudirect)));
     });
-    member.expected_gbps = fair_shares(snapshot, member);
-    // Its rates are those of a quick proof, and say nothing.
-    for (auto& result : run.transfers) {
-        result.seconds = 0;
-    }
+    member.expected_gbps = fair_shares(snapshot, member.path, member.rails);
     Diagnosis diagnosis = diagnose(snapshot, run);
     member.verdict = diagnosis.verdict;
     member.findings = std::move(diagnosis.findings);
@@ -85,12 +70,10 @@ Member examine_or_report(const TransferOptions& options, const CheckOptions& che
     } catch (const Error& error) {
         return {{own_host_name(), {}},
                 Verdict::unproven,
-                {{Id::path_unproven,
-                  Severity::warning,
-                  "node",
-                  "this node could not be examined",
-                  {error.what()},
-                  {{Actor::user, error.next_step()}}}}};
+                {Finding(Id::path_unproven, "node")
+                     .with_summary("This node could not be examined.")
+                     .with_evidence(error.what())
+                     .with_remedies({{Actor::user, error.next_step()}})}};
     }
 }
 
@@ -108,8 +91,8 @@ void remember_corruption(Path path, const std::vector<DeviceRef>& rails) {
 
 }  // namespace
 
-std::optional<Report> cluster_command(const TransferOptions& options, const CheckOptions& check,
-                                      const Deadline& deadline) {
+std::optional<CommandResult> cluster_command(const TransferOptions& options, const CheckOptions& check,
+                                             const Deadline& deadline) {
     const MeasureOptions& measure = options.choice.measure.value();
     Launcher launcher(deadline, rank_timeout + time_needed(measure, 1));
     WorkerLink worker(WorkerLink::installed_worker());
@@ -136,7 +119,7 @@ std::optional<Report> cluster_command(const TransferOptions& options, const Chec
             throw Error(ExitCode::usage, "no node has the " + *device, "see the names with: peermem-check topo");
         }
         Diagnosis diagnosis = diagnose_cluster(run, check.policy);
-        return Report{std::move(diagnosis), std::move(run)};
+        return CommandResult{std::move(diagnosis), std::move(run)};
     }
     if (!run.problem.empty()) {
         // The launcher ends all ranks when one fails, and rank 0 must have the time to report.

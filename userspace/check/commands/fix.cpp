@@ -5,7 +5,7 @@
 #include "check/commands.hpp"
 #include "install/repair_plan.hpp"
 #include "install/repairs.hpp"
-#include "os/text.hpp"
+#include "os/layout.hpp"
 #include "rules/machine/acs.hpp"
 
 namespace peermem {
@@ -79,7 +79,7 @@ Changes describe(const Snapshot& snapshot, const Repairs& repairs) {
 }
 
 // In the order of `describe`.
-Report apply(const Snapshot& snapshot, const Repairs& repairs, Changes changes, const Deadline& deadline) {
+CommandResult apply(const Snapshot& snapshot, const Repairs& repairs, Changes changes, const Deadline& deadline) {
     Repairer repairer("/", deadline);
     auto next = changes.begin();
     if (!repairs.bridges.empty()) {
@@ -102,18 +102,18 @@ Report apply(const Snapshot& snapshot, const Repairs& repairs, Changes changes, 
     }
     CheckOptions again;
     again.load = repairs.load;
-    Report report = check_command(again, deadline.at_most(check_limit));
-    if (const Run& run = std::get<CheckDetails>(report.details).run; repairs.load) {
+    CommandResult result = check_command(again, deadline.at_most(check_limit));
+    if (const Run& run = std::get<CheckDetails>(result.details).run; repairs.load) {
         next->done = run.successful_load() != nullptr && !(run.unload && run.unload->succeeded());
         if (!next->done) {
             repairer.nothing_was_loaded();
         }
     }
-    report.changes = std::move(changes);
-    return report;
+    result.changes = std::move(changes);
+    return result;
 }
 
-Report undo(const FixOptions& options, const Deadline& deadline) {
+CommandResult undo(const FixOptions& options, const Deadline& deadline) {
     const auto steps = UndoRecord::read("/");
     Changes changes;
     for (auto step = steps.rbegin(); step != steps.rend(); ++step) {
@@ -135,7 +135,7 @@ Report undo(const FixOptions& options, const Deadline& deadline) {
 
 }  // namespace
 
-Report fix_command(const FixOptions& options, const Deadline& deadline) {
+CommandResult fix_command(const FixOptions& options, const Deadline& deadline) {
     if (!options.dry_run && geteuid() != 0) {
         throw needs_root("fix");
     }

@@ -4,8 +4,8 @@
 
 #include "check/commands.hpp"
 #include "install/loader.hpp"
+#include "os/printable.hpp"
 #include "os/text.hpp"
-#include "rules/machine/hardware.hpp"
 
 namespace peermem {
 namespace {
@@ -27,21 +27,19 @@ Findings check_unapplied(const LoadedModule& client, const std::string& paramete
     if (evidence.empty()) {
         return {};
     }
-    return {{Id::reload_needed,
-             Severity::error,
-             client.name,
-             "the module is loaded already with other parameters, so these were not applied",
-             evidence,
-             {{Actor::administrator, "when no job uses it, unload it and load it again",
-               client.is_ours() ? "sudo peermem-check unload" : "sudo rmmod " + client.name}}}};
+    return {Finding(Id::reload_needed, client.name)
+                .with_summary("The module is already loaded with other parameters, so these were not applied.")
+                .with_evidence(evidence)
+                .with_remedies({{Actor::administrator, "When no job is using it, unload it, and then load it again",
+                                 client.is_ours() ? "sudo peermem-check unload" : "sudo rmmod " + client.name}})};
 }
 
 }  // namespace
 
-Report load_command(const LoadRequest& request, const Deadline& deadline) {
+CommandResult load_command(const LoadRequest& request, const Deadline& deadline) {
     Snapshot snapshot = read_module_state("/");
     if (const auto& gb10 = snapshot.platform.gb10) {
-        return {diagnose_findings({gb10_has_no_gpudirect(*gb10)}), Statement{"Nothing was loaded."}};
+        return {diagnose_findings({Finding(Id::gpudirect_unsupported, *gb10)}), Statement{"Nothing was loaded."}};
     }
     if (const auto* client = snapshot.running.client()) {
         // For modprobe a module that is loaded is a success, whatever the parameters.
@@ -74,7 +72,8 @@ ExitCode load_from_hook(const std::string& parameters, const Deadline& deadline)
     if (findings.empty()) {
         return ExitCode::success;
     }
-    fprintf(stderr, "peermem: nothing loaded: %s; see: sudo peermem-check\n", printable(findings[0].summary).c_str());
+    fprintf(stderr, "peermem: nothing was loaded. %s For details, run: sudo peermem-check\n",
+            printable(findings[0].summary).c_str());
     return ExitCode::faulty;
 }
 

@@ -2,8 +2,8 @@
 #include "install/build_inputs.hpp"
 #include "machine/modules/module_index.hpp"
 #include "os/text.hpp"
-#include "rules/machine/hardware.hpp"
 #include "rules/modules/build_plan.hpp"
+#include "rules/modules/client.hpp"
 #include "rules/modules/disk.hpp"
 
 namespace peermem {
@@ -24,21 +24,18 @@ ModuleTree read_tree(const SymbolsOptions& options) {
 
 }  // namespace
 
-Report symbols_command(const SymbolsOptions& options) {
+CommandResult symbols_command(const SymbolsOptions& options) {
     ModuleTree tree = read_tree(options);
     Findings findings = options.build_inputs ? build_obstacles(tree) : check_disk(tree);
     if (options.build_inputs && findings.empty()) {
         write_build_inputs(tree, *options.build_inputs);
     } else if (options.build_inputs) {
-        findings[0].severity = Severity::error;
+        findings[0].given(Circumstance::causes_failure);
     } else if (const auto gb10 = find_gb10(options.root)) {
-        // That ours is not built is as it should be there.
+        // Our module is not meant to be built there.
         std::erase_if(findings, [](const Finding& finding) { return finding.id == Id::peermem_not_built; });
-        findings = at_most(Severity::info, findings);
-        for (auto& finding : findings) {
-            finding.fix.clear();
-        }
-        findings.push_back(gb10_has_no_gpudirect(*gb10));
+        findings = as_needless(findings);
+        findings.emplace_back(Id::gpudirect_unsupported, *gb10);
     }
     return {diagnose_findings(std::move(findings)), std::move(tree)};
 }

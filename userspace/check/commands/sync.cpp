@@ -3,6 +3,7 @@
 
 #include "check/commands.hpp"
 #include "machine/modules/module_index.hpp"
+#include "os/printable.hpp"
 
 namespace peermem {
 namespace {
@@ -18,14 +19,14 @@ void announce_build(const std::string& kernel) {
 
 }  // namespace
 
-Report sync_command(bool dry_run, const Deadline& deadline) {
+CommandResult sync_command(bool dry_run, const Deadline& deadline) {
     if (!dry_run && geteuid() != 0) {
         throw needs_root("sync");
     }
-    auto kernels = sync_kernels({dry_run, false, announce_build}, deadline);
+    auto kernels = sync_kernels({.dry_run = dry_run, .before_build = announce_build}, deadline);
     Findings findings;
     for (const auto& kernel : kernels) {
-        append(findings, kernel.findings);
+        append(findings, about(kernel.kernel, kernel.findings));
     }
     return {diagnose_findings(std::move(findings)), std::move(kernels)};
 }
@@ -36,7 +37,7 @@ void sync_from_hook(const Deadline& deadline) {
         return;
     }
     try {
-        for (const auto& outcome : sync_kernels({false, true, announce_build}, deadline)) {
+        for (const auto& outcome : sync_kernels({.automatic = true, .before_build = announce_build}, deadline)) {
             if (outcome.state == BuildState::failed && !outcome.idle) {
                 say(outcome.kernel, "the build failed; see why with: peermem-check symbols --kernel " + outcome.kernel);
             } else if (!outcome.findings.empty()) {

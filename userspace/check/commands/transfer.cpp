@@ -119,7 +119,7 @@ void run_with_remote_machine(Run& run, const Snapshot& snapshot, const TransferO
         execute(run, local, &remote_side, deadline, progress);
         add_counters_after(remote.counters, agent, deadline);
         add_counters_after(run.counters, local.link, deadline);
-        attribute_to_lost_links(run);
+        run.attribute_to_lost_links();
     }
     remote.problem = agent.has_failed() ? agent.lost().value().detail : "";
     if (remote.snapshot) {
@@ -130,7 +130,7 @@ void run_with_remote_machine(Run& run, const Snapshot& snapshot, const TransferO
 
 }  // namespace
 
-Report transfer_command(const TransferOptions& options, const CheckOptions& check, const Deadline& deadline) {
+CommandResult transfer_command(const TransferOptions& options, const CheckOptions& check, const Deadline& deadline) {
     WorkerLink worker(WorkerLink::installed_worker());
     Snapshot snapshot = observe_live(worker, check.gpus.empty() ? Users::to_skip : Users::uncounted, deadline);
     check_selection(snapshot, check);
@@ -141,13 +141,13 @@ Report transfer_command(const TransferOptions& options, const CheckOptions& chec
 
     Run run;
     run.options = check;
-    run.measures = true;
+    run.is_transfer_command = run.measures = true;
     if (options.host.empty()) {
         run.plan = plan_transfer(rails_of(snapshot, check), nullptr, options.choice);
         run.counters = counters_before(run.plan, false, worker, deadline);
         execute(run, local, nullptr, deadline, progress);
         add_counters_after(run.counters, worker, deadline);
-        attribute_to_lost_links(run);
+        run.attribute_to_lost_links();
     } else {
         run_with_remote_machine(run, snapshot, options, local, deadline, progress);
     }

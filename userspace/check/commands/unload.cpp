@@ -3,19 +3,17 @@
 
 namespace peermem {
 
-Report unload_command(const Deadline& deadline) {
+CommandResult unload_command(const Deadline& deadline) {
     const Snapshot snapshot = read_module_state("/");
     const auto* client = snapshot.running.client();
     if (client == nullptr) {
         return {diagnose_findings({}), Statement{"No peer-memory module is loaded."}};
     }
     if (!client->is_ours()) {
-        const Finding vendors{Id::vendor_module,
-                              Severity::info,
-                              client->name,
-                              "the loaded module is NVIDIA's, and we unload only our own",
-                              {},
-                              {{Actor::administrator, "to unload it yourself", "sudo rmmod " + client->name}}};
+        const Finding vendors =
+            Finding(Id::vendor_module, client->name)
+                .with_summary("The loaded module is NVIDIA's, and peermem-check unloads only its own.")
+                .with_remedies({{Actor::administrator, "Unload it yourself", "sudo rmmod " + client->name}});
         return {diagnose_findings({vendors}), Statement{"Nothing was unloaded."}};
     }
     if (!snapshot.privileges.may_load_modules) {

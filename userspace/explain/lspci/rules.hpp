@@ -1,7 +1,7 @@
 #pragma once
 
 #include "explain/lspci/parser.hpp"
-#include "rules/verdict.hpp"
+#include "rules/options.hpp"
 
 namespace peermem {
 

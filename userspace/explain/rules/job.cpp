@@ -4,7 +4,6 @@
 
 #include "explain/rules/log_analysis.hpp"
 #include "os/text.hpp"
-#include "rules/machine/host_diff.hpp"
 
 namespace peermem {
 namespace {
@@ -25,7 +24,7 @@ std::vector<std::string> absent_ranks(const LogAnalysis& analysis) {
     std::map<double, std::vector<std::string>> by_sequence;
     for (const auto& [rank, line] : log.of(LogEvent::sequence).first_by_key) {
         if (line.rank) {
-            by_sequence[line.numbers[0]].push_back(std::to_string(*line.rank));
+            by_sequence[line.number].push_back(std::to_string(*line.rank));
         }
     }
     return absent.empty() && by_sequence.size() > 1 ? by_sequence.begin()->second : absent;
@@ -52,24 +51,18 @@ void read_crash(LogAnalysis& analysis) {
     // The launcher kills the ranks that have timed out.
     const auto* timeout = analysis.first(LogEvent::timed_out);
     if (crash == nullptr && traceback == nullptr &&
-        analysis.log().with(LogEvent::timed_out, verdict->numbers[0]) != nullptr) {
+        analysis.log().with(LogEvent::timed_out, verdict->number) != nullptr) {
         return;
     }
     const auto rank =
         crash != nullptr && crash->rank ? crash->rank : (traceback != nullptr ? traceback->rank : std::nullopt);
-    const std::string subject = rank
-                                    ? fmt::format("rank {}", *rank)
-                                    : (verdict != nullptr ? fmt::format("rank {:.0f}", verdict->numbers[0]) : "a rank");
-    analysis.add(
-        {Id::rank_crashed,
-         Severity::error,
-         subject,
-         timeout != nullptr ? "this rank died, and the others waited for it; the network is not at fault"
-                            : "this rank died; what the others report after that only follows from it",
-         {},
-         {{Actor::user, "read that rank's own output; after SIGKILL, ask its machine for the out-of-memory killer",
-           "sudo dmesg | grep -iE 'killed process|xid'"}}},
-        {crash, traceback, verdict});
+    const std::string subject = rank ? fmt::format("rank {}", *rank)
+                                     : (verdict != nullptr ? fmt::format("rank {:.0f}", verdict->number) : "a rank");
+    Finding finding(Id::rank_crashed, subject);
+    if (timeout != nullptr) {
+        finding.with_summary("A rank crashed, and the others timed out waiting for it. The network is not at fault.");
+    }
+    analysis.add(finding, {crash, traceback, verdict});
 }
 
 void read_timeout(LogAnalysis& analysis) {
@@ -79,28 +72,17 @@ void read_timeout(LogAnalysis& analysis) {
     }
     const auto absent = absent_ranks(analysis);
     if (!absent.empty()) {
-        analysis.add(
-            {Id::collective_timeout,
-             Severity::error,
-             "rank " + some_of(absent),
-             "the ranks that report the timeout were only waiting; as far as this log shows, this one never joined",
-             {},
-             {{Actor::user, "read that rank's output; while it hangs, see where it is", "py-spy dump --pid PID"}}},
-            {line});
+        analysis.add({Id::collective_timeout, "rank " + some_of(absent)}, {line});
         return;
     }
-    analysis.add({Id::collective_timeout,
-                  Severity::error,
-                  "NCCL",
-                  analysis.has(LogEvent::gdr_in_use)
-                      ? "a collective never finished. Suspect in this order: a rank whose output is "
-                        "not here, a blocked GPUDirect path, the fabric"
-                      : "a collective never finished. Suspect in this order: a rank whose output is "
-                        "not here, ranks that call different collectives, the fabric",
-                  {},
-                  {{Actor::user, "give the logs of all ranks; this rules the fabric in or out",
-                    "mpirun --map-by ppr:1:node peermem-check cluster"}}},
-                 {line});
+    analysis.add(
+        Finding(Id::collective_timeout, "NCCL")
+            .with_summary("A collective timed out.")
+            .with_note(fmt::format("Likely causes, in order: a rank whose output is not in this log; {}; the fabric.",
+                                   analysis.has(LogEvent::gdr_in_use) ? "a blocked GPUDirect path"
+                                                                      : "ranks that call different collectives"))
+            .with_remedies({remedy::explain_all_ranks(), remedy::test_the_cluster()}),
+        {line});
 }
 
 bool stops_after_gpudirect_set_up(const LogSummary& log) {
@@ -120,25 +102,21 @@ void check_job_events(LogAnalysis& analysis) {
                               ? nullptr
                               : analysis.log().with(LogEvent::connect_failed, ECONNREFUSED);
     if (analysis.has(LogEvent::peer_gone) || refused != nullptr) {
-        analysis.add({Id::peer_unreachable,
-                      Severity::error,
-                      "another rank",
-                      "another rank ended or never started; the reason is in its output, not in this rank's",
-                      {},
-                      {{Actor::user, "give the logs of all ranks", "peermem-check explain LOG..."}}},
-                     {analysis.first(LogEvent::peer_gone), refused});
+        analysis.add(
+            Finding(Id::peer_unreachable, "another rank")
+                .with_summary(
+                    "Another rank ended or never started. The reason is in that rank's output, not in this one's.")
+                .with_remedies({remedy::explain_all_ranks()}),
+            {analysis.first(LogEvent::peer_gone), refused});
     }
     if (!has_error(analysis.findings()) && stops_after_gpudirect_set_up(analysis.log())) {
-        analysis.add({Id::p2p_path_blocked,
-                      Severity::info,
-                      "GPUDirect",
-                      "the log stops after GPUDirect channels were set up, and shows no error. If the job hung there, "
-                      "suspect ACS "
-                      "redirects between GPU and adapter, then a translating IOMMU",
-                      {},
-                      {{Actor::administrator, "this reads the bridges and tries the path", "sudo peermem-check"},
-                       {Actor::user, "if the job runs with this, it is that path", "export NCCL_NET_GDR_LEVEL=0"}}},
-                     {analysis.first(LogEvent::gdr_in_use)});
+        analysis.add(
+            Finding(Id::p2p_path_blocked, "GPUDirect")
+                .with_summary("The log ends, without an error, just after NCCL set up GPUDirect. If the job hung "
+                              "there, suspect ACS between GPU and adapter, and then IOMMU translation.")
+                .with_remedies({remedy::run_the_check(), remedy::disable_gpudirect_meanwhile()})
+                .given(Circumstance::undetermined),
+            {analysis.first(LogEvent::gdr_in_use)});
     }
 }
 

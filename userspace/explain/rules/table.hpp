@@ -1,6 +1,6 @@
 #pragma once
 
-// What the signs in a log mean.
+// What the events and messages in a log mean.
 
 #include "explain/log_summary.hpp"
 #include "findings/finding.hpp"

@@ -4,6 +4,8 @@
 
 #include <map>
 
+#include "machine/host/kernel_messages.hpp"
+#include "os/regex.hpp"
 #include "os/text.hpp"
 
 namespace peermem {
@@ -24,14 +26,14 @@ std::optional<KernelRecord> parse_record(std::string_view line) {
 }
 
 std::optional<KernelEventKind> kind_of(std::string_view text, bool in_blocked_task) {
-    if (contains(text, "insufficient power on the PCIe slot")) {
-        return KernelEventKind::slot_power;
-    }
-    if (contains(text, "CREATE_MKEY") && contains_any(text, {"limits exceeded", "no resources"})) {
-        return KernelEventKind::keys_exhausted;
-    }
-    if (contains_any(text, {"duplicate symbol nvidia_p2p_", "duplicate symbol ib_"})) {
-        return KernelEventKind::duplicate_symbol;
+    static const std::pair<Regex, KernelEventKind> messages[]{
+        {Regex(kernel_message::slot_power), KernelEventKind::slot_power},
+        {Regex(kernel_message::keys_exhausted), KernelEventKind::keys_exhausted},
+        {Regex(kernel_message::duplicate_symbol), KernelEventKind::duplicate_symbol}};
+    for (const auto& [regex, kind] : messages) {
+        if (regex.is_found_in(text)) {
+            return kind;
+        }
     }
     // The kernel marks with ? the frames that are only stale words on the stack.
     if (in_blocked_task && contains_any(text, {"[nvidia_peermem]", "[nv_peer_mem]"}) && !trim(text).starts_with('?')) {

@@ -2,6 +2,7 @@
 
 // The kind of machine, which changes what many readings mean.
 
+#include "findings/remedies.hpp"
 #include "machine/host/job_settings.hpp"
 #include "machine/pci/pci.hpp"
 
@@ -17,6 +18,10 @@ struct Platform {
     bool has_smmu = false;
     std::string product;
     std::string host_name;
+
+    [[nodiscard]] SystemKind system() const {
+        return {.is_container = is_container, .is_ubuntu = is_ubuntu, .has_smmu = has_smmu};
+    }
 };
 
 std::optional<std::string> gb10_among(const std::vector<PciFunction>& functions);

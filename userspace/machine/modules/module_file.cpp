@@ -184,7 +184,7 @@ ModuleFile parse_module(std::string image) {
 ModuleFile read_module(const std::string& path) {
     ModuleFile module;
     try {
-        module = parse_module(unpack(read_file(path, max_module_bytes), max_module_bytes));
+        module = parse_module(decompress(read_file(path, max_module_bytes), max_module_bytes));
     } catch (const Malformed& error) {
         module.readability = Readability::damaged;
         module.problem = error.what();

@@ -4,9 +4,9 @@
 
 #include <string_view>
 
-namespace peermem {
+#include "os/version.hpp"
 
-extern const std::string_view version;
+namespace peermem {
 
 // Our file and DKMS package. Once loaded it shares its name with NVIDIA's module.
 inline constexpr const char* our_module_file = "peermem";

@@ -1,5 +1,7 @@
 #include "machine/pci/config_space.hpp"
 
+#include <linux/pci_regs.h>
+
 #include <algorithm>
 #include <bit>
 #include <map>
@@ -11,16 +13,16 @@ namespace {
 static_assert(std::endian::native == std::endian::little);
 
 constexpr uint32_t all_ones = 0xffffffff;
-constexpr unsigned header_end = 0x40;
-constexpr unsigned extended_start = 0x100;
 
-constexpr unsigned express_id = 0x10;
-constexpr unsigned acs_id = 0x0d;
-constexpr unsigned ats_id = 0x0f;
-constexpr unsigned resizable_bar_id = 0x15;
+// The value of the bits that `mask` selects.
+constexpr unsigned field(uint32_t word, uint32_t mask) {
+    return (word & mask) >> std::countr_zero(mask);
+}
 
-constexpr unsigned bits(uint32_t word, unsigned first, unsigned count) {
-    return (word >> first) & ((1U << count) - 1);
+// Configuration space is read in aligned words, and a register need not start one.
+std::optional<uint32_t> register_at(const ConfigReader& read, unsigned offset) {
+    const auto word = read(offset & ~3U);
+    return word ? std::optional(*word >> 8 * (offset & 3U)) : std::nullopt;
 }
 
 struct Capabilities {
@@ -38,98 +40,105 @@ Capabilities walk(const ConfigReader& read, unsigned offset, bool extended) {
     Capabilities list;
     std::set<unsigned> visited;
     while (offset != 0) {
-        const bool in_place = offset >= (extended ? extended_start : header_end) && visited.insert(offset).second;
+        const bool in_place =
+            offset >= (extended ? PCI_CFG_SPACE_SIZE : PCI_STD_HEADER_SIZEOF) && visited.insert(offset).second;
         const auto header = in_place ? read(offset) : std::nullopt;
         if (!header || *header == all_ones) {
             return list;
         }
-        list.offset_of.emplace(bits(*header, 0, extended ? 16 : 8), offset);
-        offset = (extended ? bits(*header, 20, 12) : bits(*header, 8, 8)) & ~3U;
+        list.offset_of.emplace(extended ? PCI_EXT_CAP_ID(*header) : *header & 0xff, offset);
+        offset = extended ? PCI_EXT_CAP_NEXT(*header) : (*header >> 8 * PCI_CAP_LIST_NEXT) & 0xfc;
     }
     list.read_to_the_end = true;
     return list;
 }
 
 Capabilities ordinary_capabilities(const ConfigReader& read) {
-    const auto status = read(0x04);
-    const auto pointer = read(0x34);
+    const auto status = register_at(read, PCI_STATUS);
+    const auto pointer = register_at(read, PCI_CAPABILITY_LIST);
     if (!status || !pointer) {
         return {};
     }
-    return walk(read, bits(*status, 20, 1) != 0 ? *pointer & 0xfc : 0, false);
+    return walk(read, (*status & PCI_STATUS_CAP_LIST) != 0 ? *pointer & 0xfc : 0, false);
 }
 
 // Only a PCI Express function has any; others may mirror their header there.
 Capabilities extended_capabilities(const ConfigReader& read, const Capabilities& ordinary) {
-    return ordinary.find(express_id) ? walk(read, extended_start, true) : Capabilities{{}, ordinary.read_to_the_end};
+    return ordinary.find(PCI_CAP_ID_EXP) ? walk(read, PCI_CFG_SPACE_SIZE, true)
+                                         : Capabilities{{}, ordinary.read_to_the_end};
 }
 
 PortKind kind_of(unsigned type) {
     switch (type) {
-    case 0:
-    case 1:
+    case PCI_EXP_TYPE_ENDPOINT:
+    case PCI_EXP_TYPE_LEG_END:
         return PortKind::endpoint;
-    case 4:
+    case PCI_EXP_TYPE_ROOT_PORT:
         return PortKind::root_port;
-    case 5:
+    case PCI_EXP_TYPE_UPSTREAM:
         return PortKind::upstream;
-    case 6:
+    case PCI_EXP_TYPE_DOWNSTREAM:
         return PortKind::downstream;
     default:
         return PortKind::other;
     }
 }
 
+// The link capabilities and the link status have these two fields in the same place.
 Link link_in(uint32_t word) {
     constexpr unsigned newest_generation = 7;
-    const unsigned generation = bits(word, 0, 4);
+    const unsigned generation = field(word, PCI_EXP_LNKCAP_SLS);
     return {static_cast<uint8_t>(generation <= newest_generation ? generation : 0),
-            static_cast<uint8_t>(bits(word, 4, 6))};
+            static_cast<uint8_t>(field(word, PCI_EXP_LNKCAP_MLW))};
 }
 
 void decode_express(const ConfigReader& read, unsigned offset, PciFunction& function) {
-    const unsigned type = bits(read(offset).value_or(0), 20, 4);
+    const unsigned type = field(register_at(read, offset + PCI_EXP_FLAGS).value_or(0), PCI_EXP_FLAGS_TYPE);
     function.kind = kind_of(type);
-    if (const auto control = read(offset + 0x08)) {
-        function.max_payload = static_cast<uint16_t>(128U << bits(*control, 5, 3));
+    if (const auto control = read(offset + PCI_EXP_DEVCTL)) {
+        function.max_payload = static_cast<uint16_t>(128U << field(*control, PCI_EXP_DEVCTL_PAYLOAD));
     }
-    const bool inside_root_complex = type == 9 || type == 10;
-    const auto capable = read(offset + 0x0c);
-    const auto control_and_status = read(offset + 0x10);
-    if (!inside_root_complex && capable && control_and_status) {
+    const bool inside_root_complex = type == PCI_EXP_TYPE_RC_END || type == PCI_EXP_TYPE_RC_EC;
+    const auto capable = read(offset + PCI_EXP_LNKCAP);
+    const auto status = register_at(read, offset + PCI_EXP_LNKSTA);
+    if (!inside_root_complex && capable && status) {
         function.link_capable = link_in(*capable);
-        function.link_now = link_in(*control_and_status >> 16);
+        function.link_now = link_in(*status);
     }
 }
 
 void decode_resizable_bars(const ConfigReader& read, unsigned offset, PciFunction& function) {
     constexpr uint64_t mebibyte = 1 << 20;
     constexpr unsigned max_order = 43;
-    const unsigned count = bits(read(offset + 8).value_or(0), 5, 3);
-    for (unsigned entry = offset + 4; entry < offset + 4 + 8 * count; entry += 8) {
-        const uint32_t sizes = read(entry).value_or(0) >> 4;
-        const uint32_t control = read(entry + 4).value_or(0);
+    constexpr unsigned entry_bytes = 8;
+    // PCIe 6 has one more bit than PCI_REBAR_CTRL_BAR_SIZE.
+    constexpr uint32_t size_mask = 0x3f << PCI_REBAR_CTRL_BAR_SHIFT;
+    const unsigned count = field(read(offset + PCI_REBAR_CTRL).value_or(0), PCI_REBAR_CTRL_NBAR_MASK);
+    for (unsigned entry = offset; entry < offset + entry_bytes * count; entry += entry_bytes) {
+        const uint32_t sizes =
+            read(entry + PCI_REBAR_CAP).value_or(0) >> std::countr_zero(unsigned{PCI_REBAR_CAP_SIZES});
+        const uint32_t control = read(entry + PCI_REBAR_CTRL).value_or(0);
         // BAR1 is the second window, which has the index 2 behind a 64-bit BAR0.
-        if (const unsigned index = bits(control, 0, 3); index == 1 || index == 2) {
-            function.bar1_bytes = mebibyte << std::min(bits(control, 8, 6), max_order);
+        if (const unsigned index = field(control, PCI_REBAR_CTRL_BAR_IDX); index == 1 || index == 2) {
+            function.bar1_bytes = mebibyte << std::min(field(control, size_mask), max_order);
             function.bar1_largest = mebibyte * std::bit_floor(sizes);
         }
     }
 }
 
 void decode_extended(const ConfigReader& read, const Capabilities& list, PciFunction& function) {
-    if (const auto offset = list.find(acs_id)) {
-        if (const auto word = read(*offset + 4)) {
+    if (const auto offset = list.find(PCI_EXT_CAP_ID_ACS)) {
+        if (const auto control = register_at(read, *offset + PCI_ACS_CTRL)) {
             function.acs = AcsState::present;
-            function.acs_control = static_cast<uint16_t>(bits(*word, 16, acs::bit_names.size()));
+            function.acs_control = static_cast<uint16_t>(*control & ((1U << acs::bit_names.size()) - 1));
         }
     } else if (list.read_to_the_end) {
         function.acs = AcsState::absent;
     }
-    if (const auto offset = list.find(ats_id)) {
-        function.ats_enabled = bits(read(*offset + 4).value_or(0), 31, 1) != 0;
+    if (const auto offset = list.find(PCI_EXT_CAP_ID_ATS)) {
+        function.ats_enabled = (register_at(read, *offset + PCI_ATS_CTRL).value_or(0) & PCI_ATS_CTRL_ENABLE) != 0;
     }
-    if (const auto offset = list.find(resizable_bar_id)) {
+    if (const auto offset = list.find(PCI_EXT_CAP_ID_REBAR)) {
         decode_resizable_bars(read, *offset, function);
     }
 }
@@ -155,8 +164,8 @@ ConfigReader config_reader(const Fd& file) {
 }
 
 void decode_config(const ConfigReader& read, PciFunction& function) {
-    const auto ids = read(0x00);
-    const auto class_word = read(0x08);
+    const auto ids = read(PCI_VENDOR_ID);
+    const auto class_word = read(PCI_CLASS_REVISION);
     if (!ids || !class_word) {
         return;
     }
@@ -171,23 +180,23 @@ void decode_config(const ConfigReader& read, PciFunction& function) {
     }
     function.class_code = static_cast<uint16_t>(*class_word >> 16);
     const Capabilities ordinary = ordinary_capabilities(read);
-    if (const auto express = ordinary.find(express_id)) {
+    if (const auto express = ordinary.find(PCI_CAP_ID_EXP)) {
         decode_express(read, *express, function);
     }
     decode_extended(read, extended_capabilities(read, ordinary), function);
 }
 
 std::optional<BusRange> buses_behind(const ConfigReader& read) {
-    const auto buses = read(0x18);
-    if (!buses || bits(read(0x0c).value_or(0), 16, 7) != 1) {
+    const auto buses = read(PCI_PRIMARY_BUS);
+    if (!buses || (register_at(read, PCI_HEADER_TYPE).value_or(0) & 0x7f) != PCI_HEADER_TYPE_BRIDGE) {
         return std::nullopt;
     }
     return BusRange{static_cast<uint8_t>(*buses >> 8), static_cast<uint8_t>(*buses >> 16)};
 }
 
 std::optional<unsigned> acs_control_offset(const ConfigReader& read) {
-    const auto offset = extended_capabilities(read, ordinary_capabilities(read)).find(acs_id);
-    return offset ? std::optional(*offset + 6) : std::nullopt;
+    const auto offset = extended_capabilities(read, ordinary_capabilities(read)).find(PCI_EXT_CAP_ID_ACS);
+    return offset ? std::optional(*offset + PCI_ACS_CTRL) : std::nullopt;
 }
 
 }  // namespace peermem

@@ -71,67 +71,75 @@ std::string register_text(const PciFunction& bridge) {
 }
 
 Finding redirect(const PciFunction& bridge, AcsPurpose purpose, const std::vector<PciAddress>& clearable) {
-    Finding finding{Id::acs_redirect, Severity::error, bridge.address.text(),
-                    "ACS sends traffic between the GPU and its adapter up to the root complex, so GPUDirect is slow "
-                    "or hangs"};
-    const Remedy meanwhile{Actor::user, "until then, keep NCCL off this path", "export NCCL_NET_GDR_LEVEL=0"};
+    Finding finding(Id::acs_redirect, bridge.address.text());
     switch (purpose) {
     case AcsPurpose::virtual_machine:
-        finding.severity = Severity::info;
-        finding.summary = "ACS is on, as it must be in a virtual machine; only with ATS does peer traffic go directly";
-        finding.fix = {{Actor::administrator, "on the host, keep ACS on, and enable ATS on the adapter"}};
-        break;
+        return finding
+            .with_summary(
+                "ACS is enabled, as it must be in a virtual machine. Traffic between the GPU and its adapter "
+                "takes the direct path only with ATS.")
+            .with_remedies({{Actor::administrator, "On the host, keep ACS enabled, and enable ATS on the adapter"}})
+            .given(Circumstance::intended);
     case AcsPurpose::ats:
-        finding.summary = "the adapter uses ATS, but this port does not let translated requests go directly";
-        finding.fix = {{Actor::administrator, "keep ACS on, and from Linux 6.11 boot with",
-                        fmt::format("pci=config_acs=1xxxx0x@{}", bridge.address.text())},
-                       meanwhile};
+        finding.with_summary("ACS redirects the adapter's translated (ATS) requests, so GPUDirect is slow or hangs.")
+            .with_remedies({{Actor::administrator, "Keep ACS enabled, and on Linux 6.11 or later boot with",
+                             fmt::format("pci=config_acs=1xxxx0x@{}", bridge.address.text())}});
         break;
     case AcsPurpose::vfio:
-        finding.severity = Severity::warning;
-        finding.fix = {{Actor::administrator, "keep ACS on, as VFIO relies on it, and enable ATS on the adapter"},
-                       meanwhile};
+        finding
+            .with_remedies(
+                {{Actor::administrator, "Keep ACS enabled, because VFIO relies on it, and enable ATS on the adapter"}})
+            .given(Circumstance::not_fatal);
         break;
     default:
-        finding.fix = {
-            {Actor::administrator, "clear the redirects until the next boot", "sudo peermem-check fix --acs"},
-            {Actor::administrator, "for good, add this boot parameter, in quotes if GRUB reads it",
-             acs_boot_parameter(clearable)},
-            meanwhile};
+        finding.remedies.push_back({Actor::administrator,
+                                    "To make that permanent, add this kernel parameter (in quotes, for GRUB)",
+                                    acs_boot_parameter(clearable)});
     }
+    finding.remedies.push_back(remedy::disable_gpudirect_meanwhile());
     return finding;
 }
 
 Finding unreadable(const PciFunction& bridge) {
-    return {Id::acs_unreadable,
-            Severity::info,
-            bridge.address.text(),
-            "the ACS register of a bridge between a GPU and its adapter could not be read; it may be on",
-            {},
-            {{Actor::administrator, "read it as root, outside any container", "sudo peermem-check topo"}}};
+    return {Id::acs_unreadable, bridge.address.text()};
+}
+
+// GPUDirect was tried for a GPU behind this bridge, and no transfer of those GPUs fell short.
+bool transfers_got_through(const Run& run, const Finding& redirection) {
+    bool was_tried = false;
+    for (const auto& spec : run.plan.proofs) {
+        if (spec.local.gpu && redirection.is_about(spec.local.gpu->text())) {
+            if (!run.is_proved(spec) && !run.has_alternative_path(spec)) {
+                return false;
+            }
+            was_tried = was_tried || is_gpudirect(spec.path);
+        }
+    }
+    return was_tried;
 }
 
 // The pattern is asymmetric on purpose, and clearing everything breaks it.
 Findings check_data_direct(const Pair& pair) {
-    constexpr uint16_t that_matter = 0x1d;
+    constexpr uint16_t relevant_bits = 0x1d;
     const std::array<std::pair<const PciFunction*, uint16_t>, 3> wanted{
         {{pair.nic.route[pair.shared], 0x19}, {pair.to_gpu[pair.shared], 0x15}, {pair.to_gpu[0], 0x1c}}};
     Findings findings;
     for (const auto& [bridge, control] : wanted) {
         if (bridge->acs == AcsState::unreadable) {
             findings.push_back(unreadable(*bridge));
-        } else if (bridge->acs == AcsState::present && (bridge->acs_control & that_matter) != control) {
+        } else if (bridge->acs == AcsState::present && (bridge->acs_control & relevant_bits) != control) {
             findings.push_back(
-                {Id::acs_redirect,
-                 Severity::warning,
-                 bridge->address.text(),
-                 "Data Direct needs its own ACS pattern on this port; without it the GPU driver refuses the direct "
-                 "path",
-                 {fmt::format("{}, where Data Direct needs {}", register_text(*bridge), acs_bits_text(control))},
-                 {{Actor::administrator,
-                   "keep ACS on, set the pattern with the tool of rdma-core 61 or later, and reboot",
-                   "sudo rdma_topo write-grub-acs"}},
-                 pair.devices()});
+                Finding(Id::acs_redirect, bridge->address.text())
+                    .with_summary("This port lacks the ACS setting that Data Direct needs. Without it the GPU driver "
+                                  "refuses the direct path.")
+                    .with_evidence(
+                        fmt::format("{}; Data Direct needs {}", register_text(*bridge), acs_bits_text(control)))
+                    .with_remedies(
+                        {{Actor::administrator,
+                          "Keep ACS enabled, configure it with the tool from rdma-core 61 or later, and reboot",
+                          "sudo rdma_topo write-grub-acs"}})
+                    .about(pair.devices())
+                    .given(Circumstance::not_fatal));
         }
     }
     return findings;
@@ -172,7 +180,9 @@ std::string acs_bits_text(uint16_t control) {
     return set.empty() ? "all off" : join(set, " ");
 }
 
-Findings check_acs(const Snapshot& snapshot, const Pairs& pairs) {
+Findings check_acs(const Facts& facts) {
+    const Snapshot& snapshot = facts.snapshot;
+    const Pairs& pairs = facts.pairs;
     const auto clearable = bridges_to_clear(snapshot, pairs);
     std::map<PciAddress, Finding> by_bridge;
     for (const auto& path : paths_through_switches(snapshot, pairs)) {
@@ -184,15 +194,20 @@ Findings check_acs(const Snapshot& snapshot, const Pairs& pairs) {
                 const bool kept = path.purpose == AcsPurpose::none &&
                                   !std::binary_search(clearable.begin(), clearable.end(), bridge->address);
                 Finding first = redirect(*bridge, kept ? AcsPurpose::ats : path.purpose, clearable);
-                first.evidence = {fmt::format("{} on the path from {} to {}", register_text(*bridge),
-                                              path.pair->gpu.address.text(), path.pair->nic.name)};
-                auto& devices = by_bridge.emplace(bridge->address, std::move(first)).first->second.devices;
-                devices.insert(devices.end(), {path.pair->gpu.address.text(), path.pair->nic.name});
+                first.about({}).with_evidence(fmt::format("{} on the path from {} to {}", register_text(*bridge),
+                                                          path.pair->gpu.address.text(), path.pair->nic.name));
+                auto& scopes = by_bridge.emplace(bridge->address, std::move(first)).first->second.scopes;
+                for (const auto& device : path.pair->devices()) {
+                    scopes.push_back({.host = "", .device = device});
+                }
             }
         }
     }
     Findings findings;
     for (auto& [address, finding] : by_bridge) {
+        if (finding.is_error() && transfers_got_through(facts.run, finding)) {
+            finding.with_note("The transfer passed, so here it only reduces bandwidth.").given(Circumstance::not_fatal);
+        }
         findings.push_back(std::move(finding));
     }
     for (const auto& pair : pairs) {
@@ -201,7 +216,7 @@ Findings check_acs(const Snapshot& snapshot, const Pairs& pairs) {
             append(findings, check_data_direct(*direct));
         }
     }
-    return findings;
+    return one_for_each_subject(findings);
 }
 
 }  // namespace peermem

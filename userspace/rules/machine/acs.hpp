@@ -1,10 +1,10 @@
 #pragma once
 
-#include "topology/pairing.hpp"
+#include "rules/rule.hpp"
 
 namespace peermem {
 
-Findings check_acs(const Snapshot& snapshot, const Pairs& pairs);
+Findings check_acs(const Facts& facts);
 
 // The redirecting bridges on the pairs' paths, without those whose design needs ACS on.
 std::vector<PciAddress> bridges_to_clear(const Snapshot& snapshot, const Pairs& pairs);

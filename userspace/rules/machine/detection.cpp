@@ -77,13 +77,9 @@ Detected route_of_nccl(const Snapshot& snapshot, const std::string& installed) {
                      }));
 }
 
-Finding cannot_detect(Severity severity, std::string subject, std::string summary) {
-    return {Id::nccl_cannot_detect,
-            severity,
-            std::move(subject),
-            std::move(summary),
-            {"this kernel has no /sys/kernel/mm/memory_peers, as none has from Linux 6.6 on"},
-            {{Actor::user, "use NCCL 2.23 or later, and UCX 1.18 or later"}}};
+Finding cannot_detect(std::string subject) {
+    return Finding(Id::nccl_cannot_detect, std::move(subject))
+        .with_evidence("/sys/kernel/mm/memory_peers is missing, as it is on Linux 6.6 and later");
 }
 
 }  // namespace
@@ -111,42 +107,43 @@ std::vector<Detection> detections(const Snapshot& snapshot) {
     return found;
 }
 
-Findings check_detection(const Snapshot& snapshot) {
+Findings check_detection(const Facts& facts) {
+    const Snapshot& snapshot = facts.snapshot;
     const auto* client = snapshot.running.client();
     if (detections(snapshot).empty()) {
         return {};
     }
     if (nccl_is_told_not_to(snapshot.job)) {
-        return {{Id::nccl_cannot_detect,
-                 Severity::info,
-                 "NCCL_NET_GDR_LEVEL",
-                 "NCCL is told not to use GPUDirect",
-                 {snapshot.job.describe("NCCL_NET_GDR_LEVEL")},
-                 {{Actor::user, "once the path is proved", "unset NCCL_NET_GDR_LEVEL"}}}};
+        return {Finding(Id::nccl_cannot_detect, "NCCL_NET_GDR_LEVEL")
+                    .with_summary("NCCL_NET_GDR_LEVEL turns GPUDirect off for NCCL.")
+                    .with_evidence(snapshot.job.describe("NCCL_NET_GDR_LEVEL"))
+                    .with_remedies(
+                        {{Actor::user, "Remove the setting once the path is proved", "unset NCCL_NET_GDR_LEVEL"}})
+                    .given(Circumstance::intended)};
     }
     // Without a client, the module's own findings say why there is no route.
     if (client == nullptr) {
         return {};
     }
     if (route_for(snapshot, releases[0]) == Detected::none) {
-        Finding finding =
-            cannot_detect(Severity::warning, client->name,
-                          "no release of NCCL can detect this module, so each copies through host memory");
-        finding.fix = {{Actor::administrator, "unload it, and load a current one", "sudo peermem-check"}};
-        return {finding};
+        return {
+            cannot_detect(client->name)
+                .with_summary("No release of NCCL detects this peer-memory module, so NCCL copies through host memory.")
+                .with_remedies(
+                    {{Actor::administrator, "Unload it, and let the check load a current one", "sudo peermem-check"}})};
     }
     Findings findings;
     for (const auto& installed : snapshot.job.nccl_versions) {
         if (route_of_nccl(snapshot, installed) == Detected::none) {
-            findings.push_back(
-                cannot_detect(Severity::warning, "libnccl.so." + installed,
-                              "this NCCL cannot detect the loaded module, so it copies through host memory"));
+            findings.push_back(cannot_detect("libnccl.so." + installed));
         }
     }
     // Python packages and containers bring copies of their own.
     if (snapshot.job.nccl_versions.empty() && route_for(snapshot, releases[1]) == Detected::none) {
-        findings.push_back(cannot_detect(Severity::info, "NCCL",
-                                         "NCCL before 2.23 and UCX before 1.18 cannot detect the loaded module"));
+        findings.push_back(
+            cannot_detect("NCCL")
+                .with_summary("NCCL before 2.23 and UCX before 1.18 would not detect the loaded peer-memory module.")
+                .given(Circumstance::undetermined));
     }
     return findings;
 }

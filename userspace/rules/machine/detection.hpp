@@ -2,7 +2,7 @@
 
 // Which route to GPU memory NCCL and UCX will find. They go by files and probes, not by a transfer.
 
-#include "rules/options.hpp"
+#include "rules/rule.hpp"
 
 namespace peermem {
 
@@ -23,6 +23,6 @@ std::vector<Detection> detections(const Snapshot& snapshot);
 // A GPU and a ready port both take a dma-buf.
 bool has_dma_buf(const Snapshot& snapshot);
 
-Findings check_detection(const Snapshot& snapshot);
+Findings check_detection(const Facts& facts);
 
 }  // namespace peermem

@@ -8,23 +8,26 @@ namespace peermem {
 namespace {
 
 Finding probe_hung(const char* subject, const std::string& problem) {
-    return {Id::driver_hung,
-            Severity::error,
-            subject,
-            "listing the devices did not finish before the deadline",
-            {problem},
-            {{Actor::administrator, "look for driver errors and blocked tasks", "sudo dmesg"},
-             {Actor::user, "or, if the driver is only slow to start, allow longer", "peermem-check --timeout 600"}}};
+    return Finding(Id::driver_hung, subject)
+        .with_summary("Listing the devices did not finish in time.")
+        .with_evidence(problem)
+        .with_remedies(
+            {remedy::look_for_blocked_tasks(),
+             {Actor::user, "If the driver is only slow to start, allow more time", "peermem-check --timeout 600"}});
+}
+
+Finding no_gpudirect(const std::string& subject) {
+    return Finding(Id::gpudirect_unsupported, subject).about({subject});
 }
 
 Finding no_gpudirect(const Snapshot& snapshot, const Gpu& gpu) {
-    Finding finding = gb10_has_no_gpudirect(gpu.address.text());
+    Finding finding = no_gpudirect(gpu.address.text());
     if (!snapshot.platform.gb10 && !gpu.name.ends_with("GB10")) {
-        finding.summary = gpu.name + " has no GPUDirect RDMA; no module can change that";
+        finding.with_summary(gpu.name + " has no GPUDirect RDMA. No kernel module can add it.");
     }
     if (!snapshot.gpus.items.empty()) {
-        finding.evidence = {fmt::format("CUDA attributes: integrated={:d}, GPUDirect RDMA={:d}, dma-buf={:d}",
-                                        gpu.integrated, gpu.supports_rdma, gpu.supports_dma_buf)};
+        finding.with_evidence(fmt::format("CUDA attributes: integrated={:d}, GPUDirect RDMA={:d}, dma-buf={:d}",
+                                          gpu.integrated, gpu.supports_rdma, gpu.supports_dma_buf));
     }
     return finding;
 }
@@ -34,25 +37,102 @@ bool has_gpu_on_the_bus(const Snapshot& snapshot) {
 }
 
 Finding no_gpu(const Snapshot& snapshot) {
-    const bool has_card = has_gpu_on_the_bus(snapshot);
-    Finding finding{Id::no_gpu, Severity::warning, "CUDA", has_card ? "CUDA sees no GPU" : "no NVIDIA GPU was found"};
-    if (!snapshot.gpus.problem.empty()) {
-        finding.evidence = {snapshot.gpus.problem};
+    Finding finding = Finding(Id::no_gpu, "CUDA")
+                          .with_evidence(snapshot.gpus.problem)
+                          .about({Scope::all_gpus})
+                          .ruling_out_all_causes();
+    if (!has_gpu_on_the_bus(snapshot)) {
+        finding.with_summary("No NVIDIA GPU was found.").with_remedies({});
+    } else if (snapshot.gpus.state == ProbeState::library_missing) {
+        finding.with_summary("There is an NVIDIA GPU, but the driver's library libcuda.so.1 is missing.")
+            .with_remedies({{Actor::administrator, "Install the user-space libraries of the NVIDIA driver"},
+                            remedy::pass_gpus_to_container()});
     }
-    if (has_card && snapshot.gpus.state == ProbeState::library_missing) {
-        finding.summary = "there is an NVIDIA GPU, but the driver's library libcuda.so.1 is missing";
-        finding.fix = {{Actor::administrator, "install the NVIDIA driver's user-space part"},
-                       {Actor::container_operator, "start the container with its GPUs, as with --gpus all"}};
-    } else if (has_card) {
-        finding.fix = {{Actor::user, "check CUDA_VISIBLE_DEVICES, and whether the driver runs", "nvidia-smi"}};
-    }
-    finding.devices = {"gpus"};
     return finding;
 }
 
-Findings check_gpus(const Snapshot& snapshot, const CheckOptions& options) {
+Finding no_adapter(const Snapshot& snapshot, const char* evidence) {
+    Finding finding = Finding(Id::no_rdma_device, "RDMA").with_evidence(evidence).about({Scope::all_adapters});
+    const auto adapters = snapshot.devices.pci.matching(&PciFunction::is_adapter);
+    if (!adapters.empty() && snapshot.platform.is_container) {
+        finding.with_summary("The host has an RDMA adapter, but this container has none.")
+            .with_remedies({{Actor::container_operator, "Give the container an RDMA device, or the host's network"}});
+    } else if (!adapters.empty()) {
+        const std::string& driver = adapters[0]->driver;
+        finding.with_summary("An adapter is on the PCI bus, but its RDMA driver is not loaded.")
+            .with_evidence(adapters[0]->address.text() + " has " +
+                           (driver.empty() ? "no driver" : "the driver " + driver))
+            .with_remedies({{Actor::administrator, "Load the RDMA part of its driver", "sudo modprobe mlx5_ib"}});
+    } else if (snapshot.platform.gb10) {
+        finding.with_summary("This GB10's adapter is off, because no cable is attached. No driver is missing.")
+            .with_remedies({{Actor::administrator, "Attach a QSFP cable, and reboot"}});
+    }
+    return finding;
+}
+
+Finding inaccessible(const std::string& device, std::string evidence) {
+    return Finding(Id::rdma_device_inaccessible, device).with_evidence(std::move(evidence));
+}
+
+Finding verbs_missing(const Platform& platform, const std::string& subject, std::string evidence) {
+    return Finding(Id::verbs_provider_missing, subject)
+        .with_evidence(std::move(evidence))
+        .with_remedies({remedy::install_verbs(platform.system())})
+        .about({Scope::all_adapters});
+}
+
+Finding unusable_port(const Port& port, const RdmaPort* details) {
+    const auto fault = [&](Id id, std::string evidence) -> Finding {
+        return Finding(id, port.label()).with_evidence(std::move(evidence)).about({Scope::all_adapters});
+    };
+    switch (port.state) {
+    case PortState::down:
+        return fault(Id::port_down, details == nullptr ? port.detail
+                                                       : fmt::format("its state is {}, and its physical state is {}",
+                                                                     details->state, details->physical_state));
+    case PortState::no_address:
+        return fault(Id::gid_index_wrong, port.detail);
+    case PortState::unsupported:
+        return fault(Id::adapter_unsupported, port.detail);
+    default:
+        return inaccessible(port.device, port.detail);
+    }
+}
+
+Findings check_ports(const Snapshot& snapshot, const Selection& selection) {
+    const auto ports = selected_ports(snapshot, selection);
     Findings findings;
-    for (const auto& gpu : selected_gpus(snapshot, options)) {
+    for (const auto& device : snapshot.devices.rdma) {
+        const bool unasked = device.accessible && snapshot.ports.state == ProbeState::not_asked;
+        if (!selection.selects(device.name) || unasked ||
+            std::ranges::any_of(ports, [&](const auto& port) { return port.device == device.name; })) {
+            continue;
+        }
+        findings.push_back(
+            device.accessible
+                ? verbs_missing(snapshot.platform, device.name, "the kernel lists the device, but libibverbs does not")
+                : inaccessible(device.name, "its node in /dev/infiniband cannot be opened"));
+    }
+    for (const auto& port : ports) {
+        if (port.state != PortState::ready) {
+            findings.push_back(unusable_port(port, snapshot.devices.find(port)));
+        }
+    }
+    if (!ready_ports(snapshot, selection).empty()) {
+        for (auto& finding : findings) {
+            finding.with_note("Another port works, so this matters only if it is meant to be used.")
+                .given(Circumstance::unused);
+        }
+    }
+    return findings;
+}
+
+}  // namespace
+
+Findings check_gpus(const Facts& facts) {
+    const Snapshot& snapshot = facts.snapshot;
+    Findings findings;
+    for (const auto& gpu : selected_gpus(snapshot, facts.run.options)) {
         if (!gpu.has_gpudirect()) {
             findings.push_back(no_gpudirect(snapshot, gpu));
         }
@@ -61,7 +141,7 @@ Findings check_gpus(const Snapshot& snapshot, const CheckOptions& options) {
         return findings;
     }
     if (const auto& gb10 = snapshot.platform.gb10) {
-        findings.push_back(gb10_has_no_gpudirect(*gb10));
+        findings.push_back(no_gpudirect(*gb10));
     }
     if (snapshot.gpus.state == ProbeState::timed_out) {
         findings.push_back(probe_hung("CUDA", snapshot.gpus.problem));
@@ -72,174 +152,61 @@ Findings check_gpus(const Snapshot& snapshot, const CheckOptions& options) {
     return findings;
 }
 
-Finding no_adapter(const Snapshot& snapshot) {
-    Finding finding{Id::no_rdma_device,
-                    Severity::warning,
-                    "RDMA",
-                    "no RDMA adapter was found",
-                    {"/sys/class/infiniband lists none"},
-                    {},
-                    {"nics"}};
-    const auto adapters = snapshot.devices.pci.matching(&PciFunction::is_adapter);
-    if (!adapters.empty() && snapshot.platform.is_container) {
-        finding.summary = "the host has an RDMA adapter, and this container was given none";
-        finding.fix = {{Actor::container_operator, "give it an RDMA device, or the host's network"}};
-    } else if (!adapters.empty()) {
-        finding.summary = "an adapter is on the PCI bus, but no driver has made an RDMA device of it";
-        finding.evidence.push_back(adapters[0]->address.text() + " has " +
-                                   (adapters[0]->driver.empty() ? "no driver" : "the driver " + adapters[0]->driver));
-        finding.fix = {{Actor::administrator, "load the RDMA part of its driver", "sudo modprobe mlx5_ib"}};
-    } else if (snapshot.platform.gb10) {
-        finding.summary = "a GB10 takes its adapter off the bus while no cable is attached; no driver is missing";
-        finding.fix = {{Actor::administrator, "attach a QSFP cable, and reboot"}};
-    } else {
-        finding.fix = {{Actor::administrator, "if the machine has an adapter, load its driver, such as mlx5_ib"}};
-    }
-    return finding;
-}
-
-Finding inaccessible(const std::string& device, std::string evidence) {
-    return {Id::rdma_device_inaccessible,
-            Severity::warning,
-            device,
-            "this process may not use the adapter",
-            {std::move(evidence)},
-            {{Actor::container_operator, "pass the devices in, as with --device /dev/infiniband"},
-             {Actor::administrator, "on a host, load the verbs interface", "sudo modprobe ib_uverbs"}}};
-}
-
-Finding verbs_missing(const Platform& platform, const std::string& subject, const char* summary, std::string evidence,
-                      Severity severity) {
-    const Remedy remedy = platform.is_container ? Remedy{Actor::container_operator,
-                                                         "install them in the image; the host's copies do not count",
-                                                         "apt install libibverbs1 ibverbs-providers"}
-                                                : Remedy{Actor::administrator, "unless OFED supplies them",
-                                                         "sudo apt install libibverbs1 ibverbs-providers"};
-    return {Id::verbs_provider_missing, severity, subject, summary, {std::move(evidence)}, {remedy}, {"nics"}};
-}
-
-Finding unusable_port(const Port& port, const RdmaPort* details) {
-    std::vector<std::string> evidence;
-    if (details != nullptr && port.state == PortState::down) {
-        evidence = {fmt::format("its state is {}, and its physical state {}", details->state, details->physical_state)};
-    }
-    const auto fault = [&](Id id, Severity severity, const char* summary, std::vector<Remedy> fix) {
-        return Finding{id, severity, port.label(), summary + (": " + port.detail), evidence, std::move(fix), {"nics"}};
-    };
-    switch (port.state) {
-    case PortState::down:
-        return fault(Id::port_down, Severity::error, "the port is not active",
-                     {{Actor::administrator, "check the cable, the interface and the subnet manager", "rdma link"}});
-    case PortState::no_address:
-        return fault(Id::gid_index_wrong, Severity::error, "the port has no usable address",
-                     {{Actor::administrator, "give its interface an IP address, or on InfiniBand a partition"}});
-    case PortState::unsupported:
-        return fault(Id::adapter_unsupported, Severity::warning, "the adapter cannot be tested", {});
-    default:
-        return inaccessible(port.device, port.detail);
-    }
-}
-
-Findings check_ports(const Snapshot& snapshot, const CheckOptions& options) {
-    const auto ports = selected_ports(snapshot, options);
-    Findings findings;
-    for (const auto& device : snapshot.devices.rdma) {
-        const bool unasked = device.accessible && snapshot.ports.state == ProbeState::not_asked;
-        if (!options.selects(device.name) || unasked ||
-            std::any_of(ports.begin(), ports.end(), [&](const auto& port) { return port.device == device.name; })) {
-            continue;
-        }
-        findings.push_back(device.accessible
-                               ? verbs_missing(snapshot.platform, device.name,
-                                               "libibverbs has no driver for this adapter",
-                                               "the kernel lists it, and libibverbs does not", Severity::error)
-                               : inaccessible(device.name, "its node in /dev/infiniband cannot be opened"));
-    }
-    bool any_ready = false;
-    for (const auto& port : ports) {
-        any_ready = any_ready || port.state == PortState::ready;
-        if (port.state != PortState::ready) {
-            findings.push_back(unusable_port(port, snapshot.devices.find(port)));
-        }
-    }
-    // While one port works, the others are merely unused.
-    return any_ready ? at_most(Severity::info, findings) : findings;
-}
-
-Findings check_adapters(const Snapshot& snapshot, const CheckOptions& options) {
+Findings check_adapters(const Facts& facts) {
+    const Snapshot& snapshot = facts.snapshot;
     const auto& probe = snapshot.ports;
-    Findings findings;
     if (const std::string& file = snapshot.devices.stalled_file; snapshot.devices.timed_out) {
         return {probe_hung("sysfs",
                            "reading " + (file.empty() ? "the ports and the PCI registers" : file) + " did not return")};
     }
-    if (snapshot.devices.rdma.empty() && probe.items.empty()) {
-        findings.push_back(no_adapter(snapshot));
+    Findings findings;
+    const bool has_none = snapshot.devices.rdma.empty() && probe.items.empty();
+    if (has_none) {
+        findings.push_back(no_adapter(snapshot, "/sys/class/infiniband lists no device"));
     }
     if (probe.state == ProbeState::timed_out) {
         findings.push_back(probe_hung("RDMA", probe.problem));
     } else if (probe.state == ProbeState::library_missing) {
-        findings.push_back(verbs_missing(snapshot.platform, "libibverbs",
-                                         "libibverbs is not installed, so no device can be examined", probe.problem,
-                                         findings.empty() ? Severity::error : Severity::info));
+        findings.push_back(verbs_missing(snapshot.platform, "libibverbs", probe.problem)
+                               .with_summary("libibverbs is not installed, so no RDMA device can be used.")
+                               .given(Circumstance::unused, has_none));
     } else if (probe.state == ProbeState::failed) {
-        findings.push_back(
-            {Id::worker_failed,
-             Severity::warning,
-             "peermem-worker",
-             "the devices could not be examined",
-             {probe.problem},
-             {{Actor::administrator, "reinstall the tool", "sudo apt install --reinstall peermem-check"}}});
+        findings.push_back(Finding(Id::worker_failed, "peermem-worker").with_evidence(probe.problem));
     } else {
-        append(findings, check_ports(snapshot, options));
+        append(findings, check_ports(snapshot, facts.run.options));
     }
     return findings;
 }
 
-}  // namespace
-
-Finding gb10_has_no_gpudirect(const std::string& subject) {
-    return {Id::gpudirect_unsupported,
-            Severity::info,
-            subject,
-            "a GB10 (DGX Spark) has no GPUDirect RDMA by any route; no module can change that",
-            {},
-            {{Actor::user,
-              "allocate with cudaHostAlloc and register that; NCCL does so by itself, and \"GDR 0\" is normal"}}};
+Findings check_busy_gpus(const Facts& facts) {
+    const std::string command =
+        facts.run.is_remote_view ? "peermem-check transfer HOST --far-gpu " : "peermem-check --gpu ";
+    Findings findings;
+    for (const auto& gpu : facts.run.plan.busy) {
+        findings.push_back(
+            Finding(Id::gpu_busy, gpu.address.text())
+                .with_remedies({{Actor::user, "To test it anyway, name it", command + gpu.address.text()}}));
+    }
+    return findings;
 }
 
-Findings check_presence(const Snapshot& snapshot, const CheckOptions& options) {
+Findings check_presence(const Facts& facts) {
+    const Snapshot& snapshot = facts.snapshot;
     if (snapshot.devices.timed_out) {
-        return check_adapters(snapshot, options);
+        return check_adapters(facts);
     }
     Findings findings;
-    for (const auto& gpu : known_gpus(snapshot)) {
-        if (!gpu.has_gpudirect() && options.selects(gpu)) {
+    const auto gpus = known_gpus(snapshot);
+    for (const auto& gpu : gpus) {
+        if (!gpu.has_gpudirect() && facts.run.options.selects(gpu)) {
             findings.push_back(no_gpudirect(snapshot, gpu));
         }
     }
-    if (known_gpus(snapshot).empty()) {
-        findings.push_back(snapshot.platform.gb10 ? gb10_has_no_gpudirect(*snapshot.platform.gb10) : no_gpu(snapshot));
+    if (gpus.empty()) {
+        findings.push_back(snapshot.platform.gb10 ? no_gpudirect(*snapshot.platform.gb10) : no_gpu(snapshot));
     }
     if (snapshot.devices.rdma.empty() && snapshot.devices.pci.matching(&PciFunction::is_adapter).empty()) {
-        findings.push_back(no_adapter(snapshot));
-        findings.back().evidence = {"the PCI bus shows none"};
-    }
-    return findings;
-}
-
-Findings check_hardware(const Snapshot& snapshot, const Run& run) {
-    Findings findings = check_gpus(snapshot, run.options);
-    append(findings, check_adapters(snapshot, run.options));
-    const std::string to_name_it =
-        run.is_remote_view ? "peermem-check transfer HOST --far-gpu " : "peermem-check --gpu ";
-    for (const auto& gpu : run.plan.busy) {
-        findings.push_back({Id::gpu_busy,
-                            Severity::warning,
-                            gpu.address.text(),
-                            "other processes are using this GPU, so it was not tested",
-                            {},
-                            {{Actor::user, "to test it all the same", to_name_it + gpu.address.text()}}});
+        findings.push_back(no_adapter(snapshot, "there is none on the PCI bus"));
     }
     return findings;
 }

@@ -1,16 +1,15 @@
 #pragma once
 
-#include "findings/finding.hpp"
-#include "rules/run.hpp"
+// Whether there are GPUs and adapters that can be used at all.
+
+#include "rules/rule.hpp"
 
 namespace peermem {
 
-// What stands in the way of any transfer, before modules matter.
-Findings check_hardware(const Snapshot& snapshot, const Run& run);
-
-// The part of that which the PCI bus alone shows.
-Findings check_presence(const Snapshot& snapshot, const CheckOptions& options);
-
-Finding gb10_has_no_gpudirect(const std::string& subject);
+Findings check_gpus(const Facts& facts);
+Findings check_adapters(const Facts& facts);
+Findings check_busy_gpus(const Facts& facts);
+// The part of those that the PCI bus alone shows.
+Findings check_presence(const Facts& facts);
 
 }  // namespace peermem

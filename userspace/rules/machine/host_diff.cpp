@@ -19,22 +19,24 @@ std::string listed(const std::set<std::string>& values) {
 }
 
 // Names of devices and interfaces may rightly differ. What chooses the transport may not.
-Severity weight_of(const std::string& setting) {
-    const bool matters = setting == mtu_setting || setting == nccl_setting ||
-                         (setting.starts_with("NCCL_") && !contains_any(setting, {"HCA", "IFNAME", "GID_INDEX"}));
-    return matters ? Severity::warning : Severity::info;
+bool must_be_equal(const std::string& setting) {
+    return setting == nccl_setting ||
+           (setting.starts_with("NCCL_") && !contains_any(setting, {"HCA", "IFNAME", "GID_INDEX"}));
+}
+
+Finding difference_in(const std::string& setting) {
+    if (setting == mtu_setting) {
+        return Finding(Id::mtu_mismatch, setting)
+            .with_summary(
+                "The RDMA MTU differs between hosts. This test uses the smallest, but programs that do not "
+                "negotiate it will fail.");
+    }
+    Finding finding =
+        Finding(Id::hosts_differ, setting).with_summary(fmt::format("\"{}\" differs between hosts.", setting));
+    return must_be_equal(setting) ? finding : finding.with_remedies({}).given(Circumstance::undetermined);
 }
 
 }  // namespace
-
-std::string some_of(const std::vector<std::string>& names) {
-    constexpr size_t max_value = 8;
-    if (names.size() <= max_value) {
-        return join(names, ", ");
-    }
-    return join({names.begin(), names.begin() + max_value}, ", ") + " and " + std::to_string(names.size() - max_value) +
-           " more";
-}
 
 HostConfig host_config(std::string host, const Snapshot& snapshot, const std::string& tool_version) {
     const auto version_of = [](const LoadedModule* module) { return module != nullptr ? module->version : "none"; };
@@ -89,17 +91,9 @@ Findings check_host_differences(const std::vector<HostConfig>& machines) {
         std::vector<std::pair<std::string, std::vector<std::string>>> rarest_first(hosts.begin(), hosts.end());
         std::stable_sort(rarest_first.begin(), rarest_first.end(),
                          [](const auto& one, const auto& other) { return one.second.size() < other.second.size(); });
-        Finding finding{Id::hosts_differ, weight_of(name), name,
-                        "the machines differ in this, as a job would see them"};
+        Finding finding = difference_in(name).about_all_hosts();
         for (const auto& [value, matching] : rarest_first) {
-            finding.evidence.push_back(value + " on " + some_of(matching));
-        }
-        if (name == mtu_setting) {
-            finding.id = Id::mtu_mismatch;
-            finding.summary = "the machines' RDMA MTUs differ; we use the smallest, but programs that do not ask fail";
-            finding.fix = {{Actor::administrator, "give every port and the switches the same MTU, such as 9000"}};
-        } else if (finding.severity == Severity::warning) {
-            finding.fix = {{Actor::user, "make it equal; a shell that ssh starts for a command skips most of .bashrc"}};
+            finding.with_evidence(value + " on " + some_of(matching));
         }
         findings.push_back(std::move(finding));
     }

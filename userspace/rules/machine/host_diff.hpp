@@ -17,7 +17,4 @@ HostConfig host_config(std::string host, const Snapshot& snapshot, const std::st
 // Names the odd ones out.
 Findings check_host_differences(const std::vector<HostConfig>& machines);
 
-// As in "a, b, c and 17 more".
-std::string some_of(const std::vector<std::string>& names);
-
 }  // namespace peermem

@@ -5,18 +5,18 @@
 #include <set>
 
 #include "os/text.hpp"
+#include "topology/gb10.hpp"
 
 namespace peermem {
 namespace {
 
-Finding fewer(const char* subject, const std::set<std::string>& found, unsigned expected, Remedy remedy) {
-    return {Id::hardware_missing,
-            Severity::error,
-            subject,
-            fmt::format("{} were expected, and {} can be used", expected, found.size()),
-            {"found: " + (found.empty() ? "none" : join({found.begin(), found.end()}, ", "))},
-            {std::move(remedy)},
-            {subject}};
+Finding fewer(const char* subject, const char* devices, const std::set<std::string>& found, unsigned expected,
+              Remedy remedy) {
+    return Finding(Id::hardware_missing, subject)
+        .with_summary(fmt::format("Fewer {} are usable than expected: {} of {}.", devices, found.size(), expected))
+        .with_evidence("found: " + (found.empty() ? "none" : join({found.begin(), found.end()}, ", ")))
+        .with_remedies({std::move(remedy)})
+        .about({subject});
 }
 
 std::set<std::string> usable_gpus(const Snapshot& snapshot) {
@@ -38,25 +38,28 @@ std::set<std::string> usable_nics(const Snapshot& snapshot, const CheckOptions& 
 
 }  // namespace
 
-Findings check_inventory(const Snapshot& snapshot, const CheckOptions& options) {
+Findings check_inventory(const Facts& facts) {
+    const Snapshot& snapshot = facts.snapshot;
+    const CheckOptions& options = facts.run.options;
     Findings findings;
     if (const auto gpus = usable_gpus(snapshot); gpus.size() < options.expected_gpus) {
-        findings.push_back(fewer("gpus", gpus, options.expected_gpus,
-                                 {Actor::administrator, "look for a GPU that the driver has lost", "nvidia-smi"}));
+        findings.push_back(fewer(Scope::all_gpus, "GPUs", gpus, options.expected_gpus,
+                                 {Actor::administrator, "Look for a GPU that the driver has lost", "nvidia-smi"}));
     }
     if (const auto nics = usable_nics(snapshot, options); nics.size() < options.expected_nics) {
-        findings.push_back(fewer("nics", nics, options.expected_nics,
-                                 {Actor::administrator, "look for a port that is down or gone", "rdma link"}));
+        findings.push_back(fewer(Scope::all_adapters, "RDMA adapters", nics, options.expected_nics,
+                                 {Actor::administrator, "Look for a port that is down or missing", "rdma link"}));
     }
-    constexpr size_t functions_of_a_gb10 = 4;
     const size_t adapters = snapshot.devices.pci.matching(&PciFunction::is_adapter).size();
-    if (snapshot.platform.gb10 && adapters > 0 && adapters < functions_of_a_gb10) {
-        findings.push_back({Id::hardware_missing,
-                            Severity::warning,
-                            "ConnectX-7",
-                            "a GB10 shows each of its two ports on two PCIe links, and some of these four are missing",
-                            {fmt::format("{} are on the bus", adapters)},
-                            {{Actor::administrator, "reboot with the cables in place", "sudo reboot"}}});
+    if (snapshot.platform.gb10 && adapters > 0 && adapters < gb10::adapter_functions) {
+        findings.push_back(
+            Finding(Id::hardware_missing, "ConnectX-7")
+                .with_summary("Some of this GB10's four RDMA devices are missing. Each of its two ports "
+                              "should appear on two PCIe links.")
+                .with_evidence(fmt::format("{} are on the PCI bus", adapters))
+                .with_remedies({{Actor::administrator, "Reboot with the cables attached", "sudo reboot"}})
+                .about({"ConnectX-7"})
+                .given(Circumstance::not_fatal));
     }
     return findings;
 }

@@ -1,10 +1,10 @@
 #pragma once
 
-#include "rules/options.hpp"
+#include "rules/rule.hpp"
 
 namespace peermem {
 
-// Errors for fewer devices than the user expects, and a warning for fewer than a GB10 has.
-Findings check_inventory(const Snapshot& snapshot, const CheckOptions& options);
+// Fewer devices than the user expects, or than a GB10 has.
+Findings check_inventory(const Facts& facts);
 
 }  // namespace peermem

@@ -8,6 +8,7 @@
 
 #include "os/text.hpp"
 #include "rules/machine/nccl_list.hpp"
+#include "topology/gb10.hpp"
 
 namespace peermem {
 namespace {
@@ -64,7 +65,7 @@ std::vector<std::string> entries_without_a_port(const Snapshot& snapshot, const 
 std::vector<Port> halves_left_out(const Snapshot& snapshot, const std::vector<Port>& selected) {
     const auto port_of = [&](const Port& port) {
         const auto* device = snapshot.devices.find(port.device);
-        return device != nullptr && device->pci ? device->pci->text().back() : '\0';
+        return device != nullptr && device->pci ? gb10::physical_port_of(*device->pci) : '\0';
     };
     auto others = ready_ports(snapshot, {});
     std::erase_if(others, [&](const Port& other) {
@@ -75,10 +76,12 @@ std::vector<Port> halves_left_out(const Snapshot& snapshot, const std::vector<Po
     return others;
 }
 
-Finding socket_fallback(Severity severity, const std::string& subject, std::vector<std::string> evidence) {
-    return {Id::nccl_socket_fallback, severity, subject,
-            "NCCL will send over TCP sockets, at a fraction of the rate, although an RDMA port is ready",
-            std::move(evidence)};
+// It concerns NCCL alone, and so explains no slow transfer of ours.
+Finding socket_fallback(const std::string& variable) {
+    return Finding(Id::nccl_socket_fallback, variable)
+        .with_summary("NCCL will use TCP sockets instead of RDMA, at a fraction of the bandwidth.")
+        .with_remedies({})
+        .about({variable});
 }
 
 Findings check_hca(const Snapshot& snapshot, const Pairs& pairs) {
@@ -88,42 +91,41 @@ Findings check_hca(const Snapshot& snapshot, const Pairs& pairs) {
     }
     const NcclList list(snapshot.job.value(hca));
     const auto selected = allowed(snapshot, ready);
-    const auto wrong = [&](Severity severity, std::string summary, std::string seen) {
+    const auto wrong = [&](std::string evidence) -> Finding {
         const std::string right = shell_word(hca_value(snapshot, paired_ports(snapshot, pairs)));
-        return Finding{Id::hca_selection_wrong,
-                       severity,
-                       hca,
-                       std::move(summary),
-                       {snapshot.job.describe(hca), std::move(seen)},
-                       {{Actor::user, "select the GPUs' nearest ports", fmt::format("export {}={}", hca, right)}}};
+        return Finding(Id::hca_selection_wrong, hca)
+            .with_evidence(snapshot.job.describe(hca))
+            .with_evidence(std::move(evidence))
+            .with_remedies({{Actor::user, "Select the ports that are nearest to the GPUs",
+                             fmt::format("export {}={}", hca, right)}});
     };
     if (selected.empty()) {
-        return {wrong(Severity::error, "it selects no port that is ready", "ready: " + labels(ready)),
-                socket_fallback(Severity::warning, hca, {})};
+        return {wrong("active: " + labels(ready)), socket_fallback(hca)};
     }
     Findings findings;
     if (const auto caught = caught_by_prefix(snapshot, list, ready); !caught.empty()) {
-        findings.push_back(wrong(Severity::warning,
-                                 "NCCL takes each entry as a prefix, so it matches more than it names",
-                                 (list.excludes ? "also excluded: " : "also selected: ") + labels(caught)));
+        findings.push_back(
+            wrong((list.excludes ? "also excluded: " : "also selected: ") + labels(caught))
+                .with_summary("NCCL_IB_HCA matches more devices than it names, because each entry is a prefix."));
     }
     if (const auto idle = entries_without_a_port(snapshot, list); !idle.empty() && !list.excludes) {
         // One list commonly serves containers that each get some of the devices.
-        findings.push_back(wrong(snapshot.platform.is_container ? Severity::info : Severity::warning,
-                                 "it names devices that are missing or not ready, so the job gets fewer rails",
-                                 "no ready port matches " + join(idle, ", ")));
+        findings.push_back(
+            wrong("no active port matches " + join(idle, ", "))
+                .with_summary("NCCL_IB_HCA names devices that are missing or down, so the job gets fewer rails.")
+                .given(Circumstance::intended, snapshot.platform.is_container));
     }
     if (const auto halves = halves_left_out(snapshot, selected); snapshot.platform.gb10 && !halves.empty()) {
-        findings.push_back(wrong(Severity::warning,
-                                 "it selects one half of a GB10's port, which gives about half of the port's rate",
-                                 "left out: " + labels(halves)));
+        findings.push_back(
+            wrong("not selected: " + labels(halves))
+                .with_summary("NCCL_IB_HCA selects only one of the two devices of a GB10's port, which halves "
+                              "the bandwidth."));
     }
-    const auto nearest = paired_ports(snapshot, pairs);
-    if (findings.empty() && allowed(snapshot, nearest).empty()) {
-        findings.push_back(wrong(Severity::warning, "it selects none of the ports that are nearest to the GPUs",
-                                 "selected: " + labels(selected)));
+    if (findings.empty() && allowed(snapshot, paired_ports(snapshot, pairs)).empty()) {
+        findings.push_back(wrong("selected: " + labels(selected))
+                               .with_summary("NCCL_IB_HCA selects none of the ports that are nearest to the GPUs."));
     }
-    return findings;
+    return given(Circumstance::not_fatal, findings);
 }
 
 bool serves_sockets(const Interface& interface, const std::string& family) {
@@ -140,7 +142,7 @@ bool stays_on_this_machine(const std::string& name) {
 
 Findings check_ifname(const Snapshot& snapshot) {
     const std::string value = snapshot.job.value(ifname);
-    // NCCL passes over a value of one letter.
+    // NCCL ignores a value of one letter.
     if (value.size() <= 1 || !snapshot.network.addresses_known) {
         return {};
     }
@@ -163,16 +165,18 @@ Findings check_ifname(const Snapshot& snapshot) {
     if (!selected.empty() && (!local || outward.empty())) {
         return {};
     }
-    Finding finding{Id::socket_ifname_wrong,
-                    selected.empty() ? Severity::error : Severity::warning,
-                    ifname,
-                    selected.empty() ? "it matches no running interface with an address, so NCCL stops as it starts"
-                                     : "it makes NCCL start on an interface that no other machine can reach",
-                    {snapshot.job.describe(ifname), "running with an address: " + join(outward, ", ")},
-                    {{Actor::user, "let NCCL choose", fmt::format("unset {}", ifname)}}};
+    Finding finding =
+        Finding(Id::socket_ifname_wrong, ifname)
+            .with_evidence(snapshot.job.describe(ifname))
+            .with_evidence("running interfaces with an address: " + join(outward, ", "))
+            .with_remedies({{Actor::user, "Let NCCL choose the interface", fmt::format("unset {}", ifname)}});
+    if (!selected.empty()) {
+        finding.with_summary("NCCL_SOCKET_IFNAME selects an interface that no other machine can reach.")
+            .given(Circumstance::not_fatal);
+    }
     if (!outward.empty()) {
-        finding.fix = {{Actor::user, "name one that every node can reach, such as",
-                        fmt::format("export {}={}", ifname, shell_word(outward[0]))}};
+        finding.with_remedies({{Actor::user, "Name an interface that every node can reach, for example",
+                                fmt::format("export {}={}", ifname, shell_word(outward[0]))}});
     }
     return {finding};
 }
@@ -184,9 +188,10 @@ Findings check_transport(const Snapshot& snapshot) {
         return {};
     }
     const std::string name = disabled ? "NCCL_IB_DISABLE" : "NCCL_NET";
-    Finding finding = socket_fallback(Severity::warning, name, {job.describe(name)});
-    finding.fix = {{Actor::user, "remove it there, or from this shell", "unset " + name}};
-    return {finding};
+    return {socket_fallback(name)
+                .with_evidence(job.describe(name))
+                .with_remedies(
+                    {{Actor::user, "Remove the setting from that file or from the environment", "unset " + name}})};
 }
 
 }  // namespace
@@ -216,17 +221,13 @@ std::string hca_value(const Snapshot& snapshot, const std::vector<Port>& ports) 
     return (caught_by_prefix(snapshot, NcclList(value), snapshot.ports.items).empty() ? "" : "=") + value;
 }
 
-Findings check_nccl_settings(const Snapshot& snapshot, const Pairs& pairs) {
-    Findings findings = check_hca(snapshot, pairs);
+Findings check_nccl_settings(const Facts& facts) {
+    const Snapshot& snapshot = facts.snapshot;
+    Findings findings = check_hca(snapshot, facts.pairs);
     append(findings, check_ifname(snapshot));
     append(findings, check_transport(snapshot));
     for (const auto& [name, file] : snapshot.job.ignored) {
-        findings.push_back({Id::nccl_conf_ignored,
-                            Severity::warning,
-                            name,
-                            "NCCL passes over this setting, because it takes all before the = as the name",
-                            {"in " + file},
-                            {{Actor::user, "write the line as NAME=VALUE, without export, blanks or quotes"}}});
+        findings.push_back(Finding(Id::nccl_conf_ignored, name).with_evidence("in " + file));
     }
     return findings;
 }

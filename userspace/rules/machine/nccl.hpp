@@ -1,6 +1,6 @@
 #pragma once
 
-#include "topology/pairing.hpp"
+#include "rules/rule.hpp"
 
 namespace peermem {
 
@@ -12,6 +12,6 @@ std::string hca_value(const Snapshot& snapshot, const std::vector<Port>& ports);
 std::vector<Port> paired_ports(const Snapshot& snapshot, const Pairs& pairs);
 
 // NCCL's variables against the machine's real interfaces.
-Findings check_nccl_settings(const Snapshot& snapshot, const Pairs& pairs);
+Findings check_nccl_settings(const Facts& facts);
 
 }  // namespace peermem

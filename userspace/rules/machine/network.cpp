@@ -6,13 +6,14 @@
 #include <set>
 
 #include "os/text.hpp"
+#include "rules/machine/nccl.hpp"
+#include "topology/ceiling.hpp"
 #include "transfer/addressing.hpp"
 
 namespace peermem {
 namespace {
 
 constexpr const char* gid_variable = "NCCL_IB_GID_INDEX";
-constexpr uint16_t max_mtu = 4096;
 
 struct RocePort {
     const Port* port;
@@ -34,8 +35,7 @@ std::vector<RocePort> roce_ports(const Snapshot& snapshot, const std::vector<Por
 }
 
 std::string describe(const Gid& gid) {
-    return fmt::format("slot {} holds {}, RoCE v{}", gid.index, gid.address.text(),
-                       gid.kind == GidKind::roce_v2 ? 2 : 1);
+    return fmt::format("index {} is {}, RoCE v{}", gid.index, gid.address.text(), gid.kind == GidKind::roce_v2 ? 2 : 1);
 }
 
 Findings check_gid_index(const JobSettings& job, const RocePort& roce, const Gid& best) {
@@ -49,15 +49,21 @@ Findings check_gid_index(const JobSettings& job, const RocePort& roce, const Gid
     if (!empty && named->kind == best.kind && named->address.is_link_local() == best.address.is_link_local()) {
         return {};
     }
-    return {{Id::gid_index_wrong,
-             empty ? Severity::error : Severity::warning,
-             roce.port->label(),
-             empty ? "NCCL is told to use an empty slot of this port's GID table, so it cannot connect"
-                   : "NCCL is told to use a GID that no router passes on, although the port has a better one",
-             {job.describe(gid_variable), empty ? fmt::format("slot {} is empty", *index) : describe(*named),
-              describe(best)},
-             {{Actor::user, "let NCCL 2.21 or later choose, since slots move", fmt::format("unset {}", gid_variable)},
-              {Actor::user, "or name the slot", fmt::format("export {}={}", gid_variable, best.index)}}}};
+    // Our own transfers choose their GID themselves, so this setting explains no failure of theirs.
+    return {Finding(Id::gid_index_wrong, roce.port->label())
+                .with_summary(empty ? "NCCL_IB_GID_INDEX names an empty entry of this port's GID table, so NCCL cannot "
+                                      "connect."
+                                    : "NCCL_IB_GID_INDEX names a GID that is not routable, although the port has one "
+                                      "that is.")
+                .with_evidence(job.describe(gid_variable))
+                .with_evidence(empty ? fmt::format("index {} is empty", *index) : describe(*named))
+                .with_evidence(describe(best))
+                .with_remedies(
+                    {{Actor::user, "Let NCCL 2.21 or later choose the index, since indexes can change",
+                      fmt::format("unset {}", gid_variable)},
+                     {Actor::user, "Or name the right index", fmt::format("export {}={}", gid_variable, best.index)}})
+                .about({gid_variable})
+                .given(Circumstance::not_fatal, !empty)};
 }
 
 Findings check_gids(const JobSettings& job, const std::vector<RocePort>& ports) {
@@ -71,12 +77,13 @@ Findings check_gids(const JobSettings& job, const std::vector<RocePort>& ports) 
         }
         if (roce.best_gid->address.is_link_local()) {
             // A fabric of one switch can work on link-local addresses alone.
-            findings.push_back({Id::gid_index_wrong,
-                                any_has_address ? Severity::warning : Severity::info,
-                                roce.port->label(),
-                                "this port's interface has no IP address, so it has only link-local GIDs",
-                                {"its interface is " + roce.interface},
-                                {{Actor::administrator, "give it an address, in a subnet of its own"}}});
+            findings.push_back(
+                Finding(Id::gid_index_wrong, roce.port->label())
+                    .with_summary("This port's interface has no IP address, so the port has only link-local GIDs.")
+                    .with_evidence("its interface is " + roce.interface)
+                    .with_remedies({{Actor::administrator, "Give each RDMA interface an IP address in its own subnet"}})
+                    .about({roce.port->device})
+                    .given(any_has_address ? Circumstance::not_fatal : Circumstance::undetermined));
         }
         append(findings, check_gid_index(job, roce, *roce.best_gid));
     }
@@ -90,37 +97,38 @@ Findings check_mtus(const std::vector<RocePort>& ports) {
         if (port->mtu > 0) {
             by_mtu[port->mtu].push_back(port->label());
         }
-        if (port->mtu > 0 && port->mtu < max_mtu) {
-            findings.push_back({Id::mtu_small,
-                                Severity::warning,
-                                port->label(),
-                                "the RDMA MTU is below 4096, which costs rate",
-                                {fmt::format("it is {}, set by the MTU of {}", port->mtu, interface)},
-                                {{Actor::administrator, "allow jumbo frames on the switch and the far end, then here",
-                                  fmt::format("sudo ip link set {} mtu 9000", shell_word(interface))}}});
+        if (port->mtu > 0 && port->mtu < max_rdma_mtu) {
+            findings.push_back(
+                Finding(Id::mtu_small, port->label())
+                    .with_evidence(fmt::format("the RDMA MTU is {}, limited by the MTU of {}", port->mtu, interface))
+                    .with_remedies(
+                        {{Actor::administrator, "Enable jumbo frames on the switch and the remote machine, then here",
+                          fmt::format("sudo ip link set {} mtu 9000", shell_word(interface))}}));
         }
     }
     if (by_mtu.size() > 1) {
-        Finding& unequal =
-            findings.emplace_back(Finding{Id::mtu_mismatch, Severity::warning, "RoCE",
-                                          "this machine's rails have different RDMA MTUs, so the slowest "
-                                          "holds a job back"});
+        Finding unequal =
+            Finding(Id::mtu_mismatch, "RoCE")
+                .with_summary("This machine's RDMA ports have different MTUs, so the slowest holds a job back.")
+                .with_remedies(findings[0].remedies);
         for (const auto& [mtu, labels] : by_mtu) {
-            unequal.evidence.push_back(fmt::format("{} on {}", mtu, join(labels, ", ")));
+            unequal.with_evidence(fmt::format("{} on {}", mtu, join(labels, ", ")));
         }
-        unequal.fix = findings[0].fix;
+        findings.push_back(unequal);
     }
     return findings;
 }
 
 Findings check_subnets(const Network& network, const std::vector<RocePort>& ports) {
     std::map<std::string, std::set<std::string>> members;
+    std::map<std::string, std::vector<std::string>> adapters;
     std::set<std::string> unguarded;
     for (const auto& roce : ports) {
         const auto* interface = network.find(roce.interface);
         for (size_t i = 0; interface != nullptr && i < interface->addresses.size(); ++i) {
             if (const auto& entry = interface->addresses[i]; !entry.address.is_link_local()) {
                 members[entry.subnet()].insert(interface->name);
+                adapters[entry.subnet()].push_back(roce.port->device);
                 if (!interface->guards_arp && entry.address.is_ipv4()) {
                     unguarded.insert(entry.subnet());
                 }
@@ -129,29 +137,28 @@ Findings check_subnets(const Network& network, const std::vector<RocePort>& port
     }
     Findings findings;
     for (const auto& [subnet, names] : members) {
-        if (names.size() > 1) {
-            findings.push_back(
-                {Id::subnet_shared,
-                 unguarded.contains(subnet) ? Severity::warning : Severity::info,
-                 join({names.begin(), names.end()}, ","),
-                 unguarded.contains(subnet)
-                     ? "these interfaces are in one subnet, so one answers ARP for another and connections land on "
-                       "the wrong adapter"
-                     : "these interfaces are in one subnet, which works only with a routing table for each",
-                 {"they are in " + subnet},
-                 {{Actor::administrator,
-                   "give each rail a subnet of its own, or else set arp_ignore=1 and "
-                   "arp_announce=2 and route by source address"}}});
+        if (names.size() < 2) {
+            continue;
+        }
+        Finding& finding = findings.emplace_back(Id::subnet_shared, join({names.begin(), names.end()}, ","));
+        finding.with_evidence("they are in " + subnet).about(adapters[subnet]);
+        if (!unguarded.contains(subnet)) {
+            finding
+                .with_summary(
+                    "Several RDMA interfaces are in the same IP subnet. That works only with a routing table "
+                    "for each.")
+                .given(Circumstance::undetermined);
         }
     }
-    std::sort(findings.begin(), findings.end(),
-              [](const auto& one, const auto& other) { return one.subject < other.subject; });
+    std::ranges::sort(findings, {}, &Finding::subject);
     return findings;
 }
 
 }  // namespace
 
-Findings check_network(const Snapshot& snapshot, const std::vector<Port>& ports) {
+Findings check_network(const Facts& facts) {
+    const Snapshot& snapshot = facts.snapshot;
+    const auto ports = job_ports(snapshot, facts.pairs);
     const auto roce = roce_ports(snapshot, ports);
     Findings findings = check_gids(snapshot.job, roce);
     append(findings, check_mtus(roce));

@@ -1,10 +1,10 @@
 #pragma once
 
-#include "rules/options.hpp"
+#include "rules/rule.hpp"
 
 namespace peermem {
 
 // The GIDs, MTUs and subnets of the ports that a job would use.
-Findings check_network(const Snapshot& snapshot, const std::vector<Port>& ports);
+Findings check_network(const Facts& facts);
 
 }  // namespace peermem

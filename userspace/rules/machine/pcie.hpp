@@ -1,10 +1,12 @@
 #pragma once
 
-#include "topology/pairing.hpp"
+#include "rules/rule.hpp"
 
 namespace peermem {
 
-// ACS, links, distance, the IOMMU and BAR1, for the pairs' own paths alone.
-Findings check_pcie(const Snapshot& snapshot, const Pairs& pairs);
+// Links, distance, the IOMMU and BAR1, only on the pairs' own paths.
+Findings check_pcie_paths(const Facts& facts);
+// Devices that have fallen off the bus.
+Findings check_unresponsive(const Facts& facts);
 
 }  // namespace peermem

@@ -14,6 +14,22 @@ bool exports(const std::optional<ModuleFile>& provider, const char* name) {
     return provider && provider->exports.contains(name);
 }
 
+Finding unreadable_provider(const ModuleFile& provider) {
+    if (provider.readability == Readability::denied) {
+        return {Id::modules_unseen, provider.path};
+    }
+    return Finding(Id::module_unreadable, provider.path)
+        .with_summary("This driver's file cannot be read as a kernel module.")
+        .with_evidence(provider.problem)
+        .with_remedies({{Actor::administrator, "Reinstall the package that it came with"}});
+}
+
+Finding no_gpu_api(const std::string& kernel, std::string evidence) {
+    return Finding(Id::nvidia_symbols_missing, kernel).with_evidence(std::move(evidence));
+}
+
+}  // namespace
+
 bool has_persistent_pair(const ModuleTree& tree) {
     return exports(tree.gpu_provider, symbol::get_persistent) && exports(tree.gpu_provider, symbol::put_persistent);
 }
@@ -21,31 +37,6 @@ bool has_persistent_pair(const ModuleTree& tree) {
 bool has_persistent_capability(const ModuleTree& tree) {
     return !has_persistent_pair(tree) && exports(tree.gpu_provider, symbol::persistent_capability);
 }
-
-bool is_proprietary(const ModuleFile& module) {
-    return !module.license.starts_with("GPL") && !module.license.ends_with("/GPL");
-}
-
-Finding unreadable_provider(const ModuleFile& provider) {
-    if (provider.readability == Readability::denied) {
-        return {Id::modules_unseen, Severity::info, provider.path, "this provider could not be read without root"};
-    }
-    return {Id::module_unreadable, Severity::error,
-            provider.path,         "this provider cannot be read as a kernel module",
-            {provider.problem},    {{Actor::administrator, "reinstall the package that it came with"}}};
-}
-
-Finding no_gpu_api(const std::string& kernel, std::string evidence) {
-    return {Id::nvidia_symbols_missing,
-            Severity::error,
-            kernel,
-            "no NVIDIA driver with the GPUDirect interface is installed for this kernel",
-            {std::move(evidence)},
-            {{Actor::administrator, "install the NVIDIA driver for this kernel, or see why its build failed",
-              "dkms status"}}};
-}
-
-}  // namespace
 
 std::vector<NeededSymbol> needed_symbols(const ModuleTree& tree) {
     std::vector<NeededSymbol> needed;
@@ -67,19 +58,15 @@ std::vector<NeededSymbol> needed_symbols(const ModuleTree& tree) {
 }
 
 Finding no_peer_api(const std::string& kernel, std::string evidence) {
-    return {Id::ib_core_no_peer_api,
-            Severity::error,
-            kernel,
-            "this kernel's RDMA stack has no peer-memory API, so no peer-memory module can work on it",
-            {std::move(evidence), "mainline Linux never had the API, and Ubuntu's generic kernel dropped it at 6.8"},
-            {{Actor::administrator, "install DOCA-OFED, or on Ubuntu boot the linux-nvidia kernel"},
-             {Actor::user, "or use programs that register GPU memory as a dma-buf, as recent NCCL and UCX do"}}};
+    return Finding(Id::ib_core_no_peer_api, kernel)
+        .with_note("Mainline Linux never had the API, and Ubuntu's generic kernel dropped it in 6.8.")
+        .with_evidence(std::move(evidence));
 }
 
 Findings check_providers(const ModuleTree& tree) {
     Findings findings;
     const auto needed = needed_symbols(tree);
-    const auto judge = [&](const std::optional<ModuleFile>& provider, std::string_view prefix, auto absent) {
+    const auto check = [&](const std::optional<ModuleFile>& provider, std::string_view prefix, auto absent) {
         const auto missing = std::find_if(needed.begin(), needed.end(), [&](const auto& symbol) {
             return symbol.provider == nullptr && symbol.name.starts_with(prefix);
         });
@@ -89,8 +76,8 @@ Findings check_providers(const ModuleTree& tree) {
             findings.push_back(absent(tree.kernel, "no module of this kernel exports " + missing->name));
         }
     };
-    judge(tree.rdma_provider, "ib_", no_peer_api);
-    judge(tree.gpu_provider, "nvidia_", no_gpu_api);
+    check(tree.rdma_provider, "ib_", no_peer_api);
+    check(tree.gpu_provider, "nvidia_", no_gpu_api);
     return findings;
 }
 
@@ -100,28 +87,15 @@ Findings build_obstacles(const ModuleTree& tree) {
         return findings;
     }
     if (!tree.has_headers) {
-        findings.push_back({Id::kernel_headers_missing,
-                            Severity::error,
-                            tree.kernel,
-                            "the module cannot be built without this kernel's headers",
-                            {"/lib/modules/" + tree.kernel + "/build/Module.symvers does not exist"},
-                            {{Actor::administrator, "install them",
-                              "sudo apt install " + shell_word("linux-headers-" + tree.kernel)}}});
+        findings.push_back(Finding(Id::kernel_headers_missing, tree.kernel)
+                               .with_evidence("/lib/modules/" + tree.kernel + "/build/Module.symvers does not exist")
+                               .with_remedies({remedy::install_kernel_headers(tree.kernel)}));
     }
     const std::string& driver = tree.gpu_provider.value().version;
     if (!tree.gpu_header && !own_declarations_describe(driver)) {
-        const auto branch = parse_number<unsigned>(driver.substr(0, driver.find('.')));
-        const std::string package = "nvidia-kernel-source-" + (branch ? std::to_string(*branch) : "BRANCH");
-        findings.push_back(
-            {Id::gpu_header_missing,
-             Severity::error,
-             tree.kernel,
-             fmt::format("NVIDIA driver '{}' is unknown to us and its nv-p2p.h is not on disk; we do not guess",
-                         driver),
-             {fmt::format("looked for /usr/src/nvidia*-{}/nvidia/nv-p2p.h", driver)},
-             {{Actor::administrator, "install the driver's source: " + package +
-                                         " on Ubuntu (with the driver's -open or -server suffix), " +
-                                         "nvidia-kernel-dkms or nvidia-open-kernel-dkms on Debian"}}});
+        findings.push_back(Finding(Id::gpu_header_missing, tree.kernel)
+                               .with_evidence(fmt::format("/usr/src/nvidia*-{}/nvidia/nv-p2p.h does not exist", driver))
+                               .with_remedies({remedy::install_gpu_driver_source(driver)}));
     }
     return findings;
 }
@@ -131,27 +105,6 @@ bool own_declarations_describe(const std::string& driver_version) {
     // The interface changes between branches, not within one.
     constexpr unsigned newest_branch_read = 595;
     return parts.size() >= 2 && (parts[0] == 470 || (parts[0] >= 515 && parts[0] <= newest_branch_read));
-}
-
-// modpost wants the last tab, the bare module name, and no line for what the kernel itself exports.
-std::string providers_symvers(const ModuleTree& tree) {
-    std::string text;
-    for (const auto& [name, provider, offer] : needed_symbols(tree)) {
-        if (provider != nullptr && provider->name != built_in) {
-            text += fmt::format("{}\t{}\t{}\tEXPORT_SYMBOL{}\t\n", crc_text(offer.crc.value_or(Crc{})), name,
-                                provider->name, offer.gpl_only ? "_GPL" : "");
-        }
-    }
-    return text;
-}
-
-std::string providers_header(const ModuleTree& tree) {
-    const auto define = [](const char* macro, bool holds) { return holds ? fmt::format("#define {}\n", macro) : ""; };
-    return "/* Written by peermem-check for the installed GPU driver. */\n" +
-           define("HAVE_NV_P2P_HEADER", tree.gpu_header.has_value()) +
-           define("HAVE_PERSISTENT_PAIR", has_persistent_pair(tree)) +
-           define("HAVE_PERSISTENT_CAPABILITY", has_persistent_capability(tree)) +
-           define("GPU_DRIVER_IS_PROPRIETARY", is_proprietary(tree.gpu_provider.value()));
 }
 
 }  // namespace peermem

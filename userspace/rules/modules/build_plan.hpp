@@ -26,8 +26,8 @@ Finding no_peer_api(const std::string& kernel, std::string evidence);
 // The driver releases whose structs kmod/abi/nv_p2p.h was checked against.
 bool own_declarations_describe(const std::string& driver_version);
 
-// The two generated files of the build. `tree` must have no obstacle.
-std::string providers_symvers(const ModuleTree& tree);
-std::string providers_header(const ModuleTree& tree);
+// The two ways in which a GPU driver offers persistent pinning.
+bool has_persistent_pair(const ModuleTree& tree);
+bool has_persistent_capability(const ModuleTree& tree);
 
 }  // namespace peermem

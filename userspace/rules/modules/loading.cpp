@@ -7,7 +7,6 @@
 #include "machine/modules/names.hpp"
 #include "os/error.hpp"
 #include "os/text.hpp"
-#include "rules/machine/host.hpp"
 #include "rules/modules/build_plan.hpp"
 #include "rules/modules/disk.hpp"
 #include "rules/modules/module_fit.hpp"
@@ -25,13 +24,9 @@ Finding reload_needed(const Snapshot& snapshot, const ModuleFile& file) {
     const auto describe = [](const auto& module) {
         return (module.version.empty() ? "" : module.version + ", ") + "build " + module.build_id.substr(0, 12);
     };
-    return {Id::reload_needed,
-            Severity::error,
-            file.name,
-            "this module has been replaced on disk, and the kernel still runs the old one",
-            {"running: " + describe(snapshot.running.modules.at(file.name)),
-             "on disk: " + describe(file) + ", " + file.path},
-            {{Actor::administrator, "reboot, or reload that driver when nothing uses it"}}};
+    return Finding(Id::reload_needed, file.name)
+        .with_evidence("running: " + describe(snapshot.running.modules.at(file.name)))
+        .with_evidence("on disk: " + describe(file) + ", " + file.path);
 }
 
 // Only a driver that calls the provider's own pinning function ever asks a client.
@@ -48,100 +43,82 @@ bool mlx5_bypasses_provider(const Snapshot& snapshot, const ModuleTree& tree) {
     return unlinked || never_asks;
 }
 
-Finding key_rejected(const Snapshot& snapshot, const ModuleChange& attempt, std::vector<std::string> evidence) {
-    const auto clients = clients_on_disk(snapshot.tree.value());
-    const bool is_signed = std::any_of(clients.begin(), clients.end(), [&](const auto* client) {
-        return client->path == attempt.path && client->is_signed;
+Finding key_rejected(const Snapshot& snapshot, const std::string& path) {
+    const bool is_signed = std::ranges::any_of(clients_on_disk(snapshot.tree.value()), [&](const auto* client) {
+        return client->path == path && client->is_signed;
     });
-    std::vector<Remedy> fix;
+    const SystemKind system = snapshot.platform.system();
+    Finding finding = Finding(Id::secure_boot_key, path).about({path});
+    finding.remedies.front() = remedy::enrol_signing_key(system);
     if (!is_signed) {
-        fix.push_back({Actor::administrator, "install the signing tools",
-                       snapshot.platform.is_ubuntu ? "sudo apt install shim-signed mokutil"
-                                                   : "sudo apt install openssl mokutil"});
-        fix.push_back({Actor::administrator, "build the module again, so that DKMS signs it",
-                       fmt::format("sudo dkms remove peermem/{} --all && sudo peermem-check sync", version)});
+        const Remedy rebuild{Actor::administrator, "Build the module again, so that DKMS signs it",
+                             fmt::format("sudo dkms remove peermem/{} --all && sudo peermem-check sync", version)};
+        finding.with_summary("The kernel enforces module signatures, and this module is unsigned.");
+        finding.remedies.insert(finding.remedies.begin(), {remedy::install_signing_tools(system), rebuild});
     }
-    fix.push_back({Actor::administrator, "enrol the key that DKMS signs with",
-                   snapshot.platform.is_ubuntu ? "sudo mokutil --import /var/lib/shim-signed/mok/MOK.der"
-                                               : "sudo mokutil --import /var/lib/dkms/mok.pub"});
-    fix.push_back({Actor::administrator, "reboot, and choose \"Enroll MOK\" on the console"});
-    return {Id::secure_boot_key,
-            Severity::error,
-            attempt.path,
-            is_signed ? "the kernel enforces module signatures, and does not trust this module's key"
-                      : "the kernel enforces module signatures, and this module is unsigned",
-            std::move(evidence),
-            fix};
+    return finding;
 }
 
-Finding stuck(const ModuleChange& attempt, const std::string& doing) {
-    return {Id::peermem_deadlock,
-            Severity::error,
-            attempt.path,
-            doing + " the module did not finish before the deadline",
-            attempt.kernel_log,
-            {{Actor::administrator, "look for blocked tasks; only a reboot frees them", "sudo dmesg"}}};
+Finding stuck(const ModuleChange& attempt, const std::string& action) {
+    return Finding(Id::peermem_deadlock, attempt.path)
+        .with_summary(action + " the module did not finish in time.")
+        .with_evidence(attempt.kernel_log);
+}
+
+std::string kernel_error(const ModuleChange& attempt) {
+    return "the kernel returned: " + errno_text(attempt.error_number);
+}
+
+Finding refusal(const Snapshot& snapshot, const ModuleChange& attempt) {
+    const int error = attempt.error_number;
+    const std::string messages = join(attempt.kernel_log, " ");
+    if (error == EKEYREJECTED || error == ENOKEY || (error == EPERM && snapshot.running.enforces_signatures)) {
+        return key_rejected(snapshot, attempt.path);
+    }
+    if (contains(messages, "duplicate symbol")) {
+        return {Id::duplicate_symbol, attempt.path};
+    }
+    if (contains(messages, "disagrees about version of symbol")) {
+        return Finding(Id::symbol_version_mismatch, attempt.path)
+            .with_summary(
+                "The kernel refused this module, because it was built against other drivers than the "
+                "running ones.")
+            .about({attempt.path});
+    }
+    return Finding(Id::peermem_not_loaded, attempt.path)
+        .with_summary("The kernel refused to load this module, although its file shows no fault.")
+        .with_remedies({{Actor::administrator, "Read the kernel's messages, and check the module's options",
+                         "modprobe -c | grep peermem"}})
+        .about({attempt.path});
 }
 
 Finding load_failed(const Snapshot& snapshot, const ModuleChange& attempt) {
     if (attempt.timed_out) {
-        return stuck(attempt, "loading");
+        return stuck(attempt, "Loading");
     }
-    auto evidence = attempt.kernel_log;
-    evidence.insert(evidence.begin(), "the kernel answered: " + errno_text(attempt.error_number));
-    const int error = attempt.error_number;
-    if (error == EKEYREJECTED || error == ENOKEY || (error == EPERM && snapshot.running.enforces_signatures)) {
-        return key_rejected(snapshot, attempt, evidence);
-    }
-    if (contains(join(evidence, " "), "duplicate symbol")) {
-        return duplicate_symbol(attempt.path, evidence);
-    }
-    if (contains(join(evidence, " "), "disagrees about version of symbol")) {
-        return {Id::symbol_version_mismatch,
-                Severity::error,
-                attempt.path,
-                "the kernel refused this module, because it was built against other providers than the running ones",
-                evidence,
-                {{Actor::administrator, "build our module against what is installed now", "sudo peermem-check sync"}}};
-    }
-    return {Id::peermem_not_loaded,
-            Severity::error,
-            attempt.path,
-            "no fault shows in the module's file, yet the kernel refused it",
-            evidence,
-            {{Actor::administrator, "see the kernel's words above, and the module's options",
-              "modprobe -c | grep peermem"}}};
-}
-
-Finding held_back() {
-    return {Id::peermem_not_loaded,
-            Severity::error,
-            client_module,
-            "the last proof of the GPU path did not pass, so our module stays unloaded until a check passes",
-            {},
-            {{Actor::administrator, "mend the path, then prove it", "sudo peermem-check"}}};
+    return refusal(snapshot, attempt).with_evidence(kernel_error(attempt)).with_evidence(attempt.kernel_log);
 }
 
 Finding not_loaded(const Snapshot& snapshot, bool wanted) {
-    // Then only a permission is missing, which is no fault of the machine.
-    const bool forbidden = wanted && !snapshot.privileges.may_load_modules;
-    const bool seen = snapshot.tree.has_value();
+    Finding finding(Id::peermem_not_loaded, client_module);
     if (snapshot.settings.on_hold) {
-        return held_back();
+        return finding
+            .with_summary("Our module stays unloaded until a check passes, because its last test did not pass.")
+            .with_remedies({{Actor::administrator, "Fix the GPU path, then repeat the test", "sudo peermem-check"}});
     }
     const auto candidates = load_candidates(snapshot);
     if (snapshot.running.enforces_signatures && !candidates.empty() &&
-        std::none_of(candidates.begin(), candidates.end(), [](const auto* client) { return client->is_signed; })) {
-        return key_rejected(snapshot, {candidates[0]->path}, {});
+        std::ranges::none_of(candidates, &ModuleFile::is_signed)) {
+        return key_rejected(snapshot, candidates[0]->path);
     }
-    return {Id::peermem_not_loaded,
-            forbidden && seen ? Severity::warning : Severity::error,
-            client_module,
-            forbidden ? "no peer-memory module is loaded, and this process may not load one"
-                      : "no peer-memory module is loaded, so GPU memory cannot be registered",
-            {},
-            {{Actor::administrator, seen ? "load it and prove the path" : "on the host, load it and prove the path",
-              "sudo peermem-check"}}};
+    if (wanted && !snapshot.privileges.may_load_modules) {
+        finding.with_summary("No peer-memory module is loaded, and this process is not permitted to load one.")
+            .given(Circumstance::permission_missing, snapshot.tree.has_value());
+    }
+    if (!snapshot.tree) {
+        finding.remedies.front().action = "On the host, load the module and prove the path";
+    }
+    return finding;
 }
 
 }  // namespace
@@ -191,12 +168,13 @@ Findings check_running(const Snapshot& snapshot) {
         }
     }
     if (findings.empty() && mlx5_bypasses_provider(snapshot, tree)) {
-        findings.push_back({Id::ib_core_no_peer_api,
-                            Severity::error,
-                            "mlx5_ib",
-                            "the running mlx5_ib is not the provider's own, and never asks a peer-memory client",
-                            {"the API is in " + tree.rdma_provider.value().path},
-                            {{Actor::administrator, "reinstall the OFED kernel package, then reboot"}}});
+        findings.push_back(
+            Finding(Id::ib_core_no_peer_api, "mlx5_ib")
+                .with_summary("The running mlx5_ib never consults a peer-memory module. It belongs to another RDMA "
+                              "stack than the one with the peer-memory API.")
+                .with_evidence("the API is in " + tree.rdma_provider.value().path)
+                .with_remedies({{Actor::administrator, "Reinstall the OFED kernel package, then reboot"}})
+                .about({"mlx5_ib"}));
     }
     return findings;
 }
@@ -213,7 +191,7 @@ Findings check_absent_client(const Snapshot& snapshot, const std::vector<ModuleC
     }
     if (!snapshot.running.modules_seen) {
         findings.push_back(
-            {Id::modules_unseen, Severity::info, "/sys/module", "which modules are loaded could not be seen"});
+            Finding(Id::modules_unseen, "/sys/module").with_summary("The list of loaded modules could not be read."));
     } else if (!has_error(findings)) {
         findings.push_back(not_loaded(snapshot, wanted));
     }
@@ -222,18 +200,15 @@ Findings check_absent_client(const Snapshot& snapshot, const std::vector<ModuleC
 
 Finding unload_failed(const Snapshot& snapshot, const ModuleChange& attempt) {
     if (attempt.timed_out) {
-        return stuck(attempt, "unloading");
+        return stuck(attempt, "Unloading");
     }
-    std::vector<std::string> evidence{"the kernel answered: " + errno_text(attempt.error_number)};
-    if (const auto* client = snapshot.running.client(); client != nullptr && client->references > 0) {
-        evidence = {"it is still held by " + count_text(client->references, "registration") + " of GPU memory"};
-    }
-    return {Id::peermem_still_loaded,
-            Severity::error,
-            client_module,
-            "our module could not be unloaded",
-            evidence,
-            {{Actor::administrator, "once the programs that use GPUDirect have ended", "sudo peermem-check unload"}}};
+    const auto* client = snapshot.running.client();
+    return Finding(Id::peermem_still_loaded, client_module)
+        .with_evidence(client != nullptr && client->references > 0
+                           ? "it is still in use by " + count_text(client->references, "registration") +
+                                 " of GPU memory"
+                           : kernel_error(attempt))
+        .given(Circumstance::causes_failure);
 }
 
 }  // namespace peermem

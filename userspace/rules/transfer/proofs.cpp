@@ -18,8 +18,7 @@ std::optional<FailedProof> own_failure(const Snapshot& snapshot, const Run& run,
     constexpr std::array faults{Id::data_mismatch,    Id::p2p_path_blocked, Id::adapter_failed, Id::driver_hung,
                                 Id::peermem_deadlock, Id::worker_failed,    Id::cuda_failed,    Id::gpu_mr_bad_address};
     const auto finding = check_transfer(snapshot, run, result);
-    if (!finding || finding->severity != Severity::error ||
-        std::count(faults.begin(), faults.end(), finding->id) == 0 ||
+    if (!finding || !finding->is_error() || std::count(faults.begin(), faults.end(), finding->id) == 0 ||
         (result.where != Where::here && result.where != Where::both) || run.has_alternative_path(result.spec)) {
         return std::nullopt;
     }
@@ -96,15 +95,13 @@ Finding remembered(const FailedProof& failure) {
     const auto& [gpu, nic, path] = failure.subject;
     const TransferSpec spec{Path::host, {nic, 1, gpu}};
     const bool needs_asking = path == name_of(Path::pinned_host);
-    return {Id::proof_failed,
-            Severity::error,
-            subject_of(spec),
-            "a verified transfer through these devices failed, and none has passed since",
-            {fmt::format("{} at {}: {}", failure.cause, time_text(failure.time), failure.detail)},
-            {{Actor::administrator, "fix the cause, then prove the path again",
-              "sudo peermem-check" + (gpu ? " --gpu " + gpu->text() : "") + " --nic " + shell_word(nic) +
-                  (needs_asking ? " --require " + path : "")}},
-            devices_of(spec)};
+    Finding finding =
+        Finding(Id::proof_failed, subject_of(spec))
+            .with_evidence(fmt::format("{} at {}: {}", failure.cause, time_text(failure.time), failure.detail))
+            .about(devices_of(spec));
+    finding.remedies.front().command +=
+        (gpu ? " --gpu " + gpu->text() : "") + " --nic " + shell_word(nic) + (needs_asking ? " --require " + path : "");
+    return finding;
 }
 
 }  // namespace
@@ -129,15 +126,15 @@ ProofUpdate proof_update(const Snapshot& snapshot, const Run& run) {
     return update;
 }
 
-Findings check_failed_proofs(const Snapshot& snapshot, const Run& run) {
+Findings check_failed_proofs(const Facts& facts) {
+    const Snapshot& snapshot = facts.snapshot;
+    const Run& run = facts.run;
     if (const std::string file = proof_record_file("/"); !snapshot.proofs.problem.empty()) {
-        return {{Id::proof_failed,
-                 Severity::error,
-                 file,
-                 "a verified transfer has failed on this machine, and the record of it cannot be read",
-                 {snapshot.proofs.problem},
-                 {{Actor::administrator, "remove it, and prove every path again",
-                   "sudo rm " + file + " && sudo peermem-check"}}}};
+        return {Finding(Id::proof_failed, file)
+                    .with_summary("An earlier transfer failed on this machine, and the record of it cannot be read.")
+                    .with_evidence(snapshot.proofs.problem)
+                    .with_remedies({{Actor::administrator, "Remove the record, and test every path again",
+                                     "sudo rm " + file + " && sudo peermem-check"}})};
     }
     const ProofUpdate update = proof_update(snapshot, run);
     Findings findings;

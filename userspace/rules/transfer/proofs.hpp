@@ -2,7 +2,7 @@
 
 // What is remembered of proofs: which failures are this machine's own, and when they are over.
 
-#include "rules/run.hpp"
+#include "rules/rule.hpp"
 
 namespace peermem {
 
@@ -10,7 +10,7 @@ namespace peermem {
 ProofUpdate proof_update(const Snapshot& snapshot, const Run& run);
 
 // The failures of earlier runs, unless this one has passed or failed that proof anew.
-Findings check_failed_proofs(const Snapshot& snapshot, const Run& run);
+Findings check_failed_proofs(const Facts& facts);
 
 ProofSubject proof_subject(Path path, const DeviceRef& device);
 

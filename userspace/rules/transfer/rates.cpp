@@ -6,10 +6,17 @@
 
 #include "os/text.hpp"
 #include "rules/transfer/transfers.hpp"
-#include "topology/ceiling.hpp"
+#include "topology/gb10.hpp"
 
 namespace peermem {
 namespace {
+
+constexpr double max_pattern_share = 0.7;
+
+bool could_fill_the_link(const Outcome& outcome, const Step& step) {
+    constexpr double min_seconds = 0.1;
+    return outcome.is_ok() && !step.latency && step.size >= Step().size && outcome.seconds >= min_seconds;
+}
 
 // A port or a PCIe link, which several transfers may share.
 struct Limit {
@@ -31,27 +38,28 @@ std::optional<Pair> pair_at(const Snapshot& snapshot, const DeviceRef& device) {
 }
 
 // False for a software device.
-bool add_limits(Limits& limits, const Snapshot& snapshot, const TransferResult& result, bool is_remote) {
-    auto pair = pair_at(snapshot, is_remote ? result.spec.remote.value() : result.spec.local);
+bool add_limits(Limits& limits, const Snapshot& snapshot, const TransferSpec& spec,
+                const std::optional<WireSettings>& wire, bool is_remote) {
+    auto pair = pair_at(snapshot, is_remote ? spec.remote.value() : spec.local);
     if (!pair) {
         return false;
     }
     const auto add = [&](const std::string& key, double gbps, const std::string& name) {
         if (gbps > 0) {
-            limits[(is_remote ? "far " : "") + key] = {gbps, name + (is_remote ? " of the far machine" : "")};
+            limits[(is_remote ? "remote " : "") + key] = {gbps, name + (is_remote ? " of the remote machine" : "")};
         }
     };
     Nic& nic = pair->nic;
-    if (result.wire) {
-        nic.port.value().mtu = result.wire->mtu;
+    if (wire) {
+        nic.port.value().mtu = wire->mtu;
     }
     // Each port of a GB10 shows as one function on each of two links.
-    add(snapshot.platform.gb10 ? std::string("port ") + nic.route.back()->address.text().back() : nic.label(),
+    add(snapshot.platform.gb10 ? std::string("port ") + gb10::physical_port_of(nic.route.back()->address) : nic.label(),
         port_payload_gbps(nic), fmt::format("the {:g} Gb/s port", nic.port_gbps));
 
-    const bool direct = is_gpudirect(result.spec.path);
+    const bool direct = is_gpudirect(spec.path);
     auto hops = direct ? hops_between(snapshot.platform, *pair) : std::vector<Hop>();
-    if (!direct || !result.spec.remote) {
+    if (!direct || !spec.remote) {
         const auto to_host = hops_along(snapshot.platform, nic.route);
         hops.insert(hops.end(), to_host.begin(), to_host.end());
     }
@@ -68,8 +76,8 @@ bool add_limits(Limits& limits, const Snapshot& snapshot, const TransferResult& 
 
 Limits limits_of(const Snapshot& local, const Snapshot* remote, const TransferResult& result) {
     Limits limits;
-    const bool known =
-        add_limits(limits, local, result, false) && (remote == nullptr || add_limits(limits, *remote, result, true));
+    const bool known = add_limits(limits, local, result.spec, result.wire, false) &&
+                       (remote == nullptr || add_limits(limits, *remote, result.spec, result.wire, true));
     return known ? limits : Limits();
 }
 
@@ -87,33 +95,28 @@ Finding bandwidth_low(const Snapshot& local, const Snapshot* remote, const Trans
     const TransferSpec& spec = result.spec;
     const bool by_design = is_gpudirect(spec.path) && (is_distant(local, spec.local) ||
                                                        (remote != nullptr && is_distant(*remote, spec.remote.value())));
-    return {
-        Id::bandwidth_low,
-        by_design ? Severity::info : Severity::warning,
-        subject_of(spec),
-        by_design ? "the rate is below what the links allow, as is usual where GPU and adapter share no PCIe switch"
-                  : "the rate is well below what the port and the PCIe links allow",
-        {measured(result), fmt::format("expected {}, set by {}", rate_text(wanted.gbps), wanted.limited_by)},
-        {{Actor::administrator, "if only GPU memory is slow, see the path between GPU and adapter",
-          "sudo peermem-check topo"},
-         {Actor::administrator, "if host memory is slow too, look at cable, switch, flow control and other traffic"}},
-        devices_of(spec)};
+    Finding finding =
+        Finding(Id::bandwidth_low, subject_of(spec))
+            .with_evidence(measured(result))
+            .with_evidence(fmt::format("expected {}, limited by {}", rate_text(wanted.gbps), wanted.limited_by))
+            .about(devices_of(spec));
+    if (by_design) {
+        finding.with_note("That is normal where the GPU and the adapter share no PCIe switch.")
+            .given(Circumstance::intended);
+    }
+    return finding;
 }
 
 std::optional<Finding> gb10_capped(const Snapshot& local, const Snapshot* remote, const TransferResult& result) {
-    constexpr double lowest = 10;
-    constexpr double highest = 16;
     const bool remote_sends = remote != nullptr && result.step.direction == Direction::in;
-    if (!(remote_sends ? *remote : local).platform.gb10 || result.gbps() < lowest || result.gbps() > highest) {
+    if (!(remote_sends ? *remote : local).platform.gb10 || !gb10::is_capped_rate(result.gbps())) {
         return std::nullopt;
     }
-    return Finding{Id::gb10_nic_tx_capped,
-                   Severity::warning,
-                   remote_sends ? "the far ConnectX-7" : "ConnectX-7",
-                   "this GB10 sends at about 13 Gb/s, as it does after a cable was plugged in while it ran",
-                   {measured(result)},
-                   {{Actor::administrator, "reboot that machine with the cables in place"}},
-                   devices_of(result.spec)};
+    return Finding(Id::gb10_nic_tx_capped, remote_sends ? "the far ConnectX-7" : "ConnectX-7")
+        .with_evidence(measured(result))
+        .with_remedies({{Actor::administrator, remote_sends ? "Reboot the remote machine with the cables attached"
+                                                            : "Reboot this machine with the cables attached"}})
+        .about(devices_of(result.spec));
 }
 
 std::optional<Finding> rates_unequal(const TransferResult& result, const std::vector<TransferResult>& results) {
@@ -127,28 +130,23 @@ std::optional<Finding> rates_unequal(const TransferResult& result, const std::ve
         other->gbps() < outlier_factor * result.gbps()) {
         return std::nullopt;
     }
-    return Finding{Id::rates_unequal,
-                   Severity::warning,
-                   subject_of(result.spec),
-                   result.step.direction == Direction::out ? "sending from here is many times slower than receiving"
-                                                           : "receiving here is many times slower than sending",
-                   {measured(result), measured(*other)},
-                   {{Actor::administrator, "look for a rate limit on the slow sender, and for losses on the way"}},
-                   devices_of(result.spec)};
+    return Finding(Id::rates_unequal, subject_of(result.spec))
+        .with_summary(result.step.direction == Direction::out
+                          ? "This machine sends many times more slowly than it receives."
+                          : "This machine receives many times more slowly than it sends.")
+        .with_evidence(measured(result))
+        .with_evidence(measured(*other))
+        .about(devices_of(result.spec));
 }
 
 }  // namespace
 
 bool measures_the_link(const Outcome& outcome, const Step& step) {
-    constexpr double min_seconds = 0.1;
-    constexpr double max_pattern_share = 0.7;
-    return outcome.is_ok() && !step.latency && step.size >= Step().size && outcome.seconds >= min_seconds &&
-           outcome.pattern_share <= max_pattern_share;
+    return could_fill_the_link(outcome, step) && outcome.pattern_share <= max_pattern_share;
 }
 
-std::string rate_text(double gbps) {
-    const int digits = gbps >= 10 ? 1 : (gbps >= 0.1 ? 3 : 5);
-    return fmt::format("{:.{}f} Gb/s = {:.{}f} GB/s", gbps, digits, gbps / 8, digits + 1);
+bool is_limited_by_verification(const Outcome& outcome, const Step& step) {
+    return could_fill_the_link(outcome, step) && outcome.pattern_share > max_pattern_share;
 }
 
 std::vector<Expectation> expectations(const Snapshot& local, const Snapshot* remote,
@@ -186,7 +184,32 @@ std::vector<Expectation> expectations(const Snapshot& local, const Snapshot* rem
     return all;
 }
 
-Findings check_rates(const Snapshot& local, const Snapshot* remote, const std::vector<TransferResult>& results) {
+std::vector<double> fair_shares(const Snapshot& snapshot, Path path, const std::vector<Rail>& rails) {
+    std::vector<Limits> limits(rails.size());
+    std::map<std::string, unsigned> users;
+    for (size_t i = 0; i < rails.size(); ++i) {
+        add_limits(limits[i], snapshot, {path, rails[i].device, rails[i].device}, std::nullopt, false);
+        for (const auto& [key, limit] : limits[i]) {
+            ++users[key];
+        }
+    }
+    std::vector<double> shares(rails.size());
+    for (size_t i = 0; i < rails.size(); ++i) {
+        for (const auto& [key, limit] : limits[i]) {
+            const double share = limit.gbps / users[key];
+            shares[i] = shares[i] == 0 ? share : std::min(shares[i], share);
+        }
+    }
+    return shares;
+}
+
+Findings check_rates(const Facts& facts) {
+    if (!facts.run.measures) {
+        return {};
+    }
+    const Snapshot& local = facts.snapshot;
+    const Snapshot* remote = facts.run.remote_snapshot();
+    const auto& results = facts.run.transfers;
     const auto wanted = expectations(local, remote, results);
     Findings findings;
     for (size_t i = 0; i < results.size(); ++i) {

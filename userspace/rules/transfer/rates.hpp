@@ -2,7 +2,7 @@
 
 // Measured rates against what the ports and the PCIe links allow.
 
-#include "rules/options.hpp"
+#include "rules/rule.hpp"
 
 namespace peermem {
 
@@ -22,11 +22,12 @@ struct Expectation {
 // One for each result. Those of one path and step are taken to have run at the same time.
 std::vector<Expectation> expectations(const Snapshot& local, const Snapshot* remote,
                                       const std::vector<TransferResult>& results);
+// For each rail, its share of its narrowest link when all of them run at once against an equal machine.
+std::vector<double> fair_shares(const Snapshot& snapshot, Path path, const std::vector<Rail>& rails);
 // False where the size of the messages, the shortness of the run or the pattern's cost decided the rate.
 bool measures_the_link(const Outcome& outcome, const Step& step);
-// As in "392.0 Gb/s = 49.00 GB/s".
-std::string rate_text(double gbps);
+bool is_limited_by_verification(const Outcome& outcome, const Step& step);
 
-Findings check_rates(const Snapshot& local, const Snapshot* remote, const std::vector<TransferResult>& results);
+Findings check_rates(const Facts& facts);
 
 }  // namespace peermem

@@ -16,7 +16,7 @@ std::string memory_of(const TransferSpec& spec) {
     if (!is_gpudirect(spec.path)) {
         return fmt::format("{} memory", name_of(spec.path));
     }
-    return fmt::format("GPU memory{} by {}{}", spec.allocation == Allocation::vmm ? " (VMM)" : "", name_of(spec.path),
+    return fmt::format("GPU memory{} via {}{}", spec.allocation == Allocation::vmm ? " (VMM)" : "", name_of(spec.path),
                        spec.remote_path ? fmt::format(" ({} at the other end)", name_of(*spec.remote_path)) : "");
 }
 
@@ -25,54 +25,55 @@ std::string what_happened(const TransferResult& result) {
         return memory_of(result.spec) + ": " + result.detail;
     }
     if (result.stage != Stage::transfer && result.stage != Stage::verify) {
-        return fmt::format("{}, at the step '{}': {}", memory_of(result.spec), name_of(result.stage), result.detail);
+        return fmt::format("{}, in the {} step: {}", memory_of(result.spec), name_of(result.stage), result.detail);
     }
     return step_text(result) + ": " + result.detail;
 }
 
-Remedy read_log() {
-    return {Actor::administrator, "read the driver's reason", "sudo dmesg"};
-}
-
+// Finds the cause of one transfer that did not pass.
 class FailedTransfer {
 public:
     FailedTransfer(const Snapshot& snapshot, const Run& run, const TransferResult& result)
         : snapshot_(snapshot), run_(run), result_(result) {}
 
-    [[nodiscard]] Finding judge() const {
+    [[nodiscard]] Finding cause() const {
         if (was_not_finished(result_)) {
             return not_finished();
         }
         if (result_.stage == Stage::verify) {
-            return about_this(wrong_bytes);
+            return located(Id::data_mismatch);
         }
         if (result_.stage == Stage::route && result_.status == Status::unavailable && result_.error_number == 0) {
-            return finding(
-                Id::gid_index_wrong, Severity::error, "the two ends have no address in common",
-                {{Actor::user, "leave out --gid-index and --pkey, or give both ports an address of one kind"}});
+            return finding(Id::gid_index_wrong)
+                .with_summary("The two ends have no compatible address.")
+                .with_remedies(
+                    {{Actor::user, "Leave out --gid-index and --pkey, or give both ports addresses of the same type"}});
         }
         if (result_.where == Where::network) {
-            return on_the_wire();
+            return in_the_network();
         }
-        if (result_.stage == Stage::transfer && result_.where == Where::unknown && has_carried_others()) {
-            return finding(
-                Id::roce_unreachable, Severity::error,
-                "this transfer broke down, though the path carried others and each machine passes by itself",
-                {{Actor::administrator, "look for lost packets, in the counters and in the switches' flow control"}});
+        if (result_.stage == Stage::transfer && result_.where == Where::unknown && passed_another_step()) {
+            return unreachable()
+                .with_summary(
+                    "A transfer between the two machines broke down. Other transfers on this path passed, "
+                    "and so does each machine in loopback.")
+                .with_remedies({{Actor::administrator,
+                                 "Look for packet loss in the port counters, and check the switches' flow control"}});
         }
         if (result_.stage == Stage::transfer) {
-            return on_gpu() ? about_this(path_blocked) : adapter_failed();
+            return on_gpu() ? located(Id::p2p_path_blocked) : finding(Id::adapter_failed);
         }
         if (result_.status == Status::timeout) {
             return hung();
         }
         if (result_.status == Status::failed && result_.stage != Stage::copy) {
-            return finding(Id::worker_failed, Severity::error, "the worker died inside a driver call", {read_log()});
+            return finding(Id::worker_failed)
+                .with_summary("The helper program peermem-worker died inside a driver call.")
+                .with_remedies({remedy::read_kernel_log()})
+                .given(Circumstance::causes_failure);
         }
         if ((result_.stage == Stage::allocate || result_.stage == Stage::copy) && result_.spec.local.gpu) {
-            return finding(Id::cuda_failed, result_.status == Status::failed ? Severity::error : Severity::warning,
-                           "CUDA could not use this GPU",
-                           {{Actor::user, "check its memory and compute mode", "nvidia-smi"}});
+            return finding(Id::cuda_failed).given(Circumstance::causes_failure, result_.status == Status::failed);
         }
         return refused();
     }
@@ -80,155 +81,124 @@ public:
 private:
     [[nodiscard]] bool on_gpu() const { return is_gpudirect(result_.spec.path); }
 
-    [[nodiscard]] bool has_carried_others() const {
-        return std::any_of(run_.transfers.begin(), run_.transfers.end(),
-                           [&](const TransferResult& other) { return other.spec == result_.spec && other.is_ok(); });
+    [[nodiscard]] bool passed_another_step() const {
+        return std::ranges::any_of(
+            run_.transfers, [&](const TransferResult& other) { return other.spec == result_.spec && other.is_ok(); });
     }
 
-    [[nodiscard]] Finding finding(Id id, Severity severity, std::string summary, std::vector<Remedy> fix) const {
-        return {id,
-                severity,
-                subject_of(result_.spec),
-                std::move(summary),
-                {what_happened(result_)},
-                std::move(fix),
-                devices_of(result_.spec)};
+    [[nodiscard]] Finding finding(Id id) const {
+        return Finding(id, subject_of(result_.spec))
+            .with_evidence(what_happened(result_))
+            .about(devices_of(result_.spec));
     }
 
-    [[nodiscard]] Finding about_this(Finding (*make)(std::string, std::vector<std::string>)) const {
-        Finding made = make(subject_of(result_.spec), {what_happened(result_)});
-        made.devices = devices_of(result_.spec);
-        if (result_.spec.remote && result_.where != Where::network) {
-            made.evidence.emplace_back(result_.where == Where::unknown
-                                           ? "each machine passes by itself, so suspect the way between them too"
-                                           : "it also fails on this machine by itself");
+    // With what the loopback tests after a failure between two machines have shown.
+    [[nodiscard]] Finding located(Id id) const {
+        if (!result_.spec.remote) {
+            return finding(id);
         }
-        return made;
+        return finding(id).with_evidence(
+            result_.where == Where::unknown
+                ? "each machine passes in loopback, so the network between them is also a suspect"
+                : "it also fails in loopback on that machine");
+    }
+
+    // Its cause can be at either end. An MTU is none, unless small packets got through.
+    [[nodiscard]] Finding unreachable() const {
+        Finding lost = finding(Id::roce_unreachable);
+        if (run_.remote && result_.spec.remote) {
+            lost.scopes.push_back({.host = run_.remote->host, .device = result_.spec.remote->nic});
+        }
+        return result_.handshake_done ? lost : lost.ruling_out(Id::mtu_mismatch);
     }
 
     [[nodiscard]] Finding too_little_memory() const {
-        return finding(Id::path_unproven, Severity::warning,
-                       "this path was not tested, because the machine has too little free memory for the buffers",
-                       {{Actor::user, "give a smaller --size or fewer --queues, or free some memory", "free -h"}});
+        return finding(Id::path_unproven)
+            .with_summary("This path was not tested, because there is too little free memory for the buffers.")
+            .with_remedies({{Actor::user, "Use a smaller --size or fewer --queues, or free some memory", "free -h"}});
     }
 
     [[nodiscard]] Finding not_finished() const {
         if (result_.error_number == EMFILE || result_.error_number == ENFILE) {
-            return finding(Id::open_files_limit, Severity::warning,
-                           "this path was not tested, because no more files may be opened",
-                           {{Actor::user, "raise the hard limit, which this shows", "ulimit -Hn"}});
+            return finding(Id::open_files_limit);
         }
-        if (result_.error_number == ENOMEM) {
-            return too_little_memory();
-        }
-        return finding(Id::path_unproven, Severity::warning, "the test of this path was not finished",
-                       {{Actor::user, "run it again; if time was short, with a longer --timeout"}});
+        return result_.error_number == ENOMEM ? too_little_memory() : finding(Id::path_unproven);
     }
 
-    [[nodiscard]] Finding adapter_failed() const {
-        return finding(Id::adapter_failed, Severity::error,
-                       "the adapter cannot even move host memory, so the fault is not in the GPU path", {read_log()});
-    }
-
-    [[nodiscard]] Finding on_the_wire() const {
+    [[nodiscard]] Finding in_the_network() const {
         if (run_.link_went_down(result_.spec)) {
-            return finding(Id::roce_unreachable, Severity::error, "the link went down during the transfer",
-                           {{Actor::administrator, "check the cable and its transceivers at both ends", "rdma link"}});
+            return unreachable()
+                .with_summary("The link went down during the transfer.")
+                .with_remedies(
+                    {{Actor::administrator, "Check the cable and its transceivers at both ends", "rdma link"}});
         }
         const bool is_first = result_.spec.path == Path::host && result_.step == run_.plan.control_load.steps.at(0);
         constexpr uint16_t always_fits = 1024;
         if (is_first && result_.handshake_done && result_.bytes == 0 && result_.wire &&
             result_.wire->mtu > always_fits) {
-            return finding(Id::mtu_mismatch, Severity::error,
-                           fmt::format("small packets get through and none of {} bytes does, so something on the way "
-                                       "has a smaller MTU than the two ports",
-                                       result_.wire->mtu),
-                           {{Actor::user, "confirm it by running this again with --mtu 1024"},
-                            {Actor::administrator, "allow jumbo frames on every switch between the two"}});
+            return finding(Id::mtu_mismatch)
+                .with_summary(fmt::format("Small packets get through, but packets of {} bytes do not. A switch or a "
+                                          "router on the path has a smaller MTU than the two ports.",
+                                          result_.wire->mtu))
+                .with_remedies({{Actor::administrator, "Enable jumbo frames on every switch between the two machines"},
+                                {Actor::user, "To confirm the cause, run the transfer again with --mtu 1024"}})
+                .given(Circumstance::causes_failure);
         }
-        return about_this(no_answer_on_the_wire);
+        return unreachable();
     }
 
     [[nodiscard]] Finding no_dma_buf() const {
-        const bool is_unexpected = has_dma_buf(snapshot_) || run_.options.insists_on(Path::dma_buf);
-        return finding(
-            Id::dma_buf_unavailable, is_unexpected ? Severity::warning : Severity::info,
-            has_dma_buf(snapshot_) ? "the GPU and the adapter both offer dma-buf, yet registering one failed"
-                                   : "the GPU's or the adapter's driver does not offer dma-buf",
-            {{Actor::administrator, "it takes NVIDIA's open kernel driver, CUDA 11.7, Linux 5.12 and rdma-core 34"}});
+        if (has_dma_buf(snapshot_)) {
+            return finding(Id::dma_buf_unavailable);
+        }
+        return finding(Id::dma_buf_unavailable)
+            .with_summary("The driver of the GPU or of the adapter does not support dma-buf.")
+            .given(Circumstance::unused, !run_.options.requires_path(Path::dma_buf));
     }
 
     [[nodiscard]] Finding hung() const {
-        const bool in_client = result_.spec.path == Path::peer_memory && result_.stage == Stage::registration;
-        return finding(in_client ? Id::peermem_deadlock : Id::driver_hung, Severity::error,
-                       in_client ? "registering GPU memory did not return" : "a driver call did not return",
-                       {{Actor::administrator, "look for blocked tasks; only a reboot frees them", "sudo dmesg"}});
+        if (result_.spec.path == Path::peer_memory && result_.stage == Stage::registration) {
+            return finding(Id::peermem_deadlock)
+                .with_summary("Registering GPU memory through the peer-memory module hung.");
+        }
+        return finding(Id::driver_hung);
     }
 
     [[nodiscard]] Finding refused() const {
         const int error = result_.error_number;
-        if (const auto limit = run_.measures ? memlock_limit_for_jobs(snapshot_.privileges)
-                                             : memlock_limit_below_a_check(snapshot_.privileges);
+        if (const auto limit = run_.is_transfer_command ? memlock_limit_for_jobs(snapshot_.privileges)
+                                                        : memlock_limit_below_a_check(snapshot_.privileges);
             limit && (error == ENOMEM || error == EPERM)) {
-            Finding cause = memlock_too_low(snapshot_, *limit, Severity::error);
-            cause.evidence.push_back(what_happened(result_));
-            return cause;
+            return memlock_too_low(snapshot_, *limit)
+                .with_evidence(what_happened(result_))
+                .given(Circumstance::causes_failure);
         }
         if (!on_gpu() || result_.stage != Stage::registration) {
-            const auto& events = snapshot_.kernel_events;
-            const bool out_of_keys = std::any_of(events.begin(), events.end(), [](const KernelEvent& event) {
+            const bool out_of_keys = std::ranges::any_of(snapshot_.kernel_events, [](const KernelEvent& event) {
                 return event.kind == KernelEventKind::keys_exhausted;
             });
-            return error == ENOMEM && !out_of_keys ? too_little_memory() : adapter_failed();
+            return error == ENOMEM && !out_of_keys ? too_little_memory() : finding(Id::adapter_failed);
         }
         if (error == ENOMEM) {
-            return finding(Id::bar1_too_small, Severity::error,
-                           "the GPU has no room left in BAR1, its window on the PCIe bus",
-                           {{Actor::user, "see its size and use", "nvidia-smi -q -d MEMORY"},
-                            {Actor::administrator, "enable Above 4G Decoding and Resizable BAR in the firmware"}});
+            return finding(Id::bar1_too_small);
         }
         if (result_.spec.allocation == Allocation::vmm && run_.has_gpudirect_beside(result_.spec)) {
-            return finding(
-                Id::vmm_allocation, Severity::warning,
-                "memory from cuMemCreate cannot be registered this way, although other GPU memory can",
-                {{Actor::user, "turn off PyTorch's expandable segments and NCCL_CUMEM_ENABLE, or use the other path"}});
+            return finding(Id::vmm_allocation);
         }
         if (result_.spec.path == Path::dma_buf) {
             return no_dma_buf();
         }
-        return finding(Id::gpu_mr_bad_address, Severity::error,
-                       error == EFAULT
-                           ? "a peer-memory client is loaded, yet the adapter's driver cannot register GPU memory"
-                           : "the GPU driver or the client refused to map GPU memory for this adapter",
-                       {read_log()});
+        // A missing module, BAR1 and memory keys each give another error, and have been excluded above.
+        Finding bad_address = finding(Id::gpu_mr_bad_address).ruling_out_all_causes();
+        return error == EFAULT
+                   ? bad_address
+                   : bad_address.with_summary("The GPU driver or the peer-memory module refused to map GPU memory.");
     }
 
     const Snapshot& snapshot_;
     const Run& run_;
     const TransferResult& result_;
 };
-
-Findings check_counters(const std::vector<PortCounters>& ports) {
-    Findings findings;
-    for (const auto& port : ports) {
-        std::vector<std::string> evidence;
-        for (const auto& [name, values] : port.values) {
-            if (values.after > values.before && counts_link_damage(name)) {
-                evidence.push_back(fmt::format("{} rose from {} to {}", name, values.before, values.after));
-            }
-        }
-        if (!evidence.empty()) {
-            findings.push_back({Id::link_errors,
-                                Severity::warning,
-                                port.port.label(),
-                                "the link damaged packets or went down during the transfer",
-                                evidence,
-                                {{Actor::administrator, "clean, reseat or replace the cable and its transceivers"}},
-                                {port.port.nic}});
-        }
-    }
-    return findings;
-}
 
 }  // namespace
 
@@ -258,53 +228,38 @@ std::string step_text(const TransferResult& result) {
                        memory_of(result.spec));
 }
 
-Finding wrong_bytes(std::string subject, std::vector<std::string> evidence) {
-    return {Id::data_mismatch,
-            Severity::error,
-            std::move(subject),
-            "the transfer completed, and the bytes were wrong; jobs on this path compute on bad data",
-            std::move(evidence),
-            {{Actor::administrator, "take the node out of service, and look for IOMMU and PCIe errors", "sudo dmesg"}}};
-}
-
-Finding path_blocked(std::string subject, std::vector<std::string> evidence) {
-    return {Id::p2p_path_blocked,
-            Severity::error,
-            std::move(subject),
-            "GPU memory registers and host memory works, but the adapter cannot reach the GPU over PCIe",
-            std::move(evidence),
-            {{Actor::administrator, "see the bridges between the two; in a virtual machine, ask for the host's",
-              "sudo peermem-check topo"},
-             {Actor::administrator, "look for IOMMU faults", "sudo dmesg | grep -iE 'DMAR|AMD-Vi|SMMU'"},
-             {Actor::user, "until then, keep NCCL off this path", "export NCCL_NET_GDR_LEVEL=0"}}};
-}
-
-Finding no_answer_on_the_wire(std::string subject, std::vector<std::string> evidence) {
-    return {
-        Id::roce_unreachable,
-        Severity::error,
-        std::move(subject),
-        "RDMA packets do not get through between the ports, whatever the memory",
-        std::move(evidence),
-        {{Actor::administrator, "check the cable, and that both ports are up and in one subnet or routed", "rdma link"},
-         {Actor::administrator, "on RoCE, let UDP port 4791 and this traffic class through the switches"}}};
-}
-
 std::optional<Finding> check_transfer(const Snapshot& snapshot, const Run& run, const TransferResult& result) {
     if (result.is_ok() || result.where == Where::there || result.where == Where::agent ||
         (was_unclaimed(result) && snapshot.running.client() == nullptr)) {
         return std::nullopt;
     }
-    return FailedTransfer(snapshot, run, result).judge();
+    return FailedTransfer(snapshot, run, result).cause();
 }
 
-Findings check_transfers(const Snapshot& snapshot, const Run& run) {
-    Findings findings = check_counters(run.counters);
+Findings check_transfers(const Facts& facts) {
+    const Run& run = facts.run;
+    Findings findings;
     for (const auto& result : run.transfers) {
-        if (const auto finding = check_transfer(snapshot, run, result)) {
-            const bool has_alternative =
-                run.has_alternative_path(result.spec) && !run.options.insists_on(result.spec.path);
-            append(findings, at_most(has_alternative ? Severity::warning : Severity::error, {*finding}));
+        if (auto finding = check_transfer(facts.snapshot, run, result)) {
+            findings.push_back(
+                finding->given(Circumstance::other_path_works,
+                               run.has_alternative_path(result.spec) && !run.options.requires_path(result.spec.path)));
+        }
+    }
+    return merged(findings);
+}
+
+Findings check_port_counters(const Facts& facts) {
+    Findings findings;
+    for (const auto& [port, values] : facts.run.counters) {
+        Finding finding = Finding(Id::link_errors, port.label()).about({port.nic});
+        for (const auto& [name, change] : values) {
+            if (change.after > change.before && counts_link_damage(name)) {
+                finding.with_evidence(fmt::format("{} rose from {} to {}", name, change.before, change.after));
+            }
+        }
+        if (!finding.evidence.empty()) {
+            findings.push_back(finding);
         }
     }
     return merged(findings);

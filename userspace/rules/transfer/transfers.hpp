@@ -1,6 +1,6 @@
 #pragma once
 
-#include "rules/run.hpp"
+#include "rules/rule.hpp"
 
 namespace peermem {
 
@@ -13,16 +13,14 @@ bool was_not_finished(const Outcome& result);
 // As in "0000:19:00.0/mlx5_0".
 std::string subject_of(const TransferSpec& spec);
 std::vector<std::string> devices_of(const TransferSpec& spec);
-// As in "RDMA WRITE of 64 KiB into GPU memory by dma-buf".
+// As in "RDMA WRITE of 64 KiB into GPU memory via dma-buf".
 std::string step_text(const TransferResult& result);
 
 // Nothing if it passed, or if the cause is not on this machine or on the way.
 std::optional<Finding> check_transfer(const Snapshot& snapshot, const Run& run, const TransferResult& result);
-// One finding for each job that went wrong here or on the way, and for error counters that rose.
-Findings check_transfers(const Snapshot& snapshot, const Run& run);
-
-Finding wrong_bytes(std::string subject, std::vector<std::string> evidence);
-Finding path_blocked(std::string subject, std::vector<std::string> evidence);
-Finding no_answer_on_the_wire(std::string subject, std::vector<std::string> evidence);
+// One finding for each transfer that went wrong on this machine or in the network.
+Findings check_transfers(const Facts& facts);
+// Error counters that rose during the transfers.
+Findings check_port_counters(const Facts& facts);
 
 }  // namespace peermem

@@ -1,0 +1,48 @@
+# EXIT STATUS
+
+*0*
+	The verdict is *gpudirect* or *host-memory*; or, for *--passive* and the
+	commands, no error was found.
+
+*1*
+	The verdict is *faulty*: there is at least one error.
+
+*2*
+	Wrong usage, unreadable input, or *fix --acs* where it is not safe.
+
+*3*
+	The verdict is *unproven*: no error was found, but hardware, a permission or
+	time was missing.
+
+# ENVIRONMENT
+
+*NO_COLOR*
+	If it is set and not empty, reports on a terminal are not coloured.
+
+# FILES
+
+_/etc/peermem.conf_
+	The line *prefer=ours* loads our module even where NVIDIA's would work.
+
+_/var/lib/peermem/failed-proofs_
+	The tests that have failed, and have not passed since.
+
+_/var/lib/peermem/hold_
+	Exists from a failed test of our module until the test passes. While it
+	exists, our module is not loaded at boot.
+
+_/var/lib/peermem/kernels/KVER_
+	What *sync* last did for each kernel, and why.
+
+_/var/lib/peermem/undo_
+	What *fix* has changed.
+
+_/etc/security/limits.d/90-peermem.conf_
+	The drop-in that *fix* writes.
+
+_/sys/module/nvidia_peermem/parameters/_
+	The module's parameters and counters.
+
+# SEE ALSO
+
+*dkms*(8), *lspci*(8), *modprobe*(8), *rdma*(8)

@@ -1,0 +1,271 @@
+// The text report of every finding, as the real rules give it. `make docs` rewrites the files in tests/golden/.
+
+#include "catch.hpp"
+#include "explain/scanner.hpp"
+#include "os/files.hpp"
+#include "reports.hpp"
+
+using namespace peermem;
+
+namespace {
+
+using MachineChange = std::function<void(Snapshot&)>;
+
+Snapshot machine_with(const MachineChange& change, int pairs) {
+    Snapshot machine = roce_machine(pairs);
+    change(machine);
+    return machine;
+}
+
+Report checked(const MachineChange& change, int pairs = 1) {
+    const Snapshot machine = machine_with(change, pairs);
+    return report_of(machine, successful_run(machine));
+}
+
+Report passive(const MachineChange& change, int pairs = 1, const CheckOptions& options = passively()) {
+    const Snapshot machine = machine_with(change, pairs);
+    return report_of(machine, successful_run(machine, options));
+}
+
+// With our module neither loaded nor, unless `change` puts it back, on disk.
+Report on_disk(const std::function<void(ModuleTree&)>& change) {
+    return passive([&](Snapshot& it) {
+        it.running.modules.clear();
+        it.running.memory_peers.clear();
+        it.tree->ours.reset();
+        change(*it.tree);
+    });
+}
+
+Report with_setting(const char* name, const char* value) {
+    return passive([&](Snapshot& it) { it.job.variables[name] = {value, "the environment"}; });
+}
+
+Report logged(KernelEventKind kind, const char* text) {
+    return passive([&](Snapshot& it) { it.kernel_events = {{kind, {5127, text}}}; });
+}
+
+// The check's last transfer fails.
+Report failing(
+    const Outcome& failure, const MachineChange& change = [](Snapshot&) {}, int pairs = 1) {
+    const Snapshot machine = machine_with(change, pairs);
+    Run run = successful_run(machine);
+    fail_transfer(run, TransferSpec(run.transfers.back().spec), failure);
+    return report_of(machine, run);
+}
+
+Report between_two(const std::function<void(Run&)>& change, const Snapshot& machine = roce_machine()) {
+    Run run;
+    run.is_transfer_command = run.measures = true;
+    run.remote = RemoteMachine{"node1", machine, std::string(version)};
+    const Rails rails = rails_of(machine, {});
+    const Path path = machine.platform.gb10 ? Path::pinned_host : Path::peer_memory;
+    run.plan = plan_transfer(rails, &rails, {.paths = {path}, .measure = MeasureOptions()});
+    pass_all(run);
+    for (auto& result : run.transfers) {
+        static_cast<Outcome&>(result) = run.plan.load_of(result.spec).is_timed() ? passed(385) : passed(1, 0.01);
+    }
+    change(run);
+    return report_of(machine, run);
+}
+
+void set_rate(TransferResult& result, double gbps) {
+    static_cast<Outcome&>(result) = passed(gbps);
+}
+
+void lose_packets(Run& run) {
+    run.transfers.clear();
+    fail_transfer(run, run.plan.controls[0], {Status::failed, Stage::transfer, 0, "transport retry counter exceeded"})
+        .where = Where::network;
+}
+
+Report explained(const std::string& text) {
+    LogSummary log;
+    Scanner scanner(log, "job.log");
+    scanner.add(text);
+    scanner.finish();
+    auto [diagnosis, machines] = explain(log, {});
+    return make_report({diagnosis, Topology{machines, {}, false}});
+}
+
+void make_spark(Snapshot& machine) {
+    machine.platform.gb10 = "0000:19:00.0";
+    machine.gpus.items.resize(1);
+    machine.gpus.items[0].name = "NVIDIA GB10";
+    machine.gpus.items[0].integrated = true;
+    machine.running.modules.clear();
+    machine.tree.reset();
+    auto functions = machine.devices.pci.functions();
+    for (auto& function : functions) {
+        function.link_now = function.link_capable = {5, 4};
+    }
+    machine.devices.pci = PciTree(functions);
+    for (size_t i = 0; i < machine.ports.items.size(); ++i) {
+        machine.devices.rdma[i].ports[0].gbps = 200;
+        if (i >= 2) {
+            machine.ports.items[i].state = PortState::down;
+            machine.devices.rdma[i].ports[0].state = "DOWN";
+            machine.devices.rdma[i].ports[0].physical_state = "Disabled";
+        }
+    }
+}
+
+void redirect_all(Snapshot& machine) {
+    for (size_t pair = 1; pair <= machine.gpus.items.size(); ++pair) {
+        for (const char* port : {"7:01.0", "7:02.0"}) {
+            change_pci(machine, std::to_string(pair) + port, [](PciFunction& it) { it.acs_control = 0x1d; });
+        }
+    }
+}
+
+const Outcome blocked{Status::failed, Stage::transfer, 0, "local protection error"};
+const Outcome bad_address{Status::unavailable, Stage::registration, EFAULT, "ibv_reg_mr: Bad address"};
+const std::string timeout =
+    "[Rank 0] Watchdog caught collective operation timeout: WorkNCCL(SeqNum=7, OpType=ALLREDUCE)\n";
+
+// clang-format off
+const std::map<std::string, std::function<Report()>> cases{
+    {"pass", [] { return checked([](Snapshot&) {}, 8); }},
+    {"pass-two-nodes", [] { return between_two([](Run&) {}); }},
+    {"pass-latency", [] { return between_two([](Run& run) {
+        for (auto& step : run.plan.proof_load.steps) { step.latency = true; }
+        for (auto& result : run.transfers) {
+            result.step.latency = result.spec.path != Path::host;
+            result.latency = Latency{1.84, 2.31, 11.5, 140};
+        }
+    }); }},
+    {"passive", [] { return passive([](Snapshot&) {}); }},
+
+    {"gpudirect-unsupported", [] { return checked(make_spark, 4); }},
+    {"driver-hung", [] { return failing({Status::timeout, Stage::copy, 0, "cuMemcpyHtoD did not return"}); }},
+    {"worker-failed", [] { return failing({Status::failed, Stage::connect, 0, "the worker was killed by signal 11"}); }},
+    {"no-gpu", [] { return checked([](Snapshot& it) { it.gpus = {ProbeState::library_missing, "libcuda.so.1: No such file or directory", {}}; }); }},
+    {"no-rdma-device", [] { return checked([](Snapshot& it) { it.devices.rdma.clear(); it.ports.items.clear(); }); }},
+    {"rdma-device-inaccessible", [] { return checked([](Snapshot& it) { it.devices.rdma[0].accessible = false; it.ports.items.clear(); }); }},
+    {"verbs-provider-missing", [] { return checked([](Snapshot& it) { it.ports.items.clear(); }); }},
+    {"port-down", [] { return checked([](Snapshot& it) {
+        it.ports.items[0].state = PortState::down;
+        it.devices.rdma[0].ports[0].state = "DOWN";
+        it.devices.rdma[0].ports[0].physical_state = "Polling";
+    }); }},
+    {"hardware-missing", [] {
+        CheckOptions options = passively();
+        options.expected_gpus = 2;
+        return passive([](Snapshot&) {}, 1, options);
+    }},
+    {"adapter-unsupported", [] { return checked([](Snapshot& it) { it.ports.items[0] = {"mlx5_0", 1, PortState::unsupported, "it is neither InfiniBand nor RoCE"}; }); }},
+    {"gpu-busy", [] { return checked([](Snapshot& it) { it.gpus.items[0].other_users = 1; }); }},
+    {"memlock", [] { return passive([](Snapshot& it) { it.privileges.memlock_limit = 64 << 10; }); }},
+    {"open-files-limit", [] { return failing({Status::unavailable, Stage::connect, EMFILE, "ibv_open_device: Too many open files"}); }},
+    {"nic-mkeys-exhausted", [] { return logged(KernelEventKind::keys_exhausted, "mlx5_core 0000:1a:00.0: CREATE_MKEY(0x200) failed, status limits exceeded(0x8)"); }},
+    {"cuda-failed", [] { return failing({Status::unavailable, Stage::allocate, 0, "cuMemAlloc: CUDA_ERROR_OUT_OF_MEMORY"}); }},
+    {"gb10-nic-tx-capped", [] { return between_two([](Run& run) {
+        for (auto& result : run.transfers) {
+            if (result.spec.path != Path::host) { set_rate(result, result.step.direction == Direction::out ? 13.4 : 97); }
+        }
+    }, machine_with(make_spark, 4)); }},
+
+    {"module-unreadable", [] { return on_disk([](ModuleTree& it) { it.ours = client_for(it, "peermem.ko"); it.ours->architecture = "aarch64"; }); }},
+    {"ib-core-no-peer-api", [] { return on_disk([](ModuleTree& it) { it.rdma_provider.reset(); }); }},
+    {"dkms-nvidia-symbols-missing", [] { return on_disk([](ModuleTree& it) { it.gpu_provider.reset(); }); }},
+    {"peermem-stub", [] { return on_disk([](ModuleTree& it) { it.has_our_source = false; it.other_clients = {module_file(client_module, "nvidia-peermem.ko")}; }); }},
+    {"symbol-version-mismatch", [] { return on_disk([](ModuleTree& it) { it.ours = client_for(it, "peermem.ko"); it.ours->imports[symbol::register_client] = Crc{0x5f3a09c1}; }); }},
+    {"kernel-headers-missing", [] { return on_disk([](ModuleTree& it) { it.has_headers = false; }); }},
+    {"gpu-header-missing", [] { return on_disk([](ModuleTree& it) { it.gpu_provider->version = "615.71.09"; }); }},
+    {"dkms-symvers-format", [] { return on_disk([](ModuleTree& it) { it.last_sync = {BuildState::failed, "", "", {}, {"FATAL: modpost: parse error in symbol dump file"}}; }); }},
+    {"dkms-build-failed", [] { return on_disk([](ModuleTree& it) { it.last_sync = {BuildState::failed, "", "", {}, {"/bin/sh: 1: gcc-12: not found"}}; }); }},
+    {"peermem-not-built", [] { return on_disk([](ModuleTree&) {}); }},
+    {"peermem-not-loaded", [] { return on_disk([](ModuleTree& it) { it.ours = client_for(it, "peermem.ko"); }); }},
+    {"secure-boot-key", [] { return passive([](Snapshot& it) { it.running.modules.clear(); it.running.memory_peers.clear(); it.running.enforces_signatures = true; }); }},
+    {"duplicate-symbol", [] { return explained("nvidia_p2p: exports duplicate symbol nvidia_p2p_get_pages (owned by nvidia)\n"); }},
+    {"reload-needed", [] { return passive([](Snapshot& it) { it.running.modules["nvidia"] = {"nvidia", "575.57.08", "2222", {}, 0, {}}; }); }},
+    {"peermem-deadlock", [] { return failing({Status::timeout, Stage::registration, 0, "ibv_reg_mr_iova2 did not return"}); }},
+    {"peermem-still-loaded", [] {
+        const Snapshot machine = machine_with([](Snapshot& it) { it.running.modules[client_module].references = 2; }, 1);
+        return make_report({diagnose_findings({unload_failed(machine, {"", true, EBUSY})}), Statement{"Nothing was unloaded."}});
+    }},
+    {"next-kernel-unready", [] { return checked([](Snapshot& it) { it.next_tree = it.tree; it.next_tree->kernel = "6.11.0"; it.next_tree->ours.reset(); it.next_tree->has_headers = false; }); }},
+    {"modules-unseen", [] { return passive([](Snapshot& it) { it.tree->ours->readability = Readability::denied; }); }},
+    {"vendor-module", [] { return checked([](Snapshot& it) { it.running.modules[client_module].version = "580.65.06"; }); }},
+
+    {"acs-redirect", [] { return passive(redirect_all, 8); }},
+    {"acs-unreadable", [] { return passive([](Snapshot& it) { change_pci(it, "17:01.0", [](PciFunction& port) { port.acs = AcsState::unreadable; }); }); }},
+    {"iommu-translating", [] { return failing(blocked, [](Snapshot& it) { change_pci(it, "1a:00.0", [](PciFunction& nic) { nic.iommu_domain = "DMA"; }); }); }},
+    {"bar1-too-small", [] { return failing({Status::unavailable, Stage::registration, ENOMEM, "ibv_reg_mr: Cannot allocate memory"}); }},
+    {"pcie-link-downtrained", [] { return passive([](Snapshot& it) { change_pci(it, "1a:00.0", [](PciFunction& nic) { nic.link_now = {5, 8}; }); }); }},
+    {"gpu-nic-distant", [] { return checked([](Snapshot& it) { it.ports.items[0].state = PortState::down; it.devices.rdma[0].ports[0].state = "DOWN"; it.devices.rdma[0].ports[0].physical_state = "Polling"; }, 2); }},
+    {"capture-incomplete", [] { return explained("19:00.0 3D controller: NVIDIA Corporation Device 2330 (rev a1)\n1a:00.0 Infiniband controller: Mellanox Technologies MT2910 Family [ConnectX-7]\n"); }},
+
+    {"gid-index-wrong", [] { return with_setting("NCCL_IB_GID_INDEX", "7"); }},
+    {"socket-ifname-wrong", [] { return with_setting("NCCL_SOCKET_IFNAME", "eth0"); }},
+    {"hca-selection-wrong", [] { return with_setting("NCCL_IB_HCA", "mlx5_4"); }},
+    {"nccl-socket-fallback", [] { return with_setting("NCCL_IB_DISABLE", "1"); }},
+    {"vmm-allocation", [] { return with_setting("PYTORCH_CUDA_ALLOC_CONF", "expandable_segments:True"); }},
+    {"nccl-conf-ignored", [] { return passive([](Snapshot& it) { it.job.ignored["NCCL_IB_HCA"] = "/etc/nccl.conf"; }); }},
+    {"nccl-cannot-detect", [] { return checked([](Snapshot& it) { it.running.memory_peers.clear(); it.job.nccl_versions = {"2.21.5"}; }); }},
+    {"subnet-shared", [] { return passive([](Snapshot& it) { it.network.interfaces[1].addresses = it.network.interfaces[0].addresses; }, 2); }},
+    {"mtu-mismatch", [] { return passive([](Snapshot& it) { it.ports.items[0].mtu = 1024; }, 2); }},
+    {"mtu-small", [] { return checked([](Snapshot& it) { it.ports.items[0].mtu = 1024; }); }},
+    {"hosts-differ", [] { return between_two([](Run& run) { run.remote->snapshot->job.variables["NCCL_IB_TC"].value = "106"; }); }},
+
+    {"proof-failed", [] { return passive([](Snapshot& it) { it.proofs.failures = {{{at("19:00.0"), "mlx5_0", "peer-memory"}, "data-mismatch", "4096 wrong bytes", 1798000000}}; }); }},
+    {"adapter-failed", [] {
+        const Snapshot machine = roce_machine();
+        Run run = successful_run(machine);
+        run.transfers.clear();
+        fail_transfer(run, run.plan.controls[0], {Status::failed, Stage::transfer, 0, "general error"});
+        return report_of(machine, run);
+    }},
+    {"gpu-mr-bad-address", [] { return failing(bad_address); }},
+    {"p2p-path-blocked", [] { return failing(blocked); }},
+    {"data-mismatch", [] { return failing({Status::failed, Stage::verify, 0, "4096 wrong bytes"}); }},
+    {"dma-buf-unavailable", [] { return failing({Status::unavailable, Stage::registration, EINVAL, "ibv_reg_dmabuf_mr: Invalid argument"},
+        [](Snapshot& it) { it.gpus.items[0].supports_dma_buf = it.ports.items[0].takes_dma_buf = true; }); }},
+    {"path-unproven", [] { return failing(unfinished("the time ran out")); }},
+    {"roce-unreachable", [] { return between_two(lose_packets); }},
+    {"link-errors", [] { return between_two([](Run& run) { lose_packets(run); run.counters = {{run.plan.controls[0].local, {{"link_downed", {0, 1}}}}}; }); }},
+    {"peer-unreachable", [] { return between_two([](Run& run) {
+        run.plan = {};
+        run.transfers.clear();
+        run.remote = RemoteMachine{.host = "node1", .problem = "ssh exited with 255: Permission denied (publickey)."};
+    }); }},
+    {"bandwidth-low", [] { return between_two([](Run& run) { set_rate(run.transfers.back(), 190); }); }},
+    {"rates-unequal", [] { return between_two([](Run& run) { set_rate(run.transfers.back(), 9); },
+        machine_with([](Snapshot& it) { it.devices.rdma[0].pci.reset(); }, 1)); }},
+
+    {"library-not-found", [] { return explained("./all_reduce_perf: error while loading shared libraries: libnccl.so.2: cannot open shared object file\n"); }},
+    {"mpi-cxx-link", [] { return explained("common.cu:(.text+0x1c): undefined reference to 'MPI::Comm::Comm()'\n"); }},
+    {"perftest-size-mismatch", [] { return explained(" Failed status 10: wr_id 0 syndrom 0x88\n"); }},
+    {"rank-crashed", [] { return explained("[rank1]: torch.OutOfMemoryError: CUDA out of memory.\nNCCL INFO rank 0 nranks 2 -\n" + timeout); }},
+    {"collective-timeout", [] { return explained("NCCL INFO rank 0 nranks 2 -\n" + timeout); }},
+    {"flush-secondary-error", [] { return explained("NCCL WARN NET/IB : Got completion with error 5, opcode 0, len 0, vendor err 249\n"); }},
+    {"log-unexplained", [] { return explained("node1:41:41 [0] init.cc:1 NCCL WARN something that no release has printed\n"); }},
+    {"harmless-line", [] { return explained("node1:41:41 [0] NCCL INFO dlvsym failed on mlx5dv_get_data_direct_sysfs_path\n"); }},
+};
+// clang-format on
+
+}  // namespace
+
+TEST_CASE("every finding has a golden report", "[golden]") {
+    for (const char* id : names_of(Id{})) {
+        CAPTURE(id);
+        REQUIRE(cases.contains(id));
+        CHECK(has_id(cases.at(id)().diagnosis.findings, from_name<Id>(id).value()));
+    }
+}
+
+TEST_CASE("the text reports are the golden ones", "[golden]") {
+    for (const auto& [name, report] : cases) {
+        const fs::path file = "tests/golden/" + name + ".txt";
+        std::string text = to_text(report());
+        // So that a new version number changes no file.
+        if (const size_t at = text.find("peermem/" + std::string(version)); at != std::string::npos) {
+            text.replace(at + std::string_view("peermem/").size(), version.size(), "VERSION");
+        }
+        if (getenv("PEERMEM_UPDATE_GOLDEN") != nullptr) {
+            replace_file(file, text);
+        }
+        CAPTURE(name);
+        CHECK(text == try_read(file).value_or(""));
+    }
+}

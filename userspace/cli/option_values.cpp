@@ -1,0 +1,60 @@
+#include "cli/option_values.hpp"
+
+#include "transfer/workload.hpp"
+
+namespace peermem {
+
+using namespace std::chrono_literals;
+
+Error invalid_value(const std::string& option, const std::string& text, const std::string& next_step) {
+    return {ExitCode::usage, "'" + text + "' is not a valid value for " + option, next_step};
+}
+
+void read_expectation(const std::string& text, CheckOptions& options) {
+    const size_t equals = std::min(text.find('='), text.size());
+    const auto count = parse_number<unsigned>(text.substr(std::min(equals + 1, text.size())));
+    const std::string kind = text.substr(0, equals);
+    if (!count || (kind != "gpus" && kind != "nics")) {
+        throw invalid_value("--expect", text, "write it as --expect gpus=8,nics=8");
+    }
+    (kind == "gpus" ? options.expected_gpus : options.expected_nics) = *count;
+}
+
+std::vector<Ignored> read_ignored(const std::string& text) {
+    const size_t colon = std::min(text.find(':'), text.size());
+    const std::string subject = text.substr(std::min(colon + 1, text.size()));
+    const auto address = PciAddress::parse(subject);
+    const auto ids = std::string_view(text).substr(0, colon);
+    std::vector<Ignored> ignored;
+    // A subject can contain commas, so only an entry without one is a list.
+    for (const auto name : colon < text.size() ? std::vector{ids} : split(ids, ',')) {
+        const auto id = from_name<Id>(name);
+        if (!id) {
+            throw Error(ExitCode::usage, "no finding has the id '" + std::string(name) + "'",
+                        "give one that a report shows");
+        }
+        ignored.push_back({*id, address ? address->text() : subject});
+    }
+    return ignored;
+}
+
+std::chrono::milliseconds read_duration(const std::string& text) {
+    const std::chrono::seconds unit = text.ends_with('h') ? 1h : (text.ends_with('m') ? 1min : 1s);
+    const bool has_unit = unit != 1s || text.ends_with('s');
+    const auto time = unit * parse_decimal(text.substr(0, text.size() - (has_unit ? 1 : 0))).value_or(0);
+    if (time < 10ms || time > max_duration) {
+        throw invalid_value("--duration", text, "give seconds, or a time such as 10m or 2h, of at most 24h");
+    }
+    return std::chrono::round<std::chrono::milliseconds>(time);
+}
+
+std::vector<uint32_t> read_sizes(const std::string& text) {
+    auto sizes = parse_sizes(text);
+    if (sizes.empty()) {
+        throw invalid_value("--size", text,
+                            "give a size such as 64, 64K or 8M, up to 64M; a range such as 2:8M; or sweep");
+    }
+    return sizes;
+}
+
+}  // namespace peermem

@@ -1,0 +1,558 @@
+// The catalogue of findings. CatalogueEntry describes the fields, and `make docs` generates docs/findings.md.
+// Findings of one severity are reported in this order, so a cause stands before its effects. The names are public
+// and never change.
+
+FINDING(gpudirect_unsupported, "gpudirect-unsupported",
+    .area = Area::hardware, .severity = info,
+    .summary = "A GB10 (DGX Spark) has no GPUDirect RDMA. No kernel module can add it.",
+    .remedies = {{user, "Register pinned host memory from cudaHostAlloc instead. NCCL does this by itself, and \"GDR "
+                  "0\" in its log is normal"}},
+    .manual = "The GPU is a GB10, a Jetson or a GeForce. The check proves the route through pinned host memory "
+              "instead. In a log it is a warning if someone tried to load a module, and an error if a registration "
+              "failed.")
+
+FINDING(library_not_found, "library-not-found",
+    .area = Area::logs, .severity = error,
+    .summary = "The program cannot start, because a shared library is missing or has the wrong version.",
+    .remedies = {{user, "Add the library's directory to LD_LIBRARY_PATH on every node (mpirun needs -x "
+                  "LD_LIBRARY_PATH). To see what is found", "ldd PROGRAM"}},
+    .causes = {mpi_cxx_link},
+    .manual = "The dynamic loader, the linker or the compiler cannot find a library or a header.")
+
+FINDING(mpi_cxx_link, "mpi-cxx-link",
+    .area = Area::logs, .severity = error,
+    .summary = "The program uses Open MPI's C++ bindings, but is not linked with their library.",
+    .remedies = {{user, "Link with -lmpi_cxx, or compile with -DOMPI_SKIP_MPICXX to leave the bindings out"}},
+    .manual = "Open MPI's `mpi.h` includes the C++ bindings whenever it is compiled as C++.")
+
+FINDING(peer_unreachable, "peer-unreachable",
+    .area = Area::transfer, .severity = error,
+    .summary = "The other machine did not answer over TCP, so RDMA was never tried.",
+    .remedies = {{user, "Check its address, that its side was started first, and that no firewall is in the way"}},
+    .causes = {collective_timeout},
+    .follows_any_error = true,
+    .manual = "The agent on the remote machine, or a rank, could not be started, died, stopped responding, or is of "
+              "another version.")
+
+FINDING(driver_hung, "driver-hung",
+    .area = Area::hardware, .severity = error,
+    .summary = "A call into the GPU or RDMA driver did not return.",
+    .remedies = {remedy::look_for_blocked_tasks()},
+    .manual = "A CUDA call, a verbs call or a read from sysfs has not returned for 30 seconds or more. The evidence "
+              "names the call.")
+
+FINDING(worker_failed, "worker-failed",
+    .area = Area::hardware, .severity = warning,
+    .summary = "The helper program peermem-worker could not examine the devices.",
+    .remedies = {remedy::reinstall_this_tool()},
+    .prevents_proof = true,
+    .manual = "The worker could not be started. It is an error if the worker crashed during a transfer.")
+
+FINDING(proof_failed, "proof-failed",
+    .area = Area::transfer, .severity = error,
+    .summary = "An earlier transfer through these devices failed, and none has passed since.",
+    .remedies = {{administrator, "Fix the cause of that failure, then repeat the test", "sudo peermem-check"}},
+    .manual = "Every check, `--passive` included, reports a [failed proof](check.md#three-outcomes) until the same "
+              "GPU and adapter pass.")
+
+FINDING(no_gpu, "no-gpu",
+    .area = Area::hardware, .severity = warning,
+    .summary = "CUDA sees no GPU.",
+    .remedies = {{user, "Check CUDA_VISIBLE_DEVICES, and that the driver is running", "nvidia-smi"}},
+    .causes = {secure_boot_key, reload_needed, hardware_missing},
+    .prevents_proof = true,
+    .manual = "The machine has no NVIDIA GPU, `libcuda.so.1` is missing, or CUDA lists no device. It is an error in "
+              "the log of a program that needed a GPU, and info in the output of `lspci`, which may be partial.")
+
+FINDING(no_rdma_device, "no-rdma-device",
+    .area = Area::hardware, .severity = warning,
+    .summary = "No RDMA adapter was found.",
+    .remedies = {{administrator, "If the machine has an adapter, load its RDMA driver, such as mlx5_ib"}},
+    .causes = {verbs_provider_missing, rdma_device_inaccessible, port_down},
+    .prevents_proof = true,
+    .manual = "The kernel lists no RDMA device. A GB10 removes its adapter from the bus while no cable is attached. "
+              "It is an error in the log of a program that needed an adapter, and info in the output of `lspci`.")
+
+FINDING(rdma_device_inaccessible, "rdma-device-inaccessible",
+    .area = Area::hardware, .severity = warning,
+    .summary = "The RDMA adapter exists, but cannot be opened.",
+    .remedies = {remedy::pass_adapters_to_container(),
+                 {administrator, "Outside a container, load the user-space verbs interface",
+                  "sudo modprobe ib_uverbs"}},
+    .prevents_proof = true,
+    .manual = "The device's node in `/dev/infiniband` is missing or may not be opened. It is an error in a log, and "
+              "info while another port works.")
+
+FINDING(verbs_provider_missing, "verbs-provider-missing",
+    .area = Area::hardware, .severity = error,
+    .summary = "libibverbs has no user-space driver for the RDMA adapter.",
+    .remedies = {remedy::install_verbs({})},
+    .manual = "libibverbs, or its driver for the adapter, is not installed. It is a warning if NCCL fell back to TCP, "
+              "and info while another port works or if there is no adapter.")
+
+FINDING(port_down, "port-down",
+    .area = Area::hardware, .severity = error,
+    .summary = "The RDMA port is not active.",
+    .remedies = {{administrator, "Check the cable, the network interface and, on InfiniBand, the subnet manager",
+                  "rdma link"}},
+    .manual = "No selected port is active, or a log shows that one lost its link. It is info while another port "
+              "works.")
+
+FINDING(hardware_missing, "hardware-missing",
+    .area = Area::hardware, .severity = error,
+    .summary = "A device has fallen off the PCIe bus.",
+    .remedies = {{administrator, "Look for PCIe and Xid errors in the kernel log, then power-cycle the machine",
+                  "sudo dmesg"}},
+    .causes = {no_gpu, no_rdma_device, rdma_device_inaccessible, port_down, verbs_provider_missing},
+    .manual = "There are fewer devices than `--expect` names, a node has fewer ports than the cluster's other nodes, "
+              "or a device no longer responds. It is a warning if a GB10 shows fewer than its four RDMA devices.")
+
+FINDING(gid_index_wrong, "gid-index-wrong",
+    .area = Area::network, .severity = error,
+    .summary = "The RDMA port has no usable address.",
+    .remedies = {{administrator, "Give its network interface an IP address or, on InfiniBand, make the port a full "
+                  "member of a partition"}},
+    .manual = "The port has no GID or no full-member P_Key, `NCCL_IB_GID_INDEX` names an empty entry, or two ends "
+              "have no address type in common. It is a warning for a RoCE v1 or link-local entry and for one rail "
+              "without an IP address, and info if no rail has one or while another port works.")
+
+FINDING(adapter_unsupported, "adapter-unsupported",
+    .area = Area::hardware, .severity = warning,
+    .summary = "This kind of adapter cannot be tested.",
+    .prevents_proof = true,
+    .manual = "The adapter is neither InfiniBand nor RoCE, such as iWARP or EFA. It is info while another port works.")
+
+FINDING(gpu_busy, "gpu-busy",
+    .area = Area::hardware, .severity = warning,
+    .summary = "Other processes are using this GPU, so it was not tested.",
+    .remedies = {{user, "List the processes", "nvidia-smi"}},
+    .prevents_proof = true,
+    .manual = "A busy GPU is skipped unless `--gpu` names it. In a log it is an error: the GPU is in exclusive mode, "
+              "and another process has it.")
+
+FINDING(memlock, "memlock",
+    .area = Area::hardware, .severity = warning,
+    .summary = "The limit on locked memory is too low to register a job's buffers.",
+    .remedies = {remedy::raise_memlock_limit({})},
+    .causes = {nic_mkeys_exhausted, bar1_too_small},
+    .manual = "`ulimit -l` is below 1 GiB. It is an error below 4.5 MiB or if a registration failed, and info if this "
+              "process is exempt from the limit.")
+
+FINDING(open_files_limit, "open-files-limit",
+    .area = Area::hardware, .severity = warning,
+    .summary = "The limit on open files was reached, so this path was not tested.",
+    .remedies = {{user, "Raise the hard limit. To see it", "ulimit -Hn"}},
+    .manual = "The worker could not open a device because of `RLIMIT_NOFILE`.")
+
+FINDING(nic_mkeys_exhausted, "nic-mkeys-exhausted",
+    .area = Area::hardware, .severity = warning,
+    .summary = "An adapter has run out of memory keys. No memory can be registered while it has none.",
+    .remedies = {{administrator, "Find the programs that hold many memory regions, and stop them", "rdma resource"}},
+    .manual = "The kernel log shows a failed `CREATE_MKEY` since boot. `explain` reports it as an error.")
+
+FINDING(adapter_failed, "adapter-failed",
+    .area = Area::transfer, .severity = error,
+    .summary = "The adapter cannot transfer even host memory. The fault is not in the GPU path.",
+    .remedies = {remedy::read_kernel_log()},
+    .causes = {nic_mkeys_exhausted},
+    .manual = "The control transfer with host memory failed, or in a cluster a transfer failed at one end.")
+
+FINDING(cuda_failed, "cuda-failed",
+    .area = Area::hardware, .severity = warning,
+    .summary = "CUDA could not use this GPU.",
+    .remedies = {{user, "Check the GPU's free memory and its compute mode", "nvidia-smi"}},
+    .prevents_proof = true,
+    .manual = "CUDA refused to create a context or to allocate memory. It is an error if a copy failed.")
+
+FINDING(module_unreadable, "module-unreadable",
+    .area = Area::module, .severity = error,
+    .summary = "This file is not a usable peer-memory module for this kernel.",
+    .remedies = {remedy::rebuild_our_module()},
+    .manual = "A module file is truncated, is not a module, or was built for another kernel or architecture.")
+
+FINDING(ib_core_no_peer_api, "ib-core-no-peer-api",
+    .area = Area::module, .severity = error,
+    .summary = "This kernel's RDMA stack has no peer-memory API. No peer-memory module can work with it.",
+    .remedies = {remedy::install_peer_memory_api(),
+                 {user, "Or use programs that register GPU memory as a dma-buf, as recent releases of NCCL and UCX do"}},
+    .manual = "No module exports the API, or the running `mlx5_ib` is from another RDMA stack. It is a warning where "
+              "dma-buf works, and [the bridge](bridge.md) then serves programs that need the API.")
+
+FINDING(nvidia_symbols_missing, "dkms-nvidia-symbols-missing",
+    .area = Area::module, .severity = error,
+    .summary = "No NVIDIA driver with the GPUDirect interface is installed for this kernel.",
+    .remedies = {{administrator, "Install the NVIDIA driver for this kernel, or find out why its build failed",
+                  "dkms status"}},
+    .manual = "No module of this kernel exports the `nvidia_p2p_` symbols.")
+
+FINDING(peermem_stub, "peermem-stub",
+    .area = Area::module, .severity = error,
+    .summary = "NVIDIA's nvidia-peermem module is an empty stub. It was built before an RDMA stack with the "
+               "peer-memory API was installed, and loading it can only fail with \"Invalid argument\".",
+    .remedies = {remedy::install_our_module()},
+    .manual = "The GPU driver was installed before OFED. It is info if another module is usable.")
+
+FINDING(symbol_version_mismatch, "symbol-version-mismatch",
+    .area = Area::module, .severity = error,
+    .summary = "The module was built against another RDMA stack, GPU driver or kernel than the installed one.",
+    .remedies = {remedy::rebuild_our_module()},
+    .manual = "A peer-memory module or `mlx5_ib` expects other symbol CRCs than the installed modules export. The "
+              "evidence shows both CRCs.")
+
+FINDING(kernel_headers_missing, "kernel-headers-missing",
+    .area = Area::module, .severity = error,
+    .summary = "The kernel's headers are not installed, so no module can be built for it.",
+    .remedies = {remedy::install_kernel_headers()},
+    .manual = "`/lib/modules/KVER/build` is missing or incomplete.")
+
+FINDING(gpu_header_missing, "gpu-header-missing",
+    .area = Area::module, .severity = error,
+    .summary = "The module cannot be built without the NVIDIA driver's header nv-p2p.h. This release of the driver is "
+               "newer than the ones whose interface we have checked.",
+    .remedies = {remedy::install_gpu_driver_source("")},
+    .manual = "Our own declarations are used only for the [driver branches](module.md#compatibility) that they were "
+              "checked against.")
+
+FINDING(dkms_symvers_format, "dkms-symvers-format",
+    .area = Area::module, .severity = error,
+    .summary = "The module's build was given a Module.symvers file that this kernel cannot parse.",
+    .remedies = {{administrator, "Reinstall the kernel's headers, then build again", "sudo peermem-check sync"}},
+    .manual = "`modpost` reported \"parse error in symbol dump file\". The old `nv_peer_mem` writes a format that "
+              "current kernels no longer read.")
+
+FINDING(dkms_build_failed, "dkms-build-failed",
+    .area = Area::module, .severity = error,
+    .summary = "DKMS could not build our module for this kernel.",
+    .remedies = {{administrator, "Fix the error that the build log shows, then build again",
+                  "sudo peermem-check sync"}},
+    .causes = {kernel_headers_missing, nvidia_symbols_missing, dkms_symvers_format, ib_core_no_peer_api},
+    .manual = "The last build failed. The evidence has the relevant lines of its log.")
+
+FINDING(peermem_not_built, "peermem-not-built",
+    .area = Area::module, .severity = error,
+    .summary = "No usable peer-memory module is installed for this kernel.",
+    .remedies = {remedy::install_our_module()},
+    .causes = {kernel_headers_missing, nvidia_symbols_missing, dkms_symvers_format, dkms_build_failed},
+    .manual = "The RDMA stack and the GPU driver are installed, but our module has not been built.")
+
+FINDING(secure_boot_key, "secure-boot-key",
+    .area = Area::module, .severity = error,
+    .summary = "The kernel enforces module signatures, and does not trust this module's key.",
+    .remedies = {remedy::enrol_signing_key({}),
+                 {administrator, "Reboot, and choose \"Enroll MOK\" on the console"}},
+    .manual = "The module is unsigned, or the key that DKMS signs with is not enrolled.")
+
+FINDING(duplicate_symbol, "duplicate-symbol",
+    .area = Area::module, .severity = error,
+    .summary = "The kernel refused a module, because a loaded one already exports the same symbols.",
+    .remedies = {{administrator, "Keep only one of the two modules, then reboot. On Jetson choose between nvidia and "
+                  "nvidia-p2p; elsewhere keep one RDMA stack and one GPU driver"}},
+    .manual = "Two modules export the same GPU or RDMA symbols. If only the kernel log shows it, a live check reports "
+              "a warning, or info while a peer-memory module is loaded.")
+
+FINDING(reload_needed, "reload-needed",
+    .area = Area::module, .severity = error,
+    .summary = "A driver has been replaced on disk, but the kernel still runs the old one.",
+    .remedies = {{administrator, "Reboot, or reload that driver when nothing is using it"}},
+    .manual = "The GPU driver or the RDMA stack was upgraded since it was loaded. `load` also reports it if the "
+              "module is already loaded with other parameters.")
+
+FINDING(peermem_deadlock, "peermem-deadlock",
+    .area = Area::module, .severity = error,
+    .summary = "A task is stuck inside the peer-memory module.",
+    .remedies = {remedy::look_for_blocked_tasks()},
+    .manual = "Loading, unloading or registering memory did not return. A live check reports a warning if only the "
+              "kernel log shows a blocked task.")
+
+FINDING(peermem_not_loaded, "peermem-not-loaded",
+    .area = Area::module, .severity = error,
+    .summary = "No peer-memory module is loaded, so GPU memory cannot be registered through one.",
+    .remedies = {{administrator, "Load the module and prove the path", "sudo peermem-check"}},
+    .causes = {gpudirect_unsupported, secure_boot_key, symbol_version_mismatch, ib_core_no_peer_api, peermem_stub,
+               nvidia_symbols_missing, kernel_headers_missing, dkms_build_failed, peermem_not_built, duplicate_symbol},
+    .prevents_proof = true,
+    .manual = "No module is loaded, or the kernel refused it. It is a warning if dma-buf works instead, if this "
+              "process may not load modules, or if a log only shows NCCL copying through host memory.")
+
+FINDING(acs_redirect, "acs-redirect",
+    .area = Area::pcie, .severity = error,
+    .summary = "PCIe ACS redirects traffic between a GPU and its adapter. It goes through the root complex instead of "
+               "the switch, so GPUDirect is slow or hangs.",
+    .remedies = {{administrator, "Turn the redirection off until the next boot", "sudo peermem-check fix --acs"}},
+    .manual = "Access Control Services are enabled on a bridge between the two devices. It is a warning if the "
+              "transfer passed, with VFIO or Data Direct, and for a fragment of `lspci` output. It is info in a "
+              "virtual machine. The right remedy [depends on the machine](diagnosis.md#acs).")
+
+FINDING(iommu_translating, "iommu-translating",
+    .area = Area::pcie, .severity = warning,
+    .summary = "The IOMMU translates this adapter's DMA addresses. Its traffic to the GPU goes through the root "
+               "complex, or fails.",
+    .remedies = {remedy::boot_with_iommu_passthrough({})},
+    .manual = "The adapter's IOMMU domain translates, the adapter does not use ATS, and the machine is not a Grace. "
+              "It is info in a virtual machine or without root, and an error if a log shows an IOMMU fault.")
+
+FINDING(bar1_too_small, "bar1-too-small",
+    .area = Area::pcie, .severity = error,
+    .summary = "The GPU's BAR1 window is full. All GPU memory that is registered at one time must fit into it.",
+    .remedies = {{user, "Register less GPU memory at a time. To see the size and use of BAR1",
+                  "nvidia-smi -q -d MEMORY"},
+                 remedy::enable_resizable_bar()},
+    .manual = "A registration failed for lack of BAR1 space. Without a failure, a BAR1 of 256 MiB or less is a "
+              "warning if the GPU supports a larger one, and otherwise info.")
+
+FINDING(gpu_mr_bad_address, "gpu-mr-bad-address",
+    .area = Area::transfer, .severity = error,
+    .summary = "The adapter's driver cannot register GPU memory, although a peer-memory module is loaded.",
+    .remedies = {remedy::read_kernel_log()},
+    .causes = {gpudirect_unsupported, secure_boot_key, symbol_version_mismatch, ib_core_no_peer_api, peermem_stub,
+               nvidia_symbols_missing, kernel_headers_missing, dkms_build_failed, peermem_not_built, peermem_not_loaded,
+               bar1_too_small, nic_mkeys_exhausted},
+    .manual = "`ibv_reg_mr` fails on a GPU address, usually with \"Bad address\". It is a warning if dma-buf works "
+              "instead.")
+
+FINDING(p2p_path_blocked, "p2p-path-blocked",
+    .area = Area::transfer, .severity = error,
+    .summary = "The adapter cannot reach the GPU over PCIe. GPU memory can be registered, and transfers with host "
+               "memory work.",
+    .remedies = {{administrator, "Inspect the bridges between the two devices. In a virtual machine, the host's "
+                  "bridges count", "sudo peermem-check topo"},
+                 {administrator, "Look for IOMMU faults", "sudo dmesg | grep -iE 'DMAR|AMD-Vi|SMMU'"},
+                 remedy::disable_gpudirect_meanwhile()},
+    .causes = {acs_redirect, iommu_translating, hardware_missing},
+    .manual = "Transfers with GPU memory fail or hang. It is info for a log that only stops after NCCL has set up "
+              "GPUDirect.")
+
+FINDING(data_mismatch, "data-mismatch",
+    .area = Area::transfer, .severity = error,
+    .summary = "A transfer completed, but delivered wrong bytes. Jobs that use this path compute on corrupted data.",
+    .remedies = {{administrator, "Take the node out of service, and look for IOMMU and PCIe errors", "sudo dmesg"}},
+    .manual = "The received bytes differ from the ones that were sent.")
+
+FINDING(perftest_size_mismatch, "perftest-size-mismatch",
+    .area = Area::logs, .severity = error,
+    .summary = "The two ends of perftest were started with different options.",
+    .remedies = {{user, "Give both ends the same options, or start both with one command",
+                  "peermem-check transfer HOST --size sweep"}},
+    .manual = "Usually the client ran with `-a` and the server without, so the test fails above 65536 bytes with "
+              "syndrome 0x88.")
+
+FINDING(dma_buf_unavailable, "dma-buf-unavailable",
+    .area = Area::transfer, .severity = warning,
+    .summary = "GPU memory could not be registered as a dma-buf, although the GPU and the adapter both support it.",
+    .remedies = {{administrator, "Use NVIDIA's open kernel driver, with at least CUDA 11.7, Linux 5.12 and rdma-core "
+                  "34"}},
+    .prevents_proof = true,
+    .manual = "Exporting or registering a dma-buf failed. It is info if one of the drivers does not support dma-buf "
+              "and the path was not required.")
+
+FINDING(roce_unreachable, "roce-unreachable",
+    .area = Area::transfer, .severity = error,
+    .summary = "RDMA packets do not get from one port to the other. This does not depend on the kind of memory.",
+    .remedies = {{administrator, "Check the cable, that both ports are up, and that they share a subnet or have a "
+                  "route", "rdma link"},
+                 {administrator, "On RoCE, allow UDP port 4791 and this traffic class on the switches"}},
+    .causes = {link_errors, port_down, gid_index_wrong, p2p_path_blocked, hardware_missing, subnet_shared,
+               mtu_mismatch},
+    .manual = "Packets are lost from the start or in the middle of a transfer, on RoCE or InfiniBand. Logs show it as "
+              "`IBV_WC_RETRY_EXC_ERR` (status 12).")
+
+FINDING(link_errors, "link-errors",
+    .area = Area::transfer, .severity = warning,
+    .summary = "The link corrupted packets or went down during the transfer.",
+    .remedies = {{administrator, "Clean, reseat or replace the cable and its transceivers"}},
+    .manual = "One of the port's counters of damaged packets or lost links increased.")
+
+FINDING(rank_crashed, "rank-crashed",
+    .area = Area::logs, .severity = error,
+    .summary = "A rank crashed. The errors that other ranks report afterwards follow from that.",
+    .remedies = {{user, "Read that rank's own output. After a SIGKILL, look for the out-of-memory killer on its node",
+                  "sudo dmesg | grep -iE 'killed process|xid'"}},
+    .manual = "A rank died from a signal, from lack of memory or from an exception.")
+
+FINDING(collective_timeout, "collective-timeout",
+    .area = Area::logs, .severity = error,
+    .summary = "A collective timed out, because this rank never joined it. The ranks that report the timeout were "
+               "only waiting.",
+    .remedies = {{user, "Read that rank's output. While it hangs, see where it is", "py-spy dump --pid PID"}},
+    .causes = {rank_crashed},
+    .follows_any_error = true,
+    .manual = "PyTorch's watchdog or nccl-tests gave up on a collective. The subject names the missing ranks if the "
+              "log shows them.")
+
+FINDING(flush_secondary_error, "flush-secondary-error",
+    .area = Area::logs, .severity = error,
+    .summary = "Work requests were flushed with IBV_WC_WR_FLUSH_ERR (status 5). That follows an earlier failure of "
+               "the same connection, and does not show its cause.",
+    .remedies = {remedy::explain_all_ranks()},
+    .follows_any_error = true,
+    .manual = "The first error of the connection is elsewhere, possibly in the log of another rank.")
+
+FINDING(socket_ifname_wrong, "socket-ifname-wrong",
+    .area = Area::network, .severity = error,
+    .summary = "NCCL_SOCKET_IFNAME matches no running interface with an address, so NCCL fails to start.",
+    .remedies = {{user, "Set it on every node to an interface that all nodes can reach, or unset it. To list them",
+                  "ip -brief address"}},
+    .manual = "NCCL's bootstrap interface is missing, or does not reach the other nodes. It is a warning if the "
+              "setting selects a local interface such as `lo` or `docker0`.")
+
+FINDING(hca_selection_wrong, "hca-selection-wrong",
+    .area = Area::network, .severity = error,
+    .summary = "NCCL_IB_HCA selects no active port.",
+    .remedies = {{user, "Set it to the ports that are nearest to the GPUs. To print that value",
+                  "peermem-check --passive --json | jq -r .nccl_ib_hca"}},
+    .manual = "It is a warning if the value matches more or fewer devices than it names, none of the nearest ones, or "
+              "half of a GB10's port. Naming absent devices is info in a container.")
+
+FINDING(nccl_conf_ignored, "nccl-conf-ignored",
+    .area = Area::network, .severity = warning,
+    .summary = "NCCL ignores this line of nccl.conf. The file allows no \"export\" and no spaces around the name.",
+    .remedies = {{user, "Write the line as NAME=VALUE, without export, spaces or quotes"}},
+    .manual = "NCCL takes everything before the `=` as the name of the variable.")
+
+FINDING(nccl_socket_fallback, "nccl-socket-fallback",
+    .area = Area::network, .severity = warning,
+    .summary = "NCCL uses TCP sockets instead of RDMA, at a fraction of the bandwidth.",
+    .remedies = {{user, "Run the passive check where the job runs", "peermem-check --passive"}},
+    .causes = {verbs_provider_missing, rdma_device_inaccessible, hca_selection_wrong, port_down, no_rdma_device},
+    .manual = "`NCCL_IB_DISABLE` or `NCCL_NET` turns RDMA off, or NCCL is left without a usable port.")
+
+FINDING(nccl_cannot_detect, "nccl-cannot-detect",
+    .area = Area::network, .severity = warning,
+    .summary = "NCCL does not detect the loaded peer-memory module, so it copies through host memory.",
+    .remedies = {{user, "Use NCCL 2.23 or later, and UCX 1.18 or later"}},
+    .manual = "Older releases look only in `/sys/kernel/mm/memory_peers`, which Linux 6.6 and later do not have. It "
+              "is info if no installed NCCL is known to be affected, or if `NCCL_NET_GDR_LEVEL` turns GPUDirect off.")
+
+FINDING(vmm_allocation, "vmm-allocation",
+    .area = Area::network, .severity = warning,
+    .summary = "GPU memory from cuMemCreate cannot be registered on this path, although other GPU memory can.",
+    .remedies = {{user, "Turn off PyTorch's expandable segments and NCCL_CUMEM_ENABLE, or use the other GPUDirect "
+                  "path"}},
+    .manual = "PyTorch's expandable segments and NCCL's cuMem allocator use CUDA's virtual memory management (VMM). "
+              "It is info if the setting is only turned on, and an error if a log shows a failed registration.")
+
+FINDING(subnet_shared, "subnet-shared",
+    .area = Area::network, .severity = warning,
+    .summary = "Several RDMA interfaces are in the same IP subnet. One answers ARP requests for another, so "
+               "connections arrive at the wrong adapter.",
+    .remedies = {{administrator, "Give each interface its own subnet, or set arp_ignore=1 and arp_announce=2 and "
+                  "route by source address"}},
+    .manual = "It is info with `arp_ignore` or `arp_filter`, and for IPv6.")
+
+FINDING(gb10_nic_tx_capped, "gb10-nic-tx-capped",
+    .area = Area::hardware, .severity = warning,
+    .summary = "This GB10 sends at only about 13 Gb/s. That happens after a cable is plugged in while the machine is "
+               "running.",
+    .remedies = {{administrator, "Reboot the GB10 with the cables attached. If the rate stays low, update it and "
+                  "unplug its power for a minute", "sudo reboot"}},
+    .manual = "The adapter was probed again more than 120 seconds after boot, or it sends at 10 to 16 Gb/s. It is an "
+              "error if a log shows that rate.")
+
+FINDING(pcie_link_downtrained, "pcie-link-downtrained",
+    .area = Area::pcie, .severity = warning,
+    .summary = "A PCIe link runs slower or narrower than both of its ends support, which limits bandwidth.",
+    .remedies = {{administrator, "Power-cycle the machine. If the link stays degraded, reseat the card or its riser"}},
+    .manual = "The link is above a GPU or its adapter. It is info if the slot itself is slower than the device, or "
+              "cannot be seen.")
+
+FINDING(mtu_mismatch, "mtu-mismatch",
+    .area = Area::network, .severity = warning,
+    .summary = "The RDMA ports have different MTUs.",
+    .remedies = {{administrator, "Set the same MTU, such as 9000, on every port and on the switches"}},
+    .manual = "The rails of one machine, or two machines, differ. It is an error if only small packets get through, "
+              "or if a log shows `IBV_WC_REM_INV_REQ_ERR` (status 9).")
+
+FINDING(mtu_small, "mtu-small",
+    .area = Area::network, .severity = warning,
+    .summary = "The RDMA MTU is below 4096, which reduces bandwidth.",
+    .remedies = {{administrator, "Set an MTU of 9000 on both ends and on the switch"}},
+    .causes = {mtu_mismatch},
+    .manual = "On RoCE it follows the interface's MTU. It is info in a log.")
+
+FINDING(bandwidth_low, "bandwidth-low",
+    .area = Area::transfer, .severity = warning,
+    .summary = "The measured bandwidth is well below what the port and the PCIe links allow.",
+    .remedies = {{administrator, "If only GPU memory is slow, inspect the PCIe path", "sudo peermem-check topo"},
+                 {administrator, "If host memory is slow too, check the cable, the switch, flow control and other "
+                  "traffic"}},
+    .causes = {gb10_nic_tx_capped, nccl_socket_fallback, pcie_link_downtrained, acs_redirect, subnet_shared},
+    .manual = "The rate is below 85% of its [ceiling](performance.md#the-ceiling). It is info if the GPU and the "
+              "adapter share no PCIe switch.")
+
+FINDING(rates_unequal, "rates-unequal",
+    .area = Area::transfer, .severity = warning,
+    .summary = "The measured bandwidth is many times lower than that of the other nodes.",
+    .remedies = {{administrator, "Look for a rate limit on the slow sender, and for packet loss on the path"}},
+    .manual = "No ceiling is known, and one direction or one node is eight times slower than the rest.")
+
+FINDING(hosts_differ, "hosts-differ",
+    .area = Area::network, .severity = warning,
+    .summary = "The hosts are configured differently.",
+    .remedies = {{user, "Use the same value on every host. Commands started over ssh skip most of .bashrc"}},
+    .manual = "NCCL's version or one of its settings differs. It is info for other versions, for device names and for "
+              "limits.")
+
+FINDING(gpu_nic_distant, "gpu-nic-distant",
+    .area = Area::pcie, .severity = info,
+    .summary = "No usable adapter shares a PCIe switch with this GPU. Its traffic crosses the CPU, which is slower, "
+               "and NCCL copies through host memory by default.",
+    .manual = "That is how many machines are built. There is a remedy only if a nearer port is down.")
+
+FINDING(path_unproven, "path-unproven",
+    .area = Area::transfer, .severity = warning,
+    .summary = "The test of this path did not finish.",
+    .remedies = {{user, "Run it again; if it ran out of time, with a longer --timeout"}},
+    .causes = {peer_unreachable},
+    .prevents_proof = true,
+    .manual = "A path or a rail had no partner, no time or too little memory.")
+
+FINDING(peermem_still_loaded, "peermem-still-loaded",
+    .area = Area::module, .severity = warning,
+    .summary = "Our module could not be unloaded.",
+    .remedies = {{administrator, "Unload it when the programs that use GPUDirect have ended",
+                  "sudo peermem-check unload"}},
+    .manual = "A module whose path is not proved is still in use, or is NVIDIA's. It is an error for `unload`.")
+
+FINDING(next_kernel_unready, "next-kernel-unready",
+    .area = Area::module, .severity = warning,
+    .summary = "The newest installed kernel would boot without a working peer-memory module.",
+    .remedies = {{administrator, "Before rebooting, see which modules are missing", "dkms status"}},
+    .causes = {kernel_headers_missing, dkms_build_failed},
+    .manual = "The evidence and the remedy are those of the fault in that kernel.")
+
+FINDING(log_unexplained, "log-unexplained",
+    .area = Area::logs, .severity = warning,
+    .summary = "The log shows a failure, but no known message explains it.",
+    .remedies = {{user, "Run the job again with NCCL_DEBUG=INFO, and analyse the logs of all ranks",
+                  "peermem-check explain LOG..."},
+                 remedy::test_two_nodes()},
+    .prevents_proof = true,
+    .manual = "`explain` exits with status 3.")
+
+FINDING(harmless_line, "harmless-line",
+    .area = Area::logs, .severity = info,
+    .summary = "This message looks alarming, but is harmless.",
+    .manual = "The summary says why.")
+
+FINDING(capture_incomplete, "capture-incomplete",
+    .area = Area::pcie, .severity = info,
+    .summary = "This is not the complete output of lspci -vvv.",
+    .remedies = {{administrator, "Capture all of it, as root and outside any container", "sudo lspci -vvv"}},
+    .manual = "The text is truncated, or lacks the bridges.")
+
+FINDING(acs_unreadable, "acs-unreadable",
+    .area = Area::pcie, .severity = info,
+    .summary = "The ACS setting of a bridge between a GPU and its adapter could not be read. It may be enabled.",
+    .remedies = {{administrator, "Read it as root, outside any container", "sudo peermem-check topo"}},
+    .manual = "Only root can read the extended configuration space.")
+
+FINDING(modules_unseen, "modules-unseen",
+    .area = Area::module, .severity = info,
+    .summary = "This module file cannot be read without root.",
+    .manual = "A module file, its symbol versions or `/sys/module` could not be read. The kernel decides when the "
+              "module is loaded.")
+
+FINDING(vendor_module, "vendor-module",
+    .area = Area::module, .severity = info,
+    .summary = "NVIDIA's own peer-memory module is loaded, and is left alone.",
+    .manual = "A vendor module that works is preferred to ours, and is never unloaded.")

@@ -1,0 +1,15 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+namespace peermem {
+
+// Text from files, the kernel and drivers stays text. Visible UTF-8 characters are kept. Control characters, those
+// that change the direction of text, and invalid bytes are escaped, as in \x1b.
+std::string printable(std::string_view text);
+
+// The number of characters in printable text.
+size_t display_width(std::string_view text);
+
+}  // namespace peermem

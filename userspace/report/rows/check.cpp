@@ -1,0 +1,93 @@
+#include "report/rows/rows.hpp"
+#include "rules/machine/nccl.hpp"
+#include "rules/transfer/rates.hpp"
+
+namespace peermem {
+namespace {
+
+std::string provider_name(const std::optional<ModuleFile>& provider) {
+    if (!provider || provider->name.empty()) {
+        return provider ? "unreadable" : "none";
+    }
+    return provider->name + (provider->version.empty() ? "" : " " + provider->version);
+}
+
+ModuleRow module_row(const Snapshot& snapshot) {
+    const auto* client = snapshot.running.client();
+    return {.client = client != nullptr ? std::optional(*client) : std::nullopt,
+            .is_known = snapshot.running.modules_seen};
+}
+
+std::vector<ProofRow> proof_rows(const Run& run) {
+    std::vector<ProofRow> rows;
+    for (const auto* specs : {&run.plan.controls, &run.plan.proofs}) {
+        for (const auto& spec : *specs) {
+            ProofRow row{.spec = spec, .control = control_for(spec), .is_proved = run.is_proved(spec)};
+            for (const auto& result : run.transfers) {
+                if (result.spec == spec) {
+                    row.bytes_verified += result.bytes_verified;
+                    row.status = result.status;
+                }
+            }
+            rows.push_back(std::move(row));
+        }
+    }
+    return rows;
+}
+
+std::vector<TransferRow> transfer_rows(const Snapshot& snapshot, const Run& run) {
+    const auto expected = expectations(snapshot, run.remote_snapshot(), run.transfers);
+    std::vector<TransferRow> rows;
+    rows.reserve(run.transfers.size());
+    for (size_t i = 0; i < run.transfers.size(); ++i) {
+        const TransferResult& result = run.transfers[i];
+        rows.push_back({result, run.measures ? expected[i].gbps : 0, run.plan.load_of(result.spec).is_timed(),
+                        is_limited_by_verification(result, result.step)});
+    }
+    return rows;
+}
+
+RemoteRow remote_row(const RemoteMachine& remote) {
+    const auto& snapshot = remote.snapshot;
+    return {.host = remote.host,
+            .version = snapshot ? std::optional(remote.version) : std::nullopt,
+            .kernel = snapshot ? std::optional(snapshot->running.release) : std::nullopt,
+            .module = snapshot ? module_row(*snapshot) : ModuleRow(),
+            .counters = remote.counters};
+}
+
+}  // namespace
+
+CheckRows check_rows(const CheckDetails& details) {
+    using enum CheckRows::Kind;
+    const auto& [snapshot, run, offline] = details;
+    CheckRows rows;
+    rows.kind = run.measures ? measurement : (run.options.passive ? passive : proof);
+    rows.kernel = snapshot.running.release;
+    rows.platform = snapshot.platform;
+    if (snapshot.tree) {
+        rows.rdma_provider = provider_name(snapshot.tree->rdma_provider);
+        rows.gpu_provider = provider_name(snapshot.tree->gpu_provider);
+    }
+    rows.module = module_row(snapshot);
+    rows.module.loaded_by_check = run.successful_load() != nullptr;
+    rows.module.unloaded_by_check = run.unload && run.unload->succeeded();
+    rows.gpus = snapshot.gpus.items;
+    rows.ports = snapshot.ports.items;
+    rows.detections = detections(snapshot);
+    rows.nccl_ib_hca = hca_value(snapshot, paired_ports(snapshot, pair_devices(snapshot, {})));
+    if (const auto ports = ready_ports(snapshot, {}); snapshot.platform.gb10 && !ports.empty()) {
+        rows.gb10_nccl_ib_hca = hca_value(snapshot, ports);
+    }
+    rows.pairs = pair_rows(snapshot, run.options);
+    rows.proofs = proof_rows(run);
+    rows.transfers = transfer_rows(snapshot, run);
+    rows.is_loopback = !run.transfers.empty() && run.has_loopback();
+    rows.counters = run.counters;
+    if (run.remote) {
+        rows.remote = remote_row(*run.remote);
+    }
+    return rows;
+}
+
+}  // namespace peermem

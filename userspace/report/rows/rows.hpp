@@ -1,0 +1,14 @@
+#pragma once
+
+#include "report/report.hpp"
+
+namespace peermem {
+
+std::optional<Conclusion> conclusion_of(const CommandResult& result);
+CheckRows check_rows(const CheckDetails& details);
+ClusterRows cluster_rows(const ClusterRun& run);
+PairRows pair_rows(const Snapshot& snapshot, const Selection& selection);
+// The GPUs and adapters under their bridges, each with the findings whose subject it is.
+std::vector<TreeRow> tree_rows(const Snapshot& snapshot, const Findings& findings);
+
+}  // namespace peermem

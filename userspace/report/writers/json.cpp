@@ -1,0 +1,274 @@
+#include <cmath>
+#include <functional>
+#include <nlohmann/json.hpp>
+
+#include "report/writers/writers.hpp"
+
+namespace peermem {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+constexpr int schema = 1;
+
+template <NamedEnum E>
+std::string name(E value) {
+    return std::string(name_of(value));
+}
+
+template <class Items, class Convert>
+Json array_of(const Items& items, Convert convert) {
+    Json array = Json::array();
+    for (const auto& item : items) {
+        array.push_back(convert(item));
+    }
+    return array;
+}
+
+template <class T>
+Json null_if_absent(const std::optional<T>& value) {
+    return value ? Json(*value) : Json();
+}
+
+Json null_if_zero(double value) {
+    return value > 0 ? Json(value) : Json();
+}
+
+Json finding_json(const Finding& finding) {
+    const auto& cause = finding.follows;
+    return {{"id", name(finding.id)},
+            {"severity", name(finding.severity)},
+            {"subject", finding.subject},
+            {"summary", finding.summary},
+            {"evidence", finding.evidence},
+            {"fix", array_of(finding.remedies, std::mem_fn(&Remedy::text))},
+            {"follows", cause ? Json{{"id", name(cause->id)}, {"subject", cause->subject}} : Json()}};
+}
+
+Json device_json(const DeviceRef& device) {
+    return {{"gpu", device.gpu ? Json(device.gpu->text()) : Json()}, {"nic", device.nic}, {"port", device.port}};
+}
+
+Json transfer_json(const TransferRow& result) {
+    const auto& wire = result.wire;
+    const auto& times = result.latency;
+    Json json = device_json(result.spec.local);
+    json.update(Json{
+        {"far", result.spec.remote ? device_json(*result.spec.remote) : Json()},
+        {"path", name(result.spec.path)},
+        {"alloc", name(result.spec.allocation)},
+        {"op", name(result.step.operation)},
+        {"direction", name(result.step.direction)},
+        {"size", result.step.size},
+        {"status", name(result.status)},
+        {"bytes", result.bytes},
+        {"bytes_verified", result.bytes_verified},
+        {"verified_by", result.is_ok() ? Json(name(result.verifier)) : Json()},
+        {"seconds", result.seconds},
+        {"gbps", result.gbps()},
+        {"expected_gbps", null_if_zero(result.expected_gbps)},
+        {"latency_us",
+         times ? Json{{"p50", times->p50}, {"p99", times->p99}, {"p99.9", times->p999}, {"max", times->max}} : Json()},
+        {"route", wire ? Json{{"gid_index", wire->gid_index},
+                              {"mtu", wire->mtu},
+                              {"pkey", wire->pkey},
+                              {"sl", wire->service_level},
+                              {"tc", wire->traffic_class}}
+                       : Json()},
+        {"detail", result.is_ok() ? result.copy_reason : result.detail}});
+    if (result.spec.remote) {
+        json["far"]["path"] = name(result.spec.remote_end_path());
+    }
+    return json;
+}
+
+Json counters_json(const std::vector<PortCounters>& ports) {
+    Json array = Json::array();
+    for (const auto& [device, values] : ports) {
+        for (const auto& [counter, change] : values) {
+            array.push_back({{"nic", device.nic},
+                             {"port", device.port},
+                             {"name", counter},
+                             {"before", change.before},
+                             {"after", change.after}});
+        }
+    }
+    return array;
+}
+
+Json remote_json(const RemoteRow& remote) {
+    return {{"host", remote.host},
+            {"version", null_if_absent(remote.version)},
+            {"kernel", null_if_absent(remote.kernel)},
+            {"counters", counters_json(remote.counters)}};
+}
+
+Json gpu_json(const Gpu& gpu) {
+    return {{"gpu", gpu.address.text()},
+            {"ordinal", gpu.ordinal},
+            {"name", gpu.name},
+            {"integrated", gpu.integrated},
+            {"gpudirect_rdma", gpu.supports_rdma},
+            {"dma_buf", gpu.supports_dma_buf}};
+}
+
+Json port_json(const Port& port) {
+    return {{"nic", port.device},
+            {"port", port.number},
+            {"state", name(port.state)},
+            {"detail", port.detail},
+            {"mtu", port.mtu > 0 ? Json(port.mtu) : Json()}};
+}
+
+Json pairs_json(const PairRows& rows) {
+    Json array = Json::array();
+    for (const auto& pair : rows.pairs) {
+        if (pair.is_listed) {
+            array.push_back({{"gpu", pair.gpu},
+                             {"nic", pair.nic},
+                             {"port", null_if_absent(pair.port)},
+                             {"nic_address", null_if_absent(pair.nic_address)},
+                             {"distance", name(pair.distance)},
+                             {"bridges", pair.bridges},
+                             {"acs", pair.acs == AcsOnPath::no_switch ? Json() : Json(name(pair.acs))},
+                             {"expected_gbps", pair.expected_gbps > 0 ? Json(std::round(pair.expected_gbps)) : Json()},
+                             {"limited_by", pair.limited_by}});
+        }
+    }
+    return array;
+}
+
+Json detection_json(const Detection& detection) {
+    return {{"library", detection.library},
+            {"since", detection.since.empty() ? Json() : Json(detection.since)},
+            {"route", name(detection.route)}};
+}
+
+Json module_json(const ModuleRow& module) {
+    if (!module.client) {
+        return {};
+    }
+    return {{"name", module.client->name},
+            {"version", module.client->version},
+            {"ours", module.client->is_ours()},
+            {"loaded_by_check", module.loaded_by_check},
+            {"unloaded_by_check", module.unloaded_by_check},
+            {"counters", module.client->counters}};
+}
+
+Json rail_json(const RailRow& rail) {
+    Json json = device_json(rail.device);
+    json["out_gbps"] = rail.rates.tried ? Json(rail.rates.out) : Json();
+    json["in_gbps"] = rail.rates.tried ? Json(rail.rates.in) : Json();
+    json["expected_gbps"] = null_if_zero(rail.expected_gbps);
+    return json;
+}
+
+void add(Json& json, const std::vector<TopologyRows>& machines) {
+    json["pairs"] = Json::array();
+    for (const auto& machine : machines) {
+        for (auto& pair : pairs_json(machine.pairs)) {
+            pair["file"] = machine.file.empty() ? Json() : Json(machine.file);
+            json["pairs"].push_back(std::move(pair));
+        }
+    }
+}
+
+void add(Json& json, const CheckRows& rows) {
+    json["transfers"] = array_of(rows.transfers, transfer_json);
+    if (rows.kind == CheckRows::Kind::measurement) {
+        json["counters"] = counters_json(rows.counters);
+        json["far"] = rows.remote ? remote_json(*rows.remote) : Json();
+    }
+    json["loopback"] = rows.is_loopback;
+    json["kernel"] = rows.kernel;
+    json["module"] = module_json(rows.module);
+    json["gpus"] = array_of(rows.gpus, gpu_json);
+    json["ports"] = array_of(rows.ports, port_json);
+    json["platform"] = {{"gb10", rows.platform.gb10.has_value()},
+                        {"virtual_machine", rows.platform.is_virtual},
+                        {"container", rows.platform.is_container}};
+    json["pairs"] = pairs_json(rows.pairs);
+    json["detection"] = array_of(rows.detections, detection_json);
+    json["nccl_ib_hca"] = rows.nccl_ib_hca;
+}
+
+void add(Json& json, const ClusterRows& rows) {
+    json["rounds"] = rows.rounds;
+    json["located"] = array_of(rows.faults, [](const FaultRow& fault) {
+        return Json{{"host", fault.host},
+                    {"nic", null_if_absent(fault.nic)},
+                    {"direction", fault.direction ? Json(name(*fault.direction)) : Json()},
+                    {"symptom", name(fault.symptom)}};
+    });
+    json["nodes"] = array_of(rows.nodes, [](const NodeRow& node) {
+        return Json{{"host", node.host},
+                    {"rank", node.rank},
+                    {"path", name(node.path)},
+                    {"rails", array_of(node.rails, rail_json)}};
+    });
+}
+
+void add(Json& json, const SymbolRows& rows) {
+    json["kernel"] = rows.kernel;
+    json["symbols"] = array_of(rows.symbols, [](const SymbolRow& symbol) {
+        return Json{{"name", symbol.name},
+                    {"provider", null_if_absent(symbol.provider)},
+                    {"path", null_if_absent(symbol.path)},
+                    {"crc", symbol.offer.crc ? Json(crc_text(symbol.offer.crc)) : Json()},
+                    {"gpl_only", symbol.offer.gpl_only}};
+    });
+    json["modules"] = array_of(rows.clients, [](const ClientRow& client) {
+        return Json{{"path", client.path},
+                    {"version", client.version},
+                    {"ours", client.is_ours},
+                    {"state", name(client.state)}};
+    });
+}
+
+void add(Json& json, const std::vector<KernelSync>& kernels) {
+    json["kernels"] = array_of(kernels, [](const KernelSync& kernel) {
+        return Json{{"kernel", kernel.kernel}, {"action", name(kernel.action)}, {"state", name(kernel.state)}};
+    });
+}
+
+void add(Json& json, const Statement& outcome) {
+    json["outcome"] = outcome.text;
+}
+
+Json envelope(const Diagnosis& diagnosis) {
+    return {{"schema", schema},
+            {"verdict", name(diagnosis.verdict)},
+            {"findings", array_of(diagnosis.findings, finding_json)},
+            {"transfers", Json::array()},
+            {"ignored", array_of(diagnosis.ignored, finding_json)}};
+}
+
+std::string dump(const Json& json) {
+    return json.dump(2, ' ', true, Json::error_handler_t::replace) + "\n";
+}
+
+}  // namespace
+
+std::string to_json(const Report& report) {
+    Json json = envelope(report.diagnosis);
+    std::visit([&](const auto& rows) { add(json, rows); }, report.rows);
+    if (const auto* machines = std::get_if<std::vector<TopologyRows>>(&report.rows);
+        machines != nullptr && machines->empty()) {
+        json["outcome"] = report.conclusion.value().reason;
+    }
+    if (report.changes) {
+        json["changes"] = array_of(*report.changes, [](const Change& change) {
+            return Json{{"description", change.description}, {"done", change.done}};
+        });
+    }
+    return dump(json);
+}
+
+std::string to_json(const Error& error) {
+    Json json = envelope({});
+    json["error"] = {{"cause", error.what()}, {"next", error.next_step()}};
+    return dump(json);
+}
+
+}  // namespace peermem

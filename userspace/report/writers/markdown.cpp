@@ -1,0 +1,70 @@
+#include <fmt/core.h>
+
+#include <functional>
+
+#include "machine/text_redaction.hpp"
+#include "os/version.hpp"
+#include "report/writers/text_parts.hpp"
+
+namespace peermem {
+namespace {
+
+// Inside a fence nothing is markup. The text cannot end it, since the fence is longer than any run in it.
+std::string fenced(const std::string& text) {
+    size_t max_length = 2;
+    for (size_t at = text.find('`'); at != std::string::npos; at = text.find('`', at)) {
+        const size_t end = std::min(text.find_first_not_of('`', at), text.size());
+        max_length = std::max(max_length, end - at);
+        at = end;
+    }
+    const std::string fence(max_length + 1, '`');
+    return text.empty() ? "" : fence + "text\n" + text + fence + "\n";
+}
+
+// A cause with all that follows from it, or findings of one kind.
+bool belongs_to(const Finding& first, const Finding& finding) {
+    return finding.follows || (finding.id == first.id && finding.severity == first.severity);
+}
+
+std::string markdown_of(const Report& report, const std::function<std::string(const std::string&)>& filter) {
+    const auto block = [&](const std::string& text) { return fenced(filter(text)); };
+    // Only our own fixed words stand outside a fence.
+    std::vector<std::string> parts{fmt::format("## peermem-check {}: {}\n", version, name_of(report.diagnosis.verdict)),
+                                   block(conclusion_text(report, Colour::off)), block(details_text(report))};
+    const Findings& findings = report.diagnosis.findings;
+    for (auto first = findings.begin(); first != findings.end();) {
+        const auto end = std::find_if(first + 1, findings.end(),
+                                      [&](const Finding& finding) { return !belongs_to(*first, finding); });
+        parts.push_back(fmt::format("### {}: `{}`\n", name_of(first->severity), name_of(first->id)));
+        parts.push_back(block(findings_text({first, end}, Colour::off)));
+        first = end;
+    }
+    parts.push_back(block(closing_text(report)));
+    return paragraphs(parts);
+}
+
+}  // namespace
+
+std::string to_markdown(const Report& report) {
+    return markdown_of(report, [](const std::string& text) { return text; });
+}
+
+// Only words change. Applying the rules to a redacted machine could give another verdict.
+std::string to_redacted_markdown(Report report) {
+    TextRedactor redact;
+    for (const auto& [host, alias] : report.host_aliases) {
+        redact.add_host(host, alias);
+    }
+    for (auto& finding : report.diagnosis.findings) {
+        std::ranges::replace(finding.evidence, report.private_evidence, std::string("(redacted)"));
+    }
+    // These are replaced before the table is laid out, so that it stays aligned.
+    if (auto* cluster = std::get_if<ClusterRows>(&report.rows)) {
+        for (size_t i = 0; i < cluster->nodes.size(); ++i) {
+            cluster->nodes[i].host = report.host_aliases.at(i).second;
+        }
+    }
+    return markdown_of(report, std::ref(redact));
+}
+
+}  // namespace peermem

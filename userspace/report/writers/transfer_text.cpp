@@ -1,0 +1,167 @@
+#include <fmt/core.h>
+
+#include <set>
+
+#include "report/writers/text_parts.hpp"
+
+namespace peermem {
+namespace {
+
+// A control that nobody asked for is no measurement, but its failure is shown.
+bool is_shown(const TransferRow& transfer) {
+    return transfer.is_measurement || !transfer.is_ok();
+}
+
+// The path, the operation, the size, the GPU and the port.
+std::vector<std::string> description_of(const TransferRow& transfer) {
+    const TransferSpec& spec = transfer.spec;
+    return {std::string(name_of(spec.path)) +
+                (spec.remote_path ? fmt::format(" to {}", name_of(*spec.remote_path)) : "") +
+                (spec.allocation == Allocation::vmm ? ", vmm" : ""),
+            std::string(name_of(transfer.step.operation)), size_text(transfer.step.size),
+            spec.local.gpu ? spec.local.gpu->text() : "-",
+            spec.local.label() + (spec.remote ? " to " + spec.remote->label() : "")};
+}
+
+std::string latency_table(const std::vector<TransferRow>& transfers) {
+    Table table{{"Path", "Op", "Size", "GPU", "Port", "Direction", "  p50 us", "  p99 us", "p99.9 us", "  max us"}};
+    for (const auto& transfer : transfers) {
+        if (!is_shown(transfer)) {
+            continue;
+        }
+        auto& row = table.emplace_back(description_of(transfer));
+        row.emplace_back(name_of(transfer.step.direction));
+        if (const auto& times = transfer.latency) {
+            for (const double microseconds : {times->p50, times->p99, times->p999, times->max}) {
+                row.push_back(fmt::format("{:8.2f}", microseconds));
+            }
+        } else {
+            row.emplace_back(name_of(transfer.status));
+        }
+    }
+    return table.size() > 1 ? aligned(table) : "";
+}
+
+// One connection, or the sum of all, in both directions.
+struct Rates {
+    std::vector<std::string> description;
+    std::array<std::string, 2> cells{"-", "-"};
+    std::array<double, 2> gbps{};
+    double expected = 0;
+
+    [[nodiscard]] std::vector<std::string> row() const {
+        auto all = description;
+        all.insert(all.end(), {cells[0], cells[1], expected > 0 ? fmt::format("{:.0f} Gb/s", expected) : "-"});
+        return all;
+    }
+};
+
+std::string rate_table(const std::vector<TransferRow>& transfers) {
+    // Connections that ran at the same time, each by its description.
+    std::map<std::tuple<std::optional<Path>, Path, Allocation, Operation, uint32_t>,
+             std::map<std::vector<std::string>, Rates>>
+        batches;
+    for (const auto& transfer : transfers) {
+        if (is_shown(transfer)) {
+            const auto& [spec, step] = std::tie(transfer.spec, transfer.step);
+            const auto description = description_of(transfer);
+            Rates& rates =
+                batches[{spec.remote_path, spec.path, spec.allocation, step.operation, step.size}][description];
+            const size_t column = step.direction == Direction::out ? 0 : 1;
+            rates.description = description;
+            rates.cells[column] = transfer.is_ok() ? rate_text(transfer.gbps()) : std::string(name_of(transfer.status));
+            rates.gbps[column] = transfer.gbps();
+            rates.expected = std::max(rates.expected, transfer.expected_gbps);
+        }
+    }
+    Table table{{"Path", "Op", "Size", "GPU", "Port", "Out", "In", "Expected"}};
+    for (const auto& [kind, connections] : batches) {
+        Rates sum;
+        for (const auto& [description, rates] : connections) {
+            table.push_back(rates.row());
+            sum.description = {description[0], description[1], description[2], "all", "together"};
+            sum.gbps = {sum.gbps[0] + rates.gbps[0], sum.gbps[1] + rates.gbps[1]};
+            sum.expected += rates.expected;
+        }
+        if (connections.size() > 1) {
+            sum.cells = {rate_text(sum.gbps[0]), rate_text(sum.gbps[1])};
+            table.push_back(sum.row());
+        }
+    }
+    return batches.empty() ? "" : aligned(table);
+}
+
+void add_verification(Table& notes, const std::vector<TransferRow>& transfers) {
+    uint64_t verified = 0;
+    std::set<std::string> lines;
+    for (const auto& transfer : transfers) {
+        verified += transfer.bytes_verified;
+        if (transfer.is_ok() && transfer.verifier != Verifier::cpu) {
+            lines.insert(transfer.verifier == Verifier::gpu
+                             ? "GPU buffers were compared on the GPU"
+                             : "GPU buffers were compared through copies, because of " + transfer.copy_reason);
+        }
+        if (transfer.is_limited_by_verification) {
+            lines.insert(
+                fmt::format("verification limited the rate of {}, so it is not compared with the expected rate",
+                            name_of(transfer.spec.path)));
+        }
+    }
+    if (verified > 0) {
+        notes.push_back({"Verified", size_text(verified) + ", every byte"});
+    }
+    for (const auto& line : lines) {
+        notes.push_back({"", line});
+    }
+}
+
+void add_addressing(Table& notes, const std::vector<TransferRow>& transfers) {
+    std::map<std::string, std::set<std::string>> ports;
+    for (const auto& transfer : transfers) {
+        if (const auto& wire = transfer.wire) {
+            ports[fmt::format("GID {}, MTU {}, P_Key {:#06x}, SL {}, TC {}", wire->gid_index, wire->mtu, wire->pkey,
+                              wire->service_level, wire->traffic_class)]
+                .insert(transfer.spec.local.label());
+        }
+    }
+    for (const auto& [settings, labels] : ports) {
+        notes.push_back(
+            {"Addressing", settings + (ports.size() > 1 ? " on " + join({labels.begin(), labels.end()}, ", ") : "")});
+    }
+}
+
+void add_counters(Table& notes, const std::string& machine, const std::vector<PortCounters>& ports) {
+    constexpr const char* label = "Port errors";
+    size_t count = 0;
+    const size_t rows_before = notes.size();
+    for (const auto& [device, values] : ports) {
+        count += values.size();
+        for (const auto& [name, change] : values) {
+            if (change.after != change.before) {
+                notes.push_back({label, fmt::format("{} of {} on {} went from {} to {}", name, device.label(), machine,
+                                                    change.before, change.after)});
+            }
+        }
+    }
+    if (!ports.empty() && notes.size() == rows_before) {
+        notes.push_back({label, count > 0
+                                    ? fmt::format("none on {} ({} checked)", machine, count_text(count, "counter"))
+                                    : "unknown on " + machine + ", where no counter could be read"});
+    }
+}
+
+}  // namespace
+
+std::string measurements_text(const CheckRows& rows) {
+    const bool is_latency = std::ranges::any_of(rows.transfers, [](const TransferRow& it) { return it.step.latency; });
+    Table notes;
+    add_verification(notes, rows.transfers);
+    add_addressing(notes, rows.transfers);
+    add_counters(notes, "this machine", rows.counters);
+    if (rows.remote) {
+        add_counters(notes, rows.remote->host, rows.remote->counters);
+    }
+    return paragraphs({is_latency ? latency_table(rows.transfers) : rate_table(rows.transfers), aligned(notes)});
+}
+
+}  // namespace peermem

@@ -1,0 +1,24 @@
+#pragma once
+
+#include "report/report.hpp"
+
+namespace peermem {
+
+enum class Format { text, json, markdown, prometheus };
+constexpr auto names_of(Format /*tag*/) {
+    return std::array{"text", "json", "markdown", "prometheus"};
+}
+
+enum class Colour { off, on };
+
+std::string to_text(const Report& report, Colour colour = Colour::off);
+std::string to_json(const Report& report);
+std::string to_markdown(const Report& report);
+// For posting in public.
+std::string to_redacted_markdown(Report report);
+std::string to_prometheus(const Report& report);
+
+std::string to_json(const Error& error);
+std::string to_prometheus(const Error& error);
+
+}  // namespace peermem

@@ -1,0 +1,112 @@
+#include "rules/modules/client.hpp"
+
+#include <algorithm>
+
+#include "os/text.hpp"
+#include "rules/machine/detection.hpp"
+#include "rules/modules/disk.hpp"
+#include "rules/transfer/transfers.hpp"
+
+namespace peermem {
+namespace {
+
+Finding vendor_module(const LoadedModule& client, const Run& run) {
+    if (run.successful_load() != nullptr && !run.proves(Path::peer_memory)) {
+        return Finding(Id::peermem_still_loaded, client.name)
+            .with_summary(
+                "NVIDIA's module stays loaded, although its path was not proved. This run loaded it, but "
+                "peermem-check unloads only its own module.")
+            .with_remedies({{Actor::administrator, "Unload it, so that jobs do not hang on that path",
+                             "sudo rmmod " + shell_word(client.name)}});
+    }
+    Finding finding(Id::vendor_module, client.name);
+    return run.proves(Path::peer_memory) ? finding.with_note("The transfer through it passed.") : finding;
+}
+
+Findings faults_on_disk(const Snapshot& snapshot) {
+    return snapshot.tree ? check_disk(*snapshot.tree) : Findings();
+}
+
+// What is on disk matters at the next load, not to the client that runs now.
+Findings check_loaded_client(const Snapshot& snapshot, const LoadedModule& client, const Run& run) {
+    Findings findings = given(Circumstance::other_module_serves, faults_on_disk(snapshot));
+    const bool broke_a_transfer = std::ranges::any_of(run.transfers, was_unclaimed) &&
+                                  (run.options.requires_path(Path::peer_memory) || !run.proves_gpudirect());
+    append(findings, given(Circumstance::unconfirmed, check_running(snapshot), !broke_a_transfer));
+    if (!client.is_ours()) {
+        findings.push_back(vendor_module(client, run));
+    }
+    if (run.unload && !run.unload->succeeded()) {
+        findings.push_back(unload_failed(snapshot, *run.unload).given(Circumstance::not_fatal));
+    }
+    return findings;
+}
+
+Findings check_without_client(const Snapshot& snapshot, const Run& run) {
+    Findings findings = check_absent_client(snapshot, run.loads, run.wanted_to_load);
+    if (!run.options.passive && run.loads.empty() && std::ranges::none_of(run.transfers, was_unclaimed)) {
+        // The check never got as far as needing a module.
+        std::erase_if(findings, [](const auto& finding) { return finding.id == Id::peermem_not_loaded; });
+    }
+    // If dma-buf is there and fails, that failure is the cause, and a module would do no better.
+    const bool dma_buf_failed = std::ranges::any_of(run.transfers, [](const TransferResult& result) {
+        return result.spec.path == Path::dma_buf && result.went_wrong();
+    });
+    const bool has_dma_buf_instead = run.options.passive ? has_dma_buf(snapshot)
+                                                         : (run.proves_gpudirect() || dma_buf_failed) &&
+                                                               !run.options.requires_path(Path::peer_memory);
+    return given(Circumstance::other_path_works, findings, has_dma_buf_instead || run.proves(Path::peer_memory));
+}
+
+void offer_the_bridge(Findings& findings) {
+    for (auto& finding : findings) {
+        if (finding.id == Id::ib_core_no_peer_api) {
+            finding.remedies.insert(finding.remedies.begin(),
+                                    {Actor::user,
+                                     "Use dma-buf, which passed. NCCL and UCX choose it by themselves; run other "
+                                     "programs through the bridge",
+                                     "peermem-check run -- PROGRAM"});
+        }
+    }
+}
+
+}  // namespace
+
+Findings as_needless(Findings module_faults) {
+    for (auto& finding : module_faults) {
+        finding.given(Circumstance::unused).with_remedies({});
+    }
+    return module_faults;
+}
+
+Findings check_modules(const Facts& facts) {
+    const Snapshot& snapshot = facts.snapshot;
+    const Run& run = facts.run;
+    const auto uses_the_module = [](const TransferResult& result) { return result.spec.path == Path::peer_memory; };
+    if (run.is_transfer_command && std::ranges::none_of(run.transfers, uses_the_module)) {
+        return {};
+    }
+    if (std::ranges::none_of(known_gpus(snapshot),
+                             [&](const Gpu& gpu) { return run.options.selects(gpu) && gpu.has_gpudirect(); })) {
+        // A stub is still worth naming, since its error is what users come with.
+        Findings stubs = faults_on_disk(snapshot);
+        std::erase_if(stubs, [](const auto& finding) { return finding.id != Id::peermem_stub; });
+        return as_needless(stubs);
+    }
+    Findings findings;
+    const auto* client = snapshot.running.client();
+    if (!snapshot.devices.rdma.empty()) {
+        findings =
+            client != nullptr ? check_loaded_client(snapshot, *client, run) : check_without_client(snapshot, run);
+    }
+    if (run.proves(Path::dma_buf)) {
+        offer_the_bridge(findings);
+    }
+    // The running kernel can be the next one too; without a client its faults are errors already.
+    if (snapshot.next_tree || (snapshot.tree && client != nullptr)) {
+        append(findings, check_next_kernel(snapshot.next_tree ? *snapshot.next_tree : *snapshot.tree));
+    }
+    return findings;
+}
+
+}  // namespace peermem

@@ -1,0 +1,118 @@
+#include "rules/table.hpp"
+
+#include <algorithm>
+
+#include "rules/machine/acs.hpp"
+#include "rules/machine/detection.hpp"
+#include "rules/machine/hardware.hpp"
+#include "rules/machine/host.hpp"
+#include "rules/machine/inventory.hpp"
+#include "rules/machine/nccl.hpp"
+#include "rules/machine/network.hpp"
+#include "rules/machine/pcie.hpp"
+#include "rules/modules/client.hpp"
+#include "rules/transfer/proofs.hpp"
+#include "rules/transfer/rates.hpp"
+#include "rules/transfer/remote_machine.hpp"
+#include "rules/transfer/transfers.hpp"
+
+namespace peermem {
+namespace {
+
+// Where a rule is applied.
+enum Use : unsigned {
+    // To the transfers, as each machine saw them.
+    transfers = 1,
+    // To what was read of each machine.
+    machine = 2,
+    // To a PCI tree alone.
+    topology = 4,
+    // Once, to the run as a whole.
+    whole_run = 8,
+};
+
+struct Entry {
+    Rule rule;
+    unsigned uses;
+};
+
+constexpr Entry rules[]{
+    {check_port_counters, transfers},
+    {check_transfers, transfers},
+    {check_acs, machine | topology},
+    {check_unresponsive, machine | topology},
+    {check_pcie_paths, machine | topology},
+    {check_inventory, machine | topology},
+    {check_presence, topology},
+    {check_memlock, machine},
+    {check_kernel_log, machine},
+    {check_allocator, machine},
+    {check_network, machine},
+    {check_nccl_settings, machine},
+    {check_detection, machine},
+    {check_gpus, machine},
+    {check_adapters, machine},
+    {check_busy_gpus, machine},
+    {check_failed_proofs, machine},
+    {check_modules, machine},
+    {check_agent, whole_run},
+    {check_same_configuration, whole_run},
+    {check_unmatched_rails, whole_run},
+    {check_rates, whole_run},
+};
+
+Facts facts_of(const Snapshot& snapshot, const Run& run) {
+    return {.snapshot = snapshot, .run = run, .pairs = pair_devices(snapshot, run.options)};
+}
+
+Findings findings_of(Use use, const Facts& facts) {
+    Findings findings;
+    for (const auto& [rule, uses] : rules) {
+        if ((uses & use) != 0) {
+            append(findings, rule(facts));
+        }
+    }
+    return findings;
+}
+
+// The subject of a finding about a port is that port's label, as in mlx5_0:1.
+bool says_the_same(const Finding& observed, const Finding& predicted) {
+    const auto is_its_subject = [&](const Scope& scope) {
+        return scope.host.empty() &&
+               (predicted.subject == scope.device || predicted.subject.starts_with(scope.device + ":"));
+    };
+    return observed.id == predicted.id &&
+           (observed.subject == predicted.subject || std::ranges::any_of(observed.scopes, is_its_subject));
+}
+
+// What a transfer has shown replaces the same finding from reading the machine.
+Findings check_machine(const Facts& facts) {
+    Findings observed = findings_of(transfers, facts);
+    Findings predicted = findings_of(machine, facts);
+    std::erase_if(predicted, [&](const Finding& finding) {
+        return std::ranges::any_of(observed, [&](const Finding& other) { return says_the_same(other, finding); });
+    });
+    append(observed, std::move(predicted));
+    return observed;
+}
+
+}  // namespace
+
+Findings apply_rules(const Snapshot& snapshot, const Run& run) {
+    const Facts facts = facts_of(snapshot, run);
+    Findings findings = check_machine(facts);
+    if (const Snapshot* remote = run.remote_snapshot()) {
+        const Run remote_run = run.remote_view();
+        append(findings, on_host(run.remote.value().host, check_machine(facts_of(*remote, remote_run))));
+    }
+    append(findings, findings_of(whole_run, facts));
+    return findings;
+}
+
+Findings apply_topology_rules(const Snapshot& snapshot, const CheckOptions& options) {
+    Run run;
+    run.options = options;
+    return findings_of(topology, facts_of(snapshot, run));
+}
+
+}  // namespace peermem

@@ -1,0 +1,50 @@
+#include "rules/transfer/remote_machine.hpp"
+
+#include "os/text.hpp"
+#include "os/version.hpp"
+#include "rules/machine/host_diff.hpp"
+
+namespace peermem {
+
+Findings check_agent(const Facts& facts) {
+    const auto& remote = facts.run.remote;
+    if (!remote || remote->problem.empty()) {
+        return {};
+    }
+    Finding finding = Finding(Id::peer_unreachable, remote->host).with_evidence(remote->problem).about_all_hosts();
+    if (remote->snapshot) {
+        return {finding.with_summary("peermem-check on the remote machine died or stopped responding.")
+                    .with_remedies({{Actor::administrator, "Check that the machine is up, and read its kernel log",
+                                     "sudo dmesg"}})};
+    }
+    return {finding.with_summary("peermem-check could not be started on the remote machine.")
+                .with_remedies({{Actor::user,
+                                 "Check that ssh works without a password, and that peermem-check is on the remote "
+                                 "PATH or named with --agent",
+                                 "ssh " + shell_word(remote->host) + " peermem-check --version"}})};
+}
+
+Findings check_same_configuration(const Facts& facts) {
+    const auto& remote = facts.run.remote;
+    if (!remote || !remote->snapshot) {
+        return {};
+    }
+    return check_host_differences({host_config("this machine", facts.snapshot, std::string(version)),
+                                   host_config(remote->host, *remote->snapshot, remote->version)});
+}
+
+Findings check_unmatched_rails(const Facts& facts) {
+    const Plan& plan = facts.run.plan;
+    Findings findings;
+    for (const auto& device : plan.unmatched) {
+        findings.push_back(
+            Finding(Id::path_unproven, device.label())
+                .with_summary("This port was not tested, because it has no counterpart on the remote machine. No "
+                              "active port there is in the same subnet, or of the same link type.")
+                .with_remedies({{Actor::user, "To test a routed path, name both ends with --nic and --far-nic"}})
+                .given(Circumstance::unused, !plan.controls.empty()));
+    }
+    return findings;
+}
+
+}  // namespace peermem

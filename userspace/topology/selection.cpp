@@ -1,0 +1,58 @@
+#include "topology/selection.hpp"
+
+#include <algorithm>
+
+#include "os/text.hpp"
+
+namespace peermem {
+
+bool names_gpu(const std::string& name, const Gpu& gpu) {
+    return name == std::to_string(gpu.ordinal) || PciAddress::parse(name) == gpu.address;
+}
+
+bool Selection::selects(const Gpu& gpu) const {
+    return gpus.empty() ||
+           std::any_of(gpus.begin(), gpus.end(), [&](const auto& name) { return names_gpu(name, gpu); });
+}
+
+bool Selection::selects(const std::string& nic) const {
+    return nics.empty() || std::count(nics.begin(), nics.end(), nic) > 0;
+}
+
+std::vector<Gpu> known_gpus(const Snapshot& snapshot) {
+    // A container sees the whole bus, but has only the GPUs that CUDA lists.
+    if (!snapshot.gpus.items.empty() ||
+        (snapshot.platform.is_container && snapshot.gpus.state != ProbeState::not_asked)) {
+        return snapshot.gpus.items;
+    }
+    std::vector<Gpu> gpus;
+    for (const auto* function : snapshot.devices.pci.matching(&PciFunction::is_gpu)) {
+        if (!function->is_given_to_vfio()) {
+            Gpu gpu{function->address, static_cast<int>(gpus.size()), function->name};
+            gpu.integrated = function->is_gb10();
+            gpu.supports_rdma = !gpu.integrated && !contains(function->name, "GeForce");
+            gpus.push_back(gpu);
+        }
+    }
+    return gpus;
+}
+
+std::vector<Gpu> selected_gpus(const Snapshot& snapshot, const Selection& selection) {
+    auto gpus = snapshot.gpus.items;
+    std::erase_if(gpus, [&](const Gpu& gpu) { return !selection.selects(gpu); });
+    return gpus;
+}
+
+std::vector<Port> selected_ports(const Snapshot& snapshot, const Selection& selection) {
+    auto ports = snapshot.ports.items;
+    std::erase_if(ports, [&](const Port& port) { return !selection.selects(port.device); });
+    return ports;
+}
+
+std::vector<Port> ready_ports(const Snapshot& snapshot, const Selection& selection) {
+    auto ports = selected_ports(snapshot, selection);
+    std::erase_if(ports, [](const Port& port) { return port.state != PortState::ready; });
+    return ports;
+}
+
+}  // namespace peermem

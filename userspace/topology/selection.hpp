@@ -1,0 +1,27 @@
+#pragma once
+
+#include "machine/snapshot.hpp"
+
+namespace peermem {
+
+// The devices that --gpu and --nic name. An empty list means all.
+struct Selection {
+    // A GPU is named by its CUDA ordinal or its PCI address.
+    std::vector<std::string> gpus;
+    std::vector<std::string> nics;
+
+    [[nodiscard]] bool selects(const Gpu& gpu) const;
+    [[nodiscard]] bool selects(const std::string& nic) const;
+    // A GPU that other processes use is skipped unless it is named.
+    [[nodiscard]] bool skips_as_busy(const Gpu& gpu) const { return gpu.other_users > 0 && gpus.empty(); }
+};
+
+bool names_gpu(const std::string& name, const Gpu& gpu);
+// Without an answer from CUDA, these are NVIDIA's functions on the PCI bus.
+std::vector<Gpu> known_gpus(const Snapshot& snapshot);
+// Of those that CUDA listed.
+std::vector<Gpu> selected_gpus(const Snapshot& snapshot, const Selection& selection);
+std::vector<Port> selected_ports(const Snapshot& snapshot, const Selection& selection);
+std::vector<Port> ready_ports(const Snapshot& snapshot, const Selection& selection);
+
+}  // namespace peermem
