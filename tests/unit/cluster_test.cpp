@@ -117,7 +117,7 @@ TEST_CASE("any three faults are located") {
             if (random() % 2 > 0) {
                 fault.direction = static_cast<Direction>(random() % 2);
             }
-            if (std::none_of(faults.begin(), faults.end(), [&](const Planted& it) { return it.node == fault.node; })) {
+            if (std::ranges::none_of(faults, [&](const Planted& it) { return it.node == fault.node; })) {
                 faults.push_back(fault);
             }
         }

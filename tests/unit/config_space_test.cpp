@@ -109,7 +109,7 @@ TEST_CASE("configuration space decodes as lspci decodes it") {
     }
     Scratch scratch;
     const auto functions = agreed_functions(scratch.write("dump", dump));
-    CHECK(std::count_if(functions.begin(), functions.end(), std::mem_fn(&PciFunction::redirects)) > 50);
+    CHECK(std::ranges::count_if(functions, &PciFunction::redirects) > 50);
 }
 
 TEST_CASE("so do pciutils' dumps of real devices, where they are at hand") {

@@ -129,8 +129,7 @@ TEST_CASE("every log gives its finding first, and quotes it") {
         CAPTURE(text, answer_of(log));
         CHECK(is_recognised(log));
         if (answer == "healthy") {
-            CHECK(std::all_of(findings.begin(), findings.end(),
-                              [](const Finding& it) { return it.id == Id::harmless_line; }));
+            CHECK(std::ranges::all_of(findings, [](const Finding& it) { return it.id == Id::harmless_line; }));
         } else {
             CHECK((findings.empty() ? "none" : name_of(findings[0].id)) == answer);
             CHECK((!findings.empty() && findings[0].evidence.at(0).starts_with("file0:")));

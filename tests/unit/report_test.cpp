@@ -25,7 +25,7 @@ TEST_CASE("text from the machine stays text") {
 
     const auto is_plain = [](char character) { return character == '\n' || (character >= ' ' && character <= '~'); };
     for (const std::string& output : {to_text(report_of(machine, run)), to_json(report_of(machine, run))}) {
-        CHECK(std::all_of(output.begin(), output.end(), is_plain));
+        CHECK(std::ranges::all_of(output, is_plain));
         CHECK_FALSE(contains(output, "\nVerdict: gpudirect"));
     }
     CHECK(nlohmann::json::parse(to_json(report_of(machine, run))).at("verdict") == "faulty");

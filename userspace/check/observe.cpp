@@ -80,8 +80,7 @@ std::vector<std::string> absent_devices(const Snapshot& snapshot, const CheckOpt
     std::vector<std::string> absent;
     const auto gpus = known_gpus(snapshot);
     for (const auto& name : options.gpus) {
-        if (!gpus.empty() &&
-            std::none_of(gpus.begin(), gpus.end(), [&](const auto& gpu) { return names_gpu(name, gpu); })) {
+        if (!gpus.empty() && std::ranges::none_of(gpus, [&](const auto& gpu) { return names_gpu(name, gpu); })) {
             absent.push_back("GPU '" + name + "'");
         }
     }

@@ -40,9 +40,9 @@ Run prove(Snapshot& snapshot, const CheckOptions& options, ProofEffects& machine
     auto proofs = run.plan.proofs;
     std::erase_if(proofs, [&](const TransferSpec& spec) { return !run.is_proved(control_for(spec)); });
 
-    run.wanted_to_load = options.load && !machine.must_stop() &&
-                         std::any_of(proofs.begin(), proofs.end(),
-                                     [](const TransferSpec& spec) { return spec.path == Path::peer_memory; });
+    run.wanted_to_load =
+        options.load && !machine.must_stop() &&
+        std::ranges::any_of(proofs, [](const TransferSpec& spec) { return spec.path == Path::peer_memory; });
     const bool loads = run.wanted_to_load && snapshot.privileges.may_load_modules && !load_candidates(snapshot).empty();
     if (loads) {
         require_clear_preference(snapshot);

@@ -365,7 +365,7 @@ std::unique_ptr<CLI::App> declare_command_line(Arguments& arguments) {
                         false);
 
     CLI::App& explain_app =
-        add(explain,
+        add(Command::explain,
             "Find the cause of a failure in logs, or in the output of lspci -vvv. It reads logs of NCCL, "
             "PyTorch, UCX, NVSHMEM, perftest, the kernel and DKMS. It exits with 3 if it "
             "recognises nothing, or cannot explain a failure.");

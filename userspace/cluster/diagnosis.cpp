@@ -198,7 +198,7 @@ Findings check_coverage(const ClusterRun& run) {
         return {};
     }
     const auto is_a_node = [](const Member& member) { return !member.host().empty(); };
-    const bool is_alone = std::count_if(run.members.begin(), run.members.end(), is_a_node) < 2;
+    const bool is_alone = std::ranges::count_if(run.members, is_a_node) < 2;
     return {Finding(Id::path_unproven, "cluster")
                 .with_summary("Some nodes or rails were not tested, for lack of a partner or of time.")
                 .with_evidence("not tested: " + some_of(untested))
@@ -241,8 +241,7 @@ Path path_for_rounds(const Run& loopback) {
     if (options.requires_path(Path::host) && !options.requires_gpudirect) {
         return Path::host;
     }
-    const auto* found =
-        std::find_if(preferred.begin(), preferred.end(), [&](Path path) { return loopback.has_path(path); });
+    const auto* found = std::ranges::find_if(preferred, [&](Path path) { return loopback.has_path(path); });
     return found != preferred.end() ? *found : Path::host;
 }
 
@@ -256,8 +255,7 @@ std::optional<std::string> device_on_no_node(const ClusterRun& run) {
             ++lacking[device];
         }
     }
-    const auto found =
-        std::find_if(lacking.begin(), lacking.end(), [&](const auto& entry) { return entry.second == nodes; });
+    const auto found = std::ranges::find_if(lacking, [&](const auto& entry) { return entry.second == nodes; });
     return found == lacking.end() ? std::nullopt : std::optional(found->first);
 }
 
@@ -290,9 +288,8 @@ Diagnosis diagnose_cluster(const ClusterRun& run, const Policy& policy) {
         return diagnosis;
     }
     // An error that is ignored must not turn into a pass.
-    const bool all_passed =
-        gaps.empty() && run.problem.empty() && !run.measurements.empty() &&
-        std::none_of(run.measurements.begin(), run.measurements.end(), std::mem_fn(&Measurement::is_broken));
+    const bool all_passed = gaps.empty() && run.problem.empty() && !run.measurements.empty() &&
+                            std::ranges::none_of(run.measurements, &Measurement::is_broken);
     Verdict worst = all_passed ? Verdict::gpudirect : Verdict::unproven;
     for (const auto& member : run.members) {
         if (!member.host().empty()) {

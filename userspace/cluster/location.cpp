@@ -100,8 +100,7 @@ private:
             }
         }
         if (faults.size() == halves_[node].size() && faults.size() > 1 &&
-            std::all_of(faults.begin(), faults.end(),
-                        [&](const Fault& it) { return it.direction == faults[0].direction; })) {
+            std::ranges::all_of(faults, [&](const Fault& it) { return it.direction == faults[0].direction; })) {
             faults = {std::accumulate(faults.begin() + 1, faults.end(), faults[0], joined)};
         }
         all.insert(all.end(), faults.begin(), faults.end());

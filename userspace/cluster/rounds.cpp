@@ -109,7 +109,7 @@ public:
         for (uint32_t rank = 0; rank < exchange.size(); ++rank) {
             const auto& rails = run.members.emplace_back(decode_member(exchange.read(members, rank))).rails;
             rails_of_node.push_back(rails.size());
-            in_software_ = in_software_ || std::any_of(rails.begin(), rails.end(), std::mem_fn(&Rail::in_software));
+            in_software_ = in_software_ || std::ranges::any_of(rails, &Rail::in_software);
         }
         schedule_ = Schedule(rails_of_node);
     }

@@ -42,8 +42,7 @@ Round Schedule::follow_up() {
     auto [faults, unexplained, suspects, free] = location();
     Round round;
     for (const uint32_t suspect : suspects) {
-        const auto partner =
-            std::find_if(free.begin(), free.end(), [&](uint32_t node) { return pair_up(round, suspect, node); });
+        const auto partner = std::ranges::find_if(free, [&](uint32_t node) { return pair_up(round, suspect, node); });
         if (partner != free.end()) {
             free.erase(partner);
         }

@@ -55,9 +55,9 @@ Lines deciding_lines(std::string_view log) {
     constexpr size_t max_line_length = 300;
     const auto all = split(log, '\n');
     std::vector<std::string_view> chosen;
-    std::copy_if(all.begin(), all.end(), std::back_inserter(chosen), [](std::string_view line) {
+    std::ranges::copy_if(all, std::back_inserter(chosen), [](std::string_view line) {
         constexpr std::array signs{"error:", "ERROR:", "Error!", "not found", "No such file", "No space"};
-        return std::any_of(signs.begin(), signs.end(), [&](const char* event) { return contains(line, event); });
+        return std::ranges::any_of(signs, [&](const char* event) { return contains(line, event); });
     });
     if (chosen.empty()) {
         chosen.assign(all.end() - static_cast<ptrdiff_t>(std::min(all.size(), max_lines)), all.end());

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "machine/modules/names.hpp"
+#include "os/ranges.hpp"
 #include "rules/machine/acs.hpp"
 #include "rules/modules/build_plan.hpp"
 #include "rules/modules/loading.hpp"
@@ -12,9 +13,8 @@ namespace peermem {
 
 Repairs plan_repairs(const Snapshot& snapshot, const Findings& findings) {
     const auto has_fault = [&](std::initializer_list<Id> ids) {
-        return std::any_of(findings.begin(), findings.end(), [&](const Finding& finding) {
-            return !finding.is_info() && std::count(ids.begin(), ids.end(), finding.id) > 0;
-        });
+        return std::ranges::any_of(
+            findings, [&](const Finding& finding) { return !finding.is_info() && contains(ids, finding.id); });
     };
     Repairs repairs;
     const auto& tree = snapshot.tree;
@@ -32,7 +32,7 @@ Repairs plan_repairs(const Snapshot& snapshot, const Findings& findings) {
 
 std::optional<std::string> reason_gpus_may_be_in_use(const Snapshot& snapshot) {
     const auto& gpus = snapshot.gpus.items;
-    if (const auto busy = std::find_if(gpus.begin(), gpus.end(), [](const Gpu& gpu) { return gpu.other_users > 0; });
+    if (const auto busy = std::ranges::find_if(gpus, [](const Gpu& gpu) { return gpu.other_users > 0; });
         busy != gpus.end()) {
         return "the GPU " + busy->address.text() + " is in use";
     }

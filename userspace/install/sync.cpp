@@ -11,6 +11,7 @@
 #include "os/child.hpp"
 #include "os/error.hpp"
 #include "os/lock.hpp"
+#include "os/ranges.hpp"
 #include "rules/modules/build_plan.hpp"
 #include "rules/modules/disk.hpp"
 #include "rules/modules/module_fit.hpp"
@@ -135,7 +136,7 @@ std::vector<KernelSync> sync_kernels(const SyncOptions& options, const Deadline&
     }
     for (const auto& name :
          options.dry_run ? std::vector<std::string>() : list_directory(sync_records_directory("/"))) {
-        if (std::count(kernels.begin(), kernels.end(), name) == 0) {
+        if (!contains(kernels, name)) {
             fs::remove(sync_records_directory("/") / name);
         }
     }

@@ -121,7 +121,7 @@ ModuleTree read_own_tree(const fs::path& root, const std::string& kernel) {
 }  // namespace
 
 const RdmaDevice* Devices::find(const std::string& name) const {
-    const auto found = std::find_if(rdma.begin(), rdma.end(), [&](const auto& device) { return device.name == name; });
+    const auto found = std::ranges::find_if(rdma, [&](const auto& device) { return device.name == name; });
     return found == rdma.end() ? nullptr : &*found;
 }
 
@@ -130,8 +130,8 @@ const RdmaPort* Devices::find(const Port& port) const {
     if (device == nullptr) {
         return nullptr;
     }
-    const auto found = std::find_if(device->ports.begin(), device->ports.end(),
-                                    [&](const auto& other) { return other.number == port.number; });
+    const auto found =
+        std::ranges::find_if(device->ports, [&](const auto& other) { return other.number == port.number; });
     return found == device->ports.end() ? nullptr : &*found;
 }
 

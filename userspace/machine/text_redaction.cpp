@@ -71,7 +71,7 @@ std::string without_paths(std::string_view text) {
 bool is_hardware_address(std::string_view text) {
     const auto groups = split(text, ':');
     const auto all_have = [&](size_t digits) {
-        return std::all_of(groups.begin(), groups.end(), [&](auto group) { return group.size() == digits; });
+        return std::ranges::all_of(groups, [&](auto group) { return group.size() == digits; });
     };
     return !contains(text, ".") && !text.starts_with(':') && !text.ends_with(':') &&
            ((groups.size() >= 6 && all_have(2)) || (groups.size() == 4 && all_have(4)));
@@ -97,7 +97,7 @@ bool has_token(std::string_view word) {
     constexpr size_t min_token_length = 16;
     size_t length = 0;
     bool has_digit = false;
-    return std::any_of(word.begin(), word.end(), [&](char character) {
+    return std::ranges::any_of(word, [&](char character) {
         length = is_alphanumeric(character) ? length + 1 : 0;
         has_digit = length > 0 && (has_digit || std::isdigit(static_cast<unsigned char>(character)) != 0);
         return length >= min_token_length && has_digit;

@@ -164,7 +164,7 @@ std::vector<std::string> list_directory(const fs::path& directory) {
     for (fs::directory_iterator entry(directory, error), end; !error && entry != end; entry.increment(error)) {
         names.push_back(entry->path().filename());
     }
-    std::sort(names.begin(), names.end());
+    std::ranges::sort(names);
     return names;
 }
 

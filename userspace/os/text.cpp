@@ -111,7 +111,7 @@ std::string shell_word(std::string_view text) {
     const auto is_plain = [](char character) {
         return std::isalnum(static_cast<unsigned char>(character)) != 0 || contains("_-+.,:/@", {&character, 1});
     };
-    if (!text.empty() && std::all_of(text.begin(), text.end(), is_plain)) {
+    if (!text.empty() && std::ranges::all_of(text, is_plain)) {
         return std::string(text);
     }
     std::string quoted = "'";

@@ -40,7 +40,7 @@ inline bool contains(std::string_view text, std::string_view part) {
 }
 
 inline bool contains_any(std::string_view text, std::initializer_list<std::string_view> parts) {
-    return std::any_of(parts.begin(), parts.end(), [&](std::string_view part) { return contains(text, part); });
+    return std::ranges::any_of(parts, [&](std::string_view part) { return contains(text, part); });
 }
 
 // The whole text must be the number. In base 16 it may start with 0x.

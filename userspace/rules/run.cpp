@@ -13,7 +13,7 @@ void swap_ends(TransferSpec& spec) {
 }
 
 bool went_down(const std::vector<PortCounters>& ports, const DeviceRef& device) {
-    return std::any_of(ports.begin(), ports.end(), [&](const PortCounters& counters) {
+    return std::ranges::any_of(ports, [&](const PortCounters& counters) {
         return counters.port.label() == device.label() && counters.link_went_down();
     });
 }
@@ -31,15 +31,15 @@ const ModuleChange* Run::successful_load() const {
 
 bool Run::has_alternative_path(const TransferSpec& spec) const {
     const auto is_its = [&](const TransferResult& result) { return result.spec == spec; };
-    const auto first = std::find_if(transfers.begin(), transfers.end(), is_its);
+    const auto first = std::ranges::find_if(transfers, is_its);
     return is_gpudirect(spec.path) && std::count_if(first, transfers.end(), is_its) == 1 &&
            first->status == Status::unavailable && !first->is_unfinished() && has_gpudirect_beside(spec);
 }
 
 bool Run::has_path(Path path) const {
     const auto is_on_it = [&](const TransferResult& result) { return result.spec.path == path; };
-    return std::any_of(transfers.begin(), transfers.end(), is_on_it) &&
-           std::none_of(transfers.begin(), transfers.end(), [&](const TransferResult& result) {
+    return std::ranges::any_of(transfers, is_on_it) &&
+           std::ranges::none_of(transfers, [&](const TransferResult& result) {
                return is_on_it(result) && result.status == Status::unavailable;
            });
 }
@@ -47,15 +47,14 @@ bool Run::has_path(Path path) const {
 bool Run::proves(Path path) const {
     auto specs = path == Path::host ? plan.controls : plan.proofs;
     std::erase_if(specs, [&](const TransferSpec& spec) { return spec.path != path; });
-    return !specs.empty() &&
-           std::all_of(specs.begin(), specs.end(), [&](const TransferSpec& spec) { return is_proved(spec); });
+    return !specs.empty() && std::ranges::all_of(specs, [&](const TransferSpec& spec) { return is_proved(spec); });
 }
 
 bool Run::proves_gpudirect() const {
     auto specs = plan.proofs;
     std::erase_if(specs, [](const TransferSpec& spec) { return !is_gpudirect(spec.path); });
-    return !specs.empty() && std::all_of(specs.begin(), specs.end(),
-                                         [&](const TransferSpec& spec) { return has_gpudirect_beside(spec); });
+    return !specs.empty() &&
+           std::ranges::all_of(specs, [&](const TransferSpec& spec) { return has_gpudirect_beside(spec); });
 }
 
 bool Run::covers_every_gpu() const {
@@ -63,8 +62,7 @@ bool Run::covers_every_gpu() const {
 }
 
 bool Run::has_loopback() const {
-    return !remote || (remote->is_this_machine &&
-                       std::any_of(plan.controls.begin(), plan.controls.end(), [](const TransferSpec& spec) {
+    return !remote || (remote->is_this_machine && std::ranges::any_of(plan.controls, [](const TransferSpec& spec) {
                            return spec.local.label() == spec.remote.value().label();
                        }));
 }
@@ -91,8 +89,8 @@ Run Run::remote_view() const {
     other.is_remote_view = true;
     other.plan = plan;
     other.plan.busy = remote.value().busy;
-    std::for_each(other.plan.controls.begin(), other.plan.controls.end(), swap_ends);
-    std::for_each(other.plan.proofs.begin(), other.plan.proofs.end(), swap_ends);
+    std::ranges::for_each(other.plan.controls, swap_ends);
+    std::ranges::for_each(other.plan.proofs, swap_ends);
     for (auto* workload : {&other.plan.control_load, &other.plan.proof_load}) {
         for (auto& step : workload->steps) {
             step.direction = opposite(step.direction);

@@ -31,21 +31,20 @@ void enforce(std::string_view required, bool is_direct, Findings& findings) {
 Verdict verdict_without_errors(const Run& run) {
     const auto& required = run.options.required;
     // An error that is ignored must not turn into a pass.
-    if (!std::all_of(required.begin(), required.end(), [&](Path path) { return run.proves(path); }) ||
+    if (!std::ranges::all_of(required, [&](Path path) { return run.proves(path); }) ||
         (run.options.requires_gpudirect && !run.proves_gpudirect()) || (run.remote && !run.remote->problem.empty()) ||
-        std::any_of(run.transfers.begin(), run.transfers.end(), std::mem_fn(&Outcome::went_wrong))) {
+        std::ranges::any_of(run.transfers, &Outcome::went_wrong)) {
         return Verdict::unproven;
     }
     const auto& proofs = run.plan.proofs;
-    const bool all_proved = !proofs.empty() && std::all_of(proofs.begin(), proofs.end(), [&](const TransferSpec& spec) {
+    const bool all_proved = !proofs.empty() && std::ranges::all_of(proofs, [&](const TransferSpec& spec) {
         return run.is_proved(spec) || run.has_alternative_path(spec);
     });
     if (all_proved && run.proves_gpudirect()) {
         return Verdict::gpudirect;
     }
-    const bool skipped_a_capable_gpu =
-        std::any_of(run.plan.busy.begin(), run.plan.busy.end(), std::mem_fn(&Gpu::has_gpudirect));
-    if (std::any_of(required.begin(), required.end(), is_gpudirect) || run.options.requires_gpudirect) {
+    const bool skipped_a_capable_gpu = std::ranges::any_of(run.plan.busy, &Gpu::has_gpudirect);
+    if (std::ranges::any_of(required, is_gpudirect) || run.options.requires_gpudirect) {
         return Verdict::gpudirect;
     }
     return (all_proved && !skipped_a_capable_gpu) || !required.empty() ? Verdict::host_memory : Verdict::unproven;
@@ -56,7 +55,7 @@ Verdict verdict_without_errors(const Run& run) {
 Diagnosis diagnose(const Snapshot& snapshot, const Run& run) {
     Findings findings = apply_rules(snapshot, run);
     // What was not finished is unproven, required or not.
-    const bool finished = std::none_of(run.transfers.begin(), run.transfers.end(), was_not_finished);
+    const bool finished = std::ranges::none_of(run.transfers, was_not_finished);
     for (const Path required : run.options.required) {
         if (finished && !run.proves(required)) {
             enforce(name_of(required), is_gpudirect(required), findings);

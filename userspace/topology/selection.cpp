@@ -11,12 +11,11 @@ bool names_gpu(const std::string& name, const Gpu& gpu) {
 }
 
 bool Selection::selects(const Gpu& gpu) const {
-    return gpus.empty() ||
-           std::any_of(gpus.begin(), gpus.end(), [&](const auto& name) { return names_gpu(name, gpu); });
+    return gpus.empty() || std::ranges::any_of(gpus, [&](const auto& name) { return names_gpu(name, gpu); });
 }
 
 bool Selection::selects(const std::string& nic) const {
-    return nics.empty() || std::count(nics.begin(), nics.end(), nic) > 0;
+    return nics.empty() || contains(nics, nic);
 }
 
 std::vector<Gpu> known_gpus(const Snapshot& snapshot) {

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <bit>
 
+#include "os/ranges.hpp"
+
 namespace peermem {
 namespace {
 
@@ -79,9 +81,8 @@ Negotiation negotiate(const ConnectionInfo& first, const ConnectionInfo& second)
         }
     }
     agreed.first.mtu = agreed.second.mtu = std::min(first.mtu, second.mtu);
-    const auto shared = std::find_if(first.pkeys.begin(), first.pkeys.end(), [&](uint16_t pkey) {
-        return pkey > full_member && std::count(second.pkeys.begin(), second.pkeys.end(), pkey) > 0;
-    });
+    const auto shared = std::ranges::find_if(
+        first.pkeys, [&](uint16_t pkey) { return pkey > full_member && contains(second.pkeys, pkey); });
     if (shared == first.pkeys.end()) {
         return {"the two ports are not full members of any one partition"};
     }

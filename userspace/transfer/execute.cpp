@@ -8,7 +8,7 @@ namespace {
 
 bool fails(const TransferSpec& spec, const WorkerSide& local, const WorkerSide* remote, const Deadline& deadline) {
     const auto results = run_transfers({spec}, quick_proof(), local, remote, deadline);
-    return std::any_of(results.begin(), results.end(), std::mem_fn(&Outcome::went_wrong));
+    return std::ranges::any_of(results, &Outcome::went_wrong);
 }
 
 Where locate_failure(const TransferResult& failure, const WorkerSide& local, const WorkerSide& remote,
@@ -30,8 +30,8 @@ Where locate_failure(const TransferResult& failure, const WorkerSide& local, con
 
 // The end that lacks the job's path, if that is all that kept it from running.
 std::optional<Where> end_that_lacks(const Execution& run, const TransferSpec& spec) {
-    const auto result = std::find_if(run.transfers.begin(), run.transfers.end(),
-                                     [&](const TransferResult& other) { return other.spec == spec; });
+    const auto result =
+        std::ranges::find_if(run.transfers, [&](const TransferResult& other) { return other.spec == spec; });
     const bool is_lacking =
         result != run.transfers.end() && result->status == Status::unavailable && result->stage == Stage::registration;
     return is_lacking ? std::optional(result->where) : std::nullopt;

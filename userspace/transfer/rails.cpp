@@ -22,7 +22,7 @@ std::vector<std::string> subnets_of(const Snapshot& snapshot, const RdmaPort& po
             }
         }
     }
-    std::sort(subnets.begin(), subnets.end());
+    std::ranges::sort(subnets);
     subnets.erase(std::unique(subnets.begin(), subnets.end()), subnets.end());
     return subnets;
 }

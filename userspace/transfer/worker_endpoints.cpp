@@ -74,7 +74,7 @@ void WorkerEndpoints::abandon(uint32_t endpoint) {
 }
 
 bool WorkerEndpoints::is_waiting() const {
-    return std::any_of(endpoints_.begin(), endpoints_.end(), std::mem_fn(&Endpoint::awaited));
+    return std::ranges::any_of(endpoints_, &Endpoint::awaited);
 }
 
 bool WorkerEndpoints::accept(const Reply& reply) {
@@ -108,7 +108,7 @@ void WorkerEndpoints::lose(const WorkerLink::Loss& loss) {
     const auto is_at_work = [](const Endpoint& endpoint) {
         return endpoint.awaited && endpoint.outcome.stage != Stage::not_started;
     };
-    const bool any_at_work = std::any_of(endpoints_.begin(), endpoints_.end(), is_at_work);
+    const bool any_at_work = std::ranges::any_of(endpoints_, is_at_work);
     for (auto& endpoint : endpoints_) {
         if (loss.cause != Cause::cut_short && (is_at_work(endpoint) || (endpoint.awaited && !any_at_work))) {
             endpoint.outcome.status = loss.cause == Cause::hung ? Status::timeout : Status::failed;

@@ -115,9 +115,8 @@ WorkerLink::Loss WorkerLink::give_up_as_ended() {
         return give_up(Cause::cut_short, "the kernel killed the worker for lack of memory");
     }
     const auto& interrupts = DeferredInterrupt::signals;
-    return give_up(
-        std::count(interrupts.begin(), interrupts.end(), exit_status->signal) > 0 ? Cause::cut_short : Cause::failed,
-        name() + " " + exit_status->describe());
+    return give_up(contains(interrupts, exit_status->signal) ? Cause::cut_short : Cause::failed,
+                   name() + " " + exit_status->describe());
 }
 
 std::optional<WorkerLink::Answer> WorkerLink::next_line() {

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "machine/pci/pci_sysfs.hpp"
+#include "os/ranges.hpp"
 #include "transfer/addressing.hpp"
 #include "worker/failure.hpp"
 
@@ -29,7 +30,7 @@ size_t rounded_up(size_t size) {
 fs::path pci_directory_of(const std::string& nic) {
     const fs::path devices = "/sys/class/infiniband";
     const auto names = list_directory(devices);
-    const bool exists = std::count(names.begin(), names.end(), nic) > 0;
+    const bool exists = contains(names, nic);
     const auto function = exists ? pci_function_above(devices / nic / "device") : std::nullopt;
     return function ? fs::path("/sys/bus/pci/devices") / function->text() : fs::path();
 }
@@ -120,8 +121,7 @@ void Endpoint::register_range() {
 }
 
 void Endpoint::connect(const ConnectionInfo& remote, const AddressVector& route) {
-    const auto gid = std::find_if(info_.gids.begin(), info_.gids.end(),
-                                  [&](const Gid& entry) { return entry.index == route.gid_index; });
+    const auto gid = std::ranges::find_if(info_.gids, [&](const Gid& entry) { return entry.index == route.gid_index; });
     if (gid == info_.gids.end() || route.pkey_index >= info_.pkeys.size() || route.mtu > info_.mtu) {
         throw Failure(Status::unavailable, "this port does not have the route that it was given");
     }

@@ -72,7 +72,7 @@ std::vector<PortCounters> counters_before(const Plan& plan, bool of_remote, Work
     std::vector<PortCounters> ports;
     for (const auto& spec : plan.controls) {
         const DeviceRef& device = of_remote ? spec.remote.value() : spec.local;
-        if (std::none_of(ports.begin(), ports.end(), [&](const auto& known) { return known.port == device; })) {
+        if (std::ranges::none_of(ports, [&](const auto& known) { return known.port == device; })) {
             auto& values = ports.emplace_back(PortCounters{device, {}}).values;
             for (const auto& [name, value] : link.read_counters(device, deadline).values) {
                 values[name].before = value;

@@ -13,8 +13,8 @@ bool begins_a_line(std::string_view word) {
     constexpr std::array<std::string_view, 6> without_a_colon{"Kernel", "Region", "NUMA", "IOMMU", "BAR", "MaxPayload"};
     constexpr std::array<std::string_view, 4> with_one{"Bus:", "Capabilities:", "Control:", "Subsystem:"};
     const bool is_register = word.ends_with(':') && contains_any(word, {"Cap", "Ctl", "Sta"});
-    return is_register || std::count(without_a_colon.begin(), without_a_colon.end(), word) > 0 ||
-           std::count(with_one.begin(), with_one.end(), word) > 0 || (contains(word, ":") && PciAddress::parse(word));
+    return is_register || contains(without_a_colon, word) || contains(with_one, word) ||
+           (contains(word, ":") && PciAddress::parse(word));
 }
 
 void split_again(std::string& text) {

@@ -37,8 +37,8 @@ Finding for_remote_access(const LogAnalysis& analysis, const LogMatch& line) {
             "that memory or died, its GPU path is at fault.");
     }
     const auto& tables = analysis.log().of(LogEvent::perftest_table).first_by_key;
-    const bool stops_there = std::any_of(tables.begin(), tables.end(),
-                                         [](const auto& it) { return it.second.last_size == servers_default; });
+    const bool stops_there =
+        std::ranges::any_of(tables, [](const auto& it) { return it.second.last_size == servers_default; });
     return Finding(Id::perftest_size_mismatch, "perftest")
         .with_summary(stops_there ? "The perftest server was started without -a, so the test fails above 65536 bytes. "
                                     "Neither the network nor the GPU is at fault."

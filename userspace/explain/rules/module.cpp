@@ -27,7 +27,7 @@ Finding unsupported(const LogAnalysis& analysis) {
 }
 
 const LogMatch* first_of(const LogAnalysis& analysis, std::initializer_list<LogEvent> events) {
-    const auto* event = std::find_if(events.begin(), events.end(), [&](LogEvent it) { return analysis.has(it); });
+    const auto* event = std::ranges::find_if(events, [&](LogEvent it) { return analysis.has(it); });
     return event == events.end() ? nullptr : analysis.first(*event);
 }
 
@@ -39,7 +39,7 @@ void read_refused_load(LogAnalysis& analysis) {
     }
     const std::array reasons{Id::peermem_stub, Id::symbol_version_mismatch, Id::ib_core_no_peer_api,
                              Id::nvidia_symbols_missing};
-    if (std::any_of(reasons.begin(), reasons.end(), [&](Id id) { return analysis.has_found(id); })) {
+    if (std::ranges::any_of(reasons, [&](Id id) { return analysis.has_found(id); })) {
         return;
     }
     analysis.add_if_seen(

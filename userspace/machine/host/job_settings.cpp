@@ -20,7 +20,7 @@ constexpr std::array<std::string_view, 12> of_interest{
 constexpr size_t max_value_length = 1023;
 
 void set_once(JobSettings& settings, std::string_view name, std::string_view value, const std::string& origin) {
-    if (std::count(of_interest.begin(), of_interest.end(), name) > 0) {
+    if (contains(of_interest, name)) {
         settings.variables.emplace(name, Variable{std::string(value.substr(0, max_value_length)), origin});
     }
 }

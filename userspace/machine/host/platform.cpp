@@ -31,15 +31,14 @@ bool is_virtual(const fs::path& root) {
 bool is_container(const fs::path& root, const Environment& environment) {
     constexpr std::array files{".dockerenv", "run/.containerenv", "run/systemd/container", ".singularity.d"};
     constexpr std::array variables{"container", "KUBERNETES_SERVICE_HOST", "ENROOT_PID"};
-    return std::any_of(files.begin(), files.end(), [&](const char* name) { return path_exists(root / name); }) ||
-           std::any_of(variables.begin(), variables.end(),
-                       [&](const char* name) { return environment.contains(name); });
+    return std::ranges::any_of(files, [&](const char* name) { return path_exists(root / name); }) ||
+           std::ranges::any_of(variables, [&](const char* name) { return environment.contains(name); });
 }
 
 }  // namespace
 
 std::optional<std::string> gb10_among(const std::vector<PciFunction>& functions) {
-    const auto gpu = std::find_if(functions.begin(), functions.end(), std::mem_fn(&PciFunction::is_gpu));
+    const auto gpu = std::ranges::find_if(functions, &PciFunction::is_gpu);
     const bool alone =
         std::all_of(gpu, functions.end(), [](const auto& other) { return other.is_gpu() == other.is_gb10(); });
     return gpu != functions.end() && alone ? std::optional(gpu->address.text()) : std::nullopt;
@@ -47,7 +46,7 @@ std::optional<std::string> gb10_among(const std::vector<PciFunction>& functions)
 
 std::optional<std::string> find_gb10(const fs::path& root) {
     const auto functions = list_pci_functions(root);
-    if (std::any_of(functions.begin(), functions.end(), std::mem_fn(&PciFunction::is_gpu))) {
+    if (std::ranges::any_of(functions, &PciFunction::is_gpu)) {
         return gb10_among(functions);
     }
     // The makers' product names differ, so they are only the last resort.

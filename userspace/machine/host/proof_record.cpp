@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "machine/snapshot_fields.hpp"
+#include "os/ranges.hpp"
 
 namespace peermem {
 namespace {
@@ -13,8 +14,8 @@ constexpr size_t max_record_bytes = size_t{4} << 20;
 }  // namespace
 
 bool ProofUpdate::settles(const ProofSubject& subject) const {
-    return std::count(passed.begin(), passed.end(), subject) > 0 ||
-           std::any_of(failed.begin(), failed.end(), [&](const auto& failure) { return failure.subject == subject; });
+    return contains(passed, subject) ||
+           std::ranges::any_of(failed, [&](const auto& failure) { return failure.subject == subject; });
 }
 
 fs::path proof_record_file(const fs::path& root) {

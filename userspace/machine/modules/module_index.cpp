@@ -49,8 +49,7 @@ bool is_plain_name(const std::string& name) {
     const auto plain = [](unsigned char character) {
         return std::isalnum(character) != 0 || contains("._+~-", std::string(1, static_cast<char>(character)));
     };
-    return !name.empty() && std::isalnum(static_cast<unsigned char>(name[0])) != 0 &&
-           std::all_of(name.begin(), name.end(), plain);
+    return !name.empty() && std::isalnum(static_cast<unsigned char>(name[0])) != 0 && std::ranges::all_of(name, plain);
 }
 
 }  // namespace
@@ -76,8 +75,8 @@ bool is_installed_kernel(const fs::path& root, const std::string& kernel) {
 std::vector<std::string> installed_kernels(const fs::path& root) {
     auto kernels = list_directory(followed_within(root, root / "lib/modules"));
     std::erase_if(kernels, [&](const auto& kernel) { return !is_installed_kernel(root, kernel); });
-    std::sort(kernels.begin(), kernels.end(),
-              [](const auto& left, const auto& right) { return strverscmp(left.c_str(), right.c_str()) < 0; });
+    std::ranges::sort(kernels,
+                      [](const auto& left, const auto& right) { return strverscmp(left.c_str(), right.c_str()) < 0; });
     return kernels;
 }
 

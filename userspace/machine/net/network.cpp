@@ -103,8 +103,7 @@ bool guards_arp(const fs::path& root, const std::string& name) {
 }  // namespace
 
 const Interface* Network::find(const std::string& name) const {
-    const auto found =
-        std::find_if(interfaces.begin(), interfaces.end(), [&](const auto& other) { return other.name == name; });
+    const auto found = std::ranges::find_if(interfaces, [&](const auto& other) { return other.name == name; });
     return found == interfaces.end() ? nullptr : &*found;
 }
 

@@ -27,14 +27,14 @@ bool counts_errors(const std::string& name) {
 }  // namespace
 
 bool counts_link_damage(std::string_view counter) {
-    return std::count(link_damage.begin(), link_damage.end(), counter) > 0;
+    return contains(link_damage, counter);
 }
 
 std::map<std::string, uint64_t> read_error_counters(const fs::path& root, const std::string& device, uint8_t port) {
     const fs::path devices = root / "sys/class/infiniband";
     std::map<std::string, uint64_t> values;
     // The name may have come from another machine, so it is never a path.
-    if (const auto names = list_directory(devices); std::count(names.begin(), names.end(), device) == 0) {
+    if (const auto names = list_directory(devices); !contains(names, device)) {
         return values;
     }
     for (const char* kind : {"counters", "hw_counters"}) {

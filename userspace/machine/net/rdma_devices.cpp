@@ -48,14 +48,14 @@ std::optional<std::vector<Gid>> read_gids(const fs::path& port, bool is_ethernet
         }
         table.push_back(std::move(gid));
     }
-    std::sort(table.begin(), table.end(), [](const Gid& left, const Gid& right) { return left.index < right.index; });
+    std::ranges::sort(table, [](const Gid& left, const Gid& right) { return left.index < right.index; });
     return slots.empty() ? std::nullopt : std::optional(table);
 }
 
 bool lacks_full_membership(const fs::path& port) {
     constexpr uint16_t full_member = 0x8000;
     const auto slots = list_directory(port / "pkeys");
-    return !slots.empty() && std::none_of(slots.begin(), slots.end(), [&](const auto& slot) {
+    return !slots.empty() && std::ranges::none_of(slots, [&](const auto& slot) {
         return parse_number<uint16_t>(read_value(port / "pkeys" / slot), 16) > full_member;
     });
 }

@@ -87,8 +87,7 @@ PciTree::PciTree(std::vector<PciFunction> functions) : functions_(std::move(func
     refuse_over(max_gpus, matching(&PciFunction::is_gpu).size(), "GPUs");
     refuse_over(max_adapters, matching(&PciFunction::is_adapter).size() + matching(&PciFunction::is_data_direct).size(),
                 "adapters");
-    std::sort(functions_.begin(), functions_.end(),
-              [](const auto& left, const auto& right) { return left.address < right.address; });
+    std::ranges::sort(functions_, [](const auto& left, const auto& right) { return left.address < right.address; });
     for (const auto& function : functions_) {
         if (find(function.address) != &function) {
             throw Malformed("it lists " + function.address.text() + " twice");
@@ -124,7 +123,7 @@ PciRoute PciTree::route_to(const PciAddress& address) const {
          function = function->parent ? find(*function->parent) : nullptr) {
         route.push_back(function);
     }
-    std::reverse(route.begin(), route.end());
+    std::ranges::reverse(route);
     return route;
 }
 

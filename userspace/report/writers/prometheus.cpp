@@ -56,9 +56,8 @@ std::string diagnosis_gauges(const Diagnosis& diagnosis) {
     Gauge counts("findings", "How many findings have this severity.");
     for (const char* name : names_of(Severity{})) {
         counts.set({{"severity", name}},
-                   static_cast<double>(
-                       std::count_if(diagnosis.findings.begin(), diagnosis.findings.end(),
-                                     [&](const Finding& finding) { return name == name_of(finding.severity); })));
+                   static_cast<double>(std::ranges::count_if(
+                       diagnosis.findings, [&](const Finding& finding) { return name == name_of(finding.severity); })));
     }
     Gauge each("finding", "1 for each finding.");
     for (const auto& finding : diagnosis.findings) {

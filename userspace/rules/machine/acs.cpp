@@ -63,7 +63,7 @@ bool blocks_path(const SwitchPath& path, const PciFunction& bridge) {
     }
     const bool passes = (bridge.acs_control & acs::blocks_translated) == 0 &&
                         (!bridge.redirects() || (bridge.acs_control & acs::direct_translated) != 0);
-    return !passes && std::count(to_nic.begin(), to_nic.end(), &bridge) > 0;
+    return !passes && contains(to_nic, &bridge);
 }
 
 std::string register_text(const PciFunction& bridge) {

@@ -39,7 +39,7 @@ constexpr std::array<Releases, 8> releases{{
 
 unsigned client_indicators(const RunningKernel& kernel) {
     const auto listed = [&](const char* name, Indicator indicator) {
-        return std::count(kernel.memory_peers.begin(), kernel.memory_peers.end(), name) > 0 ? indicator : 0U;
+        return contains(kernel.memory_peers, name) ? indicator : 0U;
     };
     const auto has_version = [&](const char* name, Indicator indicator) {
         return kernel.find(name) != nullptr && !kernel.find(name)->version.empty() ? indicator : 0U;
@@ -72,7 +72,7 @@ Detected route_for(const Snapshot& snapshot, const Releases& row) {
 }
 
 Detected route_of_nccl(const Snapshot& snapshot, const std::string& installed) {
-    return route_for(snapshot, *std::find_if(releases.begin(), releases.end(), [&](const Releases& row) {
+    return route_for(snapshot, *std::ranges::find_if(releases, [&](const Releases& row) {
                          return parse_version(row.since) <= parse_version(installed);
                      }));
 }
@@ -87,14 +87,13 @@ Finding cannot_detect(std::string subject) {
 bool has_dma_buf(const Snapshot& snapshot) {
     const auto& gpus = snapshot.gpus.items;
     const auto& ports = snapshot.ports.items;
-    return std::any_of(gpus.begin(), gpus.end(), std::mem_fn(&Gpu::supports_dma_buf)) &&
-           std::any_of(ports.begin(), ports.end(), std::mem_fn(&Port::takes_dma_buf));
+    return std::ranges::any_of(gpus, &Gpu::supports_dma_buf) && std::ranges::any_of(ports, &Port::takes_dma_buf);
 }
 
 std::vector<Detection> detections(const Snapshot& snapshot) {
     const auto gpus = known_gpus(snapshot);
     std::vector<Detection> found;
-    if (ready_ports(snapshot, {}).empty() || std::none_of(gpus.begin(), gpus.end(), std::mem_fn(&Gpu::has_gpudirect))) {
+    if (ready_ports(snapshot, {}).empty() || std::ranges::none_of(gpus, &Gpu::has_gpudirect)) {
         return found;
     }
     for (const auto& row : releases) {

@@ -89,8 +89,8 @@ Findings check_host_differences(const std::vector<HostConfig>& machines) {
             continue;
         }
         std::vector<std::pair<std::string, std::vector<std::string>>> rarest_first(hosts.begin(), hosts.end());
-        std::stable_sort(rarest_first.begin(), rarest_first.end(),
-                         [](const auto& one, const auto& other) { return one.second.size() < other.second.size(); });
+        std::ranges::stable_sort(
+            rarest_first, [](const auto& one, const auto& other) { return one.second.size() < other.second.size(); });
         Finding finding = difference_in(name).about_all_hosts();
         for (const auto& [value, matching] : rarest_first) {
             finding.with_evidence(value + " on " + some_of(matching));

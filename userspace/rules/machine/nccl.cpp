@@ -52,7 +52,7 @@ std::vector<std::string> entries_without_a_port(const Snapshot& snapshot, const 
     std::vector<std::string> names;
     const auto& ports = snapshot.ports.items;
     for (const auto& entry : list.entries) {
-        if (std::none_of(ports.begin(), ports.end(), [&](const Port& port) {
+        if (std::ranges::none_of(ports, [&](const Port& port) {
                 return port.state == PortState::ready && list.matches(entry, port.device, port.number);
             })) {
             names.push_back("'" + entry.name + (entry.port ? ":" + std::to_string(*entry.port) : "") + "'");
@@ -69,7 +69,7 @@ std::vector<Port> halves_left_out(const Snapshot& snapshot, const std::vector<Po
     };
     auto others = ready_ports(snapshot, {});
     std::erase_if(others, [&](const Port& other) {
-        const auto has = [&](auto holds) { return std::any_of(selected.begin(), selected.end(), holds); };
+        const auto has = [&](auto holds) { return std::ranges::any_of(selected, holds); };
         return port_of(other) == '\0' || has([&](const Port& port) { return port.device == other.device; }) ||
                !has([&](const Port& port) { return port_of(port) == port_of(other); });
     });
@@ -129,8 +129,7 @@ Findings check_hca(const Snapshot& snapshot, const Pairs& pairs) {
 }
 
 bool serves_sockets(const Interface& interface, const std::string& family) {
-    return interface.running &&
-           std::any_of(interface.addresses.begin(), interface.addresses.end(), [&](const auto& entry) {
+    return interface.running && std::ranges::any_of(interface.addresses, [&](const auto& entry) {
                return entry.address.is_ipv4() ? family != "AF_INET6"
                                               : family != "AF_INET" && !entry.address.is_loopback();
            });
@@ -160,8 +159,7 @@ Findings check_ifname(const Snapshot& snapshot) {
         }
     }
     // NCCL starts on the first match, and the kernel lists lo first.
-    const bool local = std::count(selected.begin(), selected.end(), "lo") > 0 ||
-                       std::all_of(selected.begin(), selected.end(), stays_on_this_machine);
+    const bool local = contains(selected, "lo") || std::ranges::all_of(selected, stays_on_this_machine);
     if (!selected.empty() && (!local || outward.empty())) {
         return {};
     }

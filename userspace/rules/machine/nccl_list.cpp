@@ -39,8 +39,8 @@ bool NcclList::matches(const Entry& entry, std::string_view name, std::optional<
 }
 
 bool NcclList::selects(std::string_view name, std::optional<int> port) const {
-    const bool listed = entries.empty() || std::any_of(entries.begin(), entries.end(),
-                                                       [&](const Entry& entry) { return matches(entry, name, port); });
+    const bool listed =
+        entries.empty() || std::ranges::any_of(entries, [&](const Entry& entry) { return matches(entry, name, port); });
     return listed != excludes;
 }
 

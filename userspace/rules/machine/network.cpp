@@ -43,8 +43,7 @@ Findings check_gid_index(const JobSettings& job, const RocePort& roce, const Gid
     if (!index) {
         return {};
     }
-    const auto named =
-        std::find_if(roce.gids.begin(), roce.gids.end(), [&](const Gid& gid) { return gid.index == index; });
+    const auto named = std::ranges::find_if(roce.gids, [&](const Gid& gid) { return gid.index == index; });
     const bool empty = named == roce.gids.end();
     if (!empty && named->kind == best.kind && named->address.is_link_local() == best.address.is_link_local()) {
         return {};
@@ -67,9 +66,8 @@ Findings check_gid_index(const JobSettings& job, const RocePort& roce, const Gid
 }
 
 Findings check_gids(const JobSettings& job, const std::vector<RocePort>& ports) {
-    const bool any_has_address = std::any_of(ports.begin(), ports.end(), [](const RocePort& roce) {
-        return roce.best_gid && !roce.best_gid->address.is_link_local();
-    });
+    const bool any_has_address = std::ranges::any_of(
+        ports, [](const RocePort& roce) { return roce.best_gid && !roce.best_gid->address.is_link_local(); });
     Findings findings;
     for (const auto& roce : ports) {
         if (!roce.best_gid) {

@@ -67,9 +67,8 @@ Findings check_providers(const ModuleTree& tree) {
     Findings findings;
     const auto needed = needed_symbols(tree);
     const auto check = [&](const std::optional<ModuleFile>& provider, std::string_view prefix, auto absent) {
-        const auto missing = std::find_if(needed.begin(), needed.end(), [&](const auto& symbol) {
-            return symbol.provider == nullptr && symbol.name.starts_with(prefix);
-        });
+        const auto missing = std::ranges::find_if(
+            needed, [&](const auto& symbol) { return symbol.provider == nullptr && symbol.name.starts_with(prefix); });
         if (provider && provider->readability != Readability::read) {
             findings.push_back(unreadable_provider(*provider));
         } else if (missing != needed.end()) {

@@ -35,8 +35,7 @@ bool mlx5_bypasses_provider(const Snapshot& snapshot, const ModuleTree& tree) {
         return false;
     }
     const auto* provider = snapshot.running.find(tree.rdma_provider->name);
-    const bool unlinked = provider != nullptr && !provider->holders.empty() &&
-                          std::count(provider->holders.begin(), provider->holders.end(), "mlx5_ib") == 0;
+    const bool unlinked = provider != nullptr && !provider->holders.empty() && !contains(provider->holders, "mlx5_ib");
     const bool never_asks = tree.mlx5 && tree.mlx5->readability == Readability::read &&
                             tree.rdma_provider->exports.contains(symbol::umem_get_peer) &&
                             !tree.mlx5->imports.contains(symbol::umem_get_peer);
@@ -150,8 +149,7 @@ std::vector<const ModuleFile*> load_candidates(const Snapshot& snapshot, const L
 void require_clear_preference(const Snapshot& snapshot, const LoadRequest& request) {
     const auto candidates = load_candidates(snapshot, request);
     const auto ours = [&](const ModuleFile* client) { return is_ours(snapshot.tree.value(), *client); };
-    if (!snapshot.settings.problem.empty() && candidates.size() > 1 &&
-        std::any_of(candidates.begin(), candidates.end(), ours)) {
+    if (!snapshot.settings.problem.empty() && candidates.size() > 1 && std::ranges::any_of(candidates, ours)) {
         throw Error(ExitCode::usage, snapshot.settings.problem, "the only setting is prefer=vendor or prefer=ours");
     }
 }

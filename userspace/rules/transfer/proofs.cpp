@@ -18,7 +18,7 @@ std::optional<FailedProof> own_failure(const Snapshot& snapshot, const Run& run,
     constexpr std::array faults{Id::data_mismatch,    Id::p2p_path_blocked, Id::adapter_failed, Id::driver_hung,
                                 Id::peermem_deadlock, Id::worker_failed,    Id::cuda_failed,    Id::gpu_mr_bad_address};
     const auto finding = check_transfer(snapshot, run, result);
-    if (!finding || !finding->is_error() || std::count(faults.begin(), faults.end(), finding->id) == 0 ||
+    if (!finding || !finding->is_error() || !contains(faults, finding->id) ||
         (result.where != Where::here && result.where != Where::both) || run.has_alternative_path(result.spec)) {
         return std::nullopt;
     }
@@ -43,8 +43,7 @@ bool has_passed(const Snapshot& snapshot, const Run& run, const ProofSubject& su
         return spec.local.gpu == subject.gpu && spec.local.nic == subject.nic && run.is_proved(spec) &&
                (is_by(spec.path, subject) || (is_gpudirect(spec.path) && path_is_gone(snapshot, subject)));
     };
-    return std::any_of(run.plan.controls.begin(), run.plan.controls.end(), passes_it) ||
-           std::any_of(run.plan.proofs.begin(), run.plan.proofs.end(), passes_it);
+    return std::ranges::any_of(run.plan.controls, passes_it) || std::ranges::any_of(run.plan.proofs, passes_it);
 }
 
 // Loading it hung, or it was loaded and GPU memory could not be registered through it.
@@ -54,17 +53,17 @@ bool load_was_refuted(const Run& run) {
                !was_not_finished(result);
     };
     return (!run.loads.empty() && run.loads.back().timed_out) ||
-           (run.successful_load() != nullptr && std::any_of(run.transfers.begin(), run.transfers.end(), was_refused));
+           (run.successful_load() != nullptr && std::ranges::any_of(run.transfers, was_refused));
 }
 
 std::optional<bool> next_hold(const Snapshot& snapshot, const Run& run, const ProofUpdate& update) {
     const auto is_by_module = [](const FailedProof& failure) { return is_by(Path::peer_memory, failure.subject); };
-    if (std::any_of(update.failed.begin(), update.failed.end(), is_by_module) || load_was_refuted(run)) {
+    if (std::ranges::any_of(update.failed, is_by_module) || load_was_refuted(run)) {
         return true;
     }
     auto earlier = snapshot.proofs.failures;
     std::erase_if(earlier, std::not_fn(is_by_module));
-    const bool all_fixed = !earlier.empty() && std::all_of(earlier.begin(), earlier.end(), [&](const auto& failure) {
+    const bool all_fixed = !earlier.empty() && std::ranges::all_of(earlier, [&](const auto& failure) {
         return update.settles(failure.subject);
     });
     const bool lifts =
@@ -77,7 +76,7 @@ bool is_selected(const Snapshot& snapshot, const CheckOptions& options, const Pr
     const auto gpus = known_gpus(snapshot);
     const auto* adapter = snapshot.devices.find(subject.nic);
     return adapter != nullptr && adapter->accessible && options.selects(subject.nic) &&
-           (!subject.gpu || std::any_of(gpus.begin(), gpus.end(), [&](const Gpu& gpu) {
+           (!subject.gpu || std::ranges::any_of(gpus, [&](const Gpu& gpu) {
                return gpu.address == subject.gpu && options.selects(gpu);
            }));
 }

@@ -28,9 +28,8 @@ using Limits = std::map<std::string, Limit>;
 std::optional<Pair> pair_at(const Snapshot& snapshot, const DeviceRef& device) {
     const auto& ports = snapshot.ports.items;
     const auto& gpus = snapshot.gpus.items;
-    const auto port =
-        std::find_if(ports.begin(), ports.end(), [&](const Port& it) { return it.label() == device.label(); });
-    const auto gpu = std::find_if(gpus.begin(), gpus.end(), [&](const Gpu& it) { return it.address == device.gpu; });
+    const auto port = std::ranges::find_if(ports, [&](const Port& it) { return it.label() == device.label(); });
+    const auto gpu = std::ranges::find_if(gpus, [&](const Gpu& it) { return it.address == device.gpu; });
     if (port == ports.end() || nic_of(snapshot, *port).route.empty()) {
         return std::nullopt;
     }
@@ -124,8 +123,8 @@ std::optional<Finding> rates_unequal(const TransferResult& result, const std::ve
     constexpr double min_seconds = 0.4;
     Step back = result.step;
     back.direction = opposite(back.direction);
-    const auto other = std::find_if(results.begin(), results.end(),
-                                    [&](const auto& it) { return it.spec == result.spec && it.step == back; });
+    const auto other =
+        std::ranges::find_if(results, [&](const auto& it) { return it.spec == result.spec && it.step == back; });
     if (!result.spec.remote || other == results.end() || other->seconds < min_seconds ||
         other->gbps() < outlier_factor * result.gbps()) {
         return std::nullopt;

@@ -50,7 +50,7 @@ unsigned users_from_procfs() {
             std::error_code gone;
             return fs::read_symlink(directory / descriptor, gone) == "/dev/nvidia-uvm";
         };
-        users += std::any_of(descriptors.begin(), descriptors.end(), is_cuda) ? 1U : 0U;
+        users += std::ranges::any_of(descriptors, is_cuda) ? 1U : 0U;
     }
     return users;
 }
