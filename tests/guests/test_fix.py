@@ -57,7 +57,7 @@ def test_fix_asks_loads_and_undoes():
         undone=f"peermem-check fix --undo --yes; {unchanged}",
     )
     assert [change["done"] for change in steps["dry_run"].report["changes"]] == [False, False]
-    assert steps["declined"].succeeded().count("Go ahead?") == 2
+    assert steps["declined"].succeeded().count("Continue?") == 2
     assert steps["agreed"].outcome == [0, "gpudirect", "info memlock"]
     assert [change["done"] for change in steps["agreed"].report["changes"]] == [True, True]
     assert steps["applied"].succeeded() == "2"

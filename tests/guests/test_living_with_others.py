@@ -53,7 +53,7 @@ def test_enforced_signatures_are_diagnosed():
         assert step.outcome == [1, "faulty", "error secure-boot-key"]
         finding = step.report["findings"][0]
         assert finding["summary"].endswith(
-            "is unsigned" if name == "unsigned" else "this module's key"
+            "is unsigned." if name == "unsigned" else "this module's key."
         )
         assert any(
             fix.endswith("sudo mokutil --import /var/lib/dkms/mok.pub") for fix in finding["fix"]

@@ -148,7 +148,7 @@ def test_a_peer_that_hangs_or_is_gone():
     )
     for step in steps.values():
         assert step.outcome[:3] == [1, "faulty", "error peer-unreachable"]
-    assert "said nothing for 15 s" in steps["hung"].report["findings"][0]["evidence"][0]
+    assert "has not responded for 15 s" in steps["hung"].report["findings"][0]["evidence"][0]
 
 
 @pytest.mark.full

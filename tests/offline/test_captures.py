@@ -94,7 +94,7 @@ def test_hwlocs_xml_as_a_tree(name, tmp_path):
     assert (result.status, result.report["platform"]["gb10"]) == (3, "gb10" in file.name)
     gpus = [f for f in machine.functions.values() if (f.ids[0], f.class_code >> 8) == (0x10DE, 3)]
     assert tool("topo", "--root", tmp_path).output.count("  GPU ") == len(gpus)
-    tool("--from", file).refused("it is no snapshot")
+    tool("--from", file).refused("it is not a snapshot")
 
 
 def test_real_ports(tmp_path):

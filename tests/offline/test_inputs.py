@@ -102,9 +102,9 @@ def test_a_bad_snapshot_is_refused(tmp_path):
 
     for content, words in [
         ("", "it is empty"),
-        (text[: len(text) // 2], "cut short"),
-        ("<topology/>", "it is no snapshot"),
-        ('{"a": 1}', "no snapshot of ours"),
+        (text[: len(text) // 2], "truncated"),
+        ("<topology/>", "it is not a snapshot"),
+        ('{"a": 1}', "not a peermem-check snapshot"),
         ('{"a":' + "[" * 100000, "nested deeper"),
         ("{" + " " * (33 << 20), "the limit is 32 MiB"),
         (tool("--json", "--root", root).output, "a report, not a snapshot"),
@@ -117,7 +117,7 @@ def test_a_bad_snapshot_is_refused(tmp_path):
 
 
 def test_a_bad_tree_is_refused_or_judged(tmp_path):
-    tool("--root", tmp_path).refused("has no sys folder")
+    tool("--root", tmp_path).refused("has no sys directory")
     root = server(1).write(tmp_path)
     devices = root / "sys/bus/pci/devices"
     (devices / "0000:77:00.0").symlink_to("0000:77:00.0")

@@ -254,7 +254,7 @@ TEST_CASE("a live transfer's lost packets are folded under their cause, on eithe
     CHECK(lost_between(roce_machine(2), roce_machine(2)) == Ids{"faulty 1", "error roce-unreachable"});
 }
 
-TEST_CASE("a transfer to this very machine is a loopback, and a busy GPU there needs --far-gpu") {
+TEST_CASE("a transfer to this machine is a loopback, and a busy GPU there needs --far-gpu") {
     const Snapshot machine = healthy_machine();
     Run run = between_two(machine);
     const auto text = [&] { return to_text(report_of(machine, run)); };

@@ -56,7 +56,7 @@ TEST_CASE("a snapshot names no folder of a user's, and no address that ends in z
     Snapshot machine = healthy_machine();
     machine.platform.host_name = "larch17";
     machine.gpus.problem = "/scratch/alice/libcuda.so.1: invalid ELF header";
-    machine.tree->ours->problem = "/scratch/alice/peermem.ko is no regular file";
+    machine.tree->ours->problem = "/scratch/alice/peermem.ko is not a regular file";
     machine.tree->last_sync = SyncRecord{BuildState::failed, "", "", {}, {"/data/alice/cc: not found on larch17"}};
     machine.network.interfaces.emplace_back().addresses = {{IpAddress::parse("2a02:db9:a:b::").value(), 127}};
     const std::string text = snapshot_text(redacted(machine));

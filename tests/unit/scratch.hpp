@@ -4,7 +4,7 @@
 
 #include "os/files.hpp"
 
-// A temporary folder that a test fills with a small file tree.
+// A temporary directory that a test fills with a small file tree.
 class Scratch {
 public:
     Scratch() {

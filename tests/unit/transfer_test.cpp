@@ -165,9 +165,9 @@ TEST_CASE("a worker that misbehaves gives a result that is not ok") {
     CHECK(crashed.detail == "the worker was killed by signal 11: last words");
     for (const auto& lines : {std::string("nonsense\n"), encode(Reply(Finished{0, {Status::ok}})),
                               encode(Reply(Reached{7})), encode(Reply(Counters{}))}) {
-        CHECK(contains(last_result(lines, "cat >/dev/null").detail, "makes no sense"));
+        CHECK(contains(last_result(lines, "cat >/dev/null").detail, "reply is invalid"));
     }
-    CHECK(contains(last_result("", "cat /dev/zero").detail, "makes no sense"));
+    CHECK(contains(last_result("", "cat /dev/zero").detail, "reply is invalid"));
     CHECK(WorkerLink({"/nonexistent"}).enumerate_ports(Deadline(60s)).state == ProbeState::failed);
 }
 
@@ -278,5 +278,5 @@ TEST_CASE("an agent may follow a login's chatter, and one of another version is 
     CHECK(contains(problem("{\"peermem-protocol\":99}\n", "read -r more"), "another version"));
     CHECK(problem("", "echo not expected: agent >&2; exit 2") == "sh exited with status 2: not expected: agent");
     CHECK(contains(problem("", "sleep 60"), "the time ran out"));
-    CHECK(contains(problem("", "yes \"$(printf %01000d 0)\""), "makes no sense"));
+    CHECK(contains(problem("", "yes \"$(printf %01000d 0)\""), "reply is invalid"));
 }

@@ -30,7 +30,7 @@ TEST_CASE("the undo record that the first release wrote opens") {
     root.write("var/lib/peermem/undo", read_value("tests/released/state/undo"));
     const auto steps = UndoRecord::read(root.path());
     REQUIRE(steps.size() == 2);
-    CHECK(describe_undoing(steps[0]) == "put /etc/security/limits.d/90-peermem.conf back as it was");
+    CHECK(describe_undoing(steps[0]) == "restore /etc/security/limits.d/90-peermem.conf");
     CHECK(describe_undoing(steps[1]) == "unload our module");
 }
 

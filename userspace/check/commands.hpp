@@ -37,7 +37,7 @@ CommandResult transfer_command(const TransferOptions& options, const CheckOption
 // Only rank 0 has a report.
 std::optional<CommandResult> cluster_command(const TransferOptions& options, const CheckOptions& check,
                                              const Deadline& deadline);
-// The far end of a transfer. It returns only if the worker cannot be started.
+// The remote end of a transfer. It returns only if the worker cannot be started.
 ExitCode agent_command(const Deadline& deadline);
 // Becomes the program, with the dma-buf bridge preloaded. Returns 127 if it cannot be started.
 int run_command(const std::vector<std::string>& program);

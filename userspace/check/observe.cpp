@@ -21,8 +21,8 @@ Snapshot read_tree(const fs::path& root, const Deadline& deadline) {
                     "raise it with: ulimit -n 1024");
     }
     if (!is_live(root) && list_directory(root / "sys").empty()) {
-        throw Error(ExitCode::usage, root.string() + " has no sys folder",
-                    "give a folder that holds copies of a machine's /sys, /proc and /lib/modules");
+        throw Error(ExitCode::usage, root.string() + " has no sys directory",
+                    "give a directory with copies of a machine's /sys, /proc and /lib/modules");
     }
     try {
         return read_snapshot(root, deadline);
@@ -60,12 +60,12 @@ bool is_snapshot(std::string_view text) {
 Snapshot snapshot_in(const std::string& name, std::string_view text) {
     try {
         if (!is_snapshot(text)) {
-            throw Malformed(trim(text).empty() ? "it is empty" : "it is no snapshot");
+            throw Malformed(trim(text).empty() ? "it is empty" : "it is not a snapshot");
         }
         return parse_snapshot(text);
     } catch (const Malformed& error) {
         throw Error(ExitCode::usage, name + " cannot be used: " + error.what(),
-                    "take one with peermem-check snapshot; for the text of lspci, use peermem-check explain");
+                    "take one with peermem-check snapshot; for the output of lspci, use peermem-check explain");
     }
 }
 

@@ -46,7 +46,7 @@ Run prove(Snapshot& snapshot, const CheckOptions& options, ProofEffects& machine
     const bool loads = run.wanted_to_load && snapshot.privileges.may_load_modules && !load_candidates(snapshot).empty();
     if (loads) {
         require_clear_preference(snapshot);
-        // Beforehand, so that it stands even if the module or the transfer brings the machine down.
+        // Beforehand, so that it persists even if the module or the transfer brings the machine down.
         machine.remember({.passed = {}, .failed = {}, .hold = true});
         run.loads = machine.load(snapshot);
     }

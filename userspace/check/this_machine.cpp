@@ -43,7 +43,8 @@ void remember_here(const ProofUpdate& update) {
 
 void warn_if_forgotten(const ProofUpdate& update, const std::string& machine, const std::string& problem) {
     if (!problem.empty() && (!update.failed.empty() || !update.passed.empty())) {
-        fprintf(stderr, "peermem-check: later checks on %s will not know this result, as it could not be stored: %s\n",
+        fprintf(stderr,
+                "peermem-check: later checks on %s will not report this result, because it could not be stored: %s\n",
                 printable(machine).c_str(), printable(problem).c_str());
     }
 }

@@ -101,7 +101,7 @@ auto Launcher::bounded(Call call) {
             throw RankLost("not all ranks arrived before the deadline");
         }
         if (deadline_.expired()) {
-            throw OutOfTime("the time ran out while the ranks were still at work");
+            throw OutOfTime("the time ran out while the ranks were still running");
         }
     }
     return result.get();
@@ -110,7 +110,7 @@ auto Launcher::bounded(Call call) {
 Launcher::Launcher(const Deadline& deadline, Deadline::Clock::duration rank_timeout)
     : deadline_(deadline), rank_timeout_(rank_timeout) {
     if (getenv("PMIX_RANK") == nullptr) {
-        throw Error(ExitCode::usage, "cluster was not started by a launcher that speaks PMIx", how_to_start());
+        throw Error(ExitCode::usage, "cluster was not started by a launcher that supports PMIx", how_to_start());
     }
     state_ = std::make_shared<State>();
     if (!state_->library.problem().empty()) {
@@ -160,7 +160,7 @@ void Launcher::barrier() {
 }
 
 void Launcher::leave() {
-    // PMIx 5 asks the owner's node for a value even after a fence has collected it, and waits for ever if the owner
+    // PMIx 5 asks the owner's node for a value even after a fence has collected it, and waits forever if the owner
     // has left. So nobody leaves until all have read what they need.
     barrier();
     bounded([state = state_] { state->call<pmix::Finalize>("PMIx_Finalize", nullptr, size_t{0}); });

@@ -19,7 +19,7 @@ struct Half {
     [[nodiscard]] bool is_faulty() const { return !cleared && cleared_partners_it_failed.size() >= 2; }
 };
 
-// Slowness and failure are located apart, since a slow transfer still clears its ends of failing.
+// Slowness and failure are located apart, since a slow transfer still shows that its ends work.
 class FaultLocator {
 public:
     FaultLocator(const std::vector<size_t>& rails_of_node, const std::vector<Measurement>& measurements,
@@ -45,7 +45,7 @@ public:
             if (!sender(*measured).is_faulty() && !receiver(*measured).is_faulty()) {
                 location.unexplained.push_back(*measured);
             }
-            // Even beside a guilty end, the other may be at fault too.
+            // Even if one end is faulty, the other may be at fault too.
             suspect_if_open(sender(*measured), measured->from.node, suspects);
             suspect_if_open(receiver(*measured), measured->to.node, suspects);
         }

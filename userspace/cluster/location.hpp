@@ -43,24 +43,24 @@ struct Fault {
     std::optional<uint32_t> rail;
     // Absent for both.
     std::optional<Direction> direction;
-    // The gravest of the readings that convicted it.
+    // The worst of the measurements that show the fault.
     Measurement example;
     size_t measurements = 0;
 };
 
 struct Location {
     std::vector<Fault> faults;
-    // Bad readings of which neither end could be blamed.
+    // Bad measurements for which neither end could be blamed.
     std::vector<Measurement> unexplained;
-    // Nodes of which more rounds could tell more, and nodes that are fit to test them.
+    // Nodes that need more rounds, and healthy nodes to test them against.
     std::vector<uint32_t> suspects;
     std::vector<uint32_t> healthy;
 };
 
-// Against each reading's ceiling; where there is none, against the median of all.
+// Against each measurement's ceiling; where there is none, against the median of all.
 void mark_slow(std::vector<Measurement>& measurements);
 
-// A good reading clears its sender and its receiver. What fails with two cleared partners is at fault.
+// An endpoint is faulty when it fails against two peers that have each passed another transfer.
 Location locate(const std::vector<size_t>& rails_of_node, const std::vector<Measurement>& measurements);
 
 }  // namespace peermem

@@ -88,7 +88,7 @@ std::string wrap(const Body& body) {
     return json::dump({{"version", own_version()}, {"body", json::write(body)}});
 }
 
-// All ranks must follow one schedule, so unlike an agent they must be of the very same version.
+// All ranks must follow one schedule, so unlike an agent they must be of exactly the same version.
 template <class Body>
 Body unwrap(std::string_view text) {
     const json::Value message = json::parse(text);

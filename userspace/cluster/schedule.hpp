@@ -24,7 +24,7 @@ class Schedule {
 public:
     explicit Schedule(std::vector<size_t> rails_of_node);
 
-    // Three rounds meet both neighbours and a far node. Later ones pair suspects with sound nodes.
+    // Three rounds meet both neighbours and a remote node. Later ones pair suspects with healthy nodes.
     // Empty when no more can be learnt.
     Round next_round();
     void add(const std::vector<Measurement>& more);

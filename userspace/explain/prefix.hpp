@@ -1,6 +1,6 @@
 #pragma once
 
-// What launchers and log keepers put before each line.
+// What launchers and log collectors put before each line.
 
 #include <cstdint>
 #include <optional>

@@ -15,7 +15,7 @@ namespace {
 constexpr std::string_view omission = "[...]";
 constexpr std::string_view separators = " \t\n()[]{}<>,;'\"`|";
 
-// What stands between the parts of those messages that the signatures spell out.
+// The words between the parts of those messages that the signatures spell out.
 constexpr std::string_view joining_words =
     "a an and at be by for from in is no not of on or the to was with error Error ERROR failed warning WARN INFO NCCL "
     "UCX NET/IB completion peer status opcode len vendor err rank Rank kernel module symbol version cannot open "
@@ -29,9 +29,9 @@ const std::set<std::string, std::less<>>& vocabulary() {
     static const auto words = [] {
         std::string text(joining_words);
         const Regex syntax(R"(\(\?P<\w+>[^)]*\)|\(\?:|\.\{[\d,]+\}\??|\\[sd][*+]?| [*+])");
-const Regex escape(R"(\\)");
-for (const auto& signature : signatures()) {
-text.append(" ").append(escape.replace_all(syntax.replace_all(std::string(signature.pattern()), " "), ""));
+        const Regex escape(R"(\\)");
+        for (const auto& signature : signatures()) {
+            text.append(" ").append(escape.replace_all(syntax.replace_all(std::string(signature.pattern()), " "), ""));
         }
         for (int number = 1; number <= EHWPOISON; ++number) {
             text.append(" ").append(errno_text(number));

@@ -71,7 +71,7 @@ void Scanner::finish() {
 
 void Scanner::scan(size_t end) {
     static const Prefilter finder;
-    // A short listing can lack every word that we know lspci by.
+    // A short listing can lack every word by which we recognise lspci.
     const bool follows_lspci = std::exchange(saw_lspci_, false) || window_offset_ == 0;
     finder.find(window_, next_, end, [this](const Signature& signature, size_t at) { record(signature, at); });
     if (saw_lspci_ || follows_lspci) {

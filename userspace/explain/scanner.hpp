@@ -7,8 +7,8 @@ namespace peermem {
 
 inline constexpr uint64_t max_log_bytes = uint64_t{64} << 30;
 
-// Looks through one log's plain text, a piece at a time. It goes by what stands near a message and not
-// by lines, so a log that has lost its line ends reads the same. Throws Malformed past a limit.
+// Looks through one log's plain text, a piece at a time. It uses the text near a message, and not
+// lines, so a log that has lost its line ends reads the same. Throws Malformed past a limit.
 class Scanner {
 public:
     Scanner(LogSummary& summary, std::string name);

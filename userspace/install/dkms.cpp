@@ -74,8 +74,8 @@ Lines index_modules(const std::string& kernel, const Deadline& deadline) {
 }
 
 Lines dkms_remove(const std::string& kernel, const Deadline& deadline) {
-    // After an interrupted run DKMS's books may be in any state, so its complaints are passed
-    // over, and what it leaves behind is removed here.
+    // After an interrupted run DKMS's records may be in any state, so its errors are skipped
+    // and what it leaves behind is removed here.
     if (path_exists(dkms_directory() / kernel)) {
         dkms("unbuild", {"-k", kernel}, deadline);
         fs::remove_all(dkms_directory() / kernel);

@@ -50,7 +50,7 @@ std::string stamp_of(const std::string& kernel) {
     const ModuleIndex index = read_module_index("/", kernel);
     auto files = build_inputs(kernel, index);
     files.push_back(index.ours.value_or(""));
-    // A build that failed for want of a tool deserves another try once the tool is there.
+    // A build that failed for lack of a tool is tried again once the tool is installed.
     for (const auto& name : list_directory("/usr/bin")) {
         if (name.starts_with("gcc") || name.starts_with("clang") || name == "make") {
             files.push_back("/usr/bin/" + name);

@@ -40,7 +40,7 @@ Module find_module(kmod_ctx* context, const std::string& name) {
     return Module(found);
 }
 
-// In a child, because a module's init and exit can block for ever. `act` returns a negative errno.
+// In a child, because a module's init and exit can block forever. `act` returns a negative errno.
 ModuleChange change(const Deadline& deadline, const std::function<int(kmod_ctx*)>& act) {
     KernelLog log("/");
     log.skip_to_end();

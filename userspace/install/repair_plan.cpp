@@ -49,7 +49,7 @@ std::optional<std::string> reason_gpus_may_be_in_use(const Snapshot& snapshot) {
 std::optional<std::string> reason_to_keep_acs(const Snapshot& snapshot) {
     const PciTree& pci = snapshot.devices.pci;
     if (snapshot.platform.is_virtual) {
-        return "this is a virtual machine, where ACS is the host's to set and must stay on";
+        return "this is a virtual machine, where ACS is set by the host and must stay enabled";
     }
     if (snapshot.platform.is_container) {
         return "this is a container, which cannot see who else uses the machine";
@@ -58,7 +58,7 @@ std::optional<std::string> reason_to_keep_acs(const Snapshot& snapshot) {
         return "the PCI devices could not be read";
     }
     if (const auto given = pci.matching(&PciFunction::is_given_to_vfio); !given.empty()) {
-        return given[0]->address.text() + " is given to VFIO, which relies on the isolation";
+        return given[0]->address.text() + " is bound to VFIO, which relies on the isolation";
     }
     if (!pci.matching(&PciFunction::is_data_direct).empty()) {
         return "Data Direct needs its own ACS pattern, which rdma_topo sets";

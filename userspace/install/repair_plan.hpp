@@ -1,6 +1,6 @@
 #pragma once
 
-// Which findings `fix` can mend, and when it must not.
+// Which findings `fix` can repair, and when it must not.
 
 #include "rules/options.hpp"
 

@@ -23,7 +23,7 @@ constexpr std::string_view memlock_lines =
 
 void require(const std::vector<std::string>& failure) {
     if (!failure.empty()) {
-        throw Error(ExitCode::faulty, join(failure, "; "), "mend that, then run peermem-check fix --undo again");
+        throw Error(ExitCode::faulty, join(failure, "; "), "fix that, then run peermem-check fix --undo again");
     }
 }
 
@@ -33,7 +33,7 @@ std::string unload_if_ours(const Deadline& deadline) {
         return "no module was loaded";
     }
     if (!kernel.client()->is_ours()) {
-        return "left NVIDIA's module loaded, as we unload only our own";
+        return "left NVIDIA's module loaded, because peermem-check unloads only its own";
     }
     if (!unload_our_client(deadline).succeeded()) {
         require({"our module is in use, and cannot be unloaded"});
@@ -78,13 +78,14 @@ Findings Repairer::rebuild(const std::string& kernel) {
 void Repairer::lift_memlock() {
     const fs::path file = memlock_drop_in(root_);
     if (!path_exists(file.parent_path())) {
-        throw Error(ExitCode::faulty, file.parent_path().string() + " does not exist, so logins take no limits from it",
+        throw Error(ExitCode::faulty,
+                    file.parent_path().string() + " does not exist, so this system does not read limits from it",
                     "raise the limit where the jobs are started");
     }
     record_.push({StepKind::file, file, "", 0, {save(file)}});
     replace_file(file, memlock_lines);
     if (try_read(file) != memlock_lines) {
-        throw Error(ExitCode::faulty, file.string() + " does not hold what was written", "check that file system");
+        throw Error(ExitCode::faulty, file.string() + " does not contain what was written", "check that file system");
     }
 }
 
@@ -105,7 +106,7 @@ bool Repairer::has_live_acs_step() const {
 
 std::string Repairer::undo(const UndoStep& step) {
     if (!step.boot_id.empty() && step.boot_id != boot_id_) {
-        return step.subject + " needed nothing, as the machine has been restarted since";
+        return step.subject + " needed no change, because the machine has been rebooted";
     }
     switch (step.kind) {
     case StepKind::acs:
@@ -115,13 +116,13 @@ std::string Repairer::undo(const UndoStep& step) {
         return unload_if_ours(deadline_);
     case StepKind::file:
         if (const auto now = try_read(step.subject); now && now != memlock_lines) {
-            return "left " + step.subject + ", which someone has edited since";
+            return "left " + step.subject + ", because it has been edited";
         }
         restore(step.files.at(0));
         return describe_undoing(step);
     default:
         if (!is_installed_kernel(root_, step.subject)) {
-            return step.subject + " needed nothing, as that kernel has been removed since";
+            return step.subject + " needed no change, because that kernel has been removed";
         }
         const Fd lock = lock_out_sync(deadline_);
         require(dkms_remove(step.subject, deadline_));
@@ -150,9 +151,9 @@ std::string describe_undoing(const UndoStep& step) {
     case StepKind::load:
         return "unload our module";
     case StepKind::file:
-        return "put " + step.subject + " back as it was";
+        return "restore " + step.subject;
     default:
-        return "put our module for " + step.subject + " back as it was";
+        return "restore the previous state of our module for " + step.subject;
     }
 }
 

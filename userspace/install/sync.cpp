@@ -47,7 +47,7 @@ SyncRecord build(const ModuleTree& tree, const Deadline& deadline) {
     record.log = dkms_rebuild(tree.kernel, deadline);
     // DKMS can report success and install nothing.
     if (record.log.empty() && !ours_may_be_compatible(read_module_tree("/", tree.kernel))) {
-        record.log = {"DKMS reported success, but no module that fits the providers is installed"};
+        record.log = {"DKMS reported success, but no module that matches the installed drivers was installed"};
     }
     if (!record.log.empty()) {
         record = {BuildState::failed, "", "", {}, record.log};
@@ -56,7 +56,7 @@ SyncRecord build(const ModuleTree& tree, const Deadline& deadline) {
 }
 
 void store_as_current(const std::string& kernel, SyncRecord record, const Deadline& deadline) {
-    // A build that ran out of time has not had its try.
+    // A build that ran out of time is tried again.
     record.stamp = deadline.expired() ? "" : stamp_of(kernel);
     store(kernel, record);
 }
@@ -80,7 +80,7 @@ SyncRecord change_module(const KernelSync& outcome, const ModuleTree& tree, cons
     const auto record = read_sync_record("/", tree.kernel);
     if (!exit_status || !exit_status->succeeded() || !record) {
         throw Error(ExitCode::unproven, "the work for " + tree.kernel + " did not finish: " + child.output(),
-                    "mend that and run the command again");
+                    "fix that, then run the command again");
     }
     return *record;
 }

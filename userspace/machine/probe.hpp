@@ -37,11 +37,11 @@ struct Port {
 // The same words, whether libibverbs or sysfs was asked.
 namespace port_problem {
 
-inline constexpr const char* other_transport = "it speaks neither InfiniBand nor RoCE";
+inline constexpr const char* other_transport = "it is neither InfiniBand nor RoCE";
 inline constexpr const char* no_subnet_manager = "the link is up, but no subnet manager has configured it";
 inline constexpr const char* no_link = "it has no link";
 inline constexpr const char* no_gid = "its GID table is empty";
-inline constexpr const char* no_partition = "it is a full member of no partition";
+inline constexpr const char* no_partition = "it is not a full member of any partition";
 
 }  // namespace port_problem
 

@@ -75,7 +75,7 @@ private:
     PrefixCode names_;
 };
 
-// Loaders, compilers and drivers say what they like.
+// Messages from loaders, compilers and drivers can contain anything.
 void redact_quotes(TextRedactor& redact, Snapshot& snapshot) {
     std::vector<std::string*> quotes{&snapshot.gpus.problem, &snapshot.ports.problem, &snapshot.settings.problem,
                                      &snapshot.proofs.problem, &snapshot.devices.stalled_file};
@@ -116,7 +116,7 @@ void redact_devices(Redactor& redact, Snapshot& snapshot) {
     }
     for (auto& port : snapshot.ports.items) {
         redact.names(port.device);
-        // After the comma stands the chosen GID or LID.
+        // The chosen GID or LID follows the comma.
         if (port.state == PortState::ready) {
             port.detail = port.detail.substr(0, port.detail.find(','));
         }

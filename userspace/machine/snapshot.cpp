@@ -26,7 +26,7 @@ Devices read_devices(const fs::path& root) {
     return devices;
 }
 
-// In a child, because a wedged adapter can block a read of sysfs for good.
+// In a child, because a wedged adapter can block a read of sysfs forever.
 Devices read_live_devices(const Deadline& deadline) {
     const Fd answer(memfd_create("devices", MFD_CLOEXEC));
     if (!answer) {
@@ -53,7 +53,7 @@ Devices read_live_devices(const Deadline& deadline) {
     return parse_devices(read_all(answer.get(), max_snapshot_bytes, Deadline(std::chrono::seconds(10))));
 }
 
-// The largest that fits into an Ethernet frame beside RoCE's headers, as the kernel reckons it.
+// The largest that fits into an Ethernet frame beside RoCE's headers, as the kernel calculates it.
 uint16_t roce_mtu(const Interface* interface) {
     constexpr uint32_t headers = 96;
     uint16_t mtu = 4096;

@@ -52,7 +52,7 @@ struct Snapshot {
 
 // Only what loading a module needs. This asks no device.
 Snapshot read_module_state(const fs::path& root);
-// All but the two surveys, which are the worker's; for a copied tree sysfs stands in for that of the ports.
+// All but the two probes, which are the worker's; for a copied tree sysfs stands in for that of the ports.
 // Throws Malformed, and Error if the time runs out.
 Snapshot read_snapshot(const fs::path& root, const Deadline& deadline);
 // After loading or unloading.

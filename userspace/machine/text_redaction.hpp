@@ -6,7 +6,7 @@
 namespace peermem {
 
 // For text that quotes a machine's tools and drivers. It replaces IP and hardware addresses, the hosts that it is
-// told of, user@host, paths outside the system's own folders, and what looks like a token. Equal things get equal
+// told of, user@host, paths outside the system's own directories, and what looks like a token. Equal things get equal
 // placeholders. Arbitrary logs need more than this: see explain/redacted_quote.hpp.
 class TextRedactor {
 public:

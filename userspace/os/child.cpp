@@ -22,7 +22,7 @@ constexpr int cannot_start = 127;
 
 [[noreturn]] void run_in_fork(const std::function<int()>& body, const Fd* channel, const Fd& output) {
     setpgid(0, 0);
-    // systemd ignores SIGPIPE for its services, which upsets the shell pipelines in DKMS.
+    // systemd ignores SIGPIPE for its services, which breaks the shell pipelines in DKMS.
     signal(SIGPIPE, SIG_DFL);
     dup2(channel != nullptr ? channel->get() : open("/dev/null", O_RDONLY | O_CLOEXEC), STDIN_FILENO);
     dup2(channel != nullptr ? channel->get() : output.get(), STDOUT_FILENO);

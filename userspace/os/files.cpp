@@ -23,7 +23,7 @@ Fd open_regular(const fs::path& path, struct stat& status) {
         throw_errno(path);
     }
     if (!S_ISREG(status.st_mode)) {
-        throw std::system_error(EINVAL, std::generic_category(), path.string() + " is no regular file");
+        throw std::system_error(EINVAL, std::generic_category(), path.string() + " is not a regular file");
     }
     Fd file(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
     if (!file) {
@@ -49,7 +49,7 @@ void refuse_over(size_t limit, size_t size) {
     }
 }
 
-// A rename or a removal is only on disk once its folder is. Not every file system can sync a folder.
+// A rename or a removal is only on disk once its directory is. Not every file system can sync a directory.
 void sync_directory(const fs::path& directory) {
     const Fd handle(open(directory.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
     if (handle && fsync(handle.get()) != 0 && errno != EINVAL) {

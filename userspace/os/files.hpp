@@ -12,11 +12,11 @@ namespace peermem {
 
 namespace fs = std::filesystem;
 
-// Throws std::system_error, also for what is no regular file or is larger than `limit`.
+// Throws std::system_error, also for what is not a regular file or is larger than `limit`.
 std::string read_file(const fs::path& path, size_t limit);
 // For text in sysfs, procfs and configuration: nothing if it cannot be read, or is over 64 MiB.
 std::optional<std::string> try_read(const fs::path& path);
-// The same without the surrounding blanks, and empty if it cannot be read.
+// The same without the surrounding spaces, and empty if it cannot be read.
 std::string read_value(const fs::path& path);
 // The rest of the first line that starts with `key`.
 std::string read_field(const fs::path& path, std::string_view key);
@@ -33,7 +33,7 @@ inline bool is_live(const fs::path& root) {
 // Resolves the links in `path`, which lies under `root`, as they would resolve on the machine that it is a copy of.
 fs::path followed_within(const fs::path& root, const fs::path& path);
 
-// Sorted, and empty if the folder cannot be read.
+// Sorted, and empty if the directory cannot be read.
 std::vector<std::string> list_directory(const fs::path& directory);
 bool path_exists(const fs::path& path);
 

@@ -5,7 +5,7 @@
 
 namespace peermem {
 
-// While one exists, Ctrl-C and its kin only set a flag. Its destructor then delivers the signal,
+// While one exists, SIGINT and similar signals only set a flag. Its destructor then delivers the signal,
 // so that what was changed can be put back first.
 class DeferredInterrupt {
 public:

@@ -4,7 +4,7 @@
 // calls `field("key", value.member)` for each member. Reading trusts nothing, and throws Malformed.
 //
 // A key that a released format did not have is listed with `field.optional`: where it is missing the member keeps
-// its default. Unknown keys are passed over, so earlier releases read what later ones write.
+// its default. Unknown keys are ignored, so earlier releases read what later ones write.
 
 #include <cmath>
 #include <map>
@@ -137,7 +137,7 @@ void read_word(const Value& json, T& value) {
         parsed = json.get<std::string>();
     }
     if (!parsed) {
-        throw Malformed(" is not a value that it can have");
+        throw Malformed(" has an unknown value");
     }
     value = *std::move(parsed);
 }
@@ -195,14 +195,14 @@ inline Value parse(std::string_view text) {
         }
         return Value::parse(text);
     } catch (const Value::parse_error& error) {
-        throw Malformed(error.byte > text.size() ? "its JSON is cut short"
-                                                 : "it is no JSON, from byte " + std::to_string(error.byte));
+        throw Malformed(error.byte > text.size() ? "its JSON is truncated"
+                                                 : "it is not valid JSON, at byte " + std::to_string(error.byte));
     } catch (const Value::exception&) {
         throw Malformed("its JSON has a number out of range");
     }
 }
 
-// Bytes that are no UTF-8 are replaced, and all else that is not ASCII is escaped.
+// Bytes that are not UTF-8 are replaced, and all else that is not ASCII is escaped.
 inline std::string dump(const Value& json, int indent = -1) {
     return json.dump(indent, ' ', true, Value::error_handler_t::replace) + "\n";
 }

@@ -12,7 +12,7 @@ public:
     explicit Library(const char* name, int scope = RTLD_LOCAL)
         : handle_(dlopen(name, RTLD_NOW | scope)), problem_(handle_ == nullptr ? dlerror() : "") {}
 
-    // The loader's complaint, or empty.
+    // The loader's error, or empty.
     [[nodiscard]] const std::string& problem() const { return problem_; }
 
     // Null if the library or the function is missing.

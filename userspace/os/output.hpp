@@ -7,7 +7,7 @@
 namespace peermem {
 
 // Standard output if `name` is empty or -. A regular file is replaced in one step, also behind a link; a
-// descriptor that we were given, as in /dev/stdout, is written where it stands. Throws std::system_error.
+// descriptor that we were given, as in /dev/stdout, is written in place. Throws std::system_error.
 void write_output(const std::string& name, std::string_view text, const Deadline& deadline);
 
 // Whether writing to `output` would replace `input`, for which - is standard input.

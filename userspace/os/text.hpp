@@ -24,7 +24,7 @@ std::string hex(std::string_view bytes);
 std::optional<std::string> from_hex(std::string_view digits);
 // As in 2.5. Nothing for a sign or an exponent.
 std::optional<double> parse_decimal(std::string_view text);
-// The numbers of 2.21.5, and none if any part is no number.
+// The numbers of 2.21.5, and none if any part is not a number.
 std::vector<unsigned> parse_version(std::string_view text);
 // As in 256 MiB.
 std::string size_text(uint64_t bytes);

@@ -29,7 +29,7 @@ struct RemoteMachine {
     std::vector<PortCounters> counters{};
     // Why its agent was given up, or empty.
     std::string problem{};
-    // HOST has turned out to be this very machine.
+    // HOST has turned out to be this machine.
     bool is_this_machine = false;
 };
 
@@ -47,7 +47,7 @@ struct Run : Execution {
     bool measures = false;
     std::vector<PortCounters> counters;
     std::optional<RemoteMachine> remote;
-    // The GPUs and ports are those of the far machine, which has options of its own.
+    // The GPUs and ports are those of the remote machine, which has options of its own.
     bool is_remote_view = false;
 
     [[nodiscard]] const ModuleChange* successful_load() const;
@@ -55,20 +55,20 @@ struct Run : Execution {
         return remote && remote->snapshot ? &*remote->snapshot : nullptr;
     }
 
-    // This GPUDirect path is merely not there, and another one is proved in its place.
+    // This GPUDirect path is only unavailable, and another one is proved in its place.
     [[nodiscard]] bool has_alternative_path(const TransferSpec& spec) const;
     // It was tried, and was nowhere unavailable.
     [[nodiscard]] bool has_path(Path path) const;
-    // At least one job was planned on `path`, and all of them were proved.
+    // At least one transfer was planned on `path`, and all of them were proved.
     [[nodiscard]] bool proves(Path path) const;
     // The same by either path, pair by pair.
     [[nodiscard]] bool proves_gpudirect() const;
     [[nodiscard]] bool covers_every_gpu() const;
-    // Some transfer had both ends on one port, and so met no cable.
+    // Some transfer had both ends on one port, and so did not use the cable.
     [[nodiscard]] bool has_loopback() const;
-    // The port at either end of the job lost its link during the run.
+    // The port at either end of the transfer lost its link during the run.
     [[nodiscard]] bool link_went_down(const TransferSpec& spec) const;
-    // As the far machine would tell it. What lies between the two stays this one's to report.
+    // From the remote machine's side. Faults in the network are still reported by this one.
     [[nodiscard]] Run remote_view() const;
     // To be called once the counters have been read again. When a failure is examined, its link may be back already.
     void attribute_to_lost_links();

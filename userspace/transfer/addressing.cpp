@@ -8,7 +8,7 @@
 namespace peermem {
 namespace {
 
-// Zero for an empty slot.
+// Zero for an empty entry.
 int preference(const Gid& gid) {
     if (gid.is_empty()) {
         return 0;
@@ -67,8 +67,8 @@ Negotiation negotiate(const ConnectionInfo& first, const ConnectionInfo& second)
     if (first.is_ethernet != second.is_ethernet) {
         return {"one port is InfiniBand, and the other Ethernet"};
     }
-    Negotiation agreed{first.gids.empty() || second.gids.empty() ? "that slot of the GID table is empty"
-                                                                 : "the two ports have no GIDs of the same kind"};
+    Negotiation agreed{first.gids.empty() || second.gids.empty() ? "that entry of the GID table is empty"
+                                                                 : "the two ports have no GIDs of the same type"};
     std::pair best{0, 0U};
     for (const auto& one : first.gids) {
         for (const auto& other : second.gids) {
@@ -84,7 +84,7 @@ Negotiation negotiate(const ConnectionInfo& first, const ConnectionInfo& second)
     const auto shared = std::ranges::find_if(
         first.pkeys, [&](uint16_t pkey) { return pkey > full_member && contains(second.pkeys, pkey); });
     if (shared == first.pkeys.end()) {
-        return {"the two ports are not full members of any one partition"};
+        return {"the two ports are not full members of a common partition"};
     }
     agreed.first.pkey_index = static_cast<uint16_t>(shared - first.pkeys.begin());
     agreed.second.pkey_index =

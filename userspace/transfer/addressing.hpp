@@ -13,7 +13,7 @@ std::optional<Gid> choose_gid(std::span<const Gid> table);
 // Two limited members of a partition cannot talk to each other, even on one port.
 std::optional<uint16_t> choose_pkey_index(std::span<const uint16_t> table);
 
-// Takes out of a card all that the preferences rule out.
+// Removes the addresses that the preferences exclude.
 void narrow(ConnectionInfo& info, const Preferences& preferences);
 
 struct Negotiation {

@@ -75,7 +75,7 @@ struct ConnectionInfo {
     uint32_t messages_per_pass = 1;
     MemoryRegionRef slots;
     MemoryRegionRef control_blocks;
-    // It honours Task::most_messages, which the first release does not.
+    // It honours Task::max_messages, which the first release does not.
     bool limits_messages = false;
 };
 
@@ -99,7 +99,7 @@ struct Task {
     uint32_t max_messages = 0;
 };
 
-// Of two outcomes, the one that says more about the cause: an error in one end upsets the other too.
+// Of two outcomes, the one that says more about the cause: an error at one end makes the other fail too.
 const Outcome& root_failure(const Outcome& one, const Outcome& other);
 // Both ends' view of one step. It is ok only if the receiver compared all that the sender counted.
 Outcome combine(const Outcome& sender, const Outcome& receiver);

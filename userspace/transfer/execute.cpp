@@ -28,7 +28,7 @@ Where locate_failure(const TransferResult& failure, const WorkerSide& local, con
     return is_on_the_way ? Where::network : Where::unknown;
 }
 
-// The end that lacks the job's path, if that is all that kept it from running.
+// The end that lacks the transfer's path, if that is all that kept it from running.
 std::optional<Where> end_that_lacks(const Execution& run, const TransferSpec& spec) {
     const auto result =
         std::ranges::find_if(run.transfers, [&](const TransferResult& other) { return other.spec == spec; });

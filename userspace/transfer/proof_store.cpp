@@ -47,7 +47,7 @@ void store_record(const fs::path& root, const ProofUpdate& update) {
 
 void store_hold(const fs::path& root, bool on_hold) {
     const fs::path file = hold_file(root);
-    // Where that folder is missing, our module has never been built.
+    // Where that directory is missing, our module has never been built.
     if (on_hold && path_exists(file.parent_path())) {
         replace_file(file, "{\"version\": 1}\n");
     } else if (!on_hold) {

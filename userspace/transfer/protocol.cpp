@@ -14,7 +14,7 @@ void fields(auto& field, AskCounters& it) {
 
 void fields(auto& field, Open& it) {
     field("ends", it.endpoints);
-    require(field, it.endpoints.size() <= max_endpoints, "of few enough ends");
+    require(field, it.endpoints.size() <= max_endpoints, "within the limit on endpoints");
 }
 
 void fields(auto& field, AddressVector& it) {

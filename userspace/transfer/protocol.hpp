@@ -13,7 +13,7 @@ namespace peermem {
 
 // Releases of one protocol version work together. New keys are optional; new messages go at the end of their list,
 // and are sent only to a peer that has said that it takes them. Any other change to what is said here, to the
-// engine's notes or to the pattern raises the version.
+// engine's control messages or to the pattern raises the version.
 inline constexpr unsigned protocol_version = 1;
 
 // A worker's exit status when it has run out of memory or threads, which is no fault of a driver.

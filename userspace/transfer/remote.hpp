@@ -8,12 +8,12 @@ namespace peermem {
 
 struct RemoteShell {
     std::string host;
-    // Words with blanks between them. The host replaces {}, or else goes before a final --, or last.
+    // Words with spaces between them. The host replaces {}, or else goes before a final --, or last.
     std::string shell;
     std::string agent = "peermem-check";
 };
 
-// The agent ends by itself after `lifetime`. Throws Error for text that a far shell could take for more than a word.
+// The agent ends by itself after `lifetime`. Throws Error for text that a remote shell could take for more than a word.
 std::vector<std::string> agent_command_line(const RemoteShell& remote, std::chrono::seconds lifetime);
 
 }  // namespace peermem

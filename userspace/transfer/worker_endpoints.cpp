@@ -132,7 +132,7 @@ bool WorkerEndpoints::advance(const Deadline& deadline) {
     if (const auto* loss = answer ? std::get_if<WorkerLink::Loss>(&*answer) : nullptr) {
         lose(*loss);
     } else if (answer && !accept(std::get<Reply>(*answer))) {
-        lose(link_.give_up(Cause::failed, "the worker's answer makes no sense"));
+        lose(link_.give_up(Cause::failed, "the worker's reply is invalid"));
     }
     return answer.has_value();
 }

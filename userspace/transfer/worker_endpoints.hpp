@@ -15,7 +15,7 @@ public:
         Outcome outcome;
         std::optional<ConnectionInfo> info;
         bool awaited = false;
-        // Its worker is gone, and it with it.
+        // Its worker is gone.
         bool lost = false;
     };
 
@@ -27,7 +27,7 @@ public:
     void begin_close();
     void abandon(uint32_t endpoint);
 
-    // Afterwards no end is awaited. `on_news` runs whenever one has moved on.
+    // Afterwards no end is awaited. `on_update` runs whenever one makes progress.
     static void finish(std::span<WorkerEndpoints* const> sets, const Deadline& deadline,
                        const std::function<void()>& on_update);
 

@@ -21,7 +21,7 @@ namespace {
 
 using Cause = WorkerLink::Loss::Cause;
 
-// An agent at work speaks every second, even while a driver call hangs.
+// A working agent sends a message every second, even while a driver call hangs.
 constexpr auto silence_limit = 15s;
 // A question may take until the deadline. It only counts as hung if it has by then had this long.
 constexpr auto answer_timeout = 30s;
@@ -92,7 +92,7 @@ WorkerLink::Loss WorkerLink::give_up_as_hung() {
     if (kind_ == Kind::worker && child_ && child_->is_stopped()) {
         return give_up(Cause::cut_short, "the worker has been stopped by a signal");
     }
-    return give_up(Cause::hung, current_call_.empty() ? name() + " did not answer, and named no driver call"
+    return give_up(Cause::hung, current_call_.empty() ? name() + " did not respond, and was not inside a driver call"
                                                       : current_call_ + " did not return");
 }
 
@@ -108,7 +108,7 @@ WorkerLink::Loss WorkerLink::give_up_as_ended() {
         return give_up(Cause::failed, who + " " + (exit_status ? exit_status->describe() : "closed its channel"));
     }
     if (exit_status->exit_code == out_of_resources_status) {
-        return give_up(Cause::cut_short, "the worker met a limit");
+        return give_up(Cause::cut_short, "the worker ran out of memory or threads");
     }
     // An oops in a driver ends a process with the same signal.
     if (exit_status->signal == SIGKILL && out_of_memory_kills() > memory_kills_at_start_) {
@@ -132,8 +132,8 @@ std::optional<WorkerLink::Answer> WorkerLink::next_line() {
         auto reply = decode_reply(message);
         if (!reply) {
             return give_up(Cause::failed, name() + (is_of_another_protocol(message)
-                                                        ? " is of another version, which speaks another protocol"
-                                                        : "'s answer makes no sense"));
+                                                        ? " is another version, with an incompatible protocol"
+                                                        : "'s reply is invalid"));
         }
         if (kind_ == Kind::agent) {
             silence_.emplace(silence_limit);
@@ -147,7 +147,7 @@ std::optional<WorkerLink::Answer> WorkerLink::next_line() {
     }
     searched_ = unread_.size();
     if (unread_.size() > max_reply_bytes) {
-        return give_up(Cause::failed, name() + "'s answer makes no sense");
+        return give_up(Cause::failed, name() + "'s reply is invalid");
     }
     return std::nullopt;
 }
@@ -170,7 +170,7 @@ std::optional<WorkerLink::Answer> WorkerLink::take() {
     unread_.append(block.data(), static_cast<size_t>(std::max<ssize_t>(count, 0)));
     auto answer = next_line();
     if (!answer && silence_ && silence_->expired()) {
-        return give_up(Cause::hung, name() + " has said nothing for " + std::to_string(silence_limit.count()) + " s");
+        return give_up(Cause::hung, name() + " has not responded for " + std::to_string(silence_limit.count()) + " s");
     }
     return answer;
 }
@@ -208,7 +208,7 @@ std::optional<Greeting> WorkerLink::await_greeting(const Deadline& deadline) {
     if (auto* greeting = std::get_if<Greeting>(std::get_if<Reply>(&answer))) {
         return std::move(*greeting);
     }
-    give_up(Cause::failed, name() + " did not greet");
+    give_up(Cause::failed, name() + " did not send its greeting");
     return std::nullopt;
 }
 
@@ -220,15 +220,15 @@ Probe<Item> WorkerLink::probe(const Request& request, const Deadline& deadline) 
         return std::move(*probe);
     }
     const auto* lost = std::get_if<Loss>(&answer);
-    const Loss loss = lost != nullptr ? *lost : give_up(Cause::failed, "the worker answered another question");
+    const Loss loss = lost != nullptr ? *lost : give_up(Cause::failed, "the worker replied to a different request");
     if (loss.cause == Cause::cut_short) {
-        throw Error(ExitCode::unproven, "the devices could not be listed, since " + loss.detail,
-                    "run it again; if time was short, with a longer --timeout");
+        throw Error(ExitCode::unproven, "the devices could not be listed, because " + loss.detail,
+                    "run it again; if it ran out of time, with a longer --timeout");
     }
     if (loss.cause == Cause::hung) {
         return {ProbeState::timed_out, loss.detail, {}};
     }
-    // The dynamic loader's complaint, since the packages only recommend that library.
+    // The dynamic loader's error, since the packages only recommend that library.
     return {contains(loss.detail, "libibverbs.so") ? ProbeState::library_missing : ProbeState::failed, loss.detail, {}};
 }
 
@@ -249,7 +249,7 @@ Counters WorkerLink::read_counters(const DeviceRef& port, const Deadline& deadli
     if (auto* counters = std::get_if<Counters>(std::get_if<Reply>(&answer))) {
         return std::move(*counters);
     }
-    give_up(Cause::failed, name() + " answered another question");
+    give_up(Cause::failed, name() + " replied to a different request");
     return {};
 }
 
@@ -259,7 +259,7 @@ std::string WorkerLink::remember(const ProofUpdate& update, const Deadline& dead
     if (auto* remembered = std::get_if<Remembered>(std::get_if<Reply>(&answer))) {
         return std::move(remembered->problem);
     }
-    return give_up(Cause::failed, name() + " answered another question").detail;
+    return give_up(Cause::failed, name() + " replied to a different request").detail;
 }
 
 void WorkerLink::stop(const Deadline& deadline) {

@@ -1,6 +1,6 @@
 #pragma once
 
-// What is moved through each job.
+// What is transferred over each connection.
 
 #include "transfer/endpoint.hpp"
 
@@ -33,7 +33,7 @@ struct MeasureOptions {
     uint32_t streams = 0;
 };
 
-// `batches` of jobs will run it in turn, and share the duration.
+// `batches` of transfers will run it in turn, and share the duration.
 Workload measurement(const MeasureOptions& options, size_t batches, bool in_software);
 std::chrono::milliseconds time_needed(const MeasureOptions& options, size_t batches);
 

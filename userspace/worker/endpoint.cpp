@@ -12,7 +12,7 @@
 namespace peermem {
 namespace {
 
-// Inside a GPU page. The odd bytes would cost some rate, since they split PCIe packets.
+// Inside a GPU page. The odd bytes would reduce bandwidth, since they split PCIe packets.
 constexpr size_t aligned_lead = size_t{64 + 20} << 10;
 constexpr size_t odd_bytes = 192;
 constexpr size_t guard_bytes = 3 * memory_unit;
@@ -123,7 +123,7 @@ void Endpoint::register_range() {
 void Endpoint::connect(const ConnectionInfo& remote, const AddressVector& route) {
     const auto gid = std::ranges::find_if(info_.gids, [&](const Gid& entry) { return entry.index == route.gid_index; });
     if (gid == info_.gids.end() || route.pkey_index >= info_.pkeys.size() || route.mtu > info_.mtu) {
-        throw Failure(Status::unavailable, "this port does not have the route that it was given");
+        throw Failure(Status::unavailable, "this port does not have the address that was chosen for it");
     }
     const AddressVector to_itself{route.gid_index, gid->address, route.pkey_index, route.mtu};
     const QpSettings outward{spec_.device.port, info_, remote, route, spec_.preferences};
@@ -160,7 +160,8 @@ void Endpoint::connect(const ConnectionInfo& remote, const AddressVector& route)
 void Endpoint::start(const Task& task, Signals& signals, const std::function<void()>& on_done) {
     if (streams_connected_ == 0 ||
         task.step.size > std::min(info_.slot_bytes, streams_[0].context.remote_slots.slot_bytes)) {
-        throw Failure(Status::unavailable, "this end is not connected, or has no room for such a message");
+        throw Failure(Status::unavailable,
+                      "this endpoint is not connected, or its buffer is too small for the message");
     }
     task_ = task;
     running_ = streams_connected_;
@@ -211,7 +212,7 @@ std::string Endpoint::describe(const Mismatch& mismatch) const {
     const bool in_guard = mismatch.first < lead_ || mismatch.last >= lead_ + range_bytes();
     return fmt::format("{} from offset {} to {}{}",
                        mismatch.count > 0 ? fmt::format("{} wrong bytes,", mismatch.count)
-                                          : "bytes were wrong at their completion and right a moment later,",
+                                          : "bytes were wrong at completion and correct a moment later,",
                        offset(mismatch.first), offset(mismatch.last),
                        in_guard ? ", some outside the registered range" : "");
 }

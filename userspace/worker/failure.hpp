@@ -8,7 +8,7 @@
 
 namespace peermem {
 
-// Ends one job or survey; the worker lives on.
+// Ends one transfer or probe; the worker lives on.
 class Failure : public std::runtime_error {
 public:
     Failure(Status status, const std::string& detail, int error_number = 0, int completion_status = 0)

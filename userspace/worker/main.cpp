@@ -74,7 +74,7 @@ public:
         for (const auto& task : request.tasks) {
             Endpoint& endpoint = endpoint_at(task.endpoint);
             if (running.contains(task.endpoint)) {
-                die("a request names one end twice");
+                die("a request names one endpoint twice");
             }
             try {
                 endpoint.start(task, channel_.signals_of(task.endpoint), [this] { wake(); });
@@ -93,7 +93,7 @@ public:
 
     void operator()(const Close& /*request*/) {
         for (uint32_t number = 0; number < endpoints_.size(); ++number) {
-            // The first release takes "ok" from an end that never opened for nonsense.
+            // The first release rejects "ok" from an endpoint that never opened.
             const Status status = endpoints_[number] ? Status::ok : Status::unavailable;
             endpoints_[number].reset();
             channel_.say(Finished{number, {status, Stage::release}});
@@ -104,7 +104,7 @@ public:
 private:
     Endpoint& endpoint_at(uint32_t number) {
         if (number >= endpoints_.size() || !endpoints_[number]) {
-            die("a request names an end that is not open");
+            die("a request names an endpoint that is not open");
         }
         return *endpoints_[number];
     }
@@ -157,7 +157,7 @@ int main(int argc, char** /*argv*/) {
         die("out of memory", out_of_resources_status);
     } catch (const std::system_error& error) {
         if (error.code() == std::errc::resource_unavailable_try_again) {
-            die("no further thread may be started; see ulimit -u and -v", out_of_resources_status);
+            die("no more threads can be started; see ulimit -u and -v", out_of_resources_status);
         }
         die(error.what());
     } catch (const std::exception& error) {

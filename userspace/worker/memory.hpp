@@ -25,7 +25,7 @@ public:
     [[nodiscard]] virtual Fd export_dma_buf() const = 0;
     // It may write into the buffer, and must not outlive it.
     virtual std::unique_ptr<PatternBuffer> make_pattern_buffer() = 0;
-    // Says how the painters work.
+    // How the pattern is written and verified.
     virtual void describe_verifier(Outcome& outcome) const = 0;
 };
 

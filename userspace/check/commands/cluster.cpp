@@ -81,7 +81,7 @@ void remember_corruption(Path path, const std::vector<DeviceRef>& rails) {
     ProofUpdate update;
     for (const auto& device : rails) {
         update.failed.push_back({proof_subject(path, device), std::string(name_of(Id::data_mismatch)),
-                                 "the bytes were wrong with several nodes that pass with others"});
+                                 "the bytes were wrong with several peers that are otherwise healthy"});
     }
     if (path == Path::peer_memory && !rails.empty()) {
         update.hold = true;
@@ -112,7 +112,7 @@ std::optional<CommandResult> cluster_command(const TransferOptions& options, con
         run.problem = late.what();
         run.out_of_time = true;
     } catch (const Malformed& error) {
-        run.problem = std::string("what a rank said cannot be used: ") + error.what();
+        run.problem = std::string("a rank sent an invalid message: ") + error.what();
     }
     if (launcher.rank() == 0) {
         if (const auto device = device_on_no_node(run)) {

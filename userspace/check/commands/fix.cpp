@@ -42,7 +42,7 @@ bool agreed(const Changes& changes, const FixOptions& options, const Deadline& d
     for (const auto& change : changes) {
         text += wrapped("  - ", change.description);
     }
-    fputs((text + (options.yes ? "\n" : "Go ahead? [y/N] ")).c_str(), stderr);
+    fputs((text + (options.yes ? "\n" : "Continue? [y/N] ")).c_str(), stderr);
     const std::string answer = options.yes ? "y" : read_answer(deadline.at_most(answer_limit));
     return strcasecmp(answer.c_str(), "y") == 0 || strcasecmp(answer.c_str(), "yes") == 0;
 }
@@ -67,7 +67,7 @@ Changes describe(const Snapshot& snapshot, const Repairs& repairs) {
     }
     if (repairs.lift_memlock) {
         changes.push_back(
-            {"write " + memlock_drop_in("/").string() + ", which lets every new login lock any amount of memory"});
+            {"write " + memlock_drop_in("/").string() + ", which removes the limit on locked memory for new logins"});
     }
     if (repairs.rebuild) {
         changes.push_back({"build our module for " + snapshot.running.release + " with DKMS"});

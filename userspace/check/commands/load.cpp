@@ -44,7 +44,7 @@ CommandResult load_command(const LoadRequest& request, const Deadline& deadline)
     if (const auto* client = snapshot.running.client()) {
         // For modprobe a module that is loaded is a success, whatever the parameters.
         return {diagnose_findings(check_unapplied(*client, request.automatic ? "" : request.parameters)),
-                Statement{describe(*client) + " is loaded already."}};
+                Statement{describe(*client) + " is already loaded."}};
     }
     if (!snapshot.privileges.may_load_modules) {
         throw needs_root("load");

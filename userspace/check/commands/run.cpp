@@ -15,10 +15,10 @@ int run_command(const std::vector<std::string>& program) {
     if (!path_exists(bridge)) {
         throw Error(ExitCode::unproven, bridge + " is missing", "reinstall peermem-check");
     }
-    // The loader parts the list there, and has no way to quote.
+    // The loader splits the list there, and has no way to quote.
     if (contains_any(bridge, {" ", ":"})) {
         throw Error(ExitCode::unproven, bridge + " cannot be preloaded",
-                    "move it to a path without a blank or a colon");
+                    "move it to a path without a space or a colon");
     }
     // Last, so that what is preloaded already, such as a sanitizer or a tracer, still comes first.
     const char* others = getenv("LD_PRELOAD");

@@ -15,7 +15,7 @@ ModuleTree read_tree(const SymbolsOptions& options) {
         return read_module_tree(options.root, kernel);
     }
     const auto installed = installed_kernels(options.root);
-    // A container that shows no modules was asked nothing wrong.
+    // In a container that shows no modules, that is not a usage error.
     throw Error(options.kernel ? ExitCode::usage : ExitCode::unproven,
                 "no modules are installed for the kernel '" + kernel + "'",
                 installed.empty() ? "run this on the host; no kernel is installed here"

@@ -13,7 +13,7 @@ CommandResult topo_command(const Source& source, const CheckOptions& options, bo
         const std::string text = read_text_file(*source.file, max_snapshot_bytes, deadline);
         if (!is_snapshot(text)) {
             if (!options.nics.empty() || options.expected_nics > 0) {
-                throw Error(ExitCode::usage, "the text of lspci shows no RDMA devices to name or count",
+                throw Error(ExitCode::usage, "the output of lspci shows no RDMA devices to name or count",
                             "give a snapshot");
             }
             LogSummary log;

@@ -144,7 +144,7 @@ bool LspciEntry::add_dump(std::string_view line) {
 
 void LspciEntry::add_capability(std::string_view rest) {
     capability_ = trim(rest.substr(rest.find(']') + 1)).substr(0, max_name_length);
-    // Without root, or in a damaged list, lspci puts its complaint between angle brackets.
+    // Without root, or in a damaged list, lspci puts its error between angle brackets.
     if (capability_.starts_with('<')) {
         hides_acs_ = true;
         return;

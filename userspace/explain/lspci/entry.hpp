@@ -4,7 +4,7 @@
 
 namespace peermem {
 
-// One function's lines in the text of lspci.
+// One function's lines in the output of lspci.
 class LspciEntry {
 public:
     // Nothing unless the line starts an entry.

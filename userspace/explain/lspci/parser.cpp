@@ -19,7 +19,8 @@ void keep(Entries& entries, LspciEntry entry, bool whole) {
     const auto [earlier, is_new] = entries.emplace(entry.function.address, entry);
     if (!is_new && entry.has_details) {
         if (earlier->second.has_details) {
-            throw Malformed("it describes " + entry.function.address.text() + " twice; give one machine in a file");
+            throw Malformed("it describes " + entry.function.address.text() +
+                            " twice; put each machine in a file of its own");
         }
         earlier->second = std::move(entry);
     }

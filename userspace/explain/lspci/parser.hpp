@@ -1,6 +1,6 @@
 #pragma once
 
-// The text of `lspci -vvv`, old or new, with or without -D, -nn and the hex dumps of -xxxx.
+// The output of `lspci -vvv`, old or new, with or without -D, -nn and the hex dumps of -xxxx.
 
 #include "machine/snapshot.hpp"
 
@@ -15,7 +15,7 @@ struct LspciCapture {
     bool has_topology = true;
 };
 
-// Lines that are not lspci's are passed over. Nothing if none is. Throws Malformed.
+// Lines that are not lspci's are ignored. Nothing if none is. Throws Malformed.
 std::optional<LspciCapture> parse_lspci(std::string_view text);
 
 }  // namespace peermem

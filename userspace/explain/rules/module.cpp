@@ -165,7 +165,7 @@ void check_memory_events(LogAnalysis& analysis) {
     const bool has_low_limit =
         analysis.has(LogEvent::memlock_limit) && analysis.largest(LogEvent::memlock_limit) <= usual_low_kib;
     const bool is_expandable = log.of(LogEvent::expandable).count > log.of(LogEvent::expandable_advice).count;
-    // Old programs print no errno. Then it matters whether anything speaks of GPU memory.
+    // Old programs print no errno. Then it matters whether anything mentions GPU memory.
     const bool concerns_a_gpu = analysis.has(LogEvent::gpu_buffer) || analysis.has(LogEvent::gdr_in_use) ||
                                 is_expandable || gpu_without_gpudirect(analysis) != nullptr ||
                                 contains(failure->text, "cuda");

@@ -7,7 +7,7 @@
 
 namespace peermem {
 
-// `has_lspci` says that lspci's output was judged by its devices, so that its single lines need not be.
+// `has_lspci` says that lspci's output was analysed as a tree, so that its single lines need not be.
 Findings analyse_logs(const LogSummary& log, Findings from_lspci, bool has_lspci);
 // False if nothing in them came from a program that we know.
 bool is_recognised(const LogSummary& log);

@@ -25,7 +25,7 @@ void set_once(JobSettings& settings, std::string_view name, std::string_view val
     }
 }
 
-// NCCL takes all before the first = as the name and all after it as the value, blanks and quotes too.
+// NCCL takes all before the first = as the name and all after it as the value, spaces and quotes too.
 void read_conf(JobSettings& settings, const fs::path& path, const std::string& origin) {
     const std::string text = try_read(path).value_or("");
     for (auto line : split(text, '\n')) {

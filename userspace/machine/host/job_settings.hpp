@@ -22,9 +22,9 @@ struct Variable {
 struct JobSettings {
     // Only the variables that a rule reads, so that a snapshot carries no others.
     std::map<std::string, Variable> variables;
-    // Variables on lines of an nccl.conf that NCCL passes over, each with its file.
+    // Variables on lines of an nccl.conf that NCCL ignores, each with its file.
     std::map<std::string, std::string> ignored;
-    // As in 2.21.5, from the file names in the loader's folders.
+    // As in 2.21.5, from the file names in the loader's directories.
     std::vector<std::string> nccl_versions;
 
     [[nodiscard]] const Variable* find(const std::string& name) const;

@@ -14,7 +14,7 @@ namespace {
 constexpr size_t max_log_bytes = size_t{32} << 20;
 constexpr size_t max_record_length = 300;
 
-// As in "6,3964,206764307,-;text". The lines that follow a record start with a blank.
+// As in "6,3964,206764307,-;text". The lines that follow a record start with a space.
 std::optional<KernelRecord> parse_record(std::string_view line) {
     const size_t end = line.find(';');
     const auto fields = split(line.substr(0, end), ',');

@@ -1,6 +1,6 @@
 #pragma once
 
-// The kind of machine, which changes what many readings mean.
+// The kind of machine, which changes the meaning of many facts.
 
 #include "findings/remedies.hpp"
 #include "machine/host/job_settings.hpp"
@@ -14,7 +14,7 @@ struct Platform {
     bool is_virtual = false;
     bool is_container = false;
     bool is_ubuntu = false;
-    // Arm's IOMMU, which takes other boot parameters.
+
     bool has_smmu = false;
     std::string product;
     std::string host_name;

@@ -40,7 +40,7 @@ struct ProofUpdate {
     std::optional<bool> hold;
 
     [[nodiscard]] bool empty() const { return passed.empty() && failed.empty() && !hold; }
-    // Whether it has the last word on this subject.
+    // Whether it passes or fails this subject.
     [[nodiscard]] bool settles(const ProofSubject& subject) const;
 };
 

@@ -5,7 +5,7 @@
 namespace peermem::elf {
 
 void cut_short() {
-    throw Malformed("it is cut short or damaged");
+    throw Malformed("it is truncated or corrupt");
 }
 
 Object::Object(std::string& image) {

@@ -24,7 +24,7 @@ struct IpAddress {
     [[nodiscard]] bool is_loopback() const;
     // The lower 64 bits are not all zero.
     [[nodiscard]] bool has_interface_id() const;
-    // It is :: or fe80::, as the kernel shows an empty slot of a GID table.
+    // It is :: or fe80::, as the kernel shows an empty entry of a GID table.
     [[nodiscard]] bool is_unset() const;
     bool operator==(const IpAddress&) const = default;
 };

@@ -35,7 +35,7 @@ InterfaceAddress with_mask(const IpAddress& address, const IpAddress& mask) {
     return {address, prefix};
 }
 
-// The very call that NCCL makes.
+// The same call that NCCL makes.
 bool ask_the_kernel(Interfaces& interfaces) {
     ifaddrs* first = nullptr;
     if (getifaddrs(&first) != 0) {

@@ -20,7 +20,7 @@ struct Gid {
     // The network interface of a RoCE entry.
     std::string interface {};
 
-    // On InfiniBand an empty slot still has the subnet's prefix. On RoCE 2001:db8:a:b:: is one end of a /127 link.
+    // On InfiniBand an empty entry still has the subnet's prefix. On RoCE 2001:db8:a:b:: is one end of a /127 link.
     [[nodiscard]] bool is_empty() const {
         return kind == GidKind::infiniband ? !address.has_interface_id() : address.is_unset();
     }
@@ -33,7 +33,7 @@ struct RdmaPort {
     std::string physical_state;
     bool is_ethernet = false;
     double gbps = 0;
-    // Only the slots in use. Absent if the table could not be read.
+    // Only the entries in use. Absent if the table could not be read.
     std::optional<std::vector<Gid>> gids;
     bool lacks_full_membership = false;
 

@@ -26,7 +26,7 @@ struct BusRange {
 
 // Fills in what can be read, and leaves the other fields as they are.
 void decode_config(const ConfigReader& read, PciFunction& function);
-// Nothing for what is no bridge.
+// Nothing unless it is a bridge.
 std::optional<BusRange> buses_behind(const ConfigReader& read);
 std::optional<unsigned> acs_control_offset(const ConfigReader& read);
 

@@ -54,7 +54,7 @@ void read_details(const fs::path& directory, PciFunction& function) {
     function.numa_node = parse_number<uint16_t>(read_value(directory / "numa_node"));
     function.iommu_domain = read_value(directory / "iommu_group/type");
 
-    // The kernel's ids stand: it mends wrong ones, and knows those of a virtual function.
+    // The kernel's ids are kept: it corrects wrong ones, and knows those of a virtual function.
     const PciFunction listed = function;
     if (fs::is_regular_file(directory / "config", ignored)) {
         const Fd config(open((directory / "config").c_str(), O_RDONLY | O_CLOEXEC));

@@ -6,7 +6,7 @@
 namespace peermem {
 
 fs::path pci_directory(const fs::path& root, const PciAddress& address);
-// The PCI function that a device's folder in sysfs lies under.
+// The PCI function that a device's directory in sysfs lies under.
 std::optional<PciAddress> pci_function_above(const fs::path& device);
 
 // Every function with only its ids and its driver. This asks no device.

@@ -17,7 +17,7 @@ struct NeededSymbol {
 // What this kernel's build imports from the two providers. Points into `tree`.
 std::vector<NeededSymbol> needed_symbols(const ModuleTree& tree);
 
-// Errors that leave no client a chance: a provider is missing or damaged.
+// Errors that keep any client from working: a provider is missing or damaged.
 Findings check_providers(const ModuleTree& tree);
 // Those, or else the errors that stop only our build.
 Findings build_obstacles(const ModuleTree& tree);

@@ -5,7 +5,7 @@
 
 namespace peermem {
 
-// Judges what a kernel has on disk. Without an error, it has a client that should load.
+// Checks what a kernel has on disk. Without an error, it has a client that should load.
 Findings check_disk(const ModuleTree& tree);
 
 // A warning if that kernel would boot without a client that loads.

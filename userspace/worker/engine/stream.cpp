@@ -17,7 +17,7 @@ using ControlMessage = ControlBlock::ControlMessage;
 
 // The adapter gives up by itself after 8 tries of 0.5 s, and then says why. Wait longer than that.
 constexpr auto pass_limit = 10s;
-// The other end may still be busy with another lane's failure.
+// The other end may still be busy with another connection's failure.
 constexpr auto handshake_timeout = 30s;
 static_assert(handshake_timeout <= max_engine_wait);
 constexpr auto limit_once_abandoned = 500ms;
@@ -89,7 +89,7 @@ private:
                       0, completion.status);
     }
 
-    // A flush only follows from another error, which may stand behind it in the queue.
+    // A flush only follows from another error, which may be behind it in the queue.
     [[noreturn]] void fail_at_the_root(ibv_wc failed) const {
         for (ibv_wc next{}; failed.status == IBV_WC_WR_FLUSH_ERR && ibv_poll_cq(context_.completions, 1, &next) == 1;) {
             failed = next.status == IBV_WC_SUCCESS ? failed : next;
@@ -142,8 +142,8 @@ private:
             const auto now = Clock::now();
             const auto idle = now - (idle_since ? *idle_since : idle_since.emplace(now));
             if (idle > limit || (idle > limit_once_abandoned && signals_.abandoned)) {
-                throw Failure(Status::timeout, idle > limit ? fmt::format("nothing arrived for {} s", limit.count())
-                                                            : "the other end gave up");
+                throw Failure(Status::timeout, idle > limit ? fmt::format("no data arrived for {} s", limit.count())
+                                                            : "the other end stopped");
             }
             rest(idle);
         }
@@ -166,7 +166,7 @@ private:
         post(context_.data, requests_.pass(pass % slots_), Posted::data);
     }
 
-    // `box` is ours, and names the same byte of the other end's mailbox.
+    // `box` is ours, and names the same byte of the other end's control block.
     void send_control(const std::atomic<ControlMessage>& box, ControlMessage message) {
         await([&] { return open(Posted::control) < max_control_messages; });
         post(context_.control, requests_.control_message(box, message), Posted::control);
@@ -180,7 +180,7 @@ private:
         return message;
     }
 
-    // Both ends speak, so that both learn soon of a link that is dead.
+    // Both ends send, so that both soon notice a dead link.
     void handshake() {
         progress_.stage = Stage::transfer;
         send_control(context_.control_block->handshake, ControlMessage::go);
@@ -200,12 +200,12 @@ private:
         pattern_time_ += result_.ended - before;
     }
 
-    // The watcher takes a count that stands still for a hang, so it follows arrivals, not departures.
+    // The parent treats a stalled byte count as a hang, so count acknowledged bytes, not posted ones.
     void show_arrived(uint64_t passes) {
         progress_.bytes.store(passes * requests_.pass_bytes(), std::memory_order_relaxed);
     }
 
-    // But for the first grants, each note answers one pass.
+    // Except for the first credits, each control message answers one pass.
     ControlMessage await_credit(uint64_t pass) {
         auto& credit = context_.control_block->credits[pass % slots_];
         ControlMessage message = ControlMessage::none;
@@ -267,7 +267,7 @@ private:
     }
 
     void receive() {
-        // Beforehand every bit is wrong. Later the pass before stands there, which has another pattern.
+        // At first every bit is wrong. Later the slot holds the previous pass, which has a different pattern.
         for (uint64_t pass = 0; pass < first_passes_; ++pass) {
             buffer_.fill(extent_of(pass), pattern_of(pass).inverted());
         }
@@ -292,7 +292,7 @@ private:
             if (credits == pass + slots_ && credits < task_.passes && result_.ended < end && !signals_.winding_down) {
                 give_credit(credits++);
             } else if (pass + 1 < credits) {
-                // On a slow link the sender would otherwise take the last passes for silence.
+                // On a slow link the sender would otherwise time out during the last passes.
                 send_control(context_.control_block->arrived, ControlMessage::go);
             }
         }

@@ -17,16 +17,16 @@
 
 namespace peermem {
 
-// The other end WRITEs its notes here. One byte cannot be seen half written, and needs no posted receive.
+// The other end WRITEs control messages here. One byte cannot be torn, and needs no posted receive.
 struct alignas(64) ControlBlock {
     enum class ControlMessage : uint8_t { none, go, stop };
 
     std::array<std::atomic<ControlMessage>, slot_count> credits{};
     std::array<std::atomic<ControlMessage>, slot_count> ready{};
     std::atomic<ControlMessage> handshake{};
-    // A pass has arrived, and no grant follows it.
+    // A pass has arrived, and no credit follows it.
     std::atomic<ControlMessage> arrived{};
-    // What this end's own notes are sent from, and its flush lands in.
+    // The source of this end's control messages, and the target of its flush.
     ControlMessage go = ControlMessage::go;
     ControlMessage stop = ControlMessage::stop;
     uint8_t flushed = 0;
@@ -42,7 +42,7 @@ struct Slots {
 struct StreamContext {
     ibv_cq* completions = nullptr;
     ibv_qp* data = nullptr;
-    // Apart from the data, so that a note never waits behind it.
+    // Separate from the data, so that a control message never waits behind it.
     ibv_qp* control = nullptr;
     // Connected to itself. Null for host memory, where a completion cannot overtake its data.
     ibv_qp* flush = nullptr;
@@ -51,7 +51,7 @@ struct StreamContext {
     MemoryRegionRef remote_control_block;
     Slots slots;
     uint32_t flush_key = 0;
-    // Where the slots begin, as the painter counts.
+    // Where the slots begin, as an offset into the pattern buffer.
     size_t slots_offset = 0;
     Slots remote_slots;
     uint32_t max_messages = 1;
@@ -75,7 +75,7 @@ struct StreamResult {
     Outcome outcome;
     Deadline::Clock::time_point started;
     Deadline::Clock::time_point ended;
-    // Its offsets are the painter's.
+    // Its offsets are those of the pattern buffer.
     std::optional<Mismatch> mismatch;
 };
 

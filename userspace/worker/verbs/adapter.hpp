@@ -23,7 +23,7 @@ using Region = Handle<ibv_mr, deregister>;
 
 struct PortInfo {
     Port port;
-    // Only what tells of the port.
+    // Only the fields that describe the port.
     ConnectionInfo info;
 };
 
