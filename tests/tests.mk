@@ -19,7 +19,7 @@ check: checked-build
 	$(PYTEST) tests/offline
 
 checked-build:
-	MAKEFLAGS= $(MAKE) -s -j$(JOBS) BUILD=$(CHECKED) CXX="ccache $(CXX)" CXXFLAGS="$(CHECKED_FLAGS)" WERROR=-Werror \
+	MAKEFLAGS= $(MAKE) -s -k -j$(JOBS) BUILD=$(CHECKED) CXX="ccache $(CXX)" CXXFLAGS="$(CHECKED_FLAGS)" WERROR=-Werror \
 		all $(CHECKED)/unit-tests $(CHECKED)/docgen $(MORE_CHECKED)
 
 # Regenerates the pages, the manual and the completions that come from the source, and the golden reports.

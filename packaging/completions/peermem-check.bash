@@ -1,47 +1,61 @@
 # shellcheck shell=bash
+# Generated from userspace/cli/ by `make docs`.
 
 _peermem_check() {
-	local current=${COMP_WORDS[COMP_CWORD]} word choices
-	local machine="--from --root" devices="--gpu --nic --expect" fleet="--ignore --fail-on"
-	local measure="--path --alloc --op --size --duration --queues --gid-index --mtu --pkey --sl --tc"
-	measure+=" --require $devices $fleet"
-	local words="transfer cluster run symbols sync load unload topo fix snapshot explain --version --passive --no-load --require"
-	words+=" $machine $devices $fleet"
+	local current=${COMP_WORDS[COMP_CWORD]} word choices command=""
 	for word in "${COMP_WORDS[@]:1:COMP_CWORD-1}"; do
 		case $word in
-		transfer) words="$measure --direction --latency --rsh --agent --far-gpu --far-nic" ;;
-		run) return 0 ;;
-		cluster) words=$measure ;;
-		symbols) words="--kernel --root --write-build-inputs" ;;
-		sync) words="--dry-run --hook" ;;
-		load) words="--hook" ;;
-		unload) words="" ;;
-		topo) words="$machine $devices $fleet" ;;
-		fix) words="--dry-run --yes --acs --undo" ;;
-		snapshot) words=$machine ;;
-		explain)
-			words=$fleet
-			[[ $current == -* ]] || return 0
-			;;
+		transfer | cluster | explain | topo | fix | symbols | sync | load | unload | snapshot | run | help | agent) command=${command:-$word} ;;
 		esac
 	done
-
+	case $command in
+	"") choices=(transfer cluster explain topo fix symbols sync load unload snapshot run help agent --help --version --passive --no-load --from --root --require --gpu --nic --expect --ignore --fail-on --json --format --output --no-redact --timeout) ;;
+	"transfer") choices=(--help --direction --latency --rsh --agent --far-gpu --far-nic --path --alloc --op --size --duration --queues --gid-index --mtu --pkey --sl --tc --require --gpu --nic --expect --ignore --fail-on --json --format --output --no-redact --timeout) ;;
+	"cluster") choices=(--help --path --alloc --op --size --duration --queues --gid-index --mtu --pkey --sl --tc --require --gpu --nic --expect --ignore --fail-on --json --format --output --no-redact --timeout) ;;
+	"explain") choices=(--help --ignore --fail-on --json --format --output --no-redact --timeout) && [[ $current != -* ]] && return 0 ;;
+	"topo") choices=(--help --from --root --gpu --nic --expect --ignore --fail-on --json --format --output --no-redact --timeout) ;;
+	"fix") choices=(--help --dry-run --yes --acs --undo --json --format --output --no-redact --timeout) ;;
+	"symbols") choices=(--help --kernel --write-build-inputs --root --json --format --output --no-redact --timeout) ;;
+	"sync") choices=(--help --dry-run --hook --json --format --output --no-redact --timeout) ;;
+	"load") choices=(--help --hook --json --format --output --no-redact --timeout) ;;
+	"unload") choices=(--help --json --format --output --no-redact --timeout) ;;
+	"snapshot") choices=(--help --from --root --json --format --output --no-redact --timeout) ;;
+	"run") choices=(--help) && [[ $current != -* ]] && return 0 ;;
+	"help") choices=(--help transfer cluster explain topo fix symbols sync load unload snapshot run help agent) ;;
+	"agent") choices=(--help --timeout) ;;
+	esac
 	case ${COMP_WORDS[COMP_CWORD - 1]} in
+	--from) return 0 ;;
+	--root) return 0 ;;
 	--require) choices=(gpudirect peer-memory dma-buf pinned-host host) ;;
+	--gpu) choices=(/proc/driver/nvidia/gpus/*) ;;
+	--nic) choices=(/sys/class/infiniband/*) ;;
+	--expect) return 0 ;;
+	--ignore) choices=(gpudirect-unsupported library-not-found mpi-cxx-link peer-unreachable driver-hung worker-failed proof-failed no-gpu no-rdma-device rdma-device-inaccessible verbs-provider-missing port-down hardware-missing gid-index-wrong adapter-unsupported gpu-busy memlock open-files-limit nic-mkeys-exhausted adapter-failed cuda-failed module-unreadable ib-core-no-peer-api dkms-nvidia-symbols-missing peermem-stub symbol-version-mismatch kernel-headers-missing gpu-header-missing dkms-symvers-format dkms-build-failed peermem-not-built secure-boot-key duplicate-symbol reload-needed peermem-deadlock peermem-not-loaded acs-redirect iommu-translating bar1-too-small gpu-mr-bad-address p2p-path-blocked data-mismatch perftest-size-mismatch dma-buf-unavailable roce-unreachable link-errors rank-crashed collective-timeout flush-secondary-error socket-ifname-wrong hca-selection-wrong nccl-conf-ignored nccl-socket-fallback nccl-cannot-detect vmm-allocation subnet-shared gb10-nic-tx-capped pcie-link-downtrained mtu-mismatch mtu-small bandwidth-low rates-unequal hosts-differ gpu-nic-distant path-unproven peermem-still-loaded next-kernel-unready log-unexplained harmless-line capture-incomplete acs-unreadable modules-unseen vendor-module) ;;
+	--fail-on) choices=(error warning) ;;
+	--format) choices=(text json markdown prometheus) ;;
+	-o | --output) return 0 ;;
+	--timeout) return 0 ;;
+	--direction) choices=(in out) ;;
+	--rsh) return 0 ;;
+	--agent) return 0 ;;
+	--far-gpu) return 0 ;;
+	--far-nic) return 0 ;;
 	--path) choices=(peer-memory dma-buf pinned-host host) ;;
 	--alloc) choices=(plain vmm) ;;
 	--op) choices=(write read send) ;;
-	--direction) choices=(out in) ;;
-	--size | --duration | --queues | --gid-index | --mtu | --pkey | --sl | --tc | --rsh | --agent | --far-*) return ;;
-	--format) choices=(text json markdown prometheus) ;;
-	--fail-on) choices=(error warning) ;;
+	--size) return 0 ;;
+	--duration) return 0 ;;
+	--queues) return 0 ;;
+	--gid-index) return 0 ;;
+	--mtu) return 0 ;;
+	--pkey) return 0 ;;
+	--sl) return 0 ;;
+	--tc) return 0 ;;
 	--kernel) choices=(/lib/modules/*) ;;
-	--nic) choices=(/sys/class/infiniband/*) ;;
-	--gpu) choices=(/proc/driver/nvidia/gpus/*) ;;
-	--timeout | --root | --from | --output | -o | --expect | --ignore | --write-build-inputs) return ;;
-	*) read -r -a choices <<<"$words --help --json --format --output --no-redact --timeout" ;;
+	--write-build-inputs) return 0 ;;
 	esac
-	# Not compgen -W, which would expand what it finds in those folders.
+	# Not compgen -W, which would expand what it finds in those directories.
 	COMPREPLY=()
 	for word in "${choices[@]##*/}"; do
 		[[ $word != "$current"* || $word == '*' ]] || COMPREPLY+=("$word")

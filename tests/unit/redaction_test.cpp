@@ -8,7 +8,7 @@
 #include "machine/text_redaction.hpp"
 #include "machines.hpp"
 #include "os/text.hpp"
-#include "report/report.hpp"
+#include "reports.hpp"
 
 using namespace peermem;
 
@@ -69,7 +69,7 @@ TEST_CASE("Markdown has the findings that its verdict came from, under other nam
     Run run = successful_run(machine);
     run.remote = RemoteMachine{"node1"};
     run.remote->problem = "ssh: connect to host bastion9: No route to host";
-    const auto markdown = [&] { return to_redacted_markdown({diagnose(machine, run), CheckDetails{machine, run}}); };
+    const auto markdown = [&] { return to_redacted_markdown(report_of(machine, run)); };
     CHECK(contains(markdown(), "error: peer-unreachable (peer)"));
     CHECK_FALSE(contains_any(markdown(), {"node1", "bastion9"}));
 

@@ -1,0 +1,303 @@
+; Generated from userspace/cli/ by `make docs`.
+# OPTIONS
+
+*-h*, *--help*
+	Show this help.
+
+*--version*
+	Show the version.
+
+*--passive*
+	Load no module, open no CUDA context and transfer no data. This is the health check for a busy node, and it exits with 0 unless there is an error.
+
+*--no-load*
+	Do not load a module.
+
+*--from* _FILE_
+	Examine a snapshot instead of this machine. Like --root, it can prove nothing, so the check exits with 1 or 3.
+
+*--root* _DIR_
+	Examine copies of /sys, /proc and /lib/modules in this directory.
+
+*--require* _PATH_
+	Fail unless this path is proved. gpudirect accepts peer-memory or dma-buf. One of: gpudirect, peer-memory, dma-buf, pinned-host, host. It can be repeated.
+
+*--gpu* _GPU_
+	Use only this GPU, even if it is busy. Give a CUDA ordinal or a PCI address. It can be repeated.
+
+*--nic* _NIC_
+	Use only this RDMA device. It can be repeated.
+
+*--expect* _gpus=N,nics=N_
+	Fail if fewer GPUs or RDMA devices are found. It can be repeated.
+
+*--ignore* _ID[:SUBJECT]_
+	Leave this finding out of the verdict. It can be repeated.
+
+*--fail-on* _SEVERITY_
+	Fail on findings of this severity or higher. The default is error. One of: error, warning.
+
+*--json*
+	Print one JSON object.
+
+*--format* _FORMAT_
+	Choose the format of the report. One of: text, json, markdown, prometheus.
+
+*-o*, *--output* _FILE_
+	Write the report to this file. It is replaced atomically, keeps its mode and owner, and may not be one of the inputs.
+
+*--no-redact*
+	Keep host names, addresses and paths in a snapshot or in Markdown.
+
+*--timeout* _SECONDS_
+	Limit the time of the whole run. The default is 120 seconds, 1800 for sync and fix, and for transfer and cluster it depends on what is measured. The limit holds even if a driver call hangs; only loading and unloading a module may each take 30 seconds longer.
+
+# COMMANDS
+
+## transfer
+
+Measure and verify every path, in loopback or with a second machine. All rails run at once. It loads no module.
+
+_HOST_
+	The remote machine, reached with ssh.
+
+*--direction* _WAY_
+	Measure only this direction. One of: in, out. It can be repeated.
+
+*--latency*
+	Measure latency, one message at a time. The default size is then 8 bytes.
+
+*--rsh* _COMMAND_
+	Reach HOST with this command instead of ssh. HOST replaces {}, or else goes before a final --, or last.
+
+*--agent* _PROGRAM_
+	Run peermem-check from this path on HOST.
+
+*--far-gpu* _NAME_
+	Use only this GPU of HOST, even if it is busy. It can be repeated.
+
+*--far-nic* _NAME_
+	Use only this RDMA device of HOST. It can be repeated.
+
+*--path* _PATH_
+	Test only this path, and fail unless it is proved. One of: peer-memory, dma-buf, pinned-host, host. It can be repeated.
+
+*--alloc* _KIND_
+	Allocate GPU memory with cuMemAlloc (plain, the default) or cuMemCreate (vmm). One of: plain, vmm. It can be repeated.
+
+*--op* _OP_
+	Use this RDMA operation; the default is write. One of: write, read, send. It can be repeated.
+
+*--size* _BYTES_
+	Set the message size (default 64K), a range such as 4K:1M, or sweep. A range takes each doubling, sweep is 2:8M, and the limit is 64M. It can be repeated.
+
+*--duration* _TIME_
+	Measure for this long in total, in seconds or as in 10m or 2h.
+
+*--queues* _N_
+	Use this many queue pairs and threads for each rail.
+
+*--gid-index* _N_
+	Use this entry of the GID table at both ends.
+
+*--mtu* _BYTES_
+	Use at most this RDMA MTU.
+
+*--pkey* _KEY_
+	Use this InfiniBand partition key.
+
+*--sl* _N_
+	Use this service level; the default is NCCL\_IB\_SL, or 0.
+
+*--tc* _N_
+	Use this traffic class; the default is NCCL\_IB\_TC, or 0.
+
+It also takes these options, as above: *--require*, *--gpu*, *--nic*, *--expect*, *--ignore*, *--fail-on*, *--json*, *--format*, *--output*, *--no-redact*, *--timeout*.
+
+## cluster
+
+Test every node and rail, under mpirun or srun. It locates the faulty node, adapter or direction, and rank 0 prints the report.
+
+*--size* _BYTES_
+	Set the message size (default 64K). The limit is 64M. It can be repeated.
+
+*--duration* _TIME_
+	Measure for this long in each round, in seconds or as in 10m or 2h.
+
+It also takes these options, as above: *--path*, *--alloc*, *--op*, *--queues*, *--gid-index*, *--mtu*, *--pkey*, *--sl*, *--tc*, *--require*, *--gpu*, *--nic*, *--expect*, *--ignore*, *--fail-on*, *--json*, *--format*, *--output*, *--no-redact*, *--timeout*.
+
+## explain
+
+Find the cause of a failure in logs, or in the output of lspci -vvv. It reads logs of NCCL, PyTorch, UCX, NVSHMEM, perftest, the kernel and DKMS. It exits with 3 if it recognises nothing, or cannot explain a failure.
+
+_FILE_
+	A log file, which may be compressed, or - for standard input.
+
+It also takes these options, as above: *--ignore*, *--fail-on*, *--json*, *--format*, *--output*, *--no-redact*, *--timeout*.
+
+## topo
+
+Draw the PCIe tree of GPUs and adapters. It shows links, ACS, faults and the expected bandwidth.
+
+It also takes these options, as above: *--from*, *--root*, *--gpu*, *--nic*, *--expect*, *--ignore*, *--fail-on*, *--json*, *--format*, *--output*, *--no-redact*, *--timeout*.
+
+## fix
+
+Show the safe fixes, ask, apply them, and check again. It can build and load the module, and remove the limit on locked memory.
+
+*--dry-run*
+	Only show what would be done.
+
+*-y*, *--yes*
+	Do not ask for confirmation.
+
+*--acs*
+	Also turn off ACS redirection between GPUs and adapters, until the next boot. This weakens isolation. It is refused in a virtual machine or a container, with VFIO or Data Direct, and while a GPU is in use.
+
+*--undo*
+	Revert every change that fix has made.
+
+It also takes these options, as above: *--json*, *--format*, *--output*, *--no-redact*, *--timeout*.
+
+## symbols
+
+Show which modules export the needed symbols, and whether their versions match. It exits with 1 if the kernel has no peer-memory module that would load.
+
+*--kernel* _KVER_
+	Examine this installed kernel instead of the running one.
+
+*--write-build-inputs* _DIR_
+	Write the files that the module's Makefile needs to this directory.
+
+It also takes these options, as above: *--root*, *--json*, *--format*, *--output*, *--no-redact*, *--timeout*.
+
+## sync
+
+Build, rebuild or remove our module forevery installed kernel. It uses DKMS, and loads nothing.
+
+*--hook*
+	Run as a package hook. It prints only changes, does not repeat a failed build, honours /etc/dkms/no-autoinstall, and always exits with 0.
+
+It also takes these options, as above: *--dry-run*, *--json*, *--format*, *--output*, *--no-redact*, *--timeout*.
+
+## load
+
+Load a peer-memory module, or say why the kernel refuses it. It does not test the path.
+
+_PARAMETER_
+	A module parameter, as NAME=VALUE.
+
+*--hook*
+	Run from the boot unit or the modprobe rule. It prints only a failure, and does not load our module after a failed test.
+
+It also takes these options, as above: *--json*, *--format*, *--output*, *--no-redact*, *--timeout*.
+
+## unload
+
+Unload our module. NVIDIA's is left alone.
+
+It also takes these options, as above: *--json*, *--format*, *--output*, *--no-redact*, *--timeout*.
+
+## snapshot
+
+Save the state of this machine as one redacted JSON file. It has all that the rules read, and --from examines it.
+
+*--format* _FORMAT_
+	Choose the format of the report. One of: text, json.
+
+It also takes these options, as above: *--from*, *--root*, *--json*, *--output*, *--no-redact*, *--timeout*.
+
+## run
+
+Run a program with the dma-buf bridge, for kernels without the peer-memory API. The bridge registers CUDA device memory as a dma-buf when ibv\_reg\_mr fails. PEERMEM\_BRIDGE\_DEBUG=1 makes it log what it does.
+
+_PROGRAM_
+	The program and its arguments, after --.
+
+## help
+
+Show a command's options, with examples.
+
+_COMMAND_
+	The command.
+
+## agent
+
+Serve as the remote end of transfer, which starts it over ssh.
+
+It also takes these options, as above: *--timeout*.
+
+# EXAMPLES
+
+Test this machine:
+
+	sudo peermem-check
+
+Check the health of a busy node:
+
+	peermem-check --passive --expect gpus=8,nics=8
+
+Write a report that is safe to post:
+
+	sudo peermem-check --format markdown -o report.md
+
+Measure the link to a second machine:
+
+	peermem-check transfer node1
+
+Test one path for ten minutes:
+
+	peermem-check transfer node1 --path dma-buf --duration 10m
+
+With Open MPI, on the hosts in the file nodes:
+
+	mpirun --hostfile nodes --map-by ppr:1:node --bind-to none peermem-check cluster
+
+With Slurm:
+
+	srun --mpi=pmix --nodes=16 --ntasks-per-node=1 peermem-check cluster
+
+Analyse the logs of all ranks together:
+
+	peermem-check explain rank\*.log
+
+Analyse the kernel log:
+
+	sudo dmesg | peermem-check explain -
+
+Draw this machine's tree; reading ACS takes root:
+
+	sudo peermem-check topo
+
+See what fix would change:
+
+	peermem-check fix --dry-run
+
+Turn off ACS redirection until the next boot:
+
+	sudo peermem-check fix --acs
+
+Check a new kernel before booting it:
+
+	peermem-check symbols --kernel 6.8.0-60-generic
+
+Rebuild the module after a manual driver installation:
+
+	sudo peermem-check sync
+
+Load the module with a parameter:
+
+	sudo peermem-check load persistent\_api\_support=0
+
+Unload our module:
+
+	sudo peermem-check unload
+
+Save this machine, to examine it elsewhere with --from:
+
+	sudo peermem-check snapshot -o node.json
+
+Run perftest on a kernel that has only dma-buf:
+
+	peermem-check run -- ib\_write\_bw --use\_cuda=0
+
