@@ -5,27 +5,36 @@ PYTEST = /usr/bin/python3 -B -m pytest -c tests/pytest.ini --rootdir=tests -n $(
 AS_ROOT = $(if $(SUDO),sudo --preserve-env=PEERMEM_CACHE$(comma)PEERMEM_CAPTURES$(comma)http_proxy$(comma)https_proxy)
 comma := ,
 CHECKED = $(BUILD)/checked
-CHECKED_FLAGS = -O0 -g1 -D_GLIBCXX_ASSERTIONS -fsanitize=address,undefined -fno-sanitize-recover=all
+QUICK = $(BUILD)/quick
+QUICK_FLAGS = -O0 -g1 -D_GLIBCXX_ASSERTIONS
+CHECKED_FLAGS = $(QUICK_FLAGS) -fsanitize=address,undefined -fno-sanitize-recover=all
 
 # The first lets ccache work with a precompiled header, and the second serve any clone.
 export CCACHE_SLOPPINESS = pch_defines,time_macros
 export CCACHE_NOHASHDIR = 1
 
-.PHONY: check checked-build docs compile_commands.json test test-deps lint test-unit lab-layers test-lab test-gpu test-full fuzz bench
+.PHONY: check quick-build checked-build docs compile_commands.json test test-deps lint test-unit lab-layers test-lab test-gpu test-full fuzz bench
 
 # The quick loop. It installs nothing, and needs neither root nor a guest.
-check: checked-build
-	$(CHECKED)/unit-tests
-	$(PYTEST) tests/offline
+# The sanitizers are left to `make test`, because they make each run of the tool ten times as long.
+check: quick-build
+	$(QUICK)/unit-tests
+	PEERMEM_BUILD=$(QUICK) $(PYTEST) tests/offline
 
+test_build = MAKEFLAGS= $(MAKE) -s -k -j$(JOBS) BUILD=$(1) CXX="ccache $(CXX)" CXXFLAGS="$(2)" WERROR=-Werror \
+	all $(1)/unit-tests $(1)/docgen
+
+quick-build:
+	$(call test_build,$(QUICK),$(QUICK_FLAGS))
+
+# The GPU tests cannot run here, but they must keep building.
 checked-build:
-	MAKEFLAGS= $(MAKE) -s -k -j$(JOBS) BUILD=$(CHECKED) CXX="ccache $(CXX)" CXXFLAGS="$(CHECKED_FLAGS)" WERROR=-Werror \
-		all $(CHECKED)/unit-tests $(CHECKED)/docgen $(MORE_CHECKED)
+	$(call test_build,$(CHECKED),$(CHECKED_FLAGS)) $(CHECKED)/gpu-check
 
 # Regenerates the pages, the manual and the completions that come from the source, and the golden reports.
-docs: checked-build
-	$(CHECKED)/docgen .
-	PEERMEM_UPDATE_GOLDEN=1 $(CHECKED)/unit-tests '[golden]'
+docs: quick-build
+	$(QUICK)/docgen .
+	PEERMEM_UPDATE_GOLDEN=1 $(QUICK)/unit-tests '[golden]'
 
 $(BUILD)/docgen: $(call objects_of,userspace/docgen/*.cpp $(addprefix userspace/cli/,command_line.cpp examples.cpp option_values.cpp)) $(BUILD)/libcore.a
 	$(CXX) $(CXXFLAGS) $(LDFLAGS) -o $@ $^ $(TOOL_LIBS)
@@ -44,8 +53,6 @@ test-deps:
 lint:
 	scripts/lint $(PROJECT_FLAGS) $(VERSION_FLAG)
 
-# The GPU tests cannot run here, but they must keep building.
-test-unit: MORE_CHECKED = $(CHECKED)/gpu-check
 test-unit: checked-build
 	$(CHECKED)/unit-tests
 

@@ -1,12 +1,13 @@
-"""The checkout's peermem-check, built with sanitizers by `make check`."""
+"""The checkout's peermem-check: with sanitizers for `make test`, and without for `make check`."""
 
 import json
+import os
 import subprocess
 from dataclasses import dataclass
 
 from lab import host
 
-PROGRAM = host.CHECKOUT / "build/checked/peermem-check"
+PROGRAM = host.CHECKOUT / os.environ.get("PEERMEM_BUILD", "build/checked") / "peermem-check"
 
 
 @dataclass
