@@ -173,7 +173,7 @@ It also takes these options, as above: *--root*, *--json*, *--format*, *--output
 
 ## sync
 
-Build, rebuild or remove our module forevery installed kernel. It uses DKMS, and loads nothing.
+Build, rebuild or remove our module for every installed kernel. It uses DKMS, and loads nothing.
 
 *--hook*
 	Run as a package hook. It prints only changes, does not repeat a failed build, honours /etc/dkms/no-autoinstall, and always exits with 0.

@@ -245,6 +245,8 @@ TEST_CASE("a live transfer's lost packets are folded under their cause, on eithe
     const auto lost_between = [](const Snapshot& local, const Snapshot& remote) {
         Run run = between_two(local);
         run.remote->snapshot = remote;
+        run.measures = false;
+        run.plan.unmatched.clear();
         fail_transfer(run, run.plan.controls[0], {Status::failed, Stage::transfer}).where = Where::network;
         return outcome(local, run);
     };

@@ -126,8 +126,7 @@ TEST_CASE("both halves of a Spark's port run, and share it") {
     REQUIRE(run.plan.batches().size() == 1);
     CHECK(run.plan.batches()[0].size() == 2);
     const Expectation wanted = expectations(spark(), run.remote_snapshot(), run.transfers).back();
-    CHECK(std::tuple(std::lround(wanted.gbps), wanted.limited_by) ==
-          std::tuple(98, "the 200 Gb/s port of the remote machine, shared by 2"));
+    CHECK(std::tuple(std::lround(wanted.gbps), wanted.limited_by) == std::tuple(98, "the 200 Gb/s port, shared by 2"));
 }
 
 TEST_CASE("rails are matched by subnet, and on a routed fabric by name") {

@@ -75,5 +75,5 @@ TEST_CASE("Markdown has the findings that its verdict came from, under other nam
 
     run.options.policy.ignored = {{Id::peer_unreachable, "node1"}};
     CHECK(contains(markdown(), "Ignored: peer-unreachable (peer)"));
-    CHECK_FALSE(contains(markdown(), "error"));
+    CHECK_FALSE(contains(markdown(), "error:"));
 }

@@ -341,6 +341,8 @@ std::unique_ptr<CLI::App> declare_command_line(Arguments& arguments) {
         "Proves with a verified transfer that GPUDirect RDMA works, or names the cause.", program_name);
     const std::string version_line = std::string(program_name) + " " + std::string(version);
     root->formatter(std::make_shared<ShortHelp>());
+    root->get_formatter()->label("SUBCOMMAND", "COMMAND");
+    root->get_formatter()->label("Positionals", "Arguments");
     root->set_help_flag("-h,--help", "Show this help.");
     root->set_version_flag("--version", version_line)->description("Show the version.");
     root->require_subcommand(0, 1);
@@ -389,7 +391,7 @@ std::unique_ptr<CLI::App> declare_command_line(Arguments& arguments) {
             "Show which modules export the needed symbols, and whether their versions match. It exits "
             "with 1 if the kernel has no peer-memory module that would load."));
     declare.sync_options(
-        add(sync, "Build, rebuild or remove our module forevery installed kernel. It uses DKMS, and loads nothing."));
+        add(sync, "Build, rebuild or remove our module for every installed kernel. It uses DKMS, and loads nothing."));
     declare.load_options(
         add(load, "Load a peer-memory module, or say why the kernel refuses it. It does not test the path."));
     declare.output(add(unload, "Unload our module. NVIDIA's is left alone."));

@@ -141,7 +141,7 @@ FINDING(memlock, "memlock",
 FINDING(open_files_limit, "open-files-limit",
     .area = Area::hardware, .severity = warning,
     .summary = "The limit on open files was reached, so this path was not tested.",
-    .remedies = {{user, "Raise the hard limit. To see it", "ulimit -Hn"}},
+    .remedies = {{user, "Raise the hard limit. To see it", "ulimit -Hn"}}, .prevents_proof = true,
     .manual = "The worker could not open a device because of `RLIMIT_NOFILE`.")
 
 FINDING(nic_mkeys_exhausted, "nic-mkeys-exhausted",

@@ -31,10 +31,15 @@ std::optional<size_t> first_warning(const Findings& findings) {
     return warning && no_address && findings[*warning].id == Id::mtu_small ? no_address : warning;
 }
 
+// These say only that the cause is elsewhere, or unknown.
+bool is_only_a_symptom(Id id) {
+    return catalogue_entry(id).follows_any_error || id == Id::log_unexplained;
+}
+
 void blame(Conclusion& conclusion, const Findings& findings, size_t index) {
     conclusion.reason = first_sentence(findings[index].summary);
     conclusion.finding = index;
-    conclusion.is_root_cause = true;
+    conclusion.is_root_cause = !is_only_a_symptom(findings[index].id);
 }
 
 Conclusion proved(Verdict verdict, const char* extent) {
@@ -92,7 +97,8 @@ std::optional<Conclusion> baseline(const Diagnosis& diagnosis, const ClusterRun&
 
 std::optional<Conclusion> baseline(const Diagnosis& diagnosis, const Topology& topology) {
     if (topology.machines.empty() && diagnosis.exit_code == ExitCode::unproven) {
-        return unproven("The input is too incomplete to analyse.", remedy::run_the_check());
+        return unproven("The input is too incomplete to analyse.",
+                        catalogue_entry(Id::capture_incomplete).remedies.front());
     }
     return unproven(topology.machines.empty()
                         ? "The log has no known error message, but only a transfer proves a path."
@@ -128,7 +134,7 @@ void explain_missing_proof(Conclusion& conclusion, const Findings& findings, boo
     const auto suspicion = index_of(findings, [](const Finding& it) { return it.id == Id::p2p_path_blocked; });
     if (cause || suspicion) {
         blame(conclusion, findings, cause ? *cause : suspicion.value());
-        conclusion.is_root_cause = cause.has_value();
+        conclusion.is_root_cause &= cause.has_value();
     }
 }
 
