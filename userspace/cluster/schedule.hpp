@@ -15,7 +15,7 @@ struct NodePair {
     uint32_t lower = 0;
     uint32_t higher = 0;
 
-    auto operator<=>(const NodePair&) const = default;
+    auto operator<=>(const NodePair&) const = default;  // NOLINT(modernize-use-nullptr): a false alarm.
 };
 // No node is in two pairs of a round.
 using Round = std::vector<NodePair>;

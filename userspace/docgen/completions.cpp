@@ -92,7 +92,7 @@ std::string zsh_arguments_of(const CommandInfo& command, const Commands& command
         const std::string value = option.value_name.empty() ? "" : ":value:" + zsh_action_of(option, commands);
         const std::string name =
             option.names.empty() ? "" : option.names.back() + "[" + first_sentence(option.description) + "]";
-        text += " \\\n\t\t" + shell_word(repeat + name + value);
+        text += " \\\n\t\t" + shell_word(join({repeat, name, value}, ""));
     }
     return text;
 }

@@ -180,9 +180,9 @@ std::string acs_bits_text(uint16_t control) {
     return set.empty() ? "all off" : join(set, " ");
 }
 
-Findings check_acs(const Facts& facts) {
-    const Snapshot& snapshot = facts.snapshot;
-    const Pairs& pairs = facts.pairs;
+namespace {
+
+std::map<PciAddress, Finding> findings_by_bridge(const Snapshot& snapshot, const Pairs& pairs) {
     const auto clearable = bridges_to_clear(snapshot, pairs);
     std::map<PciAddress, Finding> by_bridge;
     for (const auto& path : paths_through_switches(snapshot, pairs)) {
@@ -191,8 +191,8 @@ Findings check_acs(const Facts& facts) {
                 by_bridge.emplace(bridge->address, unreadable(*bridge));
             } else if (blocks_path(path, *bridge)) {
                 // A bridge that another pair needs on is never one to clear.
-                const bool kept = path.purpose == AcsPurpose::none &&
-                                  !std::binary_search(clearable.begin(), clearable.end(), bridge->address);
+                const bool kept =
+                    path.purpose == AcsPurpose::none && !std::ranges::binary_search(clearable, bridge->address);
                 Finding first = redirect(*bridge, kept ? AcsPurpose::ats : path.purpose, clearable);
                 first.about({}).with_evidence(fmt::format("{} on the path from {} to {}", register_text(*bridge),
                                                           path.pair->gpu.address.text(), path.pair->nic.name));
@@ -203,8 +203,16 @@ Findings check_acs(const Facts& facts) {
             }
         }
     }
+    return by_bridge;
+}
+
+}  // namespace
+
+Findings check_acs(const Facts& facts) {
+    const Snapshot& snapshot = facts.snapshot;
+    const Pairs& pairs = facts.pairs;
     Findings findings;
-    for (auto& [address, finding] : by_bridge) {
+    for (auto& [address, finding] : findings_by_bridge(snapshot, pairs)) {
         if (finding.is_error() && transfers_got_through(facts.run, finding)) {
             finding.with_note("The transfer passed, so here it only reduces bandwidth.").given(Circumstance::not_fatal);
         }
