@@ -13,12 +13,17 @@ CHECKED_FLAGS = $(QUICK_FLAGS) -fsanitize=address,undefined -fno-sanitize-recove
 export CCACHE_SLOPPINESS = pch_defines,time_macros
 export CCACHE_NOHASHDIR = 1
 
-.PHONY: check quick-build checked-build docs compile_commands.json test test-deps lint test-unit lab-layers test-lab test-gpu test-full fuzz bench
+.PHONY: check quick-unit quick-offline quick-build checked-build docs compile_commands.json test test-deps lint test-unit lab-layers test-lab test-gpu test-full fuzz bench
 
 # The quick loop. It installs nothing, and needs neither root nor a guest.
 # The sanitizers are left to `make test`, because they make each run of the tool ten times as long.
 check: quick-build
+	@$(MAKE) -s -j2 --output-sync quick-unit quick-offline
+
+quick-unit:
 	$(QUICK)/unit-tests
+
+quick-offline:
 	PEERMEM_BUILD=$(QUICK) $(PYTEST) tests/offline
 
 test_build = MAKEFLAGS= $(MAKE) -s -k -j$(JOBS) BUILD=$(1) CXX="ccache $(CXX)" CXXFLAGS="$(2)" WERROR=-Werror \
