@@ -214,8 +214,8 @@ def test_bad_luck_between_two_nodes():
         itself=on_roce(
             "netem loss 100%", f"peermem-check transfer node0 {QUICKLY} --gpu 0 --far-gpu 0"
         ),
-        busy=f"""ssh -f node1 'exec sleep 60 9</dev/nvidia-uvm' >/dev/null 2>&1; sleep 3
-            trap 'ssh node1 pkill -f "^sleep.60"' EXIT; {TO_NODE1} {QUICKLY}""",
+        busy=f"""ssh node1 'setsid -f sleep 600 9</dev/nvidia-uvm </dev/null >/dev/null 2>&1'
+            trap 'ssh node1 pkill -f "^sleep.600"' EXIT; {TO_NODE1} {QUICKLY}""",
         sweep=f"{TO_NODE1} --size sweep --duration 8",
     )
     assert steps["slow_start"].outcome == [0, "gpudirect"]
