@@ -34,6 +34,12 @@ COMMANDS = "transfer cluster explain topo fix symbols sync load unload snapshot 
         "cluster --op read,send",
         "symbols --kernel 9.9",
         "symbols --kernel ../modules",
+        # These options would have no effect.
+        "snapshot --format markdown",
+        "run --json true",
+        "run -o F true",
+        "run --timeout 5 true",
+        "load --hook --json",
     ],
 )
 def test_wrong_usage_gets_one_line(arguments):

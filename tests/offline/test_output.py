@@ -74,21 +74,6 @@ def test_closed_streams_change_nothing():
     assert in_shell('"$0" --passive >&-')[0] == 3
 
 
-@pytest.mark.parametrize(
-    "arguments",
-    [
-        "snapshot --format markdown",
-        "run --json true",
-        "run -o F true",
-        "run --timeout 5 true",
-        "load --hook --json",
-    ],
-)
-def test_an_option_that_would_have_no_effect_is_refused(arguments):
-    result = tool(*arguments.split())
-    assert (result.status, result.output, result.complaint.count("\n")) == (2, "", 1)
-
-
 def test_markdown_of_a_log_names_no_host_user_address_or_token(tmp_path):
     log = tmp_path / "alice-on-gpu17.log"
     log.write_text(
