@@ -17,8 +17,8 @@ sources_under = $(wildcard $(foreach part,$(1),$(addprefix userspace/$(part)/,*.
 objects_under = $(call objects_of,$(call sources_under,$(1)))
 # A joined part is compiled as one file, so that the templates which its files share are compiled once.
 # The worker needs only a few files of the other parts, and none of the libraries that the rest would bring.
-JOINED = findings topology rules explain cluster install check report
-PARTS = os findings machine topology transfer rules explain cluster install check report
+JOINED = findings topology rules explain nccl cluster install check report
+PARTS = os findings machine topology transfer rules explain nccl cluster install check report
 CORE = $(JOINED:%=$(BUILD)/obj/joined/%.o) $(call objects_under,$(filter-out $(JOINED),$(PARTS)))
 
 .PHONY: all install uninstall deb portable setup demo clean

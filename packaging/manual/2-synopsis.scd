@@ -3,10 +3,11 @@
 
 *peermem-check* [_OPTION_...]++
 *peermem-check transfer* [_OPTION_...] [_HOST_]++
+*peermem-check nccl* [_OPTION_...] [_HOST_]++
 *peermem-check cluster* [_OPTION_...]++
 *peermem-check explain* [_OPTION_...] _FILE_...++
 *peermem-check topo* [_OPTION_...]++
-*peermem-check fix* [_OPTION_...]++
+*peermem-check fix* [_OPTION_...] [_HOST_]++
 *peermem-check symbols* [_OPTION_...]++
 *peermem-check sync* [_OPTION_...]++
 *peermem-check load* [_OPTION_...] [_PARAMETER_...]++

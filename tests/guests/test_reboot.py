@@ -49,7 +49,7 @@ def test_kernel_upgrade_and_a_provider_replaced_behind_dpkgs_back():
                 checks=guest.MemoryChecks.NONE,
                 memory_mib=2048,
                 timeout=3600,
-                disk=disk,
+                disks=[disk],
             )
             results = in_guest(machine, check=CHECK, **steps, flush="sync")
             all_succeed(results)
@@ -95,7 +95,7 @@ def test_openibd_restarts_with_our_module_loaded():
             fabric.trees(system),
             NO_LOGINS,
             checks=guest.MemoryChecks.NONE,
-            disk=folder / "disk",
+            disks=[folder / "disk"],
         )
         steps = in_guest(
             machine,

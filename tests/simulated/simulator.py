@@ -1,4 +1,4 @@
-"""Runs the unchanged programs on made-up machines, whose libibverbs, libmlx5, libcuda and libpmix are fakes."""
+"""Runs the unchanged programs on made-up machines, whose libibverbs, libmlx5, libcuda, libnccl and libpmix are fakes."""
 
 import os
 import shlex
@@ -50,6 +50,8 @@ def write_devices(machine):
             files[f"sys/simulated/{port.device}/gids/{slot}"] = entry
     addresses = [f"{port.interface} {port.ip}" for port in machine.ports.values() if port.ip]
     files["sys/simulated/addresses"] = "\n".join(["eno1 203.0.113.77", *addresses])
+    active = [port.device for port in machine.ports.values() if "ACTIVE" in port.state]
+    files.setdefault("sys/simulated/nccl/adapters", ",".join(active))
     gpus = [it for it in machine.functions.values() if it.class_code >> 8 == 3]
     for ordinal, address in enumerate(sorted(gpu.address for gpu in gpus)):
         files[f"sys/simulated/gpus/{ordinal}"] = address
@@ -62,7 +64,7 @@ class Simulation:
         self.folder = folder
         self.size = len(machines)
         (folder / "lib").mkdir()
-        for name in ["libcuda.so.1", "libpmix.so.2"] + ["libmlx5.so.1"] * has_mlx5:
+        for name in ["libcuda.so.1", "libnccl.so.2", "libpmix.so.2"] + ["libmlx5.so.1"] * has_mlx5:
             (folder / "lib" / name).symlink_to(FAKES)
         # A real GPU's NVML must not answer for these.
         (folder / "lib/libnvidia-ml.so.1").touch()
@@ -114,10 +116,13 @@ class Simulation:
     def check(self, *options):
         return self.run("--json", *options)
 
-    def transfer(self, *options, form="json", duration="0.02"):
+    def transfer(self, *options, form="json", duration="0.02", command="transfer"):
         """Between the first two machines, or in a loopback if there is only one."""
         remote = ["node1", "--rsh", ENTER, "--agent", PROGRAM] if self.size > 1 else []
-        return self.run("transfer", *remote, "--duration", duration, "--format", form, *options)
+        return self.run(command, *remote, "--duration", duration, "--format", form, *options)
+
+    def nccl(self, *options, form="json"):
+        return self.transfer("--size", "1M", *options, form=form, command="nccl")
 
     def cluster(self, *options, form="json", duration="0.02"):
         arguments = ["cluster", "--duration", duration, "--format", form, *options]

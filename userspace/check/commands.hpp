@@ -2,6 +2,7 @@
 
 #include "check/observe.hpp"
 #include "check/result.hpp"
+#include "transfer/remote.hpp"
 
 namespace peermem {
 
@@ -22,10 +23,8 @@ struct FixOptions {
 struct TransferOptions {
     TransferChoice choice;
     Preferences overrides;
-    // Empty for a loopback.
-    std::string host;
-    // Starts the agent there.
-    std::vector<std::string> command;
+    // Its host is empty for a loopback.
+    RemoteShell remote;
     std::vector<std::string> remote_gpus;
     std::vector<std::string> remote_nics;
 };
@@ -36,9 +35,15 @@ CommandResult diagnose_offline(Snapshot snapshot, CheckOptions options);
 CommandResult fleet_command(const std::vector<std::string>& snapshots, CheckOptions options, bool redact,
                             const Deadline& deadline);
 CommandResult transfer_command(const TransferOptions& options, const CheckOptions& check, const Deadline& deadline);
-// Only rank 0 has a report.
-std::optional<CommandResult> cluster_command(const TransferOptions& options, const CheckOptions& check,
-                                             const Deadline& deadline);
+CommandResult nccl_command(const NcclOptions& options, const TransferOptions& transfer, const CheckOptions& check,
+                           const Deadline& deadline);
+// Only rank 0 has a report. With `nccl`, collectives follow the rounds.
+std::optional<CommandResult> cluster_command(const TransferOptions& options, const NcclOptions* nccl,
+                                             const CheckOptions& check, const Deadline& deadline);
+// One machine's end of `fix HOST`. It becomes root through sudo.
+ExitCode link_agent_command(const Deadline& deadline);
+// Waits until that has ended, however it ends, and takes back a link that it has left unconfirmed.
+ExitCode link_guard_command(const Deadline& deadline);
 // The remote end of a transfer. It returns only if the worker cannot be started.
 ExitCode agent_command(const Deadline& deadline);
 // Becomes the program, with the dma-buf bridge preloaded. Returns 127 if it cannot be started.
@@ -49,6 +54,7 @@ CommandResult load_command(const LoadRequest& request, const Deadline& deadline)
 CommandResult unload_command(const Deadline& deadline);
 CommandResult topo_command(const Source& source, const CheckOptions& options, bool redact, const Deadline& deadline);
 CommandResult fix_command(const FixOptions& options, const Deadline& deadline);
+CommandResult fix_link_command(const FixOptions& options, TransferOptions transfer, const Deadline& deadline);
 CommandResult explain_command(const std::vector<std::string>& names, const CheckOptions& options, bool redact,
                               const Deadline& deadline);
 std::string snapshot_command(const Source& source, bool redact, const Deadline& deadline);

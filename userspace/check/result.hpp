@@ -7,6 +7,7 @@
 #include "cluster/diagnosis.hpp"
 #include "explain/explain.hpp"
 #include "install/sync.hpp"
+#include "nccl/job.hpp"
 
 namespace peermem {
 
@@ -46,6 +47,8 @@ struct CommandResult {
     std::variant<Statement, CheckDetails, Topology, ModuleTree, std::vector<KernelSync>, ClusterRun, Fleet> details;
     // Only `fix` has these.
     std::optional<std::vector<Change>> changes{};
+    // Only `nccl` and `cluster --nccl` have this.
+    std::optional<NcclJob> nccl{};
 };
 
 }  // namespace peermem

@@ -101,10 +101,10 @@ bool parse_arguments(int argc, char** argv, Arguments& arguments) {
         throw;
     }
     read_essentials(*root, arguments);
-    if (arguments.command == Command::transfer || arguments.command == Command::cluster) {
+    if (contains(std::array{Command::transfer, Command::cluster, Command::nccl, Command::fix}, arguments.command)) {
         complete_transfer_options(arguments);
     } else if (arguments.timeout == 0s) {
-        arguments.timeout = arguments.command == Command::sync || arguments.command == Command::fix ? 1800s : 120s;
+        arguments.timeout = arguments.command == Command::sync ? 1800s : 120s;
     }
     return true;
 }

@@ -2,7 +2,6 @@
 
 #include "check/commands.hpp"
 #include "report/writers/writers.hpp"
-#include "transfer/remote.hpp"
 
 namespace peermem {
 
@@ -18,14 +17,17 @@ enum class Command {
     explain,
     transfer,
     cluster,
+    nccl,
     agent,
     run,
     help
 };
 constexpr auto names_of(Command /*tag*/) {
-    return std::array{"check",    "symbols", "sync",     "load",    "unload", "topo", "fix",
-                      "snapshot", "explain", "transfer", "cluster", "agent",  "run",  "help"};
+    return std::array{"check",   "symbols",  "sync",    "load", "unload", "topo", "fix", "snapshot",
+                      "explain", "transfer", "cluster", "nccl", "agent",  "run",  "help"};
 }
+
+enum class AgentRole { transfer, link, link_guard };
 
 struct Arguments {
     Command command = Command::check;
@@ -42,10 +44,13 @@ struct Arguments {
     FixOptions fix;
     TransferOptions transfer;
     // These become part of `transfer`. An empty list was not given.
-    RemoteShell remote;
     std::vector<Path> paths;
     std::vector<uint32_t> sizes;
     MeasureOptions measure;
+    NcclOptions nccl;
+    // For `cluster`.
+    bool runs_nccl = false;
+    AgentRole agent_role = AgentRole::transfer;
     bool dry_run = false;
     bool hook = false;
     // Module parameters, files to explain, or the program to run.

@@ -103,8 +103,9 @@ public:
         app.add_option_function<unsigned>(
                "--timeout",
                [&timeout = arguments_.timeout](unsigned seconds) { timeout = std::chrono::seconds(seconds); },
-               "Limit the time of the whole run. The default is 120 seconds, 1800 for sync and fix, and for transfer "
-               "and cluster it depends on what is measured. The limit holds even if a driver call hangs; only loading "
+               "Limit the time of the whole run. The default is 120 seconds, 1800 for sync and fix, and for transfer, "
+               "nccl and cluster it depends on what is measured. The limit holds even if a driver call hangs; only "
+               "loading "
                "and unloading a module may each take 30 seconds longer.")
             ->type_name("SECONDS")
             ->check(CLI::Range(1U, max_seconds).description(""));
@@ -249,23 +250,95 @@ public:
         output(app);
     }
 
-    void transfer_options(CLI::App& app) {
-        app.add_option("HOST", arguments_.remote.host, "The remote machine, reached with ssh.")->type_name("HOST");
-        add_choices(app, "--direction", "WAY", "Measure only this direction.", arguments_.measure.directions);
-        app.add_flag("--latency", arguments_.measure.latency,
-                     "Measure latency, one message at a time. The default size is then 8 bytes.");
-        app.add_option("--rsh", arguments_.remote.shell,
+    CLI::Option* remote_machine(CLI::App& app) {
+        RemoteShell& remote = arguments_.transfer.remote;
+        auto* host = app.add_option("HOST", remote.host, "The remote machine, reached with ssh.")->type_name("HOST");
+        app.add_option("--rsh", remote.shell,
                        "Reach HOST with this command instead of ssh. HOST replaces {}, or else goes before a final --, "
                        "or last.")
             ->type_name("COMMAND");
-        app.add_option("--agent", arguments_.remote.agent, "Run peermem-check from this path on HOST.")
-            ->type_name("PROGRAM");
+        auto* agent =
+            app.add_option("--agent", remote.agent, "Run peermem-check from this path on HOST.")->type_name("PROGRAM");
+        app.add_flag("--push", remote.pushes,
+                     "Send this portable build to HOST, and remove it afterwards. It goes to a private directory "
+                     "under /tmp.")
+            ->excludes(agent);
+        app.add_option("--push-tarball", remote.tarball, "Send this tarball of a portable build instead.")
+            ->type_name("FILE")
+            ->excludes(agent);
+        return host;
+    }
+
+    void remote_devices(CLI::App& app) {
         as_list(app.add_option("--far-gpu", arguments_.transfer.remote_gpus,
                                "Use only this GPU of HOST, even if it is busy."))
             ->type_name("NAME");
         as_list(app.add_option("--far-nic", arguments_.transfer.remote_nics, "Use only this RDMA device of HOST."))
             ->type_name("NAME");
+    }
+
+    void transfer_options(CLI::App& app) {
+        add_choices(app, "--direction", "WAY", "Measure only this direction.", arguments_.measure.directions);
+        app.add_flag("--latency", arguments_.measure.latency,
+                     "Measure latency, one message at a time. The default size is then 8 bytes.");
+        remote_machine(app);
+        remote_devices(app);
         measurement(app, true);
+    }
+
+    std::vector<CLI::Option*> collectives(CLI::App& app, const char* size_option) {
+        constexpr uint32_t max_stall_seconds = 3600;
+        NcclOptions& nccl = arguments_.nccl;
+        add_number<uint32_t>(app, "--stall", "SECONDS",
+                             "Take this long without progress for a hang. The default is 45, and NCCL's set-up gets "
+                             "twice as long.",
+                             nccl.collectives.stall_seconds, 1, max_stall_seconds);
+        return {
+            app.get_option("--stall"),
+            add_value(app, "--library", "PATH",
+                      "Open this libnccl.so.2. It can also be its directory, or a Python environment. Without it, "
+                      "the active Python environment is searched, and then the loader's path.",
+                      [&nccl](const std::string& path) { nccl.library = fs::absolute(path); }),
+            add_values(app, "-x,--env", "NAME=VALUE", "Set this variable for the ranks on every machine.",
+                       [&nccl](const std::string& text) { read_variable(text, nccl.environment); }),
+            add_value(app, size_option, "BYTES",
+                      "Set the largest size of a collective (default 1G). Each rank needs twice as much GPU memory.",
+                      [&nccl, size_option](const std::string& text) {
+                          nccl.collectives.bytes = read_collective_size(size_option, text);
+                      }),
+            app.add_option("--log", nccl.log_file, "Save NCCL's own log in this file.")->type_name("FILE")};
+    }
+
+    void nccl_options(CLI::App& app) {
+        collectives(app, "--size");
+        add_value(app, "--duration", "TIME", "Repeat the collectives for this long in total. The default is 3 seconds.",
+                  [&options = arguments_.nccl.collectives](const std::string& text) {
+                      options.milliseconds = static_cast<uint32_t>(read_duration(text).count());
+                  });
+        remote_machine(app);
+        remote_devices(app);
+        devices(app);
+        policy(app);
+        output(app);
+    }
+
+    void cluster_options(CLI::App& app) {
+        auto* nccl = app.add_flag("--nccl", arguments_.runs_nccl,
+                                  "Afterwards run NCCL's collectives on all nodes together, as the command nccl does.");
+        for (auto* option : collectives(app, "--nccl-size")) {
+            option->needs(nccl);
+        }
+        measurement(app, false);
+    }
+
+    void agent_options(CLI::App& app) {
+        AgentRole& role = arguments_.agent_role;
+        app.add_flag_callback(
+            "--link", [&role] { role = AgentRole::link; }, "Serve as one end of fix HOST, as root.");
+        app.add_flag_callback(
+            "--link-guard", [&role] { role = AgentRole::link_guard; },
+            "Take back an unconfirmed link once that end has gone.");
+        time_limit(app);
     }
 
     void symbols_options(CLI::App& app) {
@@ -312,7 +385,10 @@ public:
                                  "Also turn off ACS redirection between GPUs and adapters, until the next boot. This "
                                  "weakens isolation. It is refused in a virtual machine or a container, with VFIO or "
                                  "Data Direct, and while a GPU is in use.");
-        app.add_flag("--undo", options.undo, "Revert every change that fix has made.")->excludes(acs);
+        app.add_flag("--undo", options.undo,
+                     "Revert every change that fix has made. With HOST, revert the link to it on both machines.")
+            ->excludes(acs);
+        remote_machine(app)->excludes(acs);
         output(app);
     }
 
@@ -378,10 +454,15 @@ std::unique_ptr<CLI::App> declare_command_line(Arguments& arguments) {
         add(transfer,
             "Measure and verify every path, in loopback or with a second machine. All rails run at once. "
             "It loads no module."));
-    declare.measurement(add(cluster,
-                            "Test every node and rail, under mpirun or srun. It locates the faulty node, adapter or "
-                            "direction, and rank 0 prints the report."),
-                        false);
+    declare.nccl_options(
+        add(nccl,
+            "Run and verify NCCL's collectives, on this machine's GPUs or with a second machine. It reports their "
+            "bandwidth "
+            "and the route that NCCL took, and narrows a failure down by changing one setting at a time."));
+    declare.cluster_options(
+        add(cluster,
+            "Test every node and rail, under mpirun or srun. It locates the faulty node, adapter or "
+            "direction, and rank 0 prints the report."));
 
     CLI::App& explain_app =
         add(Command::explain,
@@ -403,7 +484,8 @@ std::unique_ptr<CLI::App> declare_command_line(Arguments& arguments) {
     declare.fix_options(
         add(fix,
             "Show the safe fixes, ask, apply them, and check again. It can build and load the module, and "
-            "remove the limit on locked memory."));
+            "remove the limit on locked memory. With HOST it sets up the RDMA link to that machine instead: "
+            "addresses, MTU and NCCL's settings."));
     declare.symbols_options(
         add(symbols,
             "Show which modules export the needed symbols, and whether their versions match. It exits "
@@ -430,7 +512,7 @@ std::unique_ptr<CLI::App> declare_command_line(Arguments& arguments) {
             "PROGRAM", "The program and its arguments, after --.")
         ->required();
     declare.operands(add(help, "Show a command's options, with examples."), "COMMAND", "The command.")->expected(0, 1);
-    declare.time_limit(add(agent, "Serve as the remote end of transfer, which starts it over ssh."));
+    declare.agent_options(add(agent, "Serve as the remote end of another command, which starts it over ssh."));
     return root;
 }
 

@@ -30,9 +30,13 @@ std::optional<CommandResult> dispatch(const Arguments& arguments, const Deadline
     case Command::transfer:
         return transfer_command(arguments.transfer, arguments.check, deadline);
     case Command::cluster:
-        return cluster_command(arguments.transfer, arguments.check, deadline);
+        return cluster_command(arguments.transfer, arguments.runs_nccl ? &arguments.nccl : nullptr, arguments.check,
+                               deadline);
+    case Command::nccl:
+        return nccl_command(arguments.nccl, arguments.transfer, arguments.check, deadline);
     case Command::fix:
-        return fix_command(arguments.fix, deadline);
+        return arguments.transfer.remote.host.empty() ? fix_command(arguments.fix, deadline)
+                                                      : fix_link_command(arguments.fix, arguments.transfer, deadline);
     case Command::explain:
         return explain_command(arguments.operands, arguments.check, redacts(arguments), deadline);
     default:
@@ -96,7 +100,8 @@ bool output_is_an_input(const Arguments& arguments) {
 ExitCode run(const Arguments& arguments) {
     const Deadline deadline(arguments.timeout);
     if (arguments.command == Command::agent) {
-        return agent_command(deadline);
+        constexpr std::array by_role{agent_command, link_agent_command, link_guard_command};
+        return by_role.at(static_cast<size_t>(arguments.agent_role))(deadline);
     }
     if (arguments.hook && arguments.command == Command::load) {
         return load_from_hook(join(arguments.operands, " "), deadline);

@@ -1,5 +1,6 @@
 #include "cli/option_values.hpp"
 
+#include "transfer/ranks.hpp"
 #include "transfer/workload.hpp"
 
 namespace peermem {
@@ -51,6 +52,22 @@ std::chrono::milliseconds read_duration(const std::string& text) {
         throw invalid_value("--duration", text, "give seconds, or a time such as 10m or 2h, of at most 24h");
     }
     return std::chrono::round<std::chrono::milliseconds>(time);
+}
+
+uint64_t read_collective_size(const std::string& option, const std::string& text) {
+    const auto bytes = parse_byte_count(text);
+    if (!bytes || *bytes < min_collective_bytes || *bytes > max_collective_bytes) {
+        throw invalid_value(option, text, "give a size from 1M to 32G");
+    }
+    return *bytes;
+}
+
+void read_variable(const std::string& text, Environment& environment) {
+    const size_t equals = text.find('=');
+    if (equals == 0 || equals == npos) {
+        throw invalid_value("--env", text, "give NAME=VALUE");
+    }
+    environment[text.substr(0, equals)] = text.substr(equals + 1);
 }
 
 std::vector<uint32_t> read_sizes(const std::string& text) {

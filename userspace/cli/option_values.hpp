@@ -15,6 +15,8 @@ void read_expectation(const std::string& text, CheckOptions& options);
 std::vector<FindingPattern> read_finding_patterns(const std::string& text);
 std::chrono::milliseconds read_duration(const std::string& text);
 std::vector<uint32_t> read_sizes(const std::string& text);
+uint64_t read_collective_size(const std::string& option, const std::string& text);
+void read_variable(const std::string& text, Environment& environment);
 
 // In decimal, or with 0x in hexadecimal. CLI11's own conversion would read a leading zero as octal.
 template <class Number>

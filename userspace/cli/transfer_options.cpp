@@ -14,24 +14,32 @@ void complete_timeout(Arguments& arguments) {
     const auto needed = std::chrono::ceil<std::chrono::seconds>(
         is_cluster ? time_needed(measure, 1) * static_cast<long>(max_rounds)
                    : time_needed(measure, choice.paths.size() * choice.allocations.size()));
-    if (arguments.timeout == 0s) {
+    const std::chrono::milliseconds nccl_duration(arguments.nccl.collectives.milliseconds);
+    const bool is_nccl = arguments.command == Command::nccl;
+    if (arguments.timeout == 0s && arguments.command == Command::fix) {
+        arguments.timeout = 1800s;
+    } else if (arguments.timeout == 0s) {
         arguments.timeout = (is_cluster ? 600s : 180s) + (measure.duration ? needed + needed / 20 : 3 * needed);
-    } else if (measure.duration && arguments.timeout <= *measure.duration) {
+        // Time for the reruns too.
+        arguments.timeout +=
+            is_nccl || arguments.runs_nccl ? 900s + std::chrono::ceil<std::chrono::seconds>(nccl_duration) : 0s;
+    } else if (arguments.timeout <= (is_nccl ? nccl_duration : measure.duration.value_or(0s))) {
         throw Error(ExitCode::usage, "--timeout must be longer than --duration",
                     "leave it out, and it is derived from the duration");
     }
 }
 
-void complete_remote_command(Arguments& arguments) {
+void complete_remote_shell(Arguments& arguments) {
     TransferOptions& options = arguments.transfer;
-    const RemoteShell& remote = arguments.remote;
-    options.host = remote.host;
-    if (!options.host.empty()) {
-        options.command = agent_command_line(remote, arguments.timeout + 30s);
-    } else if (!remote.shell.empty() || remote.agent != RemoteShell().agent || !options.remote_gpus.empty() ||
-               !options.remote_nics.empty()) {
-        throw Error(ExitCode::usage, "--rsh, --agent, --far-gpu and --far-nic need a host",
-                    "write: peermem-check transfer HOST");
+    RemoteShell& remote = options.remote;
+    remote.pushes = remote.pushes || !remote.tarball.empty();
+    if (!remote.host.empty()) {
+        // This refuses what a remote shell would misread, before any work is done.
+        agent_command_line(remote, arguments.timeout);
+    } else if (remote.pushes || !remote.shell.empty() || remote.agent != RemoteShell().agent ||
+               !options.remote_gpus.empty() || !options.remote_nics.empty()) {
+        throw Error(ExitCode::usage, "--rsh, --agent, --push, --far-gpu and --far-nic need a host",
+                    "write: peermem-check " + std::string(name_of(arguments.command)) + " HOST");
     }
 }
 
@@ -59,7 +67,8 @@ void complete_transfer_options(Arguments& arguments) {
                     "run it once for each");
     }
     complete_timeout(arguments);
-    complete_remote_command(arguments);
+    complete_remote_shell(arguments);
+    arguments.nccl.redacts = arguments.redact && arguments.format == Format::markdown;
 }
 
 }  // namespace peermem

@@ -1,7 +1,7 @@
 #include "cluster/members.hpp"
 
 #include "machine/modules/names.hpp"
-#include "transfer/endpoint_fields.hpp"
+#include "transfer/rank_fields.hpp"
 
 namespace peermem {
 
@@ -105,11 +105,38 @@ void fields(auto& field, ConnectionOutcomes& it) {
     field("received", it.received);
 }
 
+void fields(auto& field, NcclNode& it) {
+    field("host", it.host);
+    field("scope", it.scope);
+    field("gpus", it.gpus);
+    field("has_busy_gpus", it.has_busy_gpus);
+    field("has_gpudirect", it.has_gpudirect);
+    field("rails", it.rails);
+    field("limits", it.limits);
+    field("interfaces", it.interfaces);
+    field("nics", it.nics);
+    const auto has_gpu = [](const Rail& rail) { return rail.device.gpu.has_value(); };
+    require(field, it.rails.size() == it.limits.size() && std::ranges::all_of(it.rails, has_gpu), "in range");
+}
+
+void fields(auto& field, NcclOrder& it) {
+    field("members", it.members);
+    field("start", it.start);
+    field("run", it.run);
+    require(field, it.start.empty() || it.start.size() == it.members.size(), "in range");
+}
+
+void fields(auto& field, NodeAnswer& it) {
+    field("ranks", it.ranks);
+    field("problem", it.problem);
+    field("is_cut_short", it.is_cut_short);
+}
+
 namespace {
 
 // The number tells apart builds of one version that exchange other messages.
 std::string own_version() {
-    return std::string(version) + ", cluster protocol 5";
+    return std::string(version) + ", cluster protocol 6";
 }
 
 template <class Body>
@@ -143,6 +170,30 @@ std::string encode(const SideState& state) {
 
 std::string encode(const Outcomes& outcomes) {
     return wrap(outcomes);
+}
+
+std::string encode(const NcclNode& node) {
+    return wrap(node);
+}
+
+std::string encode(const NcclOrder& order) {
+    return wrap(order);
+}
+
+std::string encode(const NodeAnswer& answer) {
+    return wrap(answer);
+}
+
+NcclNode decode_nccl_node(std::string_view text) {
+    return unwrap<NcclNode>(text);
+}
+
+NcclOrder decode_nccl_order(std::string_view text) {
+    return unwrap<NcclOrder>(text);
+}
+
+NodeAnswer decode_node_answer(std::string_view text) {
+    return unwrap<NodeAnswer>(text);
 }
 
 Member decode_member(std::string_view text) {

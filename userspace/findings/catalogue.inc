@@ -18,6 +18,14 @@ FINDING(library_not_found, "library-not-found",
                   "LD_LIBRARY_PATH). To see what is found", "ldd PROGRAM"}},
     .manual = "The dynamic loader, the linker or the compiler cannot find a library or a header.")
 
+FINDING(nccl_unavailable, "nccl-unavailable",
+    .area = Area::network, .severity = warning,
+    .summary = "NCCL is missing or cannot be used. Every machine needs the same release of it, 2.7 or later.",
+    .remedies = {{user, "Activate the job's Python environment, or name its library with --library. To get one",
+                  "python3 -m venv ~/nccl && ~/nccl/bin/pip install nvidia-nccl-cu13"}},
+    .prevents_proof = true,
+    .manual = "`nccl` could not open [the library](nccl.md#the-library), or the machines have different releases.")
+
 FINDING(mpi_cxx_link, "mpi-cxx-link",
     .area = Area::logs, .severity = error,
     .summary = "The program uses Open MPI's C++ bindings, but is not linked with their library.",
@@ -495,6 +503,14 @@ FINDING(collective_timeout, "collective-timeout",
     .manual = "PyTorch's watchdog or nccl-tests gave up on a collective. The subject names the missing ranks if the "
               "log shows them.")
 
+FINDING(nccl_failed, "nccl-failed",
+    .area = Area::transfer, .severity = error,
+    .summary = "NCCL's collectives failed.",
+    .remedies = {{user, "Run the same command with --log FILE, and read NCCL's first warning there"}},
+    .follows_any_error = true,
+    .manual = "`nccl` saw a call fail, or the job hang. The summary says what [the reruns](nccl.md#when-it-fails) "
+              "imply.")
+
 FINDING(flush_secondary_error, "flush-secondary-error",
     .area = Area::logs, .severity = error,
     .summary = "Work requests were flushed with IBV_WC_WR_FLUSH_ERR (status 5). That follows an earlier failure of "
@@ -570,6 +586,24 @@ FINDING(nccl_cannot_detect, "nccl-cannot-detect",
     .manual = "Older releases look only in `/sys/kernel/mm/memory_peers`, which Linux 6.6 and later do not have. It "
               "is info if no installed NCCL is known to be affected, or if `NCCL_NET_GDR_LEVEL` turns GPUDirect off.")
 
+FINDING(nccl_host_staging, "nccl-host-staging",
+    .area = Area::network, .severity = warning,
+    .summary = "NCCL copies through host memory instead of using GPUDirect. Likely causes, in order: neither a "
+               "peer-memory module nor dma-buf; NCCL_NET_GDR_LEVEL; a GPU far from its adapter.",
+    .remedies = {remedy::identify_the_cause()},
+    .causes = {peermem_not_loaded, nccl_cannot_detect, gpu_nic_distant},
+    .prevents_proof = true,
+    .manual = "`nccl` has seen channels without `GDRDMA` on a GPU that has GPUDirect. It is not reported for a GB10.")
+
+FINDING(nccl_rail_unused, "nccl-rail-unused",
+    .area = Area::network, .severity = warning,
+    .summary = "NCCL leaves out an adapter that would add bandwidth. On a GB10 that is half of the port.",
+    .remedies = {{user, "Set NCCL_IB_HCA to all the ports that are nearest to the GPUs. To print that value",
+                  "peermem-check --passive --json | jq -r .nccl_ib_hca"}},
+    .causes = {hca_selection_wrong},
+    .prevents_proof = true,
+    .manual = "`nccl` has seen no channel through a rail that reaches the other machines.")
+
 FINDING(vmm_allocation, "vmm-allocation",
     .area = Area::network, .severity = warning,
     .summary = "GPU memory from cuMemCreate cannot be registered on this path, although other GPU memory can.",
@@ -622,7 +656,8 @@ FINDING(bandwidth_low, "bandwidth-low",
     .remedies = {{administrator, "If only GPU memory is slow, inspect the PCIe path", "sudo peermem-check topo"},
                  {administrator, "If host memory is slow too, check the cable, the switch, flow control and other "
                   "traffic"}},
-    .causes = {gb10_nic_tx_capped, nccl_socket_fallback, pcie_link_downtrained, acs_redirect, subnet_shared},
+    .causes = {gb10_nic_tx_capped, nccl_socket_fallback, pcie_link_downtrained, acs_redirect, subnet_shared,
+               nccl_rail_unused, nccl_host_staging},
     .manual = "The rate is below 85% of its [ceiling](performance.md#the-ceiling). It is info if the GPU and the "
               "adapter share no PCIe switch.")
 

@@ -21,9 +21,7 @@ Lines run(const std::vector<std::string>& command, const Deadline& deadline) {
     const fs::path self = own_executable();
     Child child([&] {
         // The caller's MAKEFLAGS, CC or locale must not steer a kernel build.
-        clearenv();
-        setenv("PATH", "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin", 1);
-        setenv("LC_ALL", "C", 1);
+        use_system_environment();
         setenv("DEBIAN_FRONTEND", "noninteractive", 1);
         // DKMS 2.8 ends an installation by loading a module for every device and restarting systemd-modules-load.
         setenv("MODPROBE_OPTIONS", "--dry-run", 1);

@@ -5,6 +5,7 @@
 
 #include "install/acs_register.hpp"
 #include "install/dkms.hpp"
+#include "install/link/link_change.hpp"
 #include "install/loader.hpp"
 #include "install/sync.hpp"
 #include "machine/modules/module_index.hpp"
@@ -114,6 +115,8 @@ std::string Repairer::undo(const UndoStep& step) {
         return describe_undoing(step);
     case StepKind::load:
         return unload_if_ours(deadline_);
+    case StepKind::link:
+        return undo_link(step);
     case StepKind::file:
         if (const auto now = try_read(step.subject); now && now != memlock_lines) {
             return "left " + step.subject + ", because it has been edited";
@@ -136,12 +139,8 @@ std::string Repairer::undo(const UndoStep& step) {
 }
 
 std::vector<std::string> Repairer::undo() {
-    std::vector<std::string> lines;
-    while (!record_.steps().empty()) {
-        lines.push_back(undo(record_.steps().back()));
-        record_.pop();
-    }
-    return lines;
+    return record_.undo_where([](const UndoStep& /*step*/) { return true; },
+                              [this](const UndoStep& step) { return undo(step); });
 }
 
 std::string describe_undoing(const UndoStep& step) {
@@ -150,6 +149,8 @@ std::string describe_undoing(const UndoStep& step) {
         return fmt::format("set ACSCtl of {} back to 0x{:04x}", step.subject, step.acs_control);
     case StepKind::load:
         return "unload our module";
+    case StepKind::link:
+        return describe_undoing_link(step);
     case StepKind::file:
         return "restore " + step.subject;
     default:

@@ -1,7 +1,7 @@
 #include "install/undo_record.hpp"
 
-#include "os/json_fields.hpp"
 #include "os/lock.hpp"
+#include "transfer/endpoint_fields.hpp"
 
 namespace peermem {
 
@@ -10,12 +10,35 @@ void fields(auto& field, SavedFile& it) {
     field("content", it.content);
 }
 
+void fields(auto& field, SavedPort& it) {
+    field("interface", it.interface);
+    field("was_up", it.was_up);
+    field("mtu", it.mtu);
+    field("sysctls", it.sysctls);
+    field("address", it.address);
+    field("uses_network_manager", it.uses_network_manager);
+}
+
+void fields(auto& field, AddedText& it) {
+    field("path", it.path);
+    field("text", it.text);
+    field("is_new_file", it.is_new_file);
+}
+
+void fields(auto& field, LinkChange& it) {
+    field("ports", it.ports);
+    field("additions", it.additions);
+    field("is_confirmed", it.is_confirmed);
+}
+
 void fields(auto& field, UndoStep& it) {
     field("kind", it.kind);
     field("subject", it.subject);
     field("boot_id", it.boot_id);
     field("acs_control", it.acs_control);
     field("files", it.files);
+    field.optional("link", it.link);
+    require(field, (it.kind == StepKind::link) == it.link.has_value(), "complete");
 }
 
 namespace {
@@ -55,6 +78,28 @@ void UndoRecord::push(UndoStep step) {
 void UndoRecord::pop() {
     steps_.pop_back();
     store();
+}
+
+void UndoRecord::set_confirmed_where(const Filter& filter, bool is_confirmed) {
+    for (auto& step : steps_) {
+        if (step.link && filter(step)) {
+            step.link->is_confirmed = is_confirmed;
+        }
+    }
+    store();
+}
+
+std::vector<std::string> UndoRecord::undo_where(const Filter& filter,
+                                                const std::function<std::string(const UndoStep&)>& undo) {
+    std::vector<std::string> lines;
+    for (auto step = steps_.end(); step != steps_.begin();) {
+        if (filter(*--step)) {
+            lines.push_back(undo(*step));
+            step = steps_.erase(step);
+            store();
+        }
+    }
+    return lines;
 }
 
 void UndoRecord::store() const {

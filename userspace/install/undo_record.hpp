@@ -3,6 +3,10 @@
 // What `fix` has changed. Each step is on disk before its change begins, and undoing a change that
 // never began does no harm, so a run may be killed at any moment.
 
+#include <functional>
+#include <map>
+
+#include "machine/net/ip_address.hpp"
 #include "machine/pci/pci.hpp"
 #include "os/deadline.hpp"
 #include "os/files.hpp"
@@ -10,9 +14,9 @@
 
 namespace peermem {
 
-enum class StepKind { file, build, load, acs };
+enum class StepKind { file, build, load, acs, link };
 constexpr auto names_of(StepKind /*tag*/) {
-    return std::array{"file", "build", "load", "acs"};
+    return std::array{"file", "build", "load", "acs", "link"};
 }
 
 struct SavedFile {
@@ -22,14 +26,41 @@ struct SavedFile {
     std::optional<std::string> content;
 };
 
+// An interface as it was before `fix HOST`.
+struct SavedPort {
+    std::string interface;
+    bool was_up = false;
+    std::string mtu{};
+    std::map<std::string, std::string> sysctls{};
+    // The one that it is given. Absent if it is only brought up.
+    std::optional<IpAddress> address{};
+    bool uses_network_manager = false;
+};
+
+struct AddedText {
+    std::string path;
+    std::string text;
+    bool is_new_file = false;
+};
+
+struct LinkChange {
+    std::vector<SavedPort> ports;
+    std::vector<AddedText> additions;
+    // Until then, whoever finds it takes it back.
+    bool is_confirmed = false;
+};
+
 struct UndoStep {
     StepKind kind = StepKind::file;
-    // The file, the kernel, the module or the bridge.
+    // The file, the kernel, the module, the bridge, or the host at the other end of the link.
     std::string subject;
     // A register and a loaded module last only until the next boot.
     std::string boot_id{};
     uint16_t acs_control = 0;
     std::vector<SavedFile> files{};
+    std::optional<LinkChange> link{};
+
+    [[nodiscard]] bool is_unconfirmed_link() const { return link && !link->is_confirmed; }
 };
 
 // Holds a lock while it exists. Throws Error.
@@ -43,6 +74,11 @@ public:
     [[nodiscard]] const std::vector<UndoStep>& steps() const { return steps_; }
     void push(UndoStep step);
     void pop();
+
+    using Filter = std::function<bool(const UndoStep&)>;
+    void set_confirmed_where(const Filter& filter, bool is_confirmed);
+    // Newest first. Each step is dropped once `undo` has returned its line.
+    std::vector<std::string> undo_where(const Filter& filter, const std::function<std::string(const UndoStep&)>& undo);
 
 private:
     void store() const;

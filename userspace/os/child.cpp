@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <sys/mman.h>
+#include <sys/socket.h>
 #include <sys/wait.h>
 
 #include <csignal>
@@ -105,12 +106,26 @@ void Child::kill() const {
     }
 }
 
-std::string Child::output() const {
-    constexpr off_t kept = off_t{16} << 10;
-    std::string text(kept, '\0');
-    const off_t start = std::max<off_t>(lseek(output_.get(), 0, SEEK_END) - kept, 0);
+std::string Child::output(size_t limit) const {
+    const off_t size = std::max<off_t>(lseek(output_.get(), 0, SEEK_END), 0);
+    std::string text(std::min(static_cast<size_t>(size), limit), '\0');
+    const off_t start = size - static_cast<off_t>(text.size());
     text.resize(static_cast<size_t>(std::max<ssize_t>(pread(output_.get(), text.data(), text.size(), start), 0)));
     return text;
+}
+
+std::pair<Fd, Fd> socket_pair() {
+    std::array<int, 2> ends{};
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) {
+        throw_errno("socketpair");
+    }
+    return {Fd(ends[0]), Fd(ends[1])};
+}
+
+void use_system_environment() {
+    clearenv();
+    setenv("PATH", system_path, 1);
+    setenv("LC_ALL", "C", 1);
 }
 
 int exec_program(const std::vector<std::string>& arguments) {

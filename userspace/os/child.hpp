@@ -39,13 +39,20 @@ public:
     // The file with the highest descriptor, which for a process that reads one after another is the current one.
     [[nodiscard]] std::string last_open_file() const;
     // The end of what it has printed.
-    [[nodiscard]] std::string output() const;
+    [[nodiscard]] std::string output(size_t limit = size_t{16} << 10) const;
 
 private:
     Fd output_;
     pid_t pid_ = -1;
     std::optional<ExitStatus> exit_status_;
 };
+
+// Both ends of a channel for a Child.
+std::pair<Fd, Fd> socket_pair();
+
+inline constexpr const char* system_path = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
+// For a Child's body: nothing but that PATH and the C locale.
+void use_system_environment();
 
 // For a Child's body. Searches PATH, and returns only if the program cannot be started.
 int exec_program(const std::vector<std::string>& arguments);

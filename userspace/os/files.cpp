@@ -173,7 +173,7 @@ bool path_exists(const fs::path& path) {
     return fs::exists(path, ignored);
 }
 
-void replace_file(const fs::path& path, std::string_view content) {
+void replace_file(const fs::path& path, std::string_view content, fs::perms mode_if_new) {
     const fs::path directory = fs::absolute(path).parent_path();
     create_directories_durably(directory);
     // A name of its own, so that it is nobody's file and two writers never meet.
@@ -181,7 +181,8 @@ void replace_file(const fs::path& path, std::string_view content) {
     const fs::path draft = directory / (".peermem-" + std::to_string(random()) + std::to_string(random()));
     struct stat before {};
     const bool exists = stat(path.c_str(), &before) == 0;
-    const Fd file(open(draft.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, exists ? 0600 : 0644));
+    const Fd file(
+        open(draft.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, exists ? 0600 : static_cast<mode_t>(mode_if_new)));
     if (!file) {
         throw_errno(path);
     }

@@ -39,7 +39,7 @@ bool path_exists(const fs::path& path);
 
 // Readers see the old content or the new, whenever this process or the machine dies. A file that was there
 // keeps its mode and, where we may set it, its owner.
-void replace_file(const fs::path& path, std::string_view content);
+void replace_file(const fs::path& path, std::string_view content, fs::perms mode_if_new = fs::perms{0644});
 // It is gone even if the machine dies straight afterwards.
 void remove_file(const fs::path& path);
 

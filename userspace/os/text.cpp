@@ -89,6 +89,18 @@ std::vector<unsigned> parse_version(std::string_view text) {
     return parts;
 }
 
+std::optional<uint64_t> parse_byte_count(std::string_view text) {
+    constexpr std::string_view units[][3]{{"", "B", "B"}, {"K", "k", "KiB"}, {"M", "m", "MiB"}, {"G", "g", "GiB"}};
+    const size_t digits = std::min(text.find_first_not_of("0123456789"), text.size());
+    const auto number = parse_number<uint32_t>(text.substr(0, digits));
+    for (size_t power = 0; number && power < std::size(units); ++power) {
+        if (contains(units[power], text.substr(digits))) {
+            return uint64_t{*number} << (10 * power);
+        }
+    }
+    return std::nullopt;
+}
+
 std::string size_text(uint64_t bytes) {
     constexpr std::array units{" B", " KiB", " MiB", " GiB", " TiB"};
     size_t unit = 0;

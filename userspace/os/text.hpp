@@ -29,6 +29,8 @@ std::optional<std::string> from_hex(std::string_view digits);
 std::optional<double> parse_decimal(std::string_view text);
 // The numbers of 2.21.5, and none if any part is not a number.
 std::vector<unsigned> parse_version(std::string_view text);
+// As in 64, 64K or 1GiB, all in powers of two.
+std::optional<uint64_t> parse_byte_count(std::string_view text);
 // As in 256 MiB.
 std::string size_text(uint64_t bytes);
 // As in 392.0 Gb/s = 49.00 GB/s.

@@ -87,6 +87,9 @@ Report make_report(const CommandResult& result) {
     report.diagnosis = result.diagnosis;
     report.conclusion = conclusion_of(result);
     report.changes = result.changes;
+    if (result.nccl) {
+        report.nccl = nccl_rows(*result.nccl);
+    }
     std::visit([&](const auto& details) { add_rows(report, details); }, result.details);
     if (report.conclusion && report.conclusion->status != Conclusion::Status::fail && report.unexamined &&
         !report.unexamined->empty()) {

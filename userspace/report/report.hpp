@@ -3,6 +3,7 @@
 // Everything that a report shows, computed once by rows/. The writers in writers/ only format it.
 
 #include "check/result.hpp"
+#include "nccl/bandwidth.hpp"
 #include "rules/job/detection.hpp"
 #include "rules/modules/module_fit.hpp"
 #include "rules/transfer/rate_judgement.hpp"
@@ -202,6 +203,32 @@ struct SymbolRows {
     std::vector<ClientRow> clients;
 };
 
+struct NcclNodeRow {
+    std::string host;
+    NcclRoute route;
+    // These are empty if its ranks did not get that far.
+    std::string library{};
+    std::string version{};
+};
+
+struct RerunRow {
+    std::string setting;
+    std::string outcome;
+};
+
+struct NcclRows {
+    size_t ranks = 0;
+    bool is_loopback = false;
+    std::string outcome;
+    // Of all ranks together.
+    NcclRoute route;
+    std::vector<CollectiveRate> rates;
+    std::vector<std::string> cure;
+    std::optional<Verdict> transfer_verdict;
+    std::vector<NcclNodeRow> nodes{};
+    std::vector<RerunRow> reruns{};
+};
+
 struct Report {
     Diagnosis diagnosis;
     // Absent for a command that only did what it was told.
@@ -210,6 +237,7 @@ struct Report {
                  FleetRows>
         rows;
     std::optional<std::vector<Change>> changes;
+    std::optional<NcclRows> nccl;
     // What the rules on health could not see, on any of the machines. Absent for a command that does not apply them.
     std::optional<std::vector<std::string>> unexamined;
     // For redaction: each host name with its replacement, and evidence that may name any host.

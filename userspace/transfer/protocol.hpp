@@ -8,6 +8,7 @@
 
 #include "machine/host/proof_record.hpp"
 #include "transfer/endpoint.hpp"
+#include "transfer/ranks.hpp"
 
 namespace peermem {
 
@@ -43,7 +44,7 @@ struct Measure {
     std::vector<Task> tasks;
 };
 struct Close {};
-// The other end has failed, so this one need not wait for it long.
+// The other end has failed, so this one need not wait for it long. NCCL's ranks count as end 0.
 struct Abandon {
     uint32_t endpoint = 0;
 };
@@ -51,7 +52,8 @@ struct Abandon {
 struct Remember {
     ProofUpdate update;
 };
-using Request = std::variant<AskPorts, AskGpus, AskCounters, Open, Connect, Measure, Close, Abandon, Remember>;
+using Request = std::variant<AskPorts, AskGpus, AskCounters, Open, Connect, Measure, Close, Abandon, Remember,
+                             StartRanks, RunRanks, EndRanks>;
 
 // For a login, and CUDA's start on many GPUs.
 inline constexpr std::chrono::seconds greeting_limit{90};
@@ -62,6 +64,7 @@ struct Greeting {
     // Tells whether the agent runs on our own machine.
     std::string boot_id{};
     bool takes_remember = false;
+    bool runs_nccl = false;
 };
 // Once a second while a request is being worked on.
 struct Alive {
@@ -87,7 +90,8 @@ struct Remembered {
     // Why it could not be stored, or empty.
     std::string problem;
 };
-using Reply = std::variant<Greeting, Alive, Probe<Port>, Probe<Gpu>, Counters, Reached, Finished, Remembered>;
+using Reply =
+    std::variant<Greeting, Alive, Probe<Port>, Probe<Gpu>, Counters, Reached, Finished, Remembered, RankStates>;
 
 inline constexpr size_t max_request_bytes = size_t{1} << 20;
 inline constexpr size_t max_reply_bytes = size_t{8} << 20;

@@ -18,12 +18,13 @@ void require_one_word(const char* what, const std::string& text, std::string_vie
 
 }  // namespace
 
-std::vector<std::string> agent_command_line(const RemoteShell& remote, std::chrono::seconds lifetime) {
+std::vector<std::string> remote_command_line(const RemoteShell& remote, const std::vector<std::string>& command) {
     // ssh joins its words and hands them to a shell, and kubectl does not, so no quoting would suit both.
     require_one_word("the host", remote.host, remote.host);
-    require_one_word("--agent", remote.agent,
-                     std::string_view(remote.agent).substr(remote.agent.starts_with("~/") ? 1 : 0));
     std::vector<std::string> words;
+    if (!remote.local_user.empty()) {
+        words = {"runuser", "-u", remote.local_user, "--"};
+    }
     bool placed = false;
     for (const auto word : split(trim(remote.shell).empty() ? usual_shell : remote.shell, ' ')) {
         std::string& added = words.emplace_back(word);
@@ -35,8 +36,13 @@ std::vector<std::string> agent_command_line(const RemoteShell& remote, std::chro
     if (!placed) {
         words.insert(words.end() - (words.back() == "--" ? 1 : 0), remote.host);
     }
-    words.insert(words.end(), {remote.agent, "agent", "--timeout", std::to_string(lifetime.count())});
-    return words;
+    return concatenated({words, command});
+}
+
+std::vector<std::string> agent_command_line(const RemoteShell& remote, std::chrono::seconds lifetime) {
+    require_one_word("--agent", remote.agent,
+                     std::string_view(remote.agent).substr(remote.agent.starts_with("~/") ? 1 : 0));
+    return remote_command_line(remote, {remote.agent, "agent", "--timeout", std::to_string(lifetime.count())});
 }
 
 }  // namespace peermem

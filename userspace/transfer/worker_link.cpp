@@ -38,16 +38,16 @@ std::vector<std::string> WorkerLink::installed_worker() {
     return {path_exists(beside) ? beside : directory.parent_path() / "libexec/peermem/peermem-worker"};
 }
 
+std::string WorkerLink::name() const {
+    return std::array{"the worker", "the agent", "the rank"}.at(static_cast<size_t>(kind_));
+}
+
 void WorkerLink::start() {
     if (child_ || lost_) {
         return;
     }
-    std::array<int, 2> ends{};
-    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) {
-        throw_errno("socketpair");
-    }
-    channel_ = Fd(ends[0]);
-    const Fd remote_end(ends[1]);
+    auto [own_end, remote_end] = socket_pair();
+    channel_ = std::move(own_end);
     const auto body = [this] {
         prctl(PR_SET_PDEATHSIG, SIGKILL);
         return exec_program(command_);
@@ -77,6 +77,10 @@ WorkerLink::Loss WorkerLink::give_up(Cause cause, std::string detail) {
     if (lost_) {
         return *lost_;
     }
+    if (kind_ == Kind::rank) {
+        kill();
+        return lost_.emplace(Loss{cause, std::move(detail)});
+    }
     const std::string output = child_ ? child_->output() : "";
     if (const auto lines = split(output, '\n'); !lines.empty()) {
         detail += ": " + std::string(trim(lines.back()));
@@ -89,7 +93,7 @@ WorkerLink::Loss WorkerLink::give_up(Cause cause, std::string detail) {
 }
 
 WorkerLink::Loss WorkerLink::give_up_as_hung() {
-    if (kind_ == Kind::worker && child_ && child_->is_stopped()) {
+    if (kind_ == Kind::worker && is_stopped()) {
         return give_up(Cause::cut_short, "the worker has been stopped by a signal");
     }
     return give_up(Cause::hung, current_call_.empty() ? name() + " did not respond, and was not inside a driver call"
@@ -108,11 +112,11 @@ WorkerLink::Loss WorkerLink::give_up_as_ended() {
         return give_up(Cause::failed, who + " " + (exit_status ? exit_status->describe() : "closed its channel"));
     }
     if (exit_status->exit_code == out_of_resources_status) {
-        return give_up(Cause::cut_short, "the worker ran out of memory or threads");
+        return give_up(Cause::cut_short, name() + " ran out of memory or threads");
     }
     // An oops in a driver ends a process with the same signal.
     if (exit_status->signal == SIGKILL && out_of_memory_kills() > memory_kills_at_start_) {
-        return give_up(Cause::cut_short, "the kernel killed the worker for lack of memory");
+        return give_up(Cause::cut_short, "the kernel killed " + name() + " for lack of memory");
     }
     const auto& interrupts = DeferredInterrupt::signals;
     return give_up(contains(interrupts, exit_status->signal) ? Cause::cut_short : Cause::failed,
@@ -141,6 +145,7 @@ std::optional<WorkerLink::Answer> WorkerLink::next_line() {
         // A flood of these must not keep the caller from its deadline, but one read holds only so many.
         const auto* alive = std::get_if<Alive>(&*reply);
         if (alive == nullptr) {
+            current_call_ = kind_ == Kind::rank ? "" : current_call_;
             return *std::move(reply);
         }
         current_call_ = alive->call;
@@ -260,6 +265,12 @@ std::string WorkerLink::remember(const ProofUpdate& update, const Deadline& dead
         return std::move(remembered->problem);
     }
     return give_up(Cause::failed, name() + " replied to a different request").detail;
+}
+
+void WorkerLink::kill() const {
+    if (child_) {
+        child_->kill();
+    }
 }
 
 void WorkerLink::stop(const Deadline& deadline) {

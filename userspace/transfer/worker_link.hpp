@@ -23,8 +23,9 @@ public:
     };
     using Answer = std::variant<Reply, Loss>;
 
-    // An agent is a worker on another machine. It greets first, and is never started a second time.
-    enum class Kind { worker, agent };
+    // An agent is a worker on another machine. It greets first, and is never started a second time. A rank is
+    // a worker's own child, which runs NCCL.
+    enum class Kind { worker, agent, rank };
 
     explicit WorkerLink(std::vector<std::string> command, Kind kind = Kind::worker);
     static std::vector<std::string> installed_worker();
@@ -50,7 +51,13 @@ public:
     // Lets the worker exit, so that it no longer holds the module.
     void stop(const Deadline& deadline);
 
-    // Why an agent was given up.
+    void kill() const;
+
+    // The end of what it has printed. That of a rank is kept when it is given up.
+    [[nodiscard]] std::string output(size_t limit) const { return child_ ? child_->output(limit) : ""; }
+    [[nodiscard]] const std::string& current_call() const { return current_call_; }
+    [[nodiscard]] bool is_stopped() const { return child_ && child_->is_stopped(); }
+    // Why an agent or a rank was given up.
     [[nodiscard]] const std::optional<Loss>& lost() const { return lost_; }
     // It was given up for a fault of its own.
     [[nodiscard]] bool has_failed() const { return lost_ && lost_->cause != Loss::Cause::cut_short; }
@@ -63,7 +70,7 @@ private:
     Answer receive(const Deadline& deadline);
     template <class Item>
     Probe<Item> probe(const Request& request, const Deadline& deadline);
-    [[nodiscard]] std::string name() const { return kind_ == Kind::agent ? "the agent" : "the worker"; }
+    [[nodiscard]] std::string name() const;
 
     std::vector<std::string> command_;
     Kind kind_;

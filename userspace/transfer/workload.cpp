@@ -20,15 +20,9 @@ size_t step_count(const MeasureOptions& options) {
 }
 
 std::optional<uint32_t> parse_size(std::string_view text) {
-    const size_t digits = std::min(text.find_first_not_of("0123456789"), text.size());
-    const auto number = parse_number<uint32_t>(text.substr(0, digits));
-    const auto unit = text.substr(digits);
-    const auto is_one_of = [&](std::initializer_list<std::string_view> names) { return contains(names, unit); };
-    const int shift = is_one_of({"M", "m", "MiB"}) ? 20 : (is_one_of({"K", "k", "KiB"}) ? 10 : 0);
-    if (!number || *number == 0 || *number > max_message_bytes >> shift || (shift == 0 && !is_one_of({"", "B"}))) {
-        return std::nullopt;
-    }
-    return *number << shift;
+    const auto bytes = parse_byte_count(text);
+    return bytes && *bytes > 0 && *bytes <= max_message_bytes ? std::optional(static_cast<uint32_t>(*bytes))
+                                                              : std::nullopt;
 }
 
 }  // namespace

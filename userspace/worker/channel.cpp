@@ -64,7 +64,8 @@ void Channel::accept(std::string_view line) {
         return;
     }
     // Here and not when it starts, so that an Abandon right behind it is not lost.
-    for (size_t endpoint = 0; std::holds_alternative<Measure>(*request) && endpoint < signals_.size(); ++endpoint) {
+    const bool starts_work = std::holds_alternative<Measure>(*request) || std::holds_alternative<StartRanks>(*request);
+    for (size_t endpoint = 0; starts_work && endpoint < signals_.size(); ++endpoint) {
         signals_[endpoint].abandoned = signals_[endpoint].winding_down = false;
     }
     requests_.push_back(*std::move(request));

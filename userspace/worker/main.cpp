@@ -11,6 +11,8 @@
 #include "worker/cuda/enumerate_gpus.hpp"
 #include "worker/endpoint.hpp"
 #include "worker/failure.hpp"
+#include "worker/nccl/rank.hpp"
+#include "worker/nccl/supervisor.hpp"
 
 namespace peermem {
 namespace {
@@ -39,6 +41,15 @@ public:
     void operator()(const Remember& request) { channel_.say(Remembered{store_proofs("/", request.update)}); }
     // The channel deals with it.
     void operator()(const Abandon& /*request*/) {}
+
+    void operator()(const StartRanks& request) {
+        channel_.say(ranks_.start(request, channel_.signals_of(0).abandoned));
+    }
+    void operator()(const RunRanks& request) { channel_.say(ranks_.run(request, channel_.signals_of(0).abandoned)); }
+    void operator()(const EndRanks& /*request*/) {
+        ranks_.end();
+        channel_.say(RankStates{});
+    }
 
     void operator()(const Open& request) {
         endpoints_.clear();
@@ -150,14 +161,16 @@ private:
     OpenDevices devices_;
     bool doubts_devices_ = false;
     std::vector<std::unique_ptr<Endpoint>> endpoints_;
+    RankSupervisor ranks_;
 };
 
 }  // namespace
 }  // namespace peermem
 
-int main(int argc, char** /*argv*/) {
+int main(int argc, char** argv) {
     using namespace peermem;
-    if (argc > 1) {
+    const bool is_rank = argc == 2 && std::string_view(argv[1]) == rank_argument;
+    if (argc > 1 && !is_rank) {
         die("only peermem-check starts this program; give --agent the path of peermem-check");
     }
     // Otherwise libmlx5 copies small messages out of the completion with the CPU, which cannot reach GPU memory.
@@ -167,6 +180,9 @@ int main(int argc, char** /*argv*/) {
     std::optional<Server> server;
     try {
         Channel& channel = Channel::open();
+        if (is_rank) {
+            serve_as_rank(channel);
+        }
         server.emplace(channel);
         while (const auto request = channel.next()) {
             std::visit(*server, *request);

@@ -10,7 +10,7 @@ import subprocess
 import time
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import BinaryIO, Iterator, Optional, Sequence
+from typing import BinaryIO, Iterator, Sequence
 
 from .host import CACHE, LAB, LabError, scratch_folder
 from .layer import Layer
@@ -60,12 +60,14 @@ class Guest:
     counted_time: bool = False
     timeout: int = 600
     architecture: str = "amd64"
-    # An ext4 image that keeps the guest's changes. Such a guest is started by systemd.
-    disk: Optional[Path] = None
+    # For each node, an ext4 image that keeps its changes. Such guests are started by systemd.
+    disks: Sequence[Path] = ()
     # Further arguments to QEMU's -device.
     devices: Sequence[str] = ()
     # Several are alike, and on one Ethernet. Their trees must have the fabric's tools.
     nodes: int = 1
+    # For each Ethernet that joins them, how many ports every node has on it.
+    ports_on_segments: Sequence[int] = (1,)
 
 
 class GuestFailed(LabError):
@@ -104,33 +106,40 @@ def write_job(job: Path, guest: Guest, command: Sequence[str]) -> None:
     shutil.copy(LAB / "guest/start", job)
 
 
-def network(node: int, cables: Sequence[int]) -> list[str]:
+def mac_address(node: int, segment: int, port: int) -> str:
+    return f"52:54:00:{segment:02x}:{port:02x}:{node + 1:02x}"
+
+
+def network(guest: Guest, node: int, segments: Sequence[Sequence[int]]) -> list[str]:
     """The first guest's QEMU is the hub. The cables are socket pairs, so no packet meets the host's network."""
-    if not cables:
-        return []
-    argv = ["-netdev", "hubport,id=port,hubid=0"]
-    argv += ["-device", f"virtio-net-pci,netdev=port,mac=52:54:00:00:00:{node + 1:02x},romfile="]
-    for cable in cables:
-        argv += ["-netdev", f"socket,id=cable{cable},fd={cable}"]
-        argv += ["-netdev", f"hubport,id=plug{cable},hubid=0,netdev=cable{cable}"]
+    argv = []
+    for hub, cables in enumerate(segments):
+        for port in range(guest.ports_on_segments[hub] if cables else 0):
+            name, mac = f"port{hub}-{port}", mac_address(node, hub, port)
+            argv += ["-netdev", f"hubport,id={name},hubid={hub}"]
+            argv += ["-device", f"virtio-net-pci,netdev={name},mac={mac},romfile="]
+        for cable in cables:
+            argv += ["-netdev", f"socket,id=cable{cable},fd={cable}"]
+            argv += ["-netdev", f"hubport,id=plug{cable},hubid={hub},netdev=cable{cable}"]
     return argv
 
 
 @contextlib.contextmanager
 def started(
-    guest: Guest, root: Path, job: Path, node: int, cables: Sequence[int]
+    guest: Guest, root: Path, job: Path, node: int, segments: Sequence[Sequence[int]]
 ) -> Iterator["subprocess.Popen[bytes]"]:
     argv = qemu(guest, job / "console") + export("root", root) + export("job", job, writable=True)
     for index, share in enumerate(guest.shares):
         argv += export(f"share{index}", share)
-    argv += network(node, cables)
-    if guest.disk:
-        argv += ["-drive", f"if=virtio,format=raw,cache=unsafe,file={guest.disk}"]
+    argv += network(guest, node, segments)
+    if guest.disks:
+        argv += ["-drive", f"if=virtio,format=raw,cache=unsafe,file={guest.disks[node]}"]
     argv += ["-kernel", str(guest.layer.find("/lab/kernel"))]
     argv += ["-initrd", str(guest.layer.find("/lab/initramfs"))]
     options = [MACHINES[guest.architecture][1], KERNEL_OPTIONS, guest.checks.value, guest.options]
-    argv += ["-append", " ".join([*options, *(["LAB_DISK=/dev/vda"] if guest.disk else [])])]
+    argv += ["-append", " ".join([*options, *(["LAB_DISK=/dev/vda"] if guest.disks else [])])]
     (job / "node").write_text(f"{node} {guest.nodes}\n")
+    cables = [cable for segment in segments for cable in segment]
     with open(job / "qemu", "wb") as log:
         process = subprocess.Popen(
             argv, stdin=subprocess.DEVNULL, stdout=log, stderr=log, pass_fds=cables
@@ -179,14 +188,21 @@ def run(guest: Guest, command: Sequence[str], out: BinaryIO, err: BinaryIO) -> i
     with scratch_folder() as folder, overlay(guest.trees) as root:
         jobs = [folder / f"node{node}" for node in range(guest.nodes)]
         with contextlib.ExitStack() as stack:
-            pairs = [
-                [stack.enter_context(end).fileno() for end in socket.socketpair()] for _ in jobs[1:]
+            wiring = [
+                [
+                    [stack.enter_context(end).fileno() for end in socket.socketpair()]
+                    for _ in jobs[1:]
+                ]
+                for _ in guest.ports_on_segments
             ]
             processes = []
             for node, job in enumerate(jobs):
                 job.mkdir()
                 write_job(job, guest, ["sleep", "infinity"] if node else command)
-                cables = [pairs[node - 1][1]] if node else [pair[0] for pair in pairs]
+                cables = [
+                    [pairs[node - 1][1]] if node else [pair[0] for pair in pairs]
+                    for pairs in wiring
+                ]
                 processes.append(stack.enter_context(started(guest, root.path, job, node, cables)))
             relay_until_exit(processes[0], jobs[0], guest.timeout, out, err)
         shutil.copy(jobs[0] / "console", CACHE / "last-console.log")

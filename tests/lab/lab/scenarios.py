@@ -38,6 +38,8 @@ def no_provider(root: Root, release: str) -> None:
 class Scenario:
     change: Optional[Callable[[Root, str], None]] = None
     module_options: str = ""
+    # Two guests as spark.py describes them.
+    is_unboxed_pair: bool = False
 
 
 SCENARIOS = {
@@ -46,6 +48,7 @@ SCENARIOS = {
     "stale": Scenario(provider_replaced),
     "upstream": Scenario(no_provider),
     "gb10": Scenario(only_a_stub, "nvidia.gb10=1"),
+    "spark-unboxed": Scenario(only_a_stub, is_unboxed_pair=True),
     "blocked": Scenario(None, "ib_peer_core.blocked=1"),
     "corrupt": Scenario(None, "ib_peer_core.corrupt=1"),
 }

@@ -17,6 +17,9 @@ void wait_ms(long milliseconds);
 /* The ordinal of the GPU that owns the address, or -1. */
 int gpu_at(uintptr_t address);
 
+/* A kernel of NCCL's never ends. */
+extern bool stream_is_stuck;
+
 /* The content of a simulated dma-buf. */
 struct exported_range {
     uintptr_t address;

@@ -8,7 +8,14 @@
 
 #include "common.h"
 
-enum { SUCCESS = 0, INVALID_VALUE = 1, INVALID_DEVICE = 101, INVALID_CONTEXT = 201, NOT_SUPPORTED = 801 };
+enum {
+    SUCCESS = 0,
+    INVALID_VALUE = 1,
+    INVALID_DEVICE = 101,
+    INVALID_CONTEXT = 201,
+    NOT_READY = 600,
+    NOT_SUPPORTED = 801
+};
 enum { MAX_GPUS = 16, MAX_ALLOCATIONS = 4096, ALIGNMENT = 2 << 20, MAPPING_PCIE = 1 };
 
 struct context {
@@ -28,6 +35,7 @@ static _Thread_local struct context* current;
 static pthread_mutex_t memory_lock = PTHREAD_MUTEX_INITIALIZER;
 static struct allocation allocations[MAX_ALLOCATIONS];
 static size_t allocation_count;
+bool stream_is_stuck;
 
 static long gpu_setting(const char* name) {
     return strtol(read_text("/sys/simulated/gpus/%s", name), NULL, 0);
@@ -245,6 +253,10 @@ int cuStreamCreate(void** stream, unsigned flags) {
 
 int cuStreamDestroy_v2(void* stream) {
     return cuCtxSynchronize();
+}
+
+int cuStreamQuery(void* stream) {
+    return stream_is_stuck ? NOT_READY : cuCtxSynchronize();
 }
 
 int cuStreamSynchronize(void* stream) {

@@ -22,6 +22,7 @@ struct region {
     uint64_t iova;
     size_t length;
     bool corrupts;
+    bool is_blocked;
 };
 
 struct completion_queue {
@@ -106,8 +107,12 @@ struct ibv_mr* add_region(struct ibv_pd* pd, uintptr_t address, size_t length, u
     const int gpu = gpu_at(address);
 
     note("register %s %s", kind, pd->context->device->name);
-    fabric->regions[key] =
-        (struct region){getpid(), address, iova, length, gpu >= 0 && setting(pd->context, "corrupts")};
+    fabric->regions[key] = (struct region){getpid(),
+                                           address,
+                                           iova,
+                                           length,
+                                           gpu >= 0 && setting(pd->context, "corrupts"),
+                                           gpu >= 0 && setting(pd->context, "blocks")};
     *mr = (struct ibv_mr){.context = pd->context, .pd = pd, .length = length, .lkey = key, .rkey = key};
     return mr;
 }
@@ -240,6 +245,9 @@ static enum ibv_wc_status carry(const struct ibv_sge* own, uint32_t key, uint64_
         return IBV_WC_REM_ACCESS_ERR;
     }
     const struct region* region = &fabric->regions[key];
+    if (region->is_blocked || fabric->regions[own->lkey].is_blocked) {
+        return IBV_WC_LOC_PROT_ERR;
+    }
     if (own->length > 1 && (region->corrupts || fabric->regions[own->lkey].corrupts)) {
         here.iov_len = there.iov_len = own->length - 1;
     }

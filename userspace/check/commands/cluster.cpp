@@ -1,10 +1,13 @@
 #include <thread>
 
 #include "check/commands.hpp"
+#include "check/nccl_job.hpp"
 #include "check/this_machine.hpp"
 #include "cluster/comparison.hpp"
 #include "cluster/launcher.hpp"
+#include "cluster/nccl_ranks.hpp"
 #include "cluster/rounds.hpp"
+#include "nccl/diagnosis.hpp"
 #include "rules/transfer/proofs.hpp"
 #include "transfer/execute.hpp"
 
@@ -85,12 +88,52 @@ void remember_corruption(Path path, const std::vector<DeviceRef>& rails) {
     remember_here(update);
 }
 
+// Only rank 0 gets the job. A node that cannot be examined has no GPU to offer, and the job says so.
+std::optional<NcclJob> run_nccl_on_all(const NcclOptions& options, const CheckOptions& check, WorkerLink& worker,
+                                       Launcher& launcher, const Deadline& deadline) {
+    NcclNode self;
+    if (launcher.is_first_on_its_machine()) {
+        // A new worker, since the contexts of the rounds would make the GPUs look busy.
+        end_worker(worker, deadline);
+        try {
+            const Users users = check.gpus.empty() ? Users::to_skip : Users::uncounted;
+            self = describe_nccl_node(own_host_name(), observe_live(worker, users, deadline), check);
+        } catch (const Error&) {
+            self = {own_host_name()};
+        }
+    }
+    LinkedRankHosts own_machine({&worker}, deadline);
+    ClusterRankHosts hosts(self, own_machine, launcher);
+    if (launcher.rank() != 0) {
+        hosts.serve();
+        return std::nullopt;
+    }
+    NcclJob job(hosts.nodes(), hosts.nodes().size() == 1);
+    run_and_log(job, options, hosts);
+    hosts.dismiss();
+    return job;
+}
+
+// Both the rounds and the collectives must pass.
+CommandResult with_nccl(ClusterRun run, NcclJob job, const NcclOptions& options, const Policy& policy) {
+    Diagnosis of_rounds = diagnose_cluster(run, policy);
+    job.transfer_verdict = of_rounds.verdict;
+    append(of_rounds.findings, std::move(of_rounds.ignored));
+    Diagnosis diagnosis = diagnose_nccl(job, std::move(of_rounds.findings), policy, options.redacts);
+    if (diagnosis.verdict != Verdict::faulty && of_rounds.verdict > diagnosis.verdict) {
+        diagnosis.verdict = of_rounds.verdict;
+        diagnosis.exit_code = of_rounds.exit_code;
+    }
+    return {.diagnosis = std::move(diagnosis), .details = std::move(run), .nccl = std::move(job)};
+}
+
 }  // namespace
 
-std::optional<CommandResult> cluster_command(const TransferOptions& options, const CheckOptions& check,
-                                             const Deadline& deadline) {
+std::optional<CommandResult> cluster_command(const TransferOptions& options, const NcclOptions* nccl,
+                                             const CheckOptions& check, const Deadline& deadline) {
     const MeasureOptions& measure = options.choice.measure.value();
-    Launcher launcher(deadline, rank_timeout + time_needed(measure, 1));
+    const std::chrono::seconds nccl_stall(nccl != nullptr ? 2 * nccl->collectives.stall_seconds : 0);
+    Launcher launcher(deadline, rank_timeout + nccl_stall + time_needed(measure, 1));
     WorkerLink worker(WorkerLink::installed_worker());
     WorkerSide side{worker};
     // Half of the time, so that a machine that hangs can still say so.
@@ -98,9 +141,13 @@ std::optional<CommandResult> cluster_command(const TransferOptions& options, con
                             ? examine_or_report(options, check, side, deadline.at_most(deadline.remaining() / 2))
                             : Member();
     ClusterRun run;
+    std::optional<NcclJob> job;
     try {
         const RoundSetting setting{self, options.choice.allocations.at(0), measure, side};
         remember_corruption(self.path, run_rounds(run, setting, launcher, deadline));
+        if (nccl != nullptr) {
+            job = run_nccl_on_all(*nccl, check, worker, launcher, deadline);
+        }
         end_worker(worker, deadline);
         launcher.leave();
     } catch (const RankLost& lost) {
@@ -113,6 +160,9 @@ std::optional<CommandResult> cluster_command(const TransferOptions& options, con
     }
     if (launcher.rank() == 0) {
         check_selection(run.members);
+        if (job && nccl != nullptr) {
+            return with_nccl(std::move(run), *std::move(job), *nccl, check.policy);
+        }
         Diagnosis diagnosis = diagnose_cluster(run, check.policy);
         return CommandResult{std::move(diagnosis), std::move(run)};
     }

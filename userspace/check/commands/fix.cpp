@@ -1,11 +1,8 @@
 #include <fmt/core.h>
-#include <poll.h>
-#include <strings.h>
 
-#include "check/commands.hpp"
+#include "check/consent.hpp"
 #include "install/repair_plan.hpp"
 #include "install/repairs.hpp"
-#include "os/layout.hpp"
 #include "rules/machine/acs.hpp"
 
 namespace peermem {
@@ -16,36 +13,6 @@ using namespace std::chrono_literals;
 using Changes = std::vector<Change>;
 
 constexpr auto check_limit = 120s;
-constexpr auto answer_limit = 300s;
-
-std::string read_answer(const Deadline& deadline) {
-    constexpr size_t max_length = 80;
-    std::string line;
-    for (char character = 0; line.size() < max_length && !deadline.expired();) {
-        pollfd waiting{STDIN_FILENO, POLLIN, 0};
-        if (poll(&waiting, 1, 100) > 0) {
-            if (read(STDIN_FILENO, &character, 1) != 1 || character == '\n') {
-                return std::string(trim(line));
-            }
-            line += character;
-        }
-    }
-    return "";
-}
-
-// On standard error, so that standard output stays one report.
-bool agreed(const Changes& changes, const FixOptions& options, const Deadline& deadline) {
-    if (options.dry_run || changes.empty()) {
-        return false;
-    }
-    std::string text = "peermem-check will:\n";
-    for (const auto& change : changes) {
-        text += wrapped("  - ", change.description);
-    }
-    fputs((text + (options.yes ? "\n" : "Continue? [y/N] ")).c_str(), stderr);
-    const std::string answer = options.yes ? "y" : read_answer(deadline.at_most(answer_limit));
-    return strcasecmp(answer.c_str(), "y") == 0 || strcasecmp(answer.c_str(), "yes") == 0;
-}
 
 void refuse_for(const std::optional<std::string>& reason) {
     if (reason) {

@@ -139,6 +139,24 @@ std::optional<Conclusion> baseline(const Diagnosis& diagnosis, const auto& /*det
     return diagnosis.verdict == Verdict::faulty ? std::optional(Conclusion()) : std::nullopt;
 }
 
+Conclusion baseline_of_job(const Diagnosis& diagnosis, const NcclJob& job) {
+    if (diagnosis.verdict != Verdict::gpudirect && diagnosis.verdict != Verdict::host_memory) {
+        return unproven(job.first.passed()
+                            ? "NCCL's collectives were verified, but not on every path that they should take."
+                            : "NCCL's collectives did not run to their end.",
+                        {Actor::user, "Run the command without --ignore to see the cause"}, true);
+    }
+    Conclusion conclusion = proved(diagnosis.verdict, " in NCCL");
+    if (job.is_one_machine) {
+        conclusion.next_step = {Actor::user, "Test NCCL with a second machine", "peermem-check nccl HOST"};
+        conclusion.notes.emplace_back("All ranks were on one machine, so the link to another was not tested.");
+    }
+    if (std::ranges::any_of(job.nodes, &NcclNode::has_busy_gpus)) {
+        conclusion.notes.emplace_back("Busy GPUs were not tested.");
+    }
+    return conclusion;
+}
+
 void explain_failure(Conclusion& conclusion, const Findings& findings) {
     const auto error = index_of(findings, [](const Finding& it) { return it.is_error(); });
     conclusion.status = fail;
@@ -167,7 +185,9 @@ void explain_missing_proof(Conclusion& conclusion, const Findings& findings, boo
 std::optional<Conclusion> conclusion_of(const CommandResult& result) {
     const Diagnosis& diagnosis = result.diagnosis;
     const Findings& findings = diagnosis.findings;
-    auto conclusion = std::visit([&](const auto& details) { return baseline(diagnosis, details); }, result.details);
+    auto conclusion =
+        result.nccl ? baseline_of_job(diagnosis, *result.nccl)
+                    : std::visit([&](const auto& details) { return baseline(diagnosis, details); }, result.details);
     if (!conclusion) {
         return std::nullopt;
     }

@@ -268,6 +268,48 @@ void add(Json& json, const Statement& outcome) {
     json["outcome"] = outcome.text;
 }
 
+Json nccl_route_json(const NcclRoute& route) {
+    return {{"network", null_if_empty(route.network)},
+            {"adapters", route.adapters},
+            {"gpudirect", route.uses_network() && route.staged_channels == 0},
+            {"gpudirect_channels", route.direct_channels},
+            {"staged_channels", route.staged_channels},
+            {"bootstrap_interface", null_if_empty(route.bootstrap_interface)}};
+}
+
+Json collective_json(const CollectiveRate& rate) {
+    return {{"collective", name(rate.collective)},
+            {"bytes", rate.bytes},
+            {"calls", rate.calls},
+            {"seconds", rate.seconds},
+            {"algbw", rate.algorithm_rate},
+            {"busbw", rate.bus_rate},
+            {"ceiling", null_if_zero(rate.ceiling)},
+            {"rate", rate.is_low ? "low" : (rate.why_not_judged.empty() ? "met" : "not-judged")},
+            {"why_not_judged", null_if_empty(rate.why_not_judged)}};
+}
+
+Json nccl_json(const NcclRows& rows) {
+    const auto node_json = [](const NcclNodeRow& node) {
+        return Json{{"host", node.host},
+                    {"library", null_if_empty(node.library)},
+                    {"version", null_if_empty(node.version)},
+                    {"route", nccl_route_json(node.route)}};
+    };
+    const auto rerun_json = [](const RerunRow& rerun) {
+        return Json{{"setting", rerun.setting}, {"outcome", rerun.outcome}};
+    };
+    return {{"ranks", rows.ranks},
+            {"loopback", rows.is_loopback},
+            {"outcome", rows.outcome},
+            {"route", nccl_route_json(rows.route)},
+            {"nodes", array_of(rows.nodes, node_json)},
+            {"collectives", array_of(rows.rates, collective_json)},
+            {"reruns", array_of(rows.reruns, rerun_json)},
+            {"cure", rows.cure},
+            {"transfer_verdict", rows.transfer_verdict ? Json(name(*rows.transfer_verdict)) : Json()}};
+}
+
 Json envelope(const Diagnosis& diagnosis) {
     return {{"schema", schema},
             {"verdict", name(diagnosis.verdict)},
@@ -288,6 +330,9 @@ std::string to_json(const Report& report) {
     if (const auto* machines = std::get_if<std::vector<TopologyRows>>(&report.rows);
         machines != nullptr && machines->empty()) {
         json["outcome"] = report.conclusion.value().reason;
+    }
+    if (report.nccl) {
+        json["nccl"] = nccl_json(*report.nccl);
     }
     if (report.unexamined) {
         json["not_examined"] = *report.unexamined;

@@ -173,6 +173,18 @@ std::string metrics_of(const CheckRows& rows) {
            expected.text() + proved.text() + measured.text() + health_metrics(rows);
 }
 
+std::string metrics_of(const NcclRows& rows) {
+    Metric measured("nccl_bus_bytes_per_second", "The verified bus bandwidth of a collective.");
+    Metric expected("nccl_expected_bytes_per_second", "The bus bandwidth that the rails allow.");
+    for (const auto& rate : rows.rates) {
+        measured.set({{"collective", name_of(rate.collective)}}, bytes_per_second(8 * rate.bus_rate));
+        if (rate.ceiling > 0) {
+            expected.set({{"collective", name_of(rate.collective)}}, bytes_per_second(8 * rate.ceiling));
+        }
+    }
+    return measured.text() + expected.text();
+}
+
 std::string metrics_of(const auto& /*rows*/) {
     return "";
 }
@@ -180,7 +192,7 @@ std::string metrics_of(const auto& /*rows*/) {
 }  // namespace
 
 std::string to_prometheus(const Report& report) {
-    return diagnosis_gauges(report.diagnosis) +
+    return diagnosis_gauges(report.diagnosis) + (report.nccl ? metrics_of(*report.nccl) : "") +
            std::visit([](const auto& rows) { return metrics_of(rows); }, report.rows);
 }
 

@@ -128,7 +128,7 @@ std::string conclusion_text(const Report& report, Colour colour) {
 }
 
 std::string details_text(const Report& report) {
-    return paragraphs({report.changes ? changes_text(*report.changes) : "",
+    return paragraphs({report.changes ? changes_text(*report.changes) : "", report.nccl ? nccl_text(*report.nccl) : "",
                        std::visit([](const auto& rows) { return rows_text(rows); }, report.rows)});
 }
 

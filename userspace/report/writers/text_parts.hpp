@@ -21,6 +21,7 @@ std::string pairs_text(const PairRows& rows);
 // Every node of a small cluster, and only the faulty ones of a large one.
 std::string cluster_text(const ClusterRows& rows);
 std::string fleet_text(const FleetRows& rows);
+std::string nccl_text(const NcclRows& rows);
 
 // The action follows `lead`. Its command stays in one piece, so that it can be copied.
 std::string remedy_text(const std::string& lead, const Remedy& remedy);

@@ -13,7 +13,7 @@
 
 namespace peermem::cuda {
 
-enum class Result : int { success = 0, not_found = 500 };
+enum class Result : int { success = 0, not_found = 500, not_ready = 600 };
 enum class Device : int {};
 enum class DevicePointer : unsigned long long {};
 enum class Attribute : int { integrated = 18, vmm_rdma = 110, gpudirect_rdma = 116, dma_buf = 124 };
@@ -124,6 +124,7 @@ struct Driver {
     Call<Stream**, StreamFlags> create_stream{library, "cuStreamCreate"};
     Call<Stream*> destroy_stream{library, "cuStreamDestroy_v2"};
     Call<Stream*> synchronize_stream{library, "cuStreamSynchronize"};
+    Call<Stream*> query_stream{library, "cuStreamQuery"};
     Call<Module**, const void*> load_module{library, "cuModuleLoadData"};
     Call<Module*> unload_module{library, "cuModuleUnload"};
     Call<Function**, Module*, const char*> find_function{library, "cuModuleGetFunction"};

@@ -1,0 +1,82 @@
+"""Two GB10 machines out of their boxes: one cable, nothing set up on it, and an owner with sudo."""
+
+from pathlib import Path
+
+from . import fabric, guest, host
+from .layer import Layer, build_layer
+from .root import Root
+
+PACKAGES = ["netplan.io", "network-manager", "dbus", "udev", "sudo"]
+OWNER, PASSWORD = "owner", "unboxed"
+MANAGEMENT = "enP7s7"
+HALVES = ["enp1s0f1np1", "enP2p1s0f1np1"]
+# The guest's start script brings up sshd itself.
+MASKED = ["getty.target", "serial-getty@ttyS0.service", "ssh.service", "e2scrub_reap.service"]
+MASKED += ["NetworkManager-wait-online.service", "systemd-networkd-wait-online.service"]
+OPTIONS = " ".join(["nvidia.gb10=1", "LAB_SPARK=1", *(f"systemd.mask={unit}" for unit in MASKED)])
+MANAGEMENT_ENTRY = """\
+    management{node}:
+      match: {{macaddress: "{mac}"}}
+      addresses: [10.0.0.{host}/24]
+      routes: [{{to: default, via: 10.0.0.254}}]
+"""
+
+
+def network_tools() -> Layer:
+    def recipe(root: Root) -> None:
+        root.run("apt-get", "update")
+        root.install(*PACKAGES)
+        root.run("apt-get", "clean")
+        root.run("useradd", "--create-home", "--groups=sudo", "--shell=/bin/bash", OWNER)
+        # The cheapest hash, since sudo checks it under emulation.
+        root.run("sh", "-c", f"echo {OWNER}:{PASSWORD} | chpasswd --crypt-method=MD5")
+        root.run("cp", "-r", "/root/.ssh", f"/home/{OWNER}")
+        root.run("chown", "-R", f"{OWNER}:", f"/home/{OWNER}")
+
+    doing = "installing netplan, NetworkManager and sudo"
+    return build_layer(
+        "spark-tools", doing, fabric.tools(), recipe, [], [PACKAGES, OWNER, PASSWORD]
+    )
+
+
+def configured(renderer: str) -> Layer:
+    """A Spark has NetworkManager, and Ubuntu's servers have networkd."""
+
+    def recipe(root: Root) -> None:
+        ports = [(0, 0), *((1, index) for index in range(len(HALVES)))]
+        for name, port in zip([MANAGEMENT, *HALVES], ports):
+            macs = " ".join(guest.mac_address(node, *port) for node in (0, 1))
+            text = f"[Match]\nMACAddress={macs}\n[Link]\nName={name}\n"
+            root.write(f"/etc/systemd/network/05-{name}.link", text)
+        entries = "".join(
+            MANAGEMENT_ENTRY.format(node=node, host=node + 1, mac=guest.mac_address(node, 0, 0))
+            for node in (0, 1)
+        )
+        text = f"network:\n  version: 2\n  renderer: {renderer}\n  ethernets:\n{entries}"
+        root.write("/etc/netplan/00-installer-config.yaml", text, 0o600)
+        root.write("/etc/modules-load.d/lab.conf", "virtio_net\n")
+        if renderer == "networkd":
+            root.run("systemctl", "disable", "NetworkManager")
+
+    return build_layer(
+        f"spark-{renderer}", f"configuring {renderer}", network_tools(), recipe, [Path(__file__)]
+    )
+
+
+def pair(system: Layer, folder: Path, renderer: str = "NetworkManager") -> guest.Guest:
+    """Their disks are in `folder`, and keep their contents from one boot to the next."""
+    disks = [folder / f"disk{node}" for node in (0, 1)]
+    for disk in disks:
+        host.execute("mkfs.ext4", "-q", disk, "512M")
+    *upper, ssh, base = fabric.trees(system, nodes=2)
+    trees = [*upper, *configured(renderer).stack()[:2], ssh, base]
+    return guest.Guest(
+        system,
+        trees,
+        OPTIONS,
+        checks=guest.MemoryChecks.NONE,
+        timeout=1800,
+        disks=disks,
+        nodes=2,
+        ports_on_segments=(1, len(HALVES)),
+    )

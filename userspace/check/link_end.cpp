@@ -1,0 +1,113 @@
+#include "check/link_end.hpp"
+
+#include "check/consent.hpp"
+#include "os/text.hpp"
+
+namespace peermem {
+namespace {
+
+// Longer than any step of an agent's takes, with the waits in it.
+constexpr std::chrono::seconds link_reply_limit{150};
+
+size_t count_password_prompts(std::string_view text) {
+    size_t count = 0;
+    for (size_t at = 0; (at = text.find(password_prompt, at)) != npos; ++at) {
+        ++count;
+    }
+    return count;
+}
+
+}  // namespace
+
+LinkEnd::LinkEnd(std::string label, const std::vector<std::string>& command, const Deadline& deadline)
+    : label_(std::move(label)), deadline_(deadline), agent_(command) {
+    await_greeting();
+}
+
+LinkEnd::~LinkEnd() {
+    // Killing it would cut its rolling back short.
+    begin_leaving();
+    finish_leaving();
+}
+
+std::optional<LinkReply> LinkEnd::next_reply(const Deadline& deadline) {
+    try {
+        while (const auto line = deadline.expired() ? std::nullopt : agent_.read_line(deadline)) {
+            if (auto reply = decode_link_reply(*line)) {
+                return reply;
+            }
+        }
+    } catch (const Malformed& error) {
+        throw Error(ExitCode::unproven, "the reply from " + label_ + " cannot be used: " + error.what(),
+                    "install the same version on both machines, or use --push");
+    }
+    return std::nullopt;
+}
+
+void LinkEnd::await_greeting() {
+    size_t prompts_answered = 0;
+    for (Deadline patience = deadline_.at_most(greeting_limit); !agent_.has_ended() && !patience.expired();) {
+        if (auto reply = next_reply(Deadline(std::chrono::milliseconds(100)))) {
+            greeting_ = *std::move(reply);
+            if (!greeting_.problem.empty()) {
+                throw Error(ExitCode::unproven, "on " + label_ + ", " + greeting_.problem, "nothing was changed");
+            }
+            ++awaited_replies_;
+            return;
+        }
+        if (count_password_prompts(agent_.standard_error()) > prompts_answered) {
+            const auto password = ask_for_password(
+                (prompts_answered++ > 0 ? "That was wrong. " : "") + ("Password for sudo on " + label_ + ": "),
+                deadline_);
+            if (!password) {
+                throw Error(ExitCode::unproven, "sudo on " + label_ + " needs a password, and none was given",
+                            "run the command in a terminal");
+            }
+            patience = deadline_.at_most(greeting_limit);
+            agent_.write(*password + "\n", patience);
+        }
+    }
+    throw Error(ExitCode::unproven,
+                "peermem-check could not be started as root on " + label_ + ": " + agent_.describe_silence(),
+                "check that ssh needs no password (ssh-copy-id sets that up), that you may use sudo, and that this "
+                "version is installed there or sent with --push");
+}
+
+void LinkEnd::send(const LinkRequest& request) {
+    ++awaited_replies_;
+    agent_.write(encode(request), deadline_.at_most(link_reply_limit));
+}
+
+LinkReply LinkEnd::receive() {
+    auto reply = next_reply(deadline_.at_most(link_reply_limit));
+    if (!reply) {
+        throw Error(ExitCode::unproven, "the channel to " + label_ + " was lost: " + agent_.describe_silence(),
+                    "run the command again");
+    }
+    --awaited_replies_;
+    if (!reply->problem.empty()) {
+        throw Error(ExitCode::faulty, "on " + label_ + ", " + reply->problem, "fix that, then run the command again");
+    }
+    return *std::move(reply);
+}
+
+void LinkEnd::begin_leaving() {
+    agent_.end_input();
+}
+
+std::string LinkEnd::finish_leaving() {
+    const Deadline deadline(link_reply_limit);
+    std::string problem;
+    try {
+        for (; awaited_replies_ > 0; --awaited_replies_) {
+            const auto reply = next_reply(deadline);
+            problem = reply ? reply->problem : "it could not be reached; it rolls back by itself within three minutes";
+        }
+    } catch (const Error& error) {
+        awaited_replies_ = 0;
+        problem = error.what();
+    }
+    return problem;
+}
+
+}  // namespace peermem

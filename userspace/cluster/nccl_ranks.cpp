@@ -1,0 +1,86 @@
+#include "cluster/nccl_ranks.hpp"
+
+namespace peermem {
+namespace {
+
+// Rank 0 reads the logs of all nodes, so beyond the first few each sends only the end of one.
+void shorten_logs(NodeAnswer& answer) {
+    constexpr size_t max_bytes = size_t{16} << 10;
+    const auto worst = std::ranges::min_element(answer.ranks, {}, &RankState::fault);
+    for (auto state = answer.ranks.begin(); state != answer.ranks.end(); ++state) {
+        const bool is_kept = state == worst && state->fault != RankFault::none;
+        state->log.erase(0, state->log.size() - (is_kept ? std::min(state->log.size(), max_bytes) : 0));
+    }
+}
+
+}  // namespace
+
+ClusterRankHosts::ClusterRankHosts(const NcclNode& self, RankHosts& own_machine, Exchange& exchange)
+    : own_machine_(own_machine), exchange_(exchange) {
+    const auto topic = exchange.publish(encode(self));
+    for (uint32_t member = 0; exchange.rank() == 0 && member < exchange.size(); ++member) {
+        if (NcclNode node = decode_nccl_node(exchange.read(topic, member)); !node.host.empty()) {
+            nodes_.push_back(std::move(node));
+            members_.push_back(member);
+        }
+    }
+}
+
+Exchange::Topic ClusterRankHosts::carry_out(const NcclOrder& order) {
+    constexpr size_t nodes_with_whole_logs = 8;
+    const auto node = static_cast<size_t>(std::ranges::find(order.members, exchange_.rank()) - order.members.begin());
+    NodeAnswer answer;
+    if (node == order.members.size()) {
+        return exchange_.publish("");
+    }
+    if (!order.start.empty()) {
+        answer = own_machine_.start({order.start.at(node)}).at(0);
+    } else if (order.run) {
+        answer = own_machine_.run(*order.run).at(0);
+    } else {
+        own_machine_.end();
+    }
+    if (node >= nodes_with_whole_logs) {
+        shorten_logs(answer);
+    }
+    return exchange_.publish(encode(answer));
+}
+
+std::vector<NodeAnswer> ClusterRankHosts::command(const NcclOrder& order) {
+    exchange_.publish(encode(order));
+    const auto topic = carry_out(order);
+    std::vector<NodeAnswer> answers;
+    answers.reserve(members_.size());
+    for (const uint32_t member : members_) {
+        answers.push_back(decode_node_answer(exchange_.read(topic, member)));
+    }
+    return answers;
+}
+
+std::vector<NodeAnswer> ClusterRankHosts::start(std::vector<StartRanks> requests) {
+    return command({.members = members_, .start = std::move(requests)});
+}
+
+std::vector<NodeAnswer> ClusterRankHosts::run(const RunRanks& request) {
+    return command({.members = members_, .run = request});
+}
+
+void ClusterRankHosts::end() {
+    command({.members = members_});
+}
+
+void ClusterRankHosts::dismiss() {
+    exchange_.publish(encode(NcclOrder{}));
+}
+
+void ClusterRankHosts::serve() {
+    while (true) {
+        const NcclOrder order = decode_nccl_order(exchange_.read(exchange_.publish(""), 0));
+        if (order.members.empty()) {
+            return;
+        }
+        carry_out(order);
+    }
+}
+
+}  // namespace peermem

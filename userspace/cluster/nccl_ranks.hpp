@@ -1,0 +1,36 @@
+#pragma once
+
+// NCCL's ranks on every node of a cluster. Rank 0 runs the job, and the others carry out its orders.
+
+#include "cluster/exchange.hpp"
+#include "cluster/members.hpp"
+
+namespace peermem {
+
+class ClusterRankHosts : public RankHosts {
+public:
+    // Every rank makes one. Without a host name in `self` it runs nothing, as the second rank on a machine.
+    ClusterRankHosts(const NcclNode& self, RankHosts& own_machine, Exchange& exchange);
+
+    // These are for rank 0.
+    [[nodiscard]] const std::vector<NcclNode>& nodes() const { return nodes_; }
+    std::vector<NodeAnswer> start(std::vector<StartRanks> requests) override;
+    std::vector<NodeAnswer> run(const RunRanks& request) override;
+    void end() override;
+    void dismiss();
+
+    // For the others. Returns when they are dismissed.
+    void serve();
+
+private:
+    std::vector<NodeAnswer> command(const NcclOrder& order);
+    Exchange::Topic carry_out(const NcclOrder& order);
+
+    RankHosts& own_machine_;
+    Exchange& exchange_;
+    std::vector<NcclNode> nodes_;
+    // For each node, its rank under the launcher.
+    std::vector<uint32_t> members_;
+};
+
+}  // namespace peermem

@@ -1,0 +1,25 @@
+#pragma once
+
+// The changes of `fix HOST` on this machine. Each is in the undo record before it begins, and stays unconfirmed there
+// until the transfer has passed. Everything here throws Error.
+
+#include "install/link/messages.hpp"
+#include "install/undo_record.hpp"
+
+namespace peermem {
+
+// Waits for their carriers too. `before_change` is called if any port is down.
+void raise_link_ports(UndoRecord& record, const std::function<void()>& before_change);
+// Returns when the ports have their addresses.
+void apply_link(UndoRecord& record, const LinkSetting& setting, const std::string& peer);
+void confirm_link(UndoRecord& record);
+// Returns a line for each link that it has taken back.
+std::vector<std::string> roll_back_unconfirmed(UndoRecord& record);
+// It does no harm if the change never began, or has been partly undone. Returns what it did.
+std::string undo_link(const UndoStep& step);
+
+// What `apply_link` will do, and what `undo_link` will.
+std::vector<std::string> describe_link_setting(const LinkSetting& setting);
+std::string describe_undoing_link(const UndoStep& step);
+
+}  // namespace peermem

@@ -1,0 +1,113 @@
+#pragma once
+
+// What `fix HOST` and the privileged agent on each of the two machines say to each other.
+
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "machine/net/ip_address.hpp"
+#include "os/enum_names.hpp"
+
+namespace peermem {
+
+// An Ethernet port with an RDMA device.
+struct LinkPort {
+    std::string nic;
+    std::string interface;
+    bool has_carrier = false;
+    // Those of its addresses, except IPv6's link-local one.
+    std::vector<std::string> subnets{};
+    // A clause to follow "because". Empty if it may be configured.
+    std::string reason_to_leave{};
+};
+
+// A probe of the other machine has arrived.
+struct Arrival {
+    std::string interface;
+    std::string remote_interface;
+    // It was one that no switch passes on.
+    bool is_direct = false;
+
+    bool operator==(const Arrival&) const = default;
+};
+
+struct LinkSurvey {
+    std::vector<LinkPort> ports;
+    bool has_netplan = false;
+    bool has_infiniband = false;
+    // Every IPv4 route of every table.
+    std::vector<InterfaceAddress> routes;
+    // Those that /etc/nccl.conf sets.
+    std::vector<std::string> nccl_variables;
+    std::vector<Arrival> arrivals;
+};
+
+inline constexpr uint32_t link_mtu = 9000;
+inline constexpr unsigned link_prefix = 24;
+
+struct PortSetting {
+    std::string nic;
+    std::string interface;
+    IpAddress address;
+
+    // With its prefix.
+    [[nodiscard]] std::string address_text() const { return address.text() + "/" + std::to_string(link_prefix); }
+};
+
+// For one machine.
+struct LinkSetting {
+    std::vector<PortSetting> ports;
+    std::map<std::string, std::string> nccl;
+};
+
+enum class LinkAction {
+    // Brings up the ports that are down, for `survey`, which takes them down again.
+    raise_ports,
+    survey,
+    // The agent takes this back unless `confirm` follows in time.
+    apply,
+    confirm,
+    // Of the confirmed links to `peer`.
+    list,
+    undo,
+};
+constexpr auto names_of(LinkAction /*tag*/) {
+    return std::array{"raise-ports", "survey", "apply", "confirm", "list", "undo"};
+}
+
+struct LinkRequest {
+    LinkAction action = LinkAction::list;
+    // The other machine's host name.
+    std::string peer{};
+    // For `survey`: what marks this end's probes, and the other's.
+    std::string own_token{};
+    std::string peer_token{};
+    LinkSetting setting{};
+};
+
+// An agent also sends one when it starts, and one when its input has ended and it has rolled back.
+struct LinkReply {
+    std::string host_name{};
+    std::string boot_id{};
+    // Why it failed, or empty.
+    std::string problem{};
+    LinkSurvey survey{};
+    // What was undone, or would be.
+    std::vector<std::string> lines{};
+};
+
+// What the agent has sudo print in place of its prompt.
+inline constexpr const char* password_prompt = "peermem-needs-password";
+
+std::string encode(const LinkRequest& request);
+std::string encode(const LinkReply& reply);
+// Nothing for a line that is no message of ours, such as a login's. Throws Malformed for one that cannot be used.
+std::optional<LinkRequest> decode_link_request(std::string_view line);
+std::optional<LinkReply> decode_link_reply(std::string_view line);
+
+// It can stand in a file name, in YAML and in a list of NCCL's without quoting.
+bool is_plain_device_name(std::string_view name);
+
+}  // namespace peermem

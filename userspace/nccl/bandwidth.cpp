@@ -1,0 +1,127 @@
+#include "nccl/bandwidth.hpp"
+
+#include <numeric>
+#include <set>
+
+#include "rules/transfer/rate_judgement.hpp"
+
+namespace peermem {
+namespace {
+
+// Of the ceiling. Two healthy Sparks reach 0.9, and 0.7 with a small MTU. No figure is published for all-to-all.
+constexpr double min_ring_share = 0.75;
+constexpr double min_all_to_all_share = 0.5;
+// Below these, the latency of a ring's steps still counts.
+constexpr uint64_t min_judged_bytes = uint64_t{256} << 20;
+constexpr uint64_t min_judged_bytes_per_rank = uint64_t{4} << 20;
+
+// One for each of the node's rails. Empty if one is not known.
+std::vector<double> shares_of(const NcclNode& node, const std::vector<size_t>& rails) {
+    std::vector<EndLimits> limits;
+    limits.reserve(rails.size());
+    for (const size_t rail : rails) {
+        limits.push_back(node.limits.at(rail));
+    }
+    const auto shares = fair_shares(limits);
+    return contains(shares, 0.0) ? std::vector<double>() : shares;
+}
+
+// A part of the job that reaches the rest only through its adapters.
+struct Island {
+    size_t ranks = 0;
+    double gbps = 0;
+};
+
+std::vector<Island> islands_of(const NcclJob& job) {
+    std::vector<Island> islands;
+    for (size_t index = 0; index < job.nodes.size(); ++index) {
+        const NcclNode& node = job.nodes[index];
+        const auto rails = job.connected_rails(index);
+        if (!job.is_one_machine) {
+            islands.push_back({node.gpus.size(), capacity_gbps(node, rails)});
+            continue;
+        }
+        const auto shares = shares_of(node, rails);
+        for (const auto& gpu : node.gpus) {
+            Island& island = islands.emplace_back(Island{1, 0});
+            for (size_t i = 0; i < shares.size(); ++i) {
+                island.gbps += node.rails[rails[i]].device.gpu == gpu ? shares[i] : 0;
+            }
+        }
+    }
+    return islands;
+}
+
+// A ring enters and leaves each island once. In all-to-all each of an island's ranks sends to every rank outside.
+double ceiling_of(Collective collective, const std::vector<Island>& islands, size_t world_size) {
+    std::vector<double> ceilings;
+    for (const auto& [ranks, gbps] : islands) {
+        const double share = static_cast<double>(world_size - 1) / static_cast<double>(ranks * (world_size - ranks));
+        ceilings.push_back(gbps / 8 * (collective == Collective::all_to_all ? share : 1));
+    }
+    return std::ranges::min(ceilings);
+}
+
+bool ranks_share_a_gpu(const NcclJob& job) {
+    std::set<PciAddress> gpus;
+    return job.is_one_machine &&
+           !std::ranges::all_of(job.ranks, [&](const RankPlace& place) { return gpus.insert(place.spec.gpu).second; });
+}
+
+std::string excuse_for(const CollectiveRate& rate, const NcclJob& job) {
+    if (ranks_share_a_gpu(job)) {
+        return "two ranks take turns on one GPU";
+    }
+    if (rate.ceiling == 0) {
+        return "the rate of the rails is not known";
+    }
+    const bool is_large = rate.bytes >= std::max(min_judged_bytes, min_judged_bytes_per_rank * job.ranks.size());
+    if (!is_large && std::chrono::duration<double>(rate.seconds) < slow_collective) {
+        return "a collective of this size need not fill the rails";
+    }
+    for (size_t node = 0; node < job.nodes.size(); ++node) {
+        if (!job.is_one_machine && job.nodes[node].gpus.size() > 1 && !job.route_of(node).has_nvswitch) {
+            return "without an NVSwitch, the links between a machine's GPUs may limit it";
+        }
+        if (std::ranges::any_of(job.nodes[node].limits, &EndLimits::is_distant)) {
+            return std::string(why_not_judged(RateStatus::distant));
+        }
+    }
+    return "";
+}
+
+}  // namespace
+
+double capacity_gbps(const NcclNode& node, const std::vector<size_t>& rails) {
+    const auto shares = shares_of(node, rails);
+    return std::accumulate(shares.begin(), shares.end(), 0.0);
+}
+
+std::vector<CollectiveRate> collective_rates(const NcclJob& job) {
+    if (!job.first.passed()) {
+        return {};
+    }
+    const auto world_size = static_cast<double>(job.ranks.size());
+    const auto islands = islands_of(job);
+    std::vector<CollectiveRate> rates;
+    for (const auto& timing : job.first.ranks[0].timings) {
+        CollectiveRate rate{timing.collective, timing.bytes, timing.calls};
+        for (const auto& state : job.first.ranks) {
+            const CollectiveTiming& own = state.timings.at(rates.size());
+            rate.seconds += own.seconds / own.calls / world_size;
+        }
+        rate.algorithm_rate = static_cast<double>(rate.bytes) / rate.seconds / 1e9;
+        rate.bus_rate =
+            rate.algorithm_rate * (world_size - 1) / world_size * (rate.collective == Collective::all_reduce ? 2 : 1);
+        rate.ceiling = ceiling_of(rate.collective, islands, job.ranks.size());
+        const double mark = rate.collective == Collective::all_to_all ? min_all_to_all_share : min_ring_share;
+        if (rate.ceiling == 0 || rate.bus_rate < mark * rate.ceiling) {
+            rate.why_not_judged = excuse_for(rate, job);
+            rate.is_low = rate.why_not_judged.empty();
+        }
+        rates.push_back(std::move(rate));
+    }
+    return rates;
+}
+
+}  // namespace peermem

@@ -1,0 +1,122 @@
+#include "nccl/diagnosis.hpp"
+
+#include <fmt/core.h>
+
+#include "nccl/bandwidth.hpp"
+#include "os/text.hpp"
+
+namespace peermem {
+namespace {
+
+// NCCL needs no second adapter where the first one fills the GPU's link.
+constexpr double min_used_share = 0.9;
+
+void check_rails_used(const NcclJob& job, size_t node, const NcclRoute& route, Findings& findings) {
+    const NcclNode& machine = job.nodes[node];
+    const auto connected = job.connected_rails(node);
+    std::vector<size_t> used;
+    std::vector<std::string> unused;
+    for (const size_t rail : connected) {
+        if (const std::string& nic = machine.rails[rail].device.nic; contains(route.adapters, nic)) {
+            used.push_back(rail);
+        } else {
+            add_once(unused, nic);
+        }
+    }
+    const double capacity = capacity_gbps(machine, connected);
+    if (!unused.empty() && (capacity == 0 || capacity_gbps(machine, used) < min_used_share * capacity)) {
+        findings.push_back(job_finding(job, Id::nccl_rail_unused, "NCCL")
+                               .with_evidence(fmt::format("on {} it uses {}, and not {}", machine.host,
+                                                          join(route.adapters, ", "), join(unused, ", "))));
+    }
+}
+
+Findings check_job_rates(const NcclJob& job) {
+    Finding low = job_finding(job, Id::bandwidth_low, "NCCL")
+                      .with_summary("NCCL's bus bandwidth is well below what the rails allow.");
+    for (const auto& rate : collective_rates(job)) {
+        if (rate.is_low) {
+            low.with_evidence(fmt::format("{} of {}: {:.2f} GB/s, where the rails allow {:.2f}",
+                                          name_of(rate.collective), size_text(rate.bytes), rate.bus_rate,
+                                          rate.ceiling));
+        }
+    }
+    return low.evidence.empty() ? Findings() : Findings{low};
+}
+
+// What the job has shown replaces the same finding from reading the machines.
+void add_unless_shown(Findings& findings, Findings more) {
+    const size_t shown = findings.size();
+    for (auto& finding : more) {
+        const auto own = std::span(findings).first(shown);
+        if (const auto same = std::ranges::find(own, finding.name(), &Finding::name); same != own.end()) {
+            absorb(*same, finding);
+        } else {
+            findings.push_back(std::move(finding));
+        }
+    }
+}
+
+}  // namespace
+
+Finding job_finding(const NcclJob& job, Id id, std::string subject) {
+    Finding finding(id, std::move(subject));
+    finding.scopes.clear();
+    for (const auto& node : job.nodes) {
+        finding.scopes.push_back({node.scope, ""});
+        for (const auto& rail : node.rails) {
+            finding.scopes.push_back({node.scope, rail.device.nic});
+            finding.scopes.push_back({node.scope, rail.device.gpu.value().text()});
+        }
+    }
+    return finding;
+}
+
+Findings check_job_route(const NcclJob& job) {
+    constexpr size_t max_nodes_shown = 8;
+    Findings findings;
+    for (size_t node = 0; node < job.nodes.size() && findings.size() < max_nodes_shown; ++node) {
+        const NcclRoute route = job.route_of(node);
+        const std::string& host = job.nodes[node].host;
+        if (route.uses_tcp()) {
+            findings.push_back(job_finding(job, Id::nccl_socket_fallback, "NCCL")
+                                   .with_evidence("on " + host + " it uses " +
+                                                  (route.adapters.empty() ? "TCP" : join(route.adapters, ", "))));
+            continue;
+        }
+        if (!route.uses_network() && job.first.passed()) {
+            findings.push_back(
+                job_finding(job, Id::path_unproven, "NCCL")
+                    .with_summary("NCCL's log shows no channel through the network.")
+                    .with_evidence("on " + host)
+                    .with_remedies({{Actor::user, "Read its log", "peermem-check nccl --log nccl.log"}}));
+        }
+        if (route.staged_channels > 0 && job.nodes[node].has_gpudirect) {
+            findings.push_back(
+                job_finding(job, Id::nccl_host_staging, "NCCL")
+                    .with_evidence(fmt::format("on {}, {} of {} lack GDRDMA", host, route.staged_channels,
+                                               count_text(route.staged_channels + route.direct_channels, "channel"))));
+        }
+        if (job.first.passed() && route.uses_network() && !route.has_unnamed_adapter) {
+            check_rails_used(job, node, route, findings);
+        }
+    }
+    return merged(findings);
+}
+
+Diagnosis diagnose_nccl(const NcclJob& job, Findings of_machines, const Policy& policy, bool redacts) {
+    Findings findings = check_job_route(job);
+    const bool is_proved = job.first.passed() && findings.empty();
+    append(findings, job.first.passed() ? check_job_rates(job) : check_job_failure(job, of_machines, redacts));
+    add_unless_shown(findings, std::move(of_machines));
+    Diagnosis diagnosis = diagnose_findings(std::move(findings), policy);
+    if (diagnosis.verdict != Verdict::faulty) {
+        // A finding that is ignored must not turn into a pass.
+        const Verdict pass = job.first.route().staged_channels == 0 ? Verdict::gpudirect : Verdict::host_memory;
+        diagnosis.verdict = is_proved ? pass : Verdict::unproven;
+        diagnosis.exit_code = is_proved ? ExitCode::success : ExitCode::unproven;
+    }
+    return diagnosis;
+}
+
+}  // namespace peermem

@@ -1,0 +1,248 @@
+// Why a job did not pass: by what became of its ranks, by their logs, and by the change that cures it.
+
+#include <fmt/core.h>
+
+#include "explain/explain.hpp"
+#include "nccl/diagnosis.hpp"
+#include "nccl/variations.hpp"
+#include "os/text.hpp"
+
+namespace peermem {
+namespace {
+
+constexpr size_t max_ranks_shown = 8;
+
+bool was_given_up(const RankState& state) {
+    return state.fault == RankFault::stalled || state.fault == RankFault::cut_short;
+}
+
+bool waits_for_peers(const RankState& state) {
+    return was_given_up(state) && (state.call == waiting_call || state.call == "ncclCommGetAsyncError");
+}
+
+std::string what_became_of(const RankState& state) {
+    const std::string during = state.activity.empty() ? "" : " in the " + state.activity;
+    if (waits_for_peers(state)) {
+        return "it was waiting" + during;
+    }
+    if (was_given_up(state)) {
+        return (state.call.empty() ? "it made no progress" : state.call + " did not return") + during;
+    }
+    return state.fault == RankFault::wrong_data || during.empty() ? state.detail + during : state.detail + "," + during;
+}
+
+// Ranks with the same story share a line.
+std::vector<std::string> stories_of(const NcclJob& job, const std::vector<uint32_t>& ranks) {
+    std::map<std::string, std::vector<uint32_t>> by_story;
+    for (const uint32_t rank : ranks) {
+        by_story[what_became_of(job.first.ranks[rank])].push_back(rank);
+    }
+    std::vector<std::string> lines;
+    for (const auto& [story, same] : by_story) {
+        if (lines.size() < max_ranks_shown) {
+            lines.push_back(fmt::format("{}{}: {}", job.label(same[0]),
+                                        same.size() > 1 ? fmt::format(" and {} more", same.size() - 1) : "", story));
+        }
+    }
+    return lines;
+}
+
+template <class Predicate>
+std::vector<uint32_t> ranks_where(const Attempt& attempt, Predicate holds) {
+    std::vector<uint32_t> ranks;
+    for (const auto& state : attempt.ranks) {
+        if (holds(state)) {
+            ranks.push_back(state.rank);
+        }
+    }
+    return ranks;
+}
+
+// The ranks that are themselves at fault, if the others can be told from them.
+std::vector<uint32_t> culprits_of(const Attempt& attempt) {
+    const RankFault fault = attempt.fault();
+    if (fault <= RankFault::silent) {
+        return ranks_where(attempt, [&](const RankState& it) { return it.fault == fault; });
+    }
+    // A rank that is still connecting may itself wait for another, or for the network.
+    const auto absent = ranks_where(attempt, [](const RankState& it) { return !waits_for_peers(it); });
+    const bool is_clear = fault == RankFault::stalled && absent.size() == 1 && was_given_up(attempt.ranks[absent[0]]);
+    return is_clear ? absent : std::vector<uint32_t>();
+}
+
+Finding blame_ranks(const NcclJob& job, const std::vector<uint32_t>& ranks) {
+    const auto finding = [&](Id id, const std::string& subject) {
+        return job_finding(job, id, subject).with_evidence(stories_of(job, ranks));
+    };
+    const std::string subject = fmt::format("rank {}", ranks.at(0));
+    switch (job.first.fault()) {
+    case RankFault::no_library:
+        return finding(Id::nccl_unavailable, "libnccl.so.2");
+    case RankFault::no_memory:
+        return finding(Id::path_unproven, "NCCL")
+            .with_summary("The GPU has too little free memory for the collectives' two buffers.")
+            .with_remedies({{Actor::user, "Run it again with a smaller size, such as 256M"}});
+    case RankFault::wrong_data:
+        return finding(Id::data_mismatch, subject)
+            .with_summary("A collective completed, but delivered wrong elements. Jobs compute on corrupted data.");
+    case RankFault::died:
+        return finding(Id::rank_crashed, subject);
+    default:
+        return finding(Id::collective_timeout, subject)
+            .with_summary("This rank hung, and the others were only waiting for it.")
+            .with_remedies({remedy::look_for_blocked_tasks()});
+    }
+}
+
+std::vector<Remedy> cure_remedies(const NcclJob& job, const char* action) {
+    const auto lines = cure_lines(job);
+    return {
+        {Actor::user, action + std::string(lines.size() > 1 ? ", with each machine's own value" : ""), lines.at(0)}};
+}
+
+// What the reruns imply. It returns the finding for the cause, where the cure shows one.
+Findings interpret_reruns(const NcclJob& job, Finding& failed, const Findings& of_machines) {
+    if (!job.cure) {
+        if (!job.reruns.empty() && job.reruns[0].passed()) {
+            failed.with_note("It passed when it was run again unchanged, so the fault comes and goes.")
+                .with_remedies({{Actor::user, "Run the same command with --duration 10m to see it again"}});
+        } else if (job.reruns.size() > 1 && job.reruns.back().failed()) {
+            failed.with_note("No change of its network settings cured it.");
+        }
+        return {};
+    }
+    const Variation& cure = job.reruns[*job.cure].variation;
+    const std::string evidence = "NCCL failed twice, and passed with " + setting_text(cure);
+    failed.with_remedies(cure_remedies(job, "Until that is mended, run jobs with"));
+    switch (cure.kind) {
+    case Variation::Kind::bootstrap_interface:
+        return {job_finding(job, Id::socket_ifname_wrong, cure.variable)
+                    .with_summary("NCCL's bootstrap interface is missing, or does not reach the other ranks.")
+                    .with_evidence(evidence)
+                    .with_remedies(cure_remedies(job, "Name an interface that works"))};
+    case Variation::Kind::no_gpudirect:
+        if (job.transfer_verdict == Verdict::gpudirect) {
+            failed.with_note(
+                "It passes without GPUDirect. Our own transfer passes with it, so suspect a GPU that NCCL "
+                "pairs with a more distant adapter, or memory from cuMemCreate.");
+            return {};
+        }
+        failed.with_note("It passes without GPUDirect, so the fault lies between a GPU and its adapter.");
+        if (has_id(of_machines, Id::p2p_path_blocked) || job.first.fault() == RankFault::wrong_data) {
+            return {};
+        }
+        return {job_finding(job, Id::p2p_path_blocked, "NCCL")
+                    .with_summary("The adapter cannot reach the GPU over PCIe. NCCL works only through host memory.")
+                    .with_evidence(evidence)};
+    case Variation::Kind::no_plugin:
+        failed.with_note("It passes without its network plug-in, so the fault lies in that plug-in or its settings.");
+        return {};
+    case Variation::Kind::adapters:
+        failed.with_note(std::ranges::any_of(job.reruns,
+                                             [](const Attempt& it) {
+                                                 return it.variation.kind == Variation::Kind::adapters && it.failed() &&
+                                                        !contains(it.variation.values[0], ",");
+                                             })
+                             ? "It passes without some of the rails, so the fault lies in those that failed alone."
+                             : "Each rail passes alone, so suspect rails that share a subnet or cannot reach each "
+                               "other, or another adapter that NCCL picks.");
+        return {};
+    default:
+        failed.with_note(
+            "It passes only over TCP, so the fault lies in the RDMA network or in NCCL's settings for it.");
+        return {};
+    }
+}
+
+// What the ranks and their routes show is known better here than any log can show it.
+Findings explain_logs(const NcclJob& job, Finding& failed, bool has_culprit, bool redacts) {
+    constexpr std::array known_better{Id::log_unexplained, Id::nccl_socket_fallback, Id::peermem_not_loaded,
+                                      Id::path_unproven};
+    Explainer explainer({}, redacts);
+    Findings findings;
+    try {
+        for (const auto& state : job.first.ranks) {
+            explainer.add_text(fmt::format("rank{}", state.rank), state.log);
+        }
+        findings = explainer.explain().diagnosis.findings;
+    } catch (const std::runtime_error& error) {
+        failed.with_evidence(std::string("NCCL's log could not be used: ") + error.what());
+    }
+    if (const auto unexplained = std::ranges::find(findings, Id::log_unexplained, &Finding::id);
+        unexplained != findings.end()) {
+        failed.with_evidence(unexplained->evidence);
+    }
+    std::erase_if(findings, [&](const Finding& it) {
+        return !it.is_error() || contains(known_better, it.id) || (has_culprit && it.id == Id::peer_unreachable);
+    });
+    for (auto& finding : findings) {
+        finding.about_all_hosts();
+    }
+    return findings;
+}
+
+}  // namespace
+
+std::string outcome_text(const Attempt& attempt) {
+    constexpr std::array by_fault{"no library",  "out of GPU memory", "wrong data",
+                                  "a rank died", "a rank hung",       "failed",
+                                  "hung",        "not finished",      "not finished"};
+    if (attempt.passed()) {
+        return attempt.route().uses_tcp() ? "passed, over TCP" : "passed";
+    }
+    return by_fault.at(static_cast<size_t>(attempt.fault()));
+}
+
+std::vector<std::string> cure_lines(const NcclJob& job) {
+    std::vector<std::string> lines;
+    if (job.cure) {
+        const Variation& cure = job.reruns[*job.cure].variation;
+        const bool differ = std::ranges::count(cure.values, cure.values[0]) != std::ssize(cure.values);
+        for (size_t node = 0; node < (differ ? cure.values.size() : 1); ++node) {
+            lines.push_back(fmt::format("export {}={}{}", cure.variable, shell_word(cure.values[node]),
+                                        differ ? "  # on " + job.nodes[node].host : ""));
+        }
+    }
+    return lines;
+}
+
+Findings check_job_failure(const NcclJob& job, const Findings& of_machines, bool redacts) {
+    const Attempt& first = job.first;
+    if (first.is_cut_short) {
+        return {job_finding(job, Id::path_unproven, "NCCL")
+                    .with_summary("The collectives were not run to their end.")
+                    .with_evidence(first.problem)
+                    .with_remedies({{Actor::user,
+                                     "Free a GPU, or name a busy one with --gpu; if the time ran out, "
+                                     "give a longer --timeout"}})};
+    }
+    if (first.ranks.empty()) {
+        return {job_finding(job, Id::nccl_failed, "NCCL")
+                    .with_summary("A machine was lost while NCCL ran.")
+                    .with_evidence(first.problem)};
+    }
+    const auto culprits = culprits_of(first);
+    Findings findings = culprits.empty() ? Findings() : Findings{blame_ranks(job, culprits)};
+    if (!first.failed() && !findings.empty()) {
+        return findings;
+    }
+    const auto others = ranks_where(
+        first, [&](const RankState& it) { return it.fault != RankFault::none && !contains(culprits, it.rank); });
+    Finding failed = job_finding(job, Id::nccl_failed, "NCCL").with_evidence(stories_of(job, others));
+    if (first.fault() == RankFault::stalled || first.fault() == RankFault::silent) {
+        failed.with_summary("NCCL hung, and was stopped.");
+    }
+    append(findings, interpret_reruns(job, failed, of_machines));
+    for (auto& finding : explain_logs(job, failed, !culprits.empty(), redacts)) {
+        if (const auto same = std::ranges::find(findings, finding.id, &Finding::id); same != findings.end()) {
+            absorb(*same, finding);
+        } else if (std::ranges::none_of(of_machines,
+                                        [&](const Finding& it) { return it.id == finding.id && it.is_error(); })) {
+            findings.push_back(std::move(finding));
+        }
+    }
+    findings.push_back(std::move(failed));
+    return findings;
+}
+
+}  // namespace peermem

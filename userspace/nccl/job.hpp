@@ -1,0 +1,98 @@
+#pragma once
+
+// A job of NCCL's collectives: its machines and ranks, and each attempt to run it.
+
+#include "rules/options.hpp"
+#include "topology/limits.hpp"
+#include "transfer/rails.hpp"
+#include "transfer/ranks.hpp"
+
+namespace peermem {
+
+struct NcclOptions {
+    // A file or a directory. Empty to search for it.
+    std::string library;
+    // For every rank.
+    Environment environment;
+    CollectiveOptions collectives;
+    // Where the ranks' logs are saved, or empty.
+    std::string log_file;
+    // The report is for posting.
+    bool redacts = false;
+};
+
+struct NcclNode {
+    std::string host;
+    // The host in the scopes of its findings, which is empty for this machine.
+    std::string scope{};
+    // Those that are selected and not busy.
+    std::vector<PciAddress> gpus{};
+    bool has_busy_gpus = false;
+    bool has_gpudirect = false;
+    // What NCCL should use, with the limits of each.
+    std::vector<Rail> rails{};
+    std::vector<EndLimits> limits{};
+    // Running interfaces, by their subnet.
+    std::map<std::string, std::string> interfaces{};
+    // What --nic has named.
+    std::vector<std::string> nics{};
+};
+
+NcclNode describe_nccl_node(std::string host, const Snapshot& snapshot, const Selection& selection);
+
+// The one thing in which a rerun differs from the first attempt.
+struct Variation {
+    enum class Kind { none, bootstrap_interface, no_plugin, no_gpudirect, adapters, tcp };
+
+    Kind kind = Kind::none;
+    std::string variable{};
+    // For each node.
+    std::vector<std::string> values{};
+};
+
+struct Attempt {
+    Variation variation{};
+    // By rank. Empty if a machine was lost.
+    std::vector<RankState> ranks{};
+    // Why it was, or why the attempt was not made.
+    std::string problem{};
+    // That says nothing about the machines, as when the time ran out.
+    bool is_cut_short = false;
+
+    [[nodiscard]] bool has_reached(RankStage stage) const;
+    [[nodiscard]] bool passed() const { return has_reached(RankStage::finished); }
+    // The fault that can have caused the others.
+    [[nodiscard]] RankFault fault() const;
+    // NCCL did run, and went wrong.
+    [[nodiscard]] bool failed() const;
+    [[nodiscard]] NcclRoute route() const;
+};
+
+struct RankPlace {
+    size_t node = 0;
+    RankSpec spec;
+};
+
+struct NcclJob {
+    // On one machine every rank acts as a node of its own, and a single GPU gets two ranks.
+    NcclJob(std::vector<NcclNode> all_nodes, bool is_on_one_machine);
+
+    std::vector<NcclNode> nodes;
+    bool is_one_machine = false;
+    // Empty if a node has no GPU.
+    std::vector<RankPlace> ranks;
+    Attempt first;
+    std::vector<Attempt> reruns;
+    // The rerun with the smallest change that makes it pass.
+    std::optional<size_t> cure;
+    // Of our own transfer between the same machines, if there was one.
+    std::optional<Verdict> transfer_verdict;
+
+    // Indexes of the node's rails that reach the next node.
+    [[nodiscard]] std::vector<size_t> connected_rails(size_t node) const;
+    [[nodiscard]] NcclRoute route_of(size_t node) const;
+    // As in "rank 3 on node1".
+    [[nodiscard]] std::string label(uint32_t rank) const;
+};
+
+}  // namespace peermem

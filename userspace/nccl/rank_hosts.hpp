@@ -1,0 +1,45 @@
+#pragma once
+
+#include "transfer/worker_link.hpp"
+
+namespace peermem {
+
+// What one machine's worker has answered.
+struct NodeAnswer {
+    std::vector<RankState> ranks{};
+    // Why the worker was given up, or empty.
+    std::string problem{};
+    bool is_cut_short = false;
+};
+
+// The workers of all machines of a job. Each call gives one answer for each machine.
+class RankHosts {
+public:
+    RankHosts() = default;
+    RankHosts(const RankHosts&) = delete;
+    RankHosts& operator=(const RankHosts&) = delete;
+    virtual ~RankHosts() = default;
+
+    virtual std::vector<NodeAnswer> start(std::vector<StartRanks> requests) = 0;
+    virtual std::vector<NodeAnswer> run(const RunRanks& request) = 0;
+    virtual void end() = 0;
+};
+
+// This machine's worker, and perhaps an agent.
+class LinkedRankHosts : public RankHosts {
+public:
+    LinkedRankHosts(std::vector<WorkerLink*> links, const Deadline& deadline)
+        : links_(std::move(links)), deadline_(deadline) {}
+
+    std::vector<NodeAnswer> start(std::vector<StartRanks> requests) override;
+    std::vector<NodeAnswer> run(const RunRanks& request) override;
+    void end() override;
+
+private:
+    std::vector<NodeAnswer> ask(std::span<WorkerLink* const> links, const Request& request);
+
+    std::vector<WorkerLink*> links_;
+    Deadline deadline_;
+};
+
+}  // namespace peermem

@@ -1,0 +1,165 @@
+#include "nccl/runner.hpp"
+
+#include <fmt/core.h>
+
+#include "nccl/variations.hpp"
+#include "os/text.hpp"
+
+namespace peermem {
+namespace {
+
+class JobRunner {
+public:
+    JobRunner(NcclJob& job, const NcclOptions& options, RankHosts& hosts, const RerunSink& announce)
+        : job_(job), options_(options), hosts_(hosts), announce_(announce) {}
+
+    Attempt attempt(const Variation& variation) {
+        Attempt result{variation};
+        take_answers(result, hosts_.start(requests_for(variation)));
+        refuse_mixed_versions(result);
+        if (result.has_reached(RankStage::ready)) {
+            take_answers(result, hosts_.run({result.ranks[0].unique_id, fresh_seed()}));
+        }
+        hosts_.end();
+        return result;
+    }
+
+    // Any change would seem to cure a failure that does not repeat.
+    void narrow_down() {
+        if (!rerun({}).failed()) {
+            return;
+        }
+        for (const auto& variation : variations_of_settings(job_)) {
+            if (settles_it(variation)) {
+                return;
+            }
+        }
+        if (!adapters_settle_it() && !job_.first.route().uses_tcp()) {
+            settles_it(only_tcp(job_));
+        }
+    }
+
+private:
+    [[nodiscard]] std::vector<StartRanks> requests_for(const Variation& variation) const {
+        std::vector<StartRanks> requests;
+        for (size_t node = 0; node < job_.nodes.size(); ++node) {
+            Environment environment = options_.environment;
+            if (const auto& nics = job_.nodes[node].nics; !nics.empty()) {
+                environment["NCCL_IB_HCA"] = "=" + join(nics, ",");
+            }
+            if (variation.kind != Variation::Kind::none) {
+                environment[variation.variable] = variation.values.at(node);
+            }
+            requests.push_back({{},
+                                static_cast<uint32_t>(job_.ranks.size()),
+                                options_.library,
+                                !options_.library.empty(),
+                                std::move(environment),
+                                options_.collectives});
+        }
+        for (const auto& [node, spec] : job_.ranks) {
+            requests[node].ranks.push_back(spec);
+        }
+        return requests;
+    }
+
+    void take_answers(Attempt& result, std::vector<NodeAnswer> answers) const {
+        result.ranks.clear();
+        for (size_t node = 0; node < answers.size(); ++node) {
+            NodeAnswer& answer = answers[node];
+            const auto asked = std::ranges::equal_range(job_.ranks, node, {}, &RankPlace::node);
+            const auto is_its_state = [](const RankPlace& place, const RankState& state) {
+                return place.spec.rank == state.rank;
+            };
+            if (answer.problem.empty() && !std::ranges::equal(asked, answer.ranks, is_its_state)) {
+                answer.problem = "it reported other ranks than it was to start";
+            }
+            if (!answer.problem.empty()) {
+                result = {result.variation, {}, job_.nodes.at(node).host + ": " + answer.problem, answer.is_cut_short};
+                return;
+            }
+            std::ranges::move(answer.ranks, std::back_inserter(result.ranks));
+        }
+    }
+
+    // Ranks of different releases misread each other's messages.
+    static void refuse_mixed_versions(Attempt& result) {
+        for (auto& state : result.ranks) {
+            const std::string& first = result.ranks[0].version;
+            if (!first.empty() && !state.version.empty() && state.version != first) {
+                state.fault = RankFault::no_library;
+                state.detail = fmt::format("it is NCCL {}, and rank 0 has {}", state.version, first);
+            }
+        }
+    }
+
+    const Attempt& rerun(const Variation& variation) {
+        announce_(variation);
+        Attempt& result = job_.reruns.emplace_back(attempt(variation));
+        for (auto& state : result.ranks) {
+            state.log.clear();
+        }
+        return result;
+    }
+
+    // It has cured the job, or nothing more can be tried.
+    bool settles_it(const Variation& variation) {
+        const Attempt& result = rerun(variation);
+        if (has_had_its_effect(result)) {
+            job_.cure = job_.reruns.size() - 1;
+        }
+        return job_.cure || !result.problem.empty();
+    }
+
+    // NCCL falls back to TCP if it cannot use the adapters that it is given.
+    static bool has_had_its_effect(const Attempt& result) {
+        return result.passed() && (result.variation.kind != Variation::Kind::adapters || !result.route().uses_tcp());
+    }
+
+    // Each rail alone, and then all of those that pass.
+    bool adapters_settle_it() {
+        const auto rails = common_rails(job_);
+        if (rails.size() < 2 || job_.first.route().network.empty() || job_.first.route().uses_tcp()) {
+            return false;
+        }
+        std::vector<CommonRail> good;
+        std::optional<size_t> first_good;
+        for (const auto& rail : rails) {
+            const Attempt& result = rerun(only_rails({rail}));
+            if (!result.problem.empty()) {
+                job_.cure = first_good;
+                return true;
+            }
+            if (has_had_its_effect(result)) {
+                good.push_back(rail);
+                first_good = first_good.value_or(job_.reruns.size() - 1);
+            }
+        }
+        if (good.size() > 1) {
+            settles_it(only_rails(good));
+        }
+        job_.cure = job_.cure ? job_.cure : first_good;
+        return job_.cure.has_value();
+    }
+
+    NcclJob& job_;
+    const NcclOptions& options_;
+    RankHosts& hosts_;
+    const RerunSink& announce_;
+};
+
+}  // namespace
+
+void run_nccl_job(NcclJob& job, const NcclOptions& options, RankHosts& hosts, const RerunSink& announce) {
+    if (job.ranks.size() < 2) {
+        job.first = {.problem = "a machine has no GPU that is selected and idle", .is_cut_short = true};
+        return;
+    }
+    JobRunner runner(job, options, hosts, announce);
+    job.first = runner.attempt({});
+    if (job.first.failed()) {
+        runner.narrow_down();
+    }
+}
+
+}  // namespace peermem

@@ -1,0 +1,140 @@
+#include "worker/nccl/supervisor.hpp"
+
+#include "os/text.hpp"
+#include "worker/nccl/rank.hpp"
+
+namespace peermem {
+namespace {
+
+using namespace std::chrono_literals;
+
+// After a failure, for the other ranks to report theirs, or to show by two heartbeats that they are alive.
+constexpr auto grace = 3s;
+constexpr size_t max_read_log_bytes = size_t{256} << 20;
+// Of all ranks together. It fits a reply even if every byte has to be escaped.
+constexpr size_t max_sent_log_bytes = max_reply_bytes / 8;
+
+std::string start_and_end_of(const std::string& log, size_t limit) {
+    if (log.size() <= limit) {
+        return log;
+    }
+    const std::string end = log.substr(log.size() - limit / 2);
+    return log.substr(0, log.rfind('\n', limit / 2) + 1).substr(0, limit / 2) + end.substr(end.find('\n') + 1);
+}
+
+}  // namespace
+
+bool RankSupervisor::Process::update() {
+    bool has_progressed = false;
+    while (state.fault == RankFault::none) {
+        auto answer = link.take();
+        if (!answer) {
+            break;
+        }
+        has_progressed = true;
+        if (auto* reply = std::get_if<RankStates>(std::get_if<Reply>(&*answer))) {
+            state = std::move(reply->ranks.at(0));
+        } else {
+            const auto& loss = std::get<WorkerLink::Loss>(*answer);
+            state.fault = loss.cause == WorkerLink::Loss::Cause::hung ? RankFault::silent : RankFault::died;
+            state.detail = loss.detail;
+        }
+    }
+    return has_progressed;
+}
+
+void RankSupervisor::Process::give_up(bool has_stalled) {
+    state.call = link.current_call();
+    if (link.is_stopped()) {
+        state.fault = RankFault::silent;
+        state.detail = "the rank has been stopped by a signal";
+    } else {
+        state.fault = has_stalled ? RankFault::stalled : RankFault::cut_short;
+    }
+}
+
+RankState RankSupervisor::Process::report(size_t max_log_bytes) const {
+    RankState whole = state;
+    const std::string log = link.output(max_read_log_bytes);
+    // A route that is read from part of a log could hide a fallback.
+    whole.route = log.size() < max_read_log_bytes ? read_nccl_route(log) : NcclRoute();
+    whole.log = start_and_end_of(log, max_log_bytes);
+    return whole;
+}
+
+RankStates RankSupervisor::await(RankStage goal, const std::atomic<bool>& abandoned) {
+    Watchdog running(stall_limit_);
+    Watchdog setting_up(2 * stall_limit_);
+    std::optional<Deadline> last_chance;
+    std::vector<Process*> busy;
+    bool has_stalled = false;
+    while (!has_stalled && !(last_chance && last_chance->expired())) {
+        busy.clear();
+        std::vector<WorkerLink*> links;
+        bool has_failure = abandoned;
+        bool is_setting_up = false;
+        for (auto& process : processes_) {
+            if (!process.state.has_reached(goal) && process.update()) {
+                running.note_progress();
+                setting_up.note_progress();
+            }
+            if (process.state.fault != RankFault::none) {
+                has_failure = true;
+            } else if (process.state.stage < goal) {
+                busy.push_back(&process);
+                links.push_back(&process.link);
+                is_setting_up = is_setting_up || process.state.stage < RankStage::running;
+            }
+        }
+        if (busy.empty()) {
+            break;
+        }
+        if (has_failure && !last_chance) {
+            last_chance = Deadline(grace);
+        }
+        // Both are asked, since a watchdog takes a pause between questions for a suspension.
+        const bool is_late = running.expired();
+        has_stalled = setting_up.expired() || (is_late && !is_setting_up);
+        WorkerLink::await_any(links, Deadline(grace));
+    }
+    for (auto* process : busy) {
+        process->give_up(has_stalled);
+    }
+    RankStates states;
+    for (const auto& process : processes_) {
+        states.ranks.push_back(process.report(max_sent_log_bytes / processes_.size()));
+    }
+    return states;
+}
+
+RankStates RankSupervisor::start(const StartRanks& request, const std::atomic<bool>& abandoned) {
+    end();
+    stall_limit_ = std::chrono::seconds(request.options.stall_seconds);
+    for (const auto& spec : request.ranks) {
+        StartRanks own = request;
+        own.ranks = {spec};
+        processes_.push_back({WorkerLink({own_executable(), rank_argument}, WorkerLink::Kind::rank), {spec.rank}});
+        processes_.back().link.send(own);
+    }
+    return await(RankStage::ready, abandoned);
+}
+
+RankStates RankSupervisor::run(const RunRanks& request, const std::atomic<bool>& abandoned) {
+    for (auto& process : processes_) {
+        process.link.send(request);
+    }
+    return await(RankStage::finished, abandoned);
+}
+
+void RankSupervisor::end() {
+    for (auto& process : processes_) {
+        process.link.kill();
+    }
+    const Deadline deadline(10s);
+    for (auto& process : processes_) {
+        process.link.stop(deadline);
+    }
+    processes_.clear();
+}
+
+}  // namespace peermem
