@@ -13,7 +13,7 @@ CHECKED_FLAGS = $(QUICK_FLAGS) -fsanitize=address,undefined -fno-sanitize-recove
 export CCACHE_SLOPPINESS = pch_defines,time_macros
 export CCACHE_NOHASHDIR = 1
 
-.PHONY: check check-simulated quick-unit quick-offline quick-build checked-build docs compile_commands.json test test-deps lint test-unit lab-layers test-lab test-gpu test-full fuzz bench
+.PHONY: check check-simulated quick-unit quick-offline quick-build checked-build docs compile_commands.json test test-deps lint test-unit lab-layers test-lab test-gpu test-nccl test-full fuzz bench
 
 # The quick loop. It installs nothing, and needs neither root nor a guest.
 # The sanitizers are left to `make test`, because they make each run of the tool ten times as long.
@@ -120,6 +120,13 @@ test-gpu:
 	scripts/install-deps build
 	$(MAKE) -s -j$(JOBS) $(BUILD)/gpu-check
 	$(BUILD)/gpu-check
+
+# Needs PyTorch too, for its NCCL and to compare with.
+PYTHON ?= python3
+test-nccl:
+	scripts/install-deps build
+	$(MAKE) -s -j$(JOBS) all
+	$(PYTHON) tests/gpu/nccl/run $(BUILD)/peermem-check
 
 $(BUILD)/obj/range.o: kmod/range.c kmod/range.h
 	@mkdir -p $(@D)

@@ -5,6 +5,7 @@
 #include <cstdlib>
 
 #include "cluster/members.hpp"
+#include "install/link/plan.hpp"
 #include "transfer/addressing.hpp"
 
 using namespace peermem;
@@ -20,8 +21,15 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
         negotiate(*finished->info, *finished->info);
         combine(finished->outcome, finished->outcome);
     }
+    read_nccl_route(line);
     try {
+        if (const auto link = decode_link_reply(line)) {
+            plan_link({link->survey, link->survey});
+        }
+        decode_link_request(line);
         decode_member(line);
+    } catch (const Error&) {
+        return 0;
     } catch (const Malformed&) {
         return 0;
     }

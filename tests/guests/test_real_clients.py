@@ -1,5 +1,7 @@
 """Real UCX and NCCL find the route to GPU memory that the tool says they will."""
 
+import re
+
 import pytest
 from lab import clients, scenarios
 from steps import AS_NOBODY, NO_DMA_BUF, guest_of, in_guest
@@ -101,3 +103,38 @@ def test_explain_reads_what_broken_clients_print():
     assert {name: step.findings[0] for name, step in steps.items()} == {
         name: f"error {name}" for name in steps
     }
+
+
+@pytest.mark.parametrize("name", [name for name in clients.NAMES if name.startswith("nccl")])
+def test_the_route_that_nccl_reports_is_the_one_in_its_log(name):
+    """A collective needs a GPU, so each job ends at its first kernel, with all of its channels connected."""
+    tool = f"peermem-check nccl --json --size 1M --log /tmp/log --library {clients.PREFIX}/{name}"
+    job = f"{COUNTS}; {clients.command(name, tool)} {{}} || :; {COUNTS}; cat /tmp/log"
+    steps = in_guest(
+        with_clients(),
+        tcp=job.format("-x NCCL_IB_DISABLE=1"),
+        staged=f"{NO_DMA_BUF}; {job.format('')}",
+        direct=f"{LOAD}; {MEMORY_PEERS}; {job.format('')}",
+    )
+    expected = {
+        "tcp": ("Socket", ["rdma0"], "none", "nccl-socket-fallback"),
+        "staged": ("IB", ["rxe0"], "none", "nccl-host-staging"),
+        "direct": ("IB", ["rxe0"], "peer-memory", None),
+    }
+    for step_name, (network, adapters, seen_by_the_kernel, fallback) in expected.items():
+        step = steps[step_name]
+        nccl = step.report["nccl"]
+        route = nccl["route"]
+        channels = re.findall(rf"NCCL INFO Channel .* via NET/{network}/0(.*)", step.output)
+        direct = sum("GDRDMA" in channel for channel in channels)
+        assert (route["network"], route["adapters"]) == (network, adapters)
+        assert (route["gpudirect_channels"], route["staged_channels"]) == (
+            direct,
+            len(channels) - direct,
+        )
+        assert channels and route["gpudirect"] == (fallback is None)
+        assert (route["bootstrap_interface"], taken(step.output)) == ("rdma0", seen_by_the_kernel)
+        assert f"NCCL version {nccl['nodes'][0]['version']}" in step.output
+        names = {finding["id"] for finding in step.report["findings"]}
+        assert names & {"nccl-socket-fallback", "nccl-host-staging"} == {fallback} - {None}
+        assert (step.report["verdict"], nccl["cure"]) == ("faulty", [])

@@ -1,8 +1,8 @@
 // The text report of every finding, as the real rules give it. `make docs` rewrites the files in tests/golden/.
 
 #include "catch.hpp"
+#include "nccl_jobs.hpp"
 #include "os/files.hpp"
-#include "reports.hpp"
 
 using namespace peermem;
 
@@ -255,6 +255,19 @@ const std::map<std::string, std::function<Report()>> cases{
     {"bandwidth-low", [] { return between_two([](Run& run) { set_rate(run.transfers.back(), 190); }); }},
     {"rates-unequal", [] { return between_two([](Run& run) { set_rate(run.transfers.back(), 9); },
         machine_with([](Snapshot& it) { it.devices.rdma[0].pci.reset(); }, 1)); }},
+
+    {"pass-nccl", [] { return report_of(passed_job()); }},
+    {"nccl-host-staging", [] { return report_of(job_with([](RankState& it) { std::swap(it.route.direct_channels, it.route.staged_channels); })); }},
+    {"nccl-rail-unused", [] { return report_of(job_with([](RankState& it) { it.route.adapters = {"mlx5_0"}; }, 2)); }},
+    {"nccl-unavailable", [] { return report_of(job_with([](RankState& it) {
+        it = {it.rank, RankStage::starting, RankFault::no_library, "libnccl.so.2: cannot open shared object file: No such file or directory"};
+    })); }},
+    {"nccl-failed", [] {
+        NcclJob job = job_with([](RankState& it) { it.fault = RankFault::stalled; it.call = waiting_call; it.activity = "all-reduce of 1 MiB"; });
+        job.reruns = {job.first, {{Variation::Kind::no_gpudirect, "NCCL_NET_GDR_LEVEL", {"0", "0"}}, passed_job().first.ranks}};
+        job.cure = 1;
+        return report_of(job);
+    }},
 
     {"library-not-found", [] { return explained("./all_reduce_perf: error while loading shared libraries: libnccl.so.2: cannot open shared object file\n"); }},
     {"mpi-cxx-link", [] { return explained("common.cu:(.text+0x1c): undefined reference to 'MPI::Comm::Comm()'\n"); }},

@@ -39,7 +39,7 @@ std::string section_of(const CommandInfo& command, std::vector<OptionInfo>& desc
     std::string text;
     std::vector<std::string> shared;
     for (const auto& option : command.options) {
-        if (!contains(described, option)) {
+        if (option.names.empty() || !contains(described, option)) {
             text += entry_of(option);
             described.push_back(option);
         } else if (option.names.back() != "--help") {

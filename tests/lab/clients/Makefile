@@ -7,6 +7,9 @@ UCX = $(firstword $(sort $(wildcard $(OPT)/ucx-*)))
 ARCHIVES = $(wildcard $(OPT)/nccl-*/libnccl_static.a)
 SHARED = $(wildcard $(OPT)/nccl-*/lib/libnccl.so)
 RUNTIMES = $(addprefix $(LIB)/libcudart.so.,11.0 12 13)
+# What `peermem-check nccl` looks up.
+OPENED_AT_RUN_TIME = GetVersion GetUniqueId CommInitRank CommGetAsyncError AllReduce AllGather Send Recv GroupStart \
+	GroupEnd
 
 .PHONY: all
 all: $(RUNTIMES) $(LIB)/libnvidia-ml.so.1 $(LIB)/libibverbs.so $(OPT)/ucx-exchange \
@@ -46,6 +49,8 @@ $(OPT)/ucx-exchange: ucx_exchange.c $(LIB)/libcuda.so.1
 # the relaxations in newer objects.
 %/ranks: %/libnccl_static.a nccl_ranks.o runtime.o runtime_refusals.o newer_glibc.o $(LIB)/libcuda.so.1
 	$(CXX) -s -Wl,--no-relax -o $@ $(filter %.o,$^) $< $(LIB)/libcuda.so.1 -pthread
+	$(CXX) -s -Wl,--no-relax,-Bsymbolic -shared -o $*/libnccl.so.2 $(filter-out nccl_ranks.o,$(filter %.o,$^)) \
+		$(addprefix -unccl,$(OPENED_AT_RUN_TIME)) $< $(LIB)/libcuda.so.1 -pthread
 	rm $<
 
 %/ranks: %/lib/libnccl.so nccl_ranks.o $(RUNTIMES)

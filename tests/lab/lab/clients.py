@@ -54,7 +54,8 @@ def built() -> Layer:
     )
 
 
-def command(name: str) -> str:
+def command(name: str, program: str = "") -> str:
+    """With `program`, that is run in the setting of an NCCL."""
     libraries = f"LD_LIBRARY_PATH={PREFIX}/lib:{PREFIX}/{name}/lib"
     if name.startswith("ucx"):
         # Up to 1.18 the check of the GID drops every datagram on Soft-RoCE.
@@ -66,7 +67,8 @@ def command(name: str) -> str:
     settings = (
         "NCCL_RUNTIME_CONNECT=0 NCCL_NET_GDR_LEVEL=SYS NCCL_DEBUG=INFO NCCL_SOCKET_IFNAME=rdma0"
     )
-    return f"{libraries} {settings} NCCL_RAS_ENABLE=0 NCCL_BUFFSIZE=262144 {PREFIX}/{name}/ranks"
+    settings += " NCCL_RAS_ENABLE=0 NCCL_BUFFSIZE=262144"
+    return f"{libraries} {settings} {program or f'{PREFIX}/{name}/ranks'}"
 
 
 def release_in(output: str) -> str:

@@ -1,0 +1,156 @@
+"""`fix HOST` between two unboxed Sparks, with real netplan, NetworkManager, networkd, ssh and sudo."""
+
+from pathlib import Path
+
+import pytest
+from lab import host, scenarios, spark
+from steps import all_succeed, in_guest
+
+pytestmark = pytest.mark.full
+
+SCRIPTS = Path(__file__).with_name("spark")
+STATE = f"{SCRIPTS}/state; ssh node1 {SCRIPTS}/state"
+TRANSFER = "peermem-check transfer node1 --duration 1 --json"
+BOTH_HALVES = {("rocep1s0f1", "rocep1s0f1"), ("roceP2p1s0f1", "roceP2p1s0f1")}
+WATCH = f"ip monitor link address route dev {spark.MANAGEMENT} >/run/monitor 2>&1 &"
+# At boot the addresses can come after the guest's command has started.
+AWAIT_LINK = "until [ $(ip -4 address | grep -c 192.168.10) = 2 ]; do sleep 0.5; done"
+
+
+def on_both(command):
+    return f"{command}\nssh node1 bash <<'END'\n{command}\nEND"
+
+
+def as_owner(command, *answers):
+    return f"{SCRIPTS}/as-owner {' '.join(answers)} -- {command}"
+
+
+@pytest.fixture
+def unbox():
+    with host.scratch_folder() as folder:
+
+        def make(renderer="NetworkManager"):
+            system = scenarios.prepare("6.12", scenarios.SCENARIOS["spark-unboxed"])
+            machine = spark.pair(system, folder, renderer)
+            machine.shares = [SCRIPTS]
+            return machine
+
+        yield make
+
+
+def assert_both_halves_pass(step):
+    assert step.outcome[:2] == [0, "host-memory"]
+    assert all(finding.startswith("info") for finding in step.findings)
+    passed = [it for it in step.report["transfers"] if it["path"] == "pinned-host"]
+    assert {(it["nic"], it["far"]["nic"]) for it in passed} == BOTH_HALVES
+    assert {(it["status"], it["route"]["mtu"]) for it in passed} == {("ok", 4096)}
+
+
+@pytest.mark.parametrize("renderer", ["NetworkManager", "networkd"])
+def test_an_owner_sets_the_link_up_reboots_and_takes_it_back(unbox, renderer):
+    machine, password = unbox(renderer), spark.PASSWORD
+    first = in_guest(
+        machine,
+        own_settings="printf NCCL_DEBUG=WARN >/etc/nccl.conf",
+        before=STATE,
+        dry_run=as_owner("peermem-check fix node1 --dry-run", "wrong", password, password),
+        after_dry_run=STATE,
+        watch=on_both(WATCH),
+        fix=as_owner("peermem-check fix node1 --yes --json", password, password),
+        management=on_both("cat /run/monitor"),
+        transfer=f"runuser -u {spark.OWNER} -- {TRANSFER}",
+        settings="cat /etc/nccl.conf",
+        configured=STATE,
+        again="peermem-check fix node1 --yes --json",
+        unchanged=STATE,
+        flush=on_both("sync"),
+    )
+    all_succeed(first)
+    assert (
+        "To do: on node1, give enp1s0f1np1 (rocep1s0f1) 192.168.101.2/24" in first["dry_run"].output
+    )
+    assert password not in first["dry_run"].output
+    assert first["after_dry_run"].output == first["before"].output
+    assert first["management"].output == ""
+    for name in ("fix", "transfer", "again"):
+        assert_both_halves_pass(first[name])
+    assert [line for line in first["settings"].output.splitlines() if line[0] != "#"] == [
+        "NCCL_DEBUG=WARN",
+        "NCCL_IB_HCA==roceP2p1s0f1,rocep1s0f1",
+        "NCCL_SOCKET_IFNAME==enP2p1s0f1np1",
+    ]
+    assert first["again"].report["changes"] == []
+    assert first["unchanged"].output == first["configured"].output
+
+    second = in_guest(
+        machine,
+        rebooted=on_both(AWAIT_LINK),
+        transfer=TRANSFER,
+        undo=as_owner("sudo peermem-check fix node1 --undo", password, password, "y"),
+        after=STATE,
+    )
+    all_succeed(second)
+    assert_both_halves_pass(second["transfer"])
+    assert second["after"].output == first["before"].output
+
+
+STEPS = ["question", "systemd-run 1", "netplan 1", "nmcli 1", "nmcli 3", "transfer"]
+
+
+@pytest.mark.longest
+@pytest.mark.parametrize("harm", ["kill-tool", "kill-all-here", "kill-all-there", "cut"])
+def test_both_ends_roll_back_by_themselves(unbox, harm):
+    interrupted = {}
+    for step in STEPS:
+        interrupted[step] = f"{SCRIPTS}/interrupt '{step}' {harm}"
+        interrupted[f"after {step}"] = STATE
+    steps = in_guest(unbox(), before=STATE, **interrupted)
+    all_succeed(steps)
+    for step in STEPS:
+        assert steps[f"after {step}"].output == steps["before"].output, step
+
+
+def test_a_channel_that_falls_silent(unbox):
+    steps = in_guest(
+        unbox(), before=STATE, fix=f"{SCRIPTS}/interrupt 'nmcli 3' silence", after=STATE
+    )
+    all_succeed(steps)
+    assert "it rolls back by itself" in steps["fix"].output
+    assert steps["after"].output == steps["before"].output
+
+
+def test_what_it_leaves_alone(unbox):
+    first, second = spark.HALVES
+    fix = "peermem-check fix node1 --yes"
+    # Its own probes go through, but nothing that is sent to an address.
+    drop_ip = f"tc qdisc add dev {first} clsact; tc filter add dev {first} ingress protocol ip matchall action drop"
+    # The other guest's port is then behind a bridge.
+    switch = f"""ip link add switch type bridge; ip link add inner type veth peer name outer
+        ip link set {first} master switch; ip link set outer master switch
+        for name in switch inner outer {first}; do ip link set $name up; done
+        rdma link delete rocep1s0f1; rdma link delete roceP2p1s0f1; rdma link add rxe9 type rxe netdev inner"""
+    steps = in_guest(
+        unbox("networkd"),
+        before=STATE,
+        broken=f"{drop_ip}; ! {fix} --json; tc qdisc delete dev {first} clsact",
+        rolled_back=STATE,
+        no_netplan=f"mv /usr/sbin/netplan /root; {fix} || echo $?; mv /root/netplan /usr/sbin",
+        unchanged=STATE,
+        route="ip route add 192.168.96.0/21 via 10.0.0.9; " + fix + " --dry-run",
+        session=f"""ip link set {first} up; ssh node1 ip link set {first} up; sleep 4
+            address=$(ssh node1 ip -brief -6 address show {first} | grep -o 'fe80[^/]*')
+            peermem-check fix node1 --dry-run --rsh "ssh -o HostName=$address%%{first}" """,
+        switch=f"{switch}; sleep 2; {fix} || echo $?",
+    )
+    all_succeed(steps)
+    assert steps["broken"].report["verdict"] == "faulty"
+    assert [it["done"] for it in steps["broken"].report["changes"]] == [True, True]
+    assert steps["rolled_back"].output == steps["unchanged"].output == steps["before"].output
+    assert "this machine has no netplan.\n3" in steps["no_netplan"].output
+    assert "To do: on node1, give" in steps["no_netplan"].output
+    assert "192.168.104.1/24" in steps["route"].output
+    assert f"{first} is left alone, because it carries a TCP" in steps["session"].output
+    assert f"give {first}" not in steps["session"].output
+    assert f"give {second}" in steps["session"].output
+    assert "a switch is between the machines" in steps["switch"].output
+    assert steps["switch"].output.split()[-1] == "3"

@@ -1,0 +1,128 @@
+#include <arpa/inet.h>
+
+#include <random>
+
+#include "catch.hpp"
+#include "install/link/plan.hpp"
+#include "os/error.hpp"
+#include "os/text.hpp"
+
+using namespace peermem;
+
+namespace {
+
+using Surveys = std::array<LinkSurvey, 2>;
+
+std::vector<LinkPort> halves_of_port(const std::string& number) {
+    return {{"rocep1s0f" + number, "enp1s0f" + number, true}, {"roceP2p1s0f" + number, "enP2p1s0f" + number, true}};
+}
+
+void add_cable(Surveys& surveys, const std::string& local_port, const std::string& remote_port, bool is_direct = true) {
+    const std::array ends{halves_of_port(local_port), halves_of_port(remote_port)};
+    for (size_t end = 0; end < ends.size(); ++end) {
+        for (const auto& port : ends.at(end)) {
+            surveys.at(end).ports.push_back(port);
+            for (const auto& other : ends.at(1 - end)) {
+                surveys.at(end).arrivals.push_back({port.interface, other.interface, is_direct});
+            }
+        }
+    }
+}
+
+Surveys cabled(const std::string& local_port = "1", const std::string& remote_port = "1", bool is_direct = true) {
+    Surveys surveys;
+    add_cable(surveys, local_port, remote_port, is_direct);
+    return surveys;
+}
+
+std::string rails_text(const LinkPlan& plan) {
+    std::vector<std::string> rails;
+    for (size_t i = 0; i < plan.ends[0].setting.ports.size(); ++i) {
+        const auto& local = plan.ends[0].setting.ports[i];
+        const auto& remote = plan.ends[1].setting.ports.at(i);
+        rails.push_back(join({local.interface, local.address.text(), remote.interface, remote.address.text()}, " "));
+    }
+    return join(rails, ", ");
+}
+
+InterfaceAddress ipv4_route(uint32_t address, unsigned length) {
+    return {IpAddress::from_ipv4(htonl(address)), static_cast<uint8_t>(IpAddress::bits_before_ipv4 + length)};
+}
+
+}  // namespace
+
+TEST_CASE("each half gets the like half at the cable's other end, and a subnet of its own") {
+    CHECK(rails_text(plan_link(cabled("0", "1"))) ==
+          "enP2p1s0f0 192.168.100.1 enP2p1s0f1 192.168.100.2, enp1s0f0 192.168.101.1 enp1s0f1 192.168.101.2");
+    Surveys crossed = cabled("0", "1");
+    add_cable(crossed, "1", "0");
+    const LinkPlan plan = plan_link(crossed);
+    CHECK(plan.ends[0].setting.nccl.at("NCCL_IB_HCA") == "=roceP2p1s0f0,roceP2p1s0f1,rocep1s0f0,rocep1s0f1");
+    CHECK(plan.ends[1].setting.nccl.at("NCCL_IB_HCA") == "=roceP2p1s0f1,roceP2p1s0f0,rocep1s0f1,rocep1s0f0");
+}
+
+TEST_CASE("a half that works is kept, and the other is added") {
+    Surveys surveys = cabled();
+    for (auto& survey : surveys) {
+        survey.ports[0].subnets = {"192.168.100.0/24"};
+        survey.ports[0].reason_to_leave = "it has an address";
+        survey.routes = {ipv4_route(0xc0a86400, 24)};
+    }
+    surveys[1].nccl_variables = {"NCCL_SOCKET_IFNAME"};
+    const LinkPlan plan = plan_link(surveys);
+    CHECK(rails_text(plan) == "enP2p1s0f1 192.168.101.1 enP2p1s0f1 192.168.101.2");
+    for (const auto& end : plan.ends) {
+        CHECK(end.setting.nccl == std::map<std::string, std::string>{{"NCCL_IB_HCA", "=rocep1s0f1,roceP2p1s0f1"}});
+    }
+}
+
+TEST_CASE("what is no cable between these two gets no settings") {
+    CHECK(plan_link(cabled("1", "1", false)).is_behind_a_switch);
+    Surveys surveys = cabled();
+    SECTION("a cable to a third machine") {
+        surveys[1].ports.push_back({"rocep1s0f0", "enp1s0f0", true});
+    }
+    SECTION("an InfiniBand fabric") {
+        surveys[0].has_infiniband = true;
+    }
+    const LinkPlan plan = plan_link(surveys);
+    CHECK(plan.ends[1].setting.ports.size() == 2);
+    CHECK((plan.ends[0].setting.nccl.empty() && plan.ends[1].setting.nccl.empty()));
+    surveys[1].arrivals.clear();
+    CHECK_FALSE(plan_link(surveys).is_connected);
+}
+
+TEST_CASE("a planned subnet collides with no route of either machine") {
+    std::mt19937 random(19);
+    for (int round = 0; round < 200; ++round) {
+        Surveys surveys = cabled();
+        std::vector<std::pair<uint32_t, unsigned>> routes;
+        for (size_t i = 0; i < 12; ++i) {
+            const auto& [address, length] = routes.emplace_back(0xc0a86400 + random() % 0x1000, 16 + random() % 17);
+            surveys.at(i % 2).routes.push_back(ipv4_route(address, length));
+        }
+        const LinkPlan plan = plan_link(surveys);
+        for (const auto& port : plan.ends[0].setting.ports) {
+            const uint32_t chosen = ntohl(inet_addr(port.address.text().c_str()));
+            for (const auto& [address, length] : routes) {
+                REQUIRE((chosen ^ address) >> (32 - std::min(length, 24U)) != 0);
+            }
+        }
+    }
+    Surveys surveys = cabled();
+    surveys[1].routes = {ipv4_route(0, 1), ipv4_route(0x80000000, 1), ipv4_route(0xc0a80000, 16),
+                         ipv4_route(0xac100000, 12)};
+    CHECK(plan_link(surveys).ends[0].setting.ports[0].address.text() == "10.254.100.1");
+    surveys[0].routes = {ipv4_route(0x0a000000, 8)};
+    CHECK_THROWS_AS(plan_link(surveys), Error);
+}
+
+TEST_CASE("a name from the other machine cannot leave its place in a file") {
+    const char* name = GENERATE("../x", "a b", "a\"", "a\nNCCL_NET=Socket", "-a", "");
+    LinkReply reply;
+    reply.survey.ports = {{name, "eth0"}};
+    CHECK_THROWS_AS(decode_link_reply(trim(encode(reply))), Malformed);
+    CHECK_THROWS_AS(
+        decode_link_request(trim(encode(LinkRequest{.setting = {{{"mlx5_0", name, IpAddress::from_ipv4(1)}}, {}}}))),
+        Malformed);
+}
