@@ -1,9 +1,10 @@
 """`fix HOST` between two unboxed Sparks, with real netplan, NetworkManager, networkd, ssh and sudo."""
 
+import subprocess
 from pathlib import Path
 
 import pytest
-from lab import host, scenarios, spark
+from lab import host, kernel, scenarios, spark
 from steps import all_succeed, in_guest
 
 pytestmark = pytest.mark.full
@@ -12,6 +13,7 @@ SCRIPTS = Path(__file__).with_name("spark")
 STATE = f"{SCRIPTS}/state; ssh node1 {SCRIPTS}/state"
 TRANSFER = "peermem-check transfer node1 --duration 1 --json"
 BOTH_HALVES = {("rocep1s0f1", "rocep1s0f1"), ("roceP2p1s0f1", "roceP2p1s0f1")}
+BRIDGE_MODULES = ["llc", "stp", "bridge", "veth"]
 WATCH = f"ip monitor link address route dev {spark.MANAGEMENT} >/run/monitor 2>&1 &"
 # At boot the addresses can come after the guest's command has started.
 AWAIT_LINK = "until [ $(ip -4 address | grep -c 192.168.10) = 2 ]; do sleep 0.5; done"
@@ -119,18 +121,33 @@ def test_a_channel_that_falls_silent(unbox):
     assert steps["after"].output == steps["before"].output
 
 
-def test_what_it_leaves_alone(unbox):
+def unpack_bridge_modules(folder):
+    """The lab's kernels are installed without them."""
+    image = next(
+        kernel.installed("6.12").find("/var/cache/apt/archives").glob("linux-image-6*.deb")
+    )
+    with subprocess.Popen(["dpkg-deb", "--fsys-tarfile", image], stdout=subprocess.PIPE) as archive:
+        members = [f"*/{name}.ko*" for name in BRIDGE_MODULES]
+        tar = ["tar", "-xC", folder, "--transform=s|.*/||", "--wildcards", *members]
+        subprocess.run(tar, stdin=archive.stdout, check=True)
+
+
+def test_what_it_leaves_alone(unbox, tmp_path):
+    unpack_bridge_modules(tmp_path)
+    machine = unbox("networkd")
+    machine.shares = [SCRIPTS, tmp_path]
     first, second = spark.HALVES
     fix = "peermem-check fix node1 --yes"
     # Its own probes go through, but nothing that is sent to an address.
     drop_ip = f"tc qdisc add dev {first} clsact; tc filter add dev {first} ingress protocol ip matchall action drop"
-    # The other guest's port is then behind a bridge.
-    switch = f"""ip link add switch type bridge; ip link add inner type veth peer name outer
+    # This guest's RDMA port is then behind a bridge.
+    switch = f"""for name in {" ".join(BRIDGE_MODULES)}; do insmod {tmp_path}/$name.ko*; done
+        ip link add switch type bridge; ip link add inner type veth peer name outer
         ip link set {first} master switch; ip link set outer master switch
         for name in switch inner outer {first}; do ip link set $name up; done
         rdma link delete rocep1s0f1; rdma link delete roceP2p1s0f1; rdma link add rxe9 type rxe netdev inner"""
     steps = in_guest(
-        unbox("networkd"),
+        machine,
         before=STATE,
         broken=f"{drop_ip}; ! {fix} --json; tc qdisc delete dev {first} clsact",
         rolled_back=STATE,

@@ -5,6 +5,7 @@
 #include "catch.hpp"
 #include "nccl_jobs.hpp"
 #include "os/files.hpp"
+#include "os/text.hpp"
 
 using namespace peermem;
 using Adapters = std::vector<std::string>;
@@ -103,6 +104,11 @@ TEST_CASE("one rank that falls back keeps a job from a pass") {
     }
     SECTION("a log without a channel") {
         job.first.ranks[2].route = job.first.ranks[3].route = {};
+    }
+    SECTION("a plug-in that may use TCP") {
+        job.nodes[1].has_gpudirect = false;
+        job.first.ranks[2].route =
+            job.first.ranks[3].route = {.network = "Libfabric", .staged_channels = 8, .has_unnamed_adapter = true};
     }
     SECTION("a rank that did not finish") {
         job.first.ranks[3].fault = RankFault::cut_short;

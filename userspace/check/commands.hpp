@@ -45,7 +45,7 @@ ExitCode link_agent_command(const Deadline& deadline);
 // Waits until that has ended, however it ends, and takes back a link that it has left unconfirmed.
 ExitCode link_guard_command(const Deadline& deadline);
 // The remote end of a transfer. It returns only if the worker cannot be started.
-ExitCode agent_command(const Deadline& deadline);
+ExitCode agent_command(bool allows_nccl, const Deadline& deadline);
 // Becomes the program, with the dma-buf bridge preloaded. Returns 127 if it cannot be started.
 int run_command(const std::vector<std::string>& program);
 CommandResult symbols_command(const SymbolsOptions& options);

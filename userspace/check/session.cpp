@@ -76,18 +76,18 @@ void add_counters_after(std::vector<PortCounters>& ports, WorkerLink& link, cons
 
 }  // namespace
 
-Session::Session(const TransferOptions& options, const CheckOptions& check, const RemoteTool* remote_tool,
+Session::Session(const TransferOptions& options, const CheckOptions& check, const RemoteTool& remote_tool,
                  const Deadline& deadline)
     : options_(options), deadline_(deadline), worker_(WorkerLink::installed_worker()) {
     snapshot = observe_live(worker_, check.gpus.empty() ? Users::to_skip : Users::uncounted, deadline);
     check_selection(snapshot, check);
     run.options = check;
-    if (remote_tool != nullptr) {
-        RemoteMachine& remote = run.remote.emplace(RemoteMachine{remote_tool->host()});
+    if (!remote_tool.host().empty()) {
+        RemoteMachine& remote = run.remote.emplace(RemoteMachine{remote_tool.host()});
         remote.options.required = check.required;
         remote.options.gpus = options.remote_gpus;
         remote.options.nics = options.remote_nics;
-        agent_.emplace(remote_tool->agent_command(), WorkerLink::Kind::agent);
+        agent_.emplace(remote_tool.agent_command(), WorkerLink::Kind::agent);
         greet();
     }
 }
@@ -112,7 +112,6 @@ void Session::greet() {
     remote.version = greeting->version;
     remote.is_this_machine = !greeting->boot_id.empty() && greeting->boot_id == read_boot_id("/");
     agent_takes_remember_ = greeting->takes_remember;
-    agent_runs_nccl_ = greeting->runs_nccl;
     check_selection(*remote.snapshot, remote.options);
 }
 

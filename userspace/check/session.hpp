@@ -6,16 +6,15 @@
 
 namespace peermem {
 
-// This machine's worker and, with a remote tool, its agent: what each has read of its machine, and the transfers
+// This machine's worker and, if there is a remote one, its agent: what each has read of its machine, and the transfers
 // between them. Everything here throws Error.
 class Session {
 public:
-    Session(const TransferOptions& options, const CheckOptions& check, const RemoteTool* remote_tool,
+    Session(const TransferOptions& options, const CheckOptions& check, const RemoteTool& remote_tool,
             const Deadline& deadline);
 
     // False if the agent never greeted.
     [[nodiscard]] bool has_all_machines() const { return !run.remote || run.remote->snapshot; }
-    [[nodiscard]] bool agent_runs_nccl() const { return agent_runs_nccl_; }
     // This machine's first.
     [[nodiscard]] std::vector<WorkerLink*> links();
     void transfer();
@@ -33,7 +32,6 @@ private:
     WorkerLink worker_;
     std::optional<WorkerLink> agent_;
     bool agent_takes_remember_ = false;
-    bool agent_runs_nccl_ = false;
 };
 
 }  // namespace peermem

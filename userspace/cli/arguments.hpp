@@ -48,7 +48,7 @@ struct Arguments {
     std::vector<uint32_t> sizes;
     MeasureOptions measure;
     NcclOptions nccl;
-    // For `cluster`.
+    // For `cluster` and `agent`.
     bool runs_nccl = false;
     AgentRole agent_role = AgentRole::transfer;
     bool dry_run = false;

@@ -333,6 +333,8 @@ public:
 
     void agent_options(CLI::App& app) {
         AgentRole& role = arguments_.agent_role;
+        app.add_flag("--nccl", arguments_.runs_nccl,
+                     "Also start NCCL's ranks, with the library that the caller names.");
         app.add_flag_callback(
             "--link", [&role] { role = AgentRole::link; }, "Serve as one end of fix HOST, as root.");
         app.add_flag_callback(

@@ -100,8 +100,10 @@ bool output_is_an_input(const Arguments& arguments) {
 ExitCode run(const Arguments& arguments) {
     const Deadline deadline(arguments.timeout);
     if (arguments.command == Command::agent) {
-        constexpr std::array by_role{agent_command, link_agent_command, link_guard_command};
-        return by_role.at(static_cast<size_t>(arguments.agent_role))(deadline);
+        if (arguments.agent_role == AgentRole::transfer) {
+            return agent_command(arguments.runs_nccl, deadline);
+        }
+        return arguments.agent_role == AgentRole::link ? link_agent_command(deadline) : link_guard_command(deadline);
     }
     if (arguments.hook && arguments.command == Command::load) {
         return load_from_hook(join(arguments.operands, " "), deadline);

@@ -33,6 +33,7 @@ void complete_remote_shell(Arguments& arguments) {
     TransferOptions& options = arguments.transfer;
     RemoteShell& remote = options.remote;
     remote.pushes = remote.pushes || !remote.tarball.empty();
+    remote.runs_nccl = arguments.command == Command::nccl;
     if (!remote.host.empty()) {
         // This refuses what a remote shell would misread, before any work is done.
         agent_command_line(remote, arguments.timeout);

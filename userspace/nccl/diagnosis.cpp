@@ -63,7 +63,9 @@ Finding job_finding(const NcclJob& job, Id id, std::string subject) {
     Finding finding(id, std::move(subject));
     finding.scopes.clear();
     for (const auto& node : job.nodes) {
-        finding.scopes.push_back({node.scope, ""});
+        for (const char* part : {"", Scope::all_gpus, Scope::all_adapters}) {
+            finding.scopes.push_back({node.scope, part});
+        }
         for (const auto& rail : node.rails) {
             finding.scopes.push_back({node.scope, rail.device.nic});
             finding.scopes.push_back({node.scope, rail.device.gpu.value().text()});
@@ -96,6 +98,14 @@ Findings check_job_route(const NcclJob& job) {
                 job_finding(job, Id::nccl_host_staging, "NCCL")
                     .with_evidence(fmt::format("on {}, {} of {} lack GDRDMA", host, route.staged_channels,
                                                count_text(route.staged_channels + route.direct_channels, "channel"))));
+        }
+        if (job.first.passed() && route.has_unnamed_adapter && route.direct_channels == 0) {
+            findings.push_back(
+                job_finding(job, Id::path_unproven, "NCCL")
+                    .with_summary("NCCL's network plug-in does not say whether it uses RDMA or TCP.")
+                    .with_evidence("on " + host + " it is " + route.network)
+                    .with_remedies(
+                        {{Actor::user, "Compare it with NCCL's own transport, by adding -x NCCL_NET_PLUGIN=none"}}));
         }
         if (job.first.passed() && route.uses_network() && !route.has_unnamed_adapter) {
             check_rails_used(job, node, route, findings);

@@ -19,7 +19,9 @@ bool is_local_interface(const std::string& name) {
 std::vector<Variation> other_bootstrap_interfaces(const NcclJob& job) {
     constexpr const char* variable = "NCCL_SOCKET_IFNAME";
     if (job.is_one_machine) {
-        return {on_every_node(job, Variation::Kind::bootstrap_interface, variable, "=lo")};
+        return job.first.route().bootstrap_interface == "lo"
+                   ? std::vector<Variation>()
+                   : std::vector{on_every_node(job, Variation::Kind::bootstrap_interface, variable, "=lo")};
     }
     std::vector<Variation> variations;
     for (const auto& entry : job.nodes[0].interfaces) {

@@ -59,7 +59,6 @@ void fields(auto& field, Greeting& it) {
     field("snapshot", it.snapshot);
     field.optional("boot_id", it.boot_id);
     field.optional("takes_remember", it.takes_remember);
-    field.optional("runs_nccl", it.runs_nccl);
 }
 
 void fields(auto& field, Alive& it) {

@@ -19,6 +19,9 @@ inline constexpr unsigned protocol_version = 1;
 
 // A worker's exit status when it has run out of memory or threads, which is no fault of a driver.
 inline constexpr int out_of_resources_status = 3;
+// Ranks open the library that a request names. An agent that was not started for NCCL gives its worker this argument,
+// so that a key which is restricted to the agent cannot run other code.
+inline constexpr const char* no_ranks_argument = "no-ranks";
 
 struct AskPorts {};
 struct AskGpus {
@@ -64,7 +67,6 @@ struct Greeting {
     // Tells whether the agent runs on our own machine.
     std::string boot_id{};
     bool takes_remember = false;
-    bool runs_nccl = false;
 };
 // Once a second while a request is being worked on.
 struct Alive {

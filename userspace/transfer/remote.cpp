@@ -42,7 +42,11 @@ std::vector<std::string> remote_command_line(const RemoteShell& remote, const st
 std::vector<std::string> agent_command_line(const RemoteShell& remote, std::chrono::seconds lifetime) {
     require_one_word("--agent", remote.agent,
                      std::string_view(remote.agent).substr(remote.agent.starts_with("~/") ? 1 : 0));
-    return remote_command_line(remote, {remote.agent, "agent", "--timeout", std::to_string(lifetime.count())});
+    std::vector<std::string> command{remote.agent, "agent", "--timeout", std::to_string(lifetime.count())};
+    if (remote.runs_nccl) {
+        command.emplace_back("--nccl");
+    }
+    return remote_command_line(remote, command);
 }
 
 }  // namespace peermem

@@ -16,6 +16,8 @@ struct RemoteShell {
     std::string tarball{};
     // The account on this machine that runs the remote shell, if it is not our own.
     std::string local_user{};
+    // The agent may start NCCL's ranks.
+    bool runs_nccl = false;
 };
 
 // The command's words must be plain ones. Throws Error if the host is not.

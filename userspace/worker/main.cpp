@@ -169,8 +169,8 @@ private:
 
 int main(int argc, char** argv) {
     using namespace peermem;
-    const bool is_rank = argc == 2 && std::string_view(argv[1]) == rank_argument;
-    if (argc > 1 && !is_rank) {
+    const std::string_view role = argc == 2 ? argv[1] : "";
+    if (argc > 1 && role != rank_argument && role != no_ranks_argument) {
         die("only peermem-check starts this program; give --agent the path of peermem-check");
     }
     // Otherwise libmlx5 copies small messages out of the completion with the CPU, which cannot reach GPU memory.
@@ -180,11 +180,14 @@ int main(int argc, char** argv) {
     std::optional<Server> server;
     try {
         Channel& channel = Channel::open();
-        if (is_rank) {
+        if (role == rank_argument) {
             serve_as_rank(channel);
         }
         server.emplace(channel);
         while (const auto request = channel.next()) {
+            if (role == no_ranks_argument && std::holds_alternative<StartRanks>(*request)) {
+                die("this agent was not started with --nccl");
+            }
             std::visit(*server, *request);
         }
     } catch (const std::bad_alloc&) {

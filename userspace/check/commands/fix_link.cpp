@@ -40,11 +40,16 @@ public:
         return {replies[0].survey, replies[1].survey};
     }
 
-    // The remote end first: if that is lost, this one has not yet confirmed.
+    // A channel that is lost at this very moment leaves it unknown whether the remote end has confirmed.
     void confirm() {
-        for (const size_t end : {1U, 0U}) {
-            ends_.at(end).send({LinkAction::confirm});
-            ends_.at(end).receive();
+        try {
+            ask(LinkAction::confirm);
+        } catch (const Error& error) {
+            for (auto& end : ends_) {
+                end.send({LinkAction::withdraw});
+            }
+            throw Error(error.code(), error.what(),
+                        "run peermem-check fix HOST --undo, in case one end has kept the link");
         }
     }
 
@@ -121,7 +126,7 @@ CommandResult transfer_on_link(const LinkPlan& plan, TransferOptions options, co
     CheckOptions check;
     check.nics = plan.ends[0].nics;
     options.remote_nics = plan.ends[1].nics;
-    Session session(options, check, &remote, deadline.at_most(proof_limit));
+    Session session(options, check, remote, deadline.at_most(proof_limit));
     session.transfer();
     CheckDetails details = session.finish();
     Diagnosis diagnosis = diagnose(details.snapshot, details.run);

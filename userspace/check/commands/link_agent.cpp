@@ -72,6 +72,11 @@ public:
             break;
         case LinkAction::confirm:
             confirm_link(record_);
+            has_confirmed_ = true;
+            break;
+        case LinkAction::withdraw:
+            record_.set_confirmed_where(
+                [&](const UndoStep& it) { return has_confirmed_ && &it == &record_.steps().back(); }, false);
             break;
         case LinkAction::list:
             for (const auto& step : record_.steps()) {
@@ -120,6 +125,7 @@ private:
     UndoRecord record_;
     std::string unread_;
     bool has_guard_ = false;
+    bool has_confirmed_ = false;
 };
 
 // If nobody listens any more, the next read says so.
@@ -153,7 +159,7 @@ ExitCode link_agent_command(const Deadline& deadline) {
     const bool has_started = reply_after([&] {
         // What a power cut has left.
         agent.emplace(deadline).roll_back();
-        return LinkReply{read_value("/proc/sys/kernel/hostname"), read_boot_id("/")};
+        return LinkReply{read_value("/proc/sys/kernel/hostname")};
     });
     const auto serve_and_roll_back = [&] {
         try {

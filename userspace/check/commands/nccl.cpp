@@ -2,6 +2,7 @@
 #include "check/session.hpp"
 #include "nccl/bandwidth.hpp"
 #include "nccl/diagnosis.hpp"
+#include "os/text.hpp"
 #include "rules/table.hpp"
 
 namespace peermem {
@@ -34,15 +35,15 @@ NcclJob plan_job(Session& session, const NcclOptions& options) {
 CommandResult nccl_command(const NcclOptions& options, const TransferOptions& transfer, const CheckOptions& check,
                            const Deadline& deadline) {
     const RemoteTool remote(transfer.remote, deadline);
-    Session session(transfer, check, remote.host().empty() ? nullptr : &remote, deadline);
+    Session session(transfer, check, remote, deadline);
     if (!session.has_all_machines()) {
         CheckDetails details = session.finish();
+        if (contains(details.run.remote.value().problem, "--nccl")) {
+            throw Error(ExitCode::unproven, "peermem-check on " + remote.host() + " is too old to run NCCL",
+                        "upgrade it, or send this one with --push");
+        }
         Diagnosis diagnosis = diagnose(details.snapshot, details.run);
         return {std::move(diagnosis), std::move(details)};
-    }
-    if (session.run.remote && !session.agent_runs_nccl()) {
-        throw Error(ExitCode::unproven, "peermem-check on " + remote.host() + " is too old to run NCCL",
-                    "upgrade it, or send this one with --push");
     }
     NcclJob job = plan_job(session, options);
     LinkedRankHosts hosts(session.links(), deadline);

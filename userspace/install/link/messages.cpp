@@ -53,7 +53,6 @@ void fields(auto& field, LinkRequest& it) {
 
 void fields(auto& field, LinkReply& it) {
     field("host_name", it.host_name);
-    field("boot_id", it.boot_id);
     field("problem", it.problem);
     field("survey", it.survey);
     field("lines", it.lines);

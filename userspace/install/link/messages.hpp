@@ -69,12 +69,14 @@ enum class LinkAction {
     // The agent takes this back unless `confirm` follows in time.
     apply,
     confirm,
+    // Takes the confirmation back, because the other end has failed to give its own.
+    withdraw,
     // Of the confirmed links to `peer`.
     list,
     undo,
 };
 constexpr auto names_of(LinkAction /*tag*/) {
-    return std::array{"raise-ports", "survey", "apply", "confirm", "list", "undo"};
+    return std::array{"raise-ports", "survey", "apply", "confirm", "withdraw", "list", "undo"};
 }
 
 struct LinkRequest {
@@ -90,7 +92,6 @@ struct LinkRequest {
 // An agent also sends one when it starts, and one when its input has ended and it has rolled back.
 struct LinkReply {
     std::string host_name{};
-    std::string boot_id{};
     // Why it failed, or empty.
     std::string problem{};
     LinkSurvey survey{};

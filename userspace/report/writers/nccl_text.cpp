@@ -66,7 +66,7 @@ std::string nccl_reruns_text(const NcclRows& rows) {
     for (const auto& [setting, outcome] : rows.reruns) {
         table.push_back({setting, outcome});
     }
-    if (rows.transfer_verdict) {
+    if (rows.transfer_verdict && !rows.reruns.empty()) {
         table.push_back({"our own transfer instead", std::string(name_of(*rows.transfer_verdict))});
     }
     std::string text = table.size() > 1 ? aligned(table) : "";
