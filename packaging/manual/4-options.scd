@@ -53,7 +53,7 @@
 	Keep host names, addresses and paths in a snapshot or in Markdown.
 
 *--timeout* _SECONDS_
-	Limit the time of the whole run. The default is 120 seconds, 1800 for sync and fix, and for transfer and cluster it depends on what is measured. The limit holds even if a driver call hangs; only loading and unloading a module may each take 30 seconds longer.
+	Limit the time of the whole run. The default is 120 seconds, 1800 for sync and fix, and for transfer, nccl and cluster it depends on what is measured. The limit holds even if a driver call hangs; only loading and unloading a module may each take 30 seconds longer.
 
 # COMMANDS
 
@@ -61,20 +61,26 @@
 
 Measure and verify every path, in loopback or with a second machine. All rails run at once. It loads no module.
 
-_HOST_
-	The remote machine, reached with ssh.
-
 *--direction* _WAY_
 	Measure only this direction. One of: in, out. It can be repeated.
 
 *--latency*
 	Measure latency, one message at a time. The default size is then 8 bytes.
 
+_HOST_
+	The remote machine, reached with ssh.
+
 *--rsh* _COMMAND_
 	Reach HOST with this command instead of ssh. HOST replaces {}, or else goes before a final --, or last.
 
 *--agent* _PROGRAM_
 	Run peermem-check from this path on HOST.
+
+*--push*
+	Send this portable build to HOST, and remove it afterwards. It goes to a private directory under /tmp.
+
+*--push-tarball* _FILE_
+	Send this tarball of a portable build instead.
 
 *--far-gpu* _NAME_
 	Use only this GPU of HOST, even if it is busy. It can be repeated.
@@ -117,9 +123,42 @@ _HOST_
 
 It also takes these options, as above: *--require*, *--gpu*, *--nic*, *--expect*, *--ignore*, *--escalate*, *--fail-on*, *--json*, *--format*, *--output*, *--no-redact*, *--timeout*.
 
+## nccl
+
+Run and verify NCCL's collectives, on this machine's GPUs or with a second machine. It reports their bandwidth and the route that NCCL took, and narrows a failure down by changing one setting at a time.
+
+*--stall* _SECONDS_
+	Take this long without progress for a hang. The default is 45, and NCCL's set-up gets twice as long.
+
+*--library* _PATH_
+	Open this libnccl.so.2. It can also be its directory, or a Python environment. Without it, the active Python environment is searched, and then the loader's path.
+
+*-x*, *--env* _NAME=VALUE_
+	Set this variable for the ranks on every machine. It can be repeated.
+
+*--size* _BYTES_
+	Set the largest size of a collective (default 1G). Each rank needs twice as much GPU memory.
+
+*--log* _FILE_
+	Save NCCL's own log in this file.
+
+*--duration* _TIME_
+	Repeat the collectives for this long in total. The default is 3 seconds.
+
+_HOST_
+	The remote machine, reached with ssh.
+
+It also takes these options, as above: *--rsh*, *--agent*, *--push*, *--push-tarball*, *--far-gpu*, *--far-nic*, *--gpu*, *--nic*, *--expect*, *--ignore*, *--escalate*, *--fail-on*, *--json*, *--format*, *--output*, *--no-redact*, *--timeout*.
+
 ## cluster
 
 Test every node and rail, under mpirun or srun. It locates the faulty node, adapter or direction, and rank 0 prints the report.
+
+*--nccl*
+	Afterwards run NCCL's collectives on all nodes together, as the command nccl does.
+
+*--nccl-size* _BYTES_
+	Set the largest size of a collective (default 1G). Each rank needs twice as much GPU memory.
 
 *--size* _BYTES_
 	Set the message size (default 64K). The limit is 64M. It can be repeated.
@@ -127,7 +166,7 @@ Test every node and rail, under mpirun or srun. It locates the faulty node, adap
 *--duration* _TIME_
 	Measure for this long in each round, in seconds or as in 10m or 2h.
 
-It also takes these options, as above: *--path*, *--alloc*, *--op*, *--queues*, *--gid-index*, *--mtu*, *--pkey*, *--sl*, *--tc*, *--require*, *--gpu*, *--nic*, *--expect*, *--ignore*, *--escalate*, *--fail-on*, *--json*, *--format*, *--output*, *--no-redact*, *--timeout*.
+It also takes these options, as above: *--stall*, *--library*, *--env*, *--log*, *--path*, *--alloc*, *--op*, *--queues*, *--gid-index*, *--mtu*, *--pkey*, *--sl*, *--tc*, *--require*, *--gpu*, *--nic*, *--expect*, *--ignore*, *--escalate*, *--fail-on*, *--json*, *--format*, *--output*, *--no-redact*, *--timeout*.
 
 ## explain
 
@@ -149,7 +188,7 @@ It also takes these options, as above: *--root*, *--gpu*, *--nic*, *--expect*, *
 
 ## fix
 
-Show the safe fixes, ask, apply them, and check again. It can build and load the module, and remove the limit on locked memory.
+Show the safe fixes, ask, apply them, and check again. It can build and load the module, and remove the limit on locked memory. With HOST it sets up the RDMA link to that machine instead: addresses, MTU and NCCL's settings.
 
 *--dry-run*
 	Only show what would be done.
@@ -161,9 +200,12 @@ Show the safe fixes, ask, apply them, and check again. It can build and load the
 	Also turn off ACS redirection between GPUs and adapters, until the next boot. This weakens isolation. It is refused in a virtual machine or a container, with VFIO or Data Direct, and while a GPU is in use.
 
 *--undo*
-	Revert every change that fix has made.
+	Revert every change that fix has made. With HOST, revert the link to it on both machines.
 
-It also takes these options, as above: *--json*, *--format*, *--output*, *--no-redact*, *--timeout*.
+_HOST_
+	The remote machine, reached with ssh.
+
+It also takes these options, as above: *--rsh*, *--agent*, *--push*, *--push-tarball*, *--json*, *--format*, *--output*, *--no-redact*, *--timeout*.
 
 ## symbols
 
@@ -229,7 +271,16 @@ _COMMAND_
 
 ## agent
 
-Serve as the remote end of transfer, which starts it over ssh.
+Serve as the remote end of another command, which starts it over ssh.
+
+*--nccl*
+	Also start NCCL's ranks, with the library that the caller names.
+
+*--link*
+	Serve as one end of fix HOST, as root.
+
+*--link-guard*
+	Take back an unconfirmed link once that end has gone.
 
 It also takes these options, as above: *--timeout*.
 
@@ -259,6 +310,14 @@ Test one path for ten minutes:
 
 	peermem-check transfer node1 --path dma-buf --duration 10m
 
+Run the NCCL of the active Python environment on two machines:
+
+	peermem-check nccl node1
+
+Try a setting on both of them:
+
+	peermem-check nccl node1 -x NCCL\_SOCKET\_IFNAME=eth0
+
 With Open MPI, on the hosts in the file nodes:
 
 	mpirun --hostfile nodes --map-by ppr:1:node --bind-to none peermem-check cluster
@@ -282,6 +341,10 @@ Draw this machine's tree; reading ACS takes root:
 See what fix would change:
 
 	peermem-check fix --dry-run
+
+Set up the cable to a second machine:
+
+	peermem-check fix node1
 
 Turn off ACS redirection until the next boot:
 

@@ -88,6 +88,7 @@ def test_an_owner_sets_the_link_up_reboots_and_takes_it_back(unbox, renderer):
         machine,
         rebooted=on_both(AWAIT_LINK),
         transfer=TRANSFER,
+        renamed="echo 127.0.0.1 other | ssh node1 'cat >>/etc/hosts; hostname other'",
         undo=as_owner("sudo peermem-check fix node1 --undo", password, password, "y"),
         after=STATE,
     )

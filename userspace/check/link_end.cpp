@@ -50,7 +50,7 @@ void LinkEnd::await_greeting() {
         if (auto reply = next_reply(Deadline(std::chrono::milliseconds(100)))) {
             greeting_ = *std::move(reply);
             if (!greeting_.problem.empty()) {
-                throw Error(ExitCode::unproven, "on " + label_ + ", " + greeting_.problem, "nothing was changed");
+                throw Error(ExitCode::unproven, "on " + label_ + ", " + greeting_.problem, greeting_.next_step);
             }
             ++awaited_replies_;
             return;
@@ -86,7 +86,7 @@ LinkReply LinkEnd::receive() {
     }
     --awaited_replies_;
     if (!reply->problem.empty()) {
-        throw Error(ExitCode::faulty, "on " + label_ + ", " + reply->problem, "fix that, then run the command again");
+        throw Error(ExitCode::faulty, "on " + label_ + ", " + reply->problem, reply->next_step);
     }
     return *std::move(reply);
 }

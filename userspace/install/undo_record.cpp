@@ -29,6 +29,7 @@ void fields(auto& field, LinkChange& it) {
     field("ports", it.ports);
     field("additions", it.additions);
     field("is_confirmed", it.is_confirmed);
+    field("id", it.id);
 }
 
 void fields(auto& field, UndoStep& it) {

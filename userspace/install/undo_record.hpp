@@ -48,6 +48,8 @@ struct LinkChange {
     std::vector<AddedText> additions;
     // Until then, whoever finds it takes it back.
     bool is_confirmed = false;
+    // The other end has the same.
+    std::string id{};
 };
 
 struct UndoStep {

@@ -13,6 +13,8 @@ HALVES = ["enp1s0f1np1", "enP2p1s0f1np1"]
 # The guest's start script brings up sshd itself.
 MASKED = ["getty.target", "serial-getty@ttyS0.service", "ssh.service", "e2scrub_reap.service"]
 MASKED += ["NetworkManager-wait-online.service", "systemd-networkd-wait-online.service"]
+# The GPU gets a GB10's PCI id only after the boot, too late to keep the first from building a module.
+MASKED += ["peermem.service", "systemd-binfmt.service"]
 OPTIONS = " ".join(["nvidia.gb10=1", "LAB_SPARK=1", *(f"systemd.mask={unit}" for unit in MASKED)])
 MANAGEMENT_ENTRY = """\
     management{node}:
@@ -54,6 +56,7 @@ def configured(renderer: str) -> Layer:
         )
         text = f"network:\n  version: 2\n  renderer: {renderer}\n  ethernets:\n{entries}"
         root.write("/etc/netplan/00-installer-config.yaml", text, 0o600)
+        (root / "etc/hostname").unlink()
         root.write("/etc/modules-load.d/lab.conf", "virtio_net\n")
         if renderer == "networkd":
             root.run("systemctl", "disable", "NetworkManager")

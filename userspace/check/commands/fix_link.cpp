@@ -15,6 +15,10 @@ namespace {
 constexpr std::chrono::seconds proof_limit{120};
 static_assert(proof_limit < link_trial_limit);
 
+std::string fresh_token() {
+    return fmt::format("{:016x}", static_cast<uint64_t>(fresh_seed()));
+}
+
 class BothEnds {
 public:
     BothEnds(const RemoteTool& remote, const Deadline& deadline)
@@ -29,14 +33,18 @@ public:
         }
         return {ends_[0].receive(), ends_[1].receive()};
     }
-    std::array<LinkReply, 2> ask(LinkAction action) { return ask({LinkRequest{action}, LinkRequest{action}}); }
+    // Each is told which links the other has.
+    std::array<LinkReply, 2> ask(LinkAction action) {
+        return ask({LinkRequest{.action = action, .link_ids = ends_[1].greeting().link_ids},
+                    {.action = action, .link_ids = ends_[0].greeting().link_ids}});
+    }
 
     std::array<LinkSurvey, 2> survey() {
-        const std::string own = fmt::format("{:016x}", static_cast<uint64_t>(fresh_seed()));
-        const std::string other = fmt::format("{:016x}", static_cast<uint64_t>(fresh_seed()));
+        const std::string own = fresh_token();
+        const std::string other = fresh_token();
         ask(LinkAction::raise_ports);
         const auto replies =
-            ask({LinkRequest{LinkAction::survey, "", own, other}, {LinkAction::survey, "", other, own}});
+            ask({LinkRequest{LinkAction::survey, "", {}, own, other}, {LinkAction::survey, "", {}, other, own}});
         return {replies[0].survey, replies[1].survey};
     }
 
@@ -153,9 +161,10 @@ std::string rollback_text(const std::vector<Change>& rollbacks) {
 
 CommandResult set_up_link(BothEnds& ends, const LinkPlan& plan, std::vector<Change> changes,
                           const TransferOptions& options, const RemoteTool& remote, const Deadline& deadline) {
+    const std::string id = fresh_token();
     try {
-        ends.ask({LinkRequest{.action = LinkAction::apply, .setting = plan.ends[0].setting},
-                  {.action = LinkAction::apply, .setting = plan.ends[1].setting}});
+        ends.ask({LinkRequest{.action = LinkAction::apply, .link_ids = {id}, .setting = plan.ends[0].setting},
+                  {.action = LinkAction::apply, .link_ids = {id}, .setting = plan.ends[1].setting}});
         CommandResult result = transfer_on_link(plan, options, remote, deadline);
         if (proves_new_rails(plan, std::get<CheckDetails>(result.details).run)) {
             ends.confirm();

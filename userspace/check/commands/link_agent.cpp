@@ -37,6 +37,18 @@ public:
     explicit LinkAgent(const Deadline& deadline)
         : deadline_(deadline), patience_(deadline), record_("/", deadline.at_most(greeting_limit / 2)) {}
 
+    LinkReply start() {
+        // What a power cut has left.
+        roll_back();
+        LinkReply greeting{read_value("/proc/sys/kernel/hostname")};
+        for (const auto& step : record_.steps()) {
+            if (step.link) {
+                greeting.link_ids.push_back(step.link->id);
+            }
+        }
+        return greeting;
+    }
+
     // Nothing once the channel has ended, a signal has come, or a link has stayed unconfirmed for too long.
     std::optional<LinkRequest> next_request() {
         while (!patience_.expired() && !DeferredInterrupt::pending() && unread_.size() <= max_request_bytes) {
@@ -54,7 +66,9 @@ public:
     }
 
     LinkReply answer(const LinkRequest& request) {
-        const auto is_to_the_peer = [&](const UndoStep& it) { return it.link && it.subject == request.peer; };
+        const auto is_to_the_peer = [&](const UndoStep& it) {
+            return it.link && (it.subject == request.peer || contains(request.link_ids, it.link->id));
+        };
         LinkReply reply;
         switch (request.action) {
         case LinkAction::raise_ports:
@@ -67,7 +81,7 @@ public:
             break;
         case LinkAction::apply:
             start_guard();
-            apply_link(record_, request.setting, request.peer);
+            apply_link(record_, request.setting, request.peer, request.link_ids.at(0));
             patience_ = deadline_.at_most(link_trial_limit);
             break;
         case LinkAction::confirm:
@@ -135,9 +149,9 @@ bool reply_after(Work work) {
     try {
         reply = work();
     } catch (const Error& error) {
-        reply.problem = error.what() + (" (" + error.next_step() + ")");
+        reply = {.problem = error.what(), .next_step = error.next_step()};
     } catch (const std::exception& error) {
-        reply.problem = error.what();
+        reply = {.problem = error.what(), .next_step = "fix that, then run the command again"};
     }
     fputs(encode(reply).c_str(), stdout);
     fflush(stdout);
@@ -156,11 +170,7 @@ ExitCode link_agent_command(const Deadline& deadline) {
     signal(SIGPIPE, SIG_IGN);
     const DeferredInterrupt until_rolled_back;
     std::optional<LinkAgent> agent;
-    const bool has_started = reply_after([&] {
-        // What a power cut has left.
-        agent.emplace(deadline).roll_back();
-        return LinkReply{read_value("/proc/sys/kernel/hostname")};
-    });
+    const bool has_started = reply_after([&] { return agent.emplace(deadline).start(); });
     const auto serve_and_roll_back = [&] {
         try {
             while (const auto request = agent.value().next_request()) {

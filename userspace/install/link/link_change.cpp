@@ -171,9 +171,10 @@ void raise_link_ports(UndoRecord& record, const std::function<void()>& before_ch
     });
 }
 
-void apply_link(UndoRecord& record, const LinkSetting& setting, const std::string& peer) {
+void apply_link(UndoRecord& record, const LinkSetting& setting, const std::string& peer, const std::string& id) {
     require_free_ports(setting);
     LinkChange change;
+    change.id = id;
     std::map<fs::path, std::string> netplan_files;
     for (const auto& port : setting.ports) {
         std::string sysctls;

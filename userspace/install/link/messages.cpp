@@ -46,6 +46,7 @@ void fields(auto& field, LinkSetting& it) {
 void fields(auto& field, LinkRequest& it) {
     field("action", it.action);
     field("peer", it.peer);
+    field("link_ids", it.link_ids);
     field("own_token", it.own_token);
     field("peer_token", it.peer_token);
     field("setting", it.setting);
@@ -53,7 +54,9 @@ void fields(auto& field, LinkRequest& it) {
 
 void fields(auto& field, LinkReply& it) {
     field("host_name", it.host_name);
+    field("link_ids", it.link_ids);
     field("problem", it.problem);
+    field("next_step", it.next_step);
     field("survey", it.survey);
     field("lines", it.lines);
 }

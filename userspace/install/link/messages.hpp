@@ -81,8 +81,9 @@ constexpr auto names_of(LinkAction /*tag*/) {
 
 struct LinkRequest {
     LinkAction action = LinkAction::list;
-    // The other machine's host name.
+    // The other machine's host name, which can change, and the ids of its links. `apply` has that of the new one.
     std::string peer{};
+    std::vector<std::string> link_ids{};
     // For `survey`: what marks this end's probes, and the other's.
     std::string own_token{};
     std::string peer_token{};
@@ -92,8 +93,10 @@ struct LinkRequest {
 // An agent also sends one when it starts, and one when its input has ended and it has rolled back.
 struct LinkReply {
     std::string host_name{};
+    std::vector<std::string> link_ids{};
     // Why it failed, or empty.
     std::string problem{};
+    std::string next_step{};
     LinkSurvey survey{};
     // What was undone, or would be.
     std::vector<std::string> lines{};

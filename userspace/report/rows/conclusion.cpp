@@ -82,6 +82,9 @@ std::optional<Conclusion> baseline(const Diagnosis& diagnosis, const CheckDetail
     if (details.run.has_loopback()) {
         conclusion.next_step = remedy::test_two_nodes();
         conclusion.notes.emplace_back("This was a loopback test, so the cable was not tested.");
+    } else if (details.run.remote) {
+        conclusion.next_step = {Actor::user, "Test NCCL between the two",
+                                "peermem-check nccl " + details.run.remote->host};
     }
     if (std::ranges::any_of(details.run.transfers, [](const TransferResult& result) {
             return result.used_data_direct() || result.remote_used_data_direct();
