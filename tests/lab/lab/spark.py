@@ -57,6 +57,8 @@ def configured(renderer: str) -> Layer:
         text = f"network:\n  version: 2\n  renderer: {renderer}\n  ethernets:\n{entries}"
         root.write("/etc/netplan/00-installer-config.yaml", text, 0o600)
         (root / "etc/hostname").unlink()
+        # A login may lock an eighth of the memory, which on a Spark is this much.
+        root.write("/etc/security/limits.d/spark.conf", f"* - memlock {16 << 20}\n")
         root.write("/etc/modules-load.d/lab.conf", "virtio_net\n")
         if renderer == "networkd":
             root.run("systemctl", "disable", "NetworkManager")
