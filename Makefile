@@ -8,8 +8,7 @@ CXXFLAGS ?= -O2 -g
 WARNINGS = -Wall -Wextra -Wconversion -Wshadow $(WERROR)
 PROJECT_FLAGS = -std=c++20 -Iuserspace
 VERSION_FLAG = -DPEERMEM_VERSION='"$(VERSION)"'
-LIBARCHIVE = -larchive
-TOOL_LIBS = -lfmt -lkmod -lelf -lre2 -ltinyxml2 $(LIBARCHIVE) -llzma -ldl -pthread
+TOOL_LIBS = -lfmt -lkmod -lelf -lre2 -ltinyxml2 -larchive -llzma -ldl -pthread
 WORKER_LIBS = -lfmt -libverbs -ldl -pthread
 
 objects_of = $(patsubst %.cpp,$(BUILD)/obj/%.o,$(wildcard $(1)))
@@ -21,7 +20,7 @@ JOINED = findings topology rules explain nccl cluster install check report
 PARTS = os findings machine topology transfer rules explain nccl cluster install check report
 CORE = $(JOINED:%=$(BUILD)/obj/joined/%.o) $(call objects_under,$(filter-out $(JOINED),$(PARTS)))
 
-.PHONY: all install uninstall deb portable setup demo clean
+.PHONY: all install install-data uninstall deb rpm image setup demo clean
 .DELETE_ON_ERROR:
 
 all: $(BUILD)/peermem-check $(BUILD)/peermem-worker $(BUILD)/libpeermem-bridge.so
@@ -52,19 +51,13 @@ $(BUILD)/libcore.a: $(CORE)
 	rm -f $@
 	$(AR) qcs $@ $^
 
-# The shared libarchive would bring libxml2 and ICU, which are ten times the size of everything else.
-$(BUILD)/portable/peermem-check: LIBARCHIVE = -l:libarchive.a -lzstd -lbz2 -lz -lnettle
-# The old kind of search path also serves the libraries' own libraries.
-$(BUILD)/portable/peermem-check: SEARCH_PATH = -Wl,--disable-new-dtags,-rpath,'$$ORIGIN/lib'
-$(BUILD)/peermem-check $(BUILD)/portable/peermem-check: $(call objects_of,userspace/cli/*.cpp) $(BUILD)/libcore.a
-	@mkdir -p $(@D)
-	$(CXX) $(CXXFLAGS) $(LDFLAGS) $(SEARCH_PATH) -o $@ $^ $(TOOL_LIBS)
+TOOL_OBJECTS = $(call objects_of,userspace/cli/*.cpp) $(BUILD)/libcore.a
+$(BUILD)/peermem-check: $(TOOL_OBJECTS)
+	$(CXX) $(CXXFLAGS) $(LDFLAGS) -o $@ $^ $(TOOL_LIBS)
 
-# The new kind does not, so libibverbs and libcuda keep the machine's own.
-$(BUILD)/portable/peermem-worker: SEARCH_PATH = -Wl,--enable-new-dtags,-rpath,'$$ORIGIN/lib'
-$(BUILD)/peermem-worker $(BUILD)/portable/peermem-worker: $(call objects_under,worker) $(BUILD)/libcore.a
-	@mkdir -p $(@D)
-	$(CXX) $(CXXFLAGS) $(LDFLAGS) $(SEARCH_PATH) -o $@ $^ $(WORKER_LIBS)
+WORKER_OBJECTS = $(call objects_under,worker) $(BUILD)/libcore.a
+$(BUILD)/peermem-worker: $(WORKER_OBJECTS)
+	$(CXX) $(CXXFLAGS) $(LDFLAGS) -o $@ $^ $(WORKER_LIBS)
 
 BRIDGE_FLAGS = -std=gnu11 -D_GNU_SOURCE -Iuserspace -fPIC -fvisibility=hidden $(WARNINGS) $(CPPFLAGS) $(CFLAGS)
 $(BUILD)/libpeermem-bridge.so: $(wildcard userspace/bridge/*)
@@ -81,19 +74,26 @@ BASH_COMPLETION = $(PREFIX)/share/bash-completion/completions/peermem-check
 ZSH_COMPLETION = $(PREFIX)/share/zsh/$(if $(filter /usr,$(PREFIX)),vendor-completions,site-functions)/_peermem-check
 # Other programs look for these in one place, whatever the prefix.
 SOURCE_DIR = $(DESTDIR)/usr/src/peermem-$(VERSION)
-MODPROBE_RULES = /lib/modprobe.d/50-peermem.conf
-UNIT = /lib/systemd/system/peermem.service
-OPENIBD_UNIT = /lib/systemd/system/peermem-openibd.service
+SYSTEM_LIB = /lib
+MODPROBE_RULES = $(SYSTEM_LIB)/modprobe.d/50-peermem.conf
+UNIT = $(SYSTEM_LIB)/systemd/system/peermem.service
+OPENIBD_UNIT = $(SYSTEM_LIB)/systemd/system/peermem-openibd.service
 APT_HOOK = /etc/apt/apt.conf.d/80peermem
 IMAGE_HOOK = /etc/kernel/postinst.d/dkms-peermem
 HEADERS_HOOK = /etc/kernel/header_postinst.d/dkms-peermem
+# Its number puts it after depmod's, which is 50.
+KERNEL_INSTALL_HOOK = /usr/lib/kernel/install.d/55-peermem.install
+HOOKS = $(if $(wildcard /etc/apt),apt,kernel-install)
 
-install: all $(BUILD)/peermem-check.8
+install: all install-data
 	install -D -t $(DESTDIR)$(PREFIX)/bin $(BUILD)/peermem-check
 	install -D -t $(DESTDIR)$(PREFIX)/libexec/peermem $(BUILD)/peermem-worker
 	install -D -m644 -t $(DESTDIR)$(PREFIX)/lib/peermem $(BUILD)/libpeermem-bridge.so
+
+install-data: $(BUILD)/peermem-check.8
 	install -D -m644 -t $(DESTDIR)$(PREFIX)/share/man/man8 $(BUILD)/peermem-check.8
 	install -D -m644 -t $(SOURCE_DIR) dkms.conf
+	install -t $(SOURCE_DIR) packaging/remove-modules
 	install -D -m644 -t $(SOURCE_DIR)/kmod kmod/Makefile kmod/Kbuild $(filter-out %.mod.c,$(wildcard kmod/*.[ch]))
 	install -D -t $(SOURCE_DIR)/kmod kmod/check-imports
 	install -D -m644 -t $(SOURCE_DIR)/kmod/abi kmod/abi/*.h
@@ -102,25 +102,41 @@ install: all $(BUILD)/peermem-check.8
 	$(call install_template,644,modprobe.conf,$(MODPROBE_RULES))
 	$(call install_template,644,peermem.service,$(UNIT))
 	$(call install_template,644,peermem-openibd.service,$(OPENIBD_UNIT))
+ifeq ($(HOOKS),apt)
 	$(call install_template,644,apt.conf,$(APT_HOOK))
 	$(call install_template,755,kernel-hook,$(IMAGE_HOOK))
 	$(call install_template,755,kernel-hook,$(HEADERS_HOOK))
+else
+	$(call install_template,755,kernel-hook,$(KERNEL_INSTALL_HOOK))
+endif
 
 uninstall:
-	[ -n "$(DESTDIR)" ] || [ ! -d /var/lib/dkms/peermem/$(VERSION) ] || dkms remove -m peermem -v $(VERSION) --all
+	[ -n "$(DESTDIR)" ] || packaging/remove-modules
 	rm -rf $(SOURCE_DIR) $(addprefix $(DESTDIR),$(PREFIX)/libexec/peermem $(PREFIX)/lib/peermem /var/lib/peermem)
 	rm -f $(addprefix $(DESTDIR),$(PREFIX)/bin/peermem-check $(PREFIX)/share/man/man8/peermem-check.8 \
 		$(BASH_COMPLETION) $(ZSH_COMPLETION) $(MODPROBE_RULES) $(UNIT) $(OPENIBD_UNIT) $(APT_HOOK) $(IMAGE_HOOK) \
-		$(HEADERS_HOOK) /etc/systemd/system/*.wants/peermem.service /etc/systemd/system/*.wants/peermem-openibd.service)
+		$(HEADERS_HOOK) $(KERNEL_INSTALL_HOOK) /etc/systemd/system/*.wants/peermem.service \
+		/etc/systemd/system/*.wants/peermem-openibd.service)
 
 deb:
 	scripts/install-deps build deb
 	packaging/build-debs $(BUILD) $(DEB_OPTIONS)
 
-portable:
-	scripts/install-deps build
-	$(MAKE) -j$(JOBS) all $(BUILD)/portable/peermem-check $(BUILD)/portable/peermem-worker
-	packaging/build-portable $(BUILD) $(VERSION)
+include packaging/portable/portable.mk
+
+# Programs that are linked with Debian's libraries would not run on RHEL.
+ifeq ($(wildcard /etc/apt),)
+rpm:
+	packaging/rpm/build $(BUILD) $(VERSION)
+else
+rpm: portable
+	scripts/install-deps rpm
+	packaging/rpm/build $(BUILD) $(VERSION) $(PORTABLE_TARBALL) $(ARCH)
+endif
+
+image: portable
+	scripts/install-deps image
+	packaging/image/build $(BUILD) $(VERSION) $(PORTABLE_TARBALL) $(ARCH) $(BASE)
 
 SUDO = $(if $(filter 0,$(shell id -u)),,sudo)
 setup: deb

@@ -19,6 +19,9 @@
 *--root* _DIR_
 	Examine copies of /sys, /proc and /lib/modules in this directory.
 
+*--node*
+	Like --passive, but for every device of the node, by sysfs alone. It opens none of them, so it serves in a pod that has no GPU and no adapter of its own.
+
 *--require* _PATH_
 	Fail unless this path is proved. gpudirect accepts peer-memory or dma-buf. One of: gpudirect, peer-memory, dma-buf, pinned-host, host. It can be repeated.
 

@@ -54,7 +54,7 @@ class Machine:
             "modprobe", "-S", release, "--show-depends", "-C", "/dev/null", "peermem"
         )
         if found.returncode:
-            assert not list((self.root / f"lib/modules/{release}").glob("updates/**/peermem.ko*"))
+            assert not self.root.run("find", f"/lib/modules/{release}", "-name", "peermem.ko*")
             return "absent"
         *providers, ours = [
             line.split()[1] for line in found.stdout.splitlines() if line.startswith("insmod")

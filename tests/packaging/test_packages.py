@@ -96,21 +96,25 @@ def test_the_build_stops_without_a_provider():
         assert not list((root / "usr/src" / source).rglob("*.ko"))
 
 
-def test_the_portable_build_needs_no_root_and_no_libraries():
+def test_the_portable_build_needs_no_root_and_no_libraries_and_pushes_itself():
     with debian.base().scratch() as root:
         product.copy_compiled_sources(root, "/tmp/peermem")
         tarball = root.run("make", "-s", "-C", "/tmp/peermem", "portable").split()[-1]
         root.run("tar", "-C", "/opt", "-xf", f"/tmp/peermem/{tarball}")
-        folder = next((root / "opt").iterdir())
+        tool = f"/opt/{next((root / 'opt').iterdir()).name}/peermem-check"
+        for name in ("stdc++", "fmt", "re2", "tinyxml2", "archive", "elf", "kmod"):
+            for library in (root / "lib/x86_64-linux-gnu").glob(f"lib{name}[.-]*"):
+                library.unlink()
         nobody = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"]
-        for library in (folder / "lib").iterdir():
-            (root / f"lib/x86_64-linux-gnu/{library.name}").unlink()
-        result = root.attempt(*nobody, f"/opt/{folder.name}/peermem-check", "--json")
+        result = root.attempt(*nobody, tool, "--json")
         assert result.returncode == 3, result.stdout
         assert [f["id"] for f in json.loads(result.stdout)["findings"]] == [
             "no-gpu",
             "no-rdma-device",
         ]
+        pushed = root.attempt(*nobody, tool, "transfer", "far", "--rsh=env -u", "--push", "--json")
+        assert json.loads(pushed.stdout)["far"]["version"] in tool
+        assert not list((root / "tmp").glob("peermem.*"))
 
 
 def test_the_manual_and_the_completions_are_installed(machine):

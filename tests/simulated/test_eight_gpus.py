@@ -1,8 +1,10 @@
 """The check of a whole server: what it costs, and that it still names the one pair at fault."""
 
+import shutil
+
 import pytest
 from servers import behaving, roce
-from trees import server
+from trees import changed, given, server
 
 THIRD = "0000:39:00.0/mlx5_2"
 
@@ -37,3 +39,12 @@ def test_one_bad_pair_is_named_and_the_others_are_proved(simulate, fault, findin
     assert result.outcome == ["faulty", f"error {finding} {THIRD}"]
     statuses = {(it["nic"], it["status"] == "ok") for it in result.transfers("peer-memory")}
     assert statuses == {(f"mlx5_{n}", n != 2) for n in range(4)}
+
+
+def test_a_pod_without_devices_judges_the_whole_node(simulate):
+    machine = given(changed(server(4), "mlx5_2", gbps=100), KUBERNETES_SERVICE_HOST="10.96.0.1")
+    simulation = simulate(machine)
+    shutil.rmtree(simulation.folder / "node0/dev/infiniband")
+    result = simulation.check("--node")
+    assert result.alarms == ["error port-rate-low mlx5_2:1"]
+    assert (result.status, len(result.report["pairs"]), simulation.calls) == (1, 4, {})

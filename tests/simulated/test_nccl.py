@@ -2,6 +2,8 @@
 
 import pytest
 from servers import behaving, dgx_spark, roce
+from simulator import ENTER
+from tool import PROGRAM
 from trees import ISOLATING, given
 
 BOTH_HALVES = ["roceP2p1s0f0", "rocep1s0f0"]
@@ -179,3 +181,14 @@ def test_a_cluster(simulate, faults, outcome):
     assert (result.outcome[0], job["ranks"], len(result.report["nodes"])) == (outcome, 3, 3)
     assert job["cure"] == ["export NCCL_NET_GDR_LEVEL=0"] * len(faults)
     assert len(job["collectives"]) == (0 if faults else 3)
+
+
+def test_only_an_agent_that_was_started_for_it_opens_a_library(simulate, tmp_path):
+    """As under a forced command in authorized_keys."""
+    forced = tmp_path / "forced"
+    forced.write_text(f"#!/bin/sh\nexec {PROGRAM} agent\n")
+    forced.chmod(0o755)
+    result = simulate(*servers()).run(
+        "nccl", "node1", "--rsh", ENTER, "--agent", forced, "--size=1M"
+    )
+    assert result.status == 1 and "this agent was not started with --nccl" in result.text

@@ -46,7 +46,7 @@ TEST_CASE("a blocked path is folded under the cause on that very path") {
 
 TEST_CASE("a container is judged only on the GPUs that it was given") {
     Snapshot machine = healthy_machine(2);
-    machine.platform.is_container = true;
+    machine.platform.system.container = Container::docker;
     redirect(machine, "27:01.0");
     machine.gpus.items.pop_back();
     CHECK(outcome(machine, passively()) == Ids{"unproven 0"});
@@ -140,7 +140,7 @@ TEST_CASE("ACS is cleared only on an idle machine of one's own") {
     REQUIRE_FALSE(reason_to_keep_acs(machine));
     const std::vector<std::function<void(Snapshot&)>> reasons{
         [](Snapshot& it) { it.platform.is_virtual = true; },
-        [](Snapshot& it) { it.platform.is_container = true; },
+        [](Snapshot& it) { it.platform.system.container = Container::docker; },
         [](Snapshot& it) { it.gpus.items[1].other_users = 1; },
         [](Snapshot& it) { it.gpus.items.pop_back(); },
         [](Snapshot& it) { it.running.modules[client_module].references = 1; },

@@ -169,7 +169,7 @@ const std::map<std::string, std::function<Report()>> cases{
     {"adapter-failed-logged", [] { return with_record("mlx5_core 0000:1a:00.0: poll_health:1082:(pid 0): device's health compromised - reached miss count"); }},
     {"link-errors-since-boot", [] { return passive([](Snapshot& it) { it.devices.rdma[0].ports[0].counters = {{"link_downed", 412}, {"symbol_error", 65535}}; }); }},
     {"kho-pin-fails", [] { return passive([](Snapshot& it) { make_spark(it); it.host->cma_total_bytes = 128 << 20; it.host->cma_free_bytes = uint64_t{4} << 30; }, 2); }},
-    {"shm-too-small", [] { return passive([](Snapshot& it) { it.host->shm_bytes = 64 << 20; it.platform.is_container = true; }); }},
+    {"shm-too-small", [] { return passive([](Snapshot& it) { it.host->shm_bytes = 64 << 20; it.platform.system.container = Container::docker; }); }},
     {"gpu-busy", [] { return checked([](Snapshot& it) { it.gpus.items[0].other_users = 1; }); }},
     {"memlock", [] { return passive([](Snapshot& it) { it.privileges.memlock_limit = 64 << 10; }); }},
     {"open-files-limit", [] { return failing({Status::unavailable, Stage::connect, EMFILE, "ibv_open_device: Too many open files"}); }},
@@ -255,6 +255,7 @@ const std::map<std::string, std::function<Report()>> cases{
     {"bandwidth-low", [] { return between_two([](Run& run) { set_rate(run.transfers.back(), 190); }); }},
     {"rates-unequal", [] { return between_two([](Run& run) { set_rate(run.transfers.back(), 9); },
         machine_with([](Snapshot& it) { it.devices.rdma[0].pci.reset(); }, 1)); }},
+    {"operator-managed", [] { return passive([](Snapshot& it) { it.tree.reset(); it.running.modules.erase(client_module); it.running.memory_peers.clear(); it.platform.system.has_gpu_operator = true; }); }},
 
     {"pass-nccl", [] { return report_of(passed_job()); }},
     {"nccl-host-staging", [] { return report_of(job_with([](RankState& it) { std::swap(it.route.direct_channels, it.route.staged_channels); })); }},

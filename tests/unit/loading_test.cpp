@@ -62,10 +62,12 @@ TEST_CASE("which module is loaded, and why none is") {
               Ids{"error peermem-not-loaded"});
         CHECK(ids(check_absent_client(machine, {{"peermem.ko", true, 0, true}}, true)) ==
               Ids{"error peermem-deadlock"});
-        machine.running.enforces_signatures = machine.platform.is_ubuntu = tree.ours->is_signed = true;
+        machine.platform.system.host = Distribution::ubuntu;
+        machine.running.enforces_signatures = tree.ours->is_signed = true;
         const auto findings = check_absent_client(machine, {{"peermem.ko", true, EPERM}}, true);
         CHECK(ids(findings) == Ids{"error secure-boot-key"});
-        CHECK(findings[0].remedies.at(0).command == "sudo mokutil --import /var/lib/shim-signed/mok/MOK.der");
+        CHECK(fit_to_system(machine.platform.system, findings)[0].remedies.at(0).command ==
+              "sudo mokutil --import /var/lib/shim-signed/mok/MOK.der");
     }
     SECTION("a container without module files") {
         machine.tree.reset();

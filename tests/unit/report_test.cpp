@@ -71,7 +71,7 @@ TEST_CASE("the next step is the one that is really next") {
         CHECK(contains(next_step(machine), "an IP address"));
     }
     SECTION("a container with dma-buf needs neither the module nor sudo") {
-        machine.platform.is_container = true;
+        machine.platform.system.container = Container::docker;
         machine.running.modules.clear();
         machine.gpus.items[0].supports_dma_buf = machine.ports.items[0].takes_dma_buf = true;
         CHECK(next_step(machine, passively()) == "peermem-check");

@@ -31,6 +31,7 @@ struct TransferOptions {
 
 // Each throws Error for what ends it early.
 CommandResult check_command(const CheckOptions& options, const Deadline& deadline);
+CommandResult node_command(CheckOptions options, const Deadline& deadline);
 CommandResult diagnose_offline(Snapshot snapshot, CheckOptions options);
 CommandResult fleet_command(const std::vector<std::string>& snapshots, CheckOptions options, bool redact,
                             const Deadline& deadline);

@@ -14,7 +14,7 @@ namespace {
 // Below this, files that cannot be opened would pass for devices and libraries that are missing.
 constexpr uint64_t min_open_files = 32;
 
-Snapshot read_tree(const fs::path& root, const Deadline& deadline) {
+Snapshot read_tree(const fs::path& root, const Deadline& deadline, View view = View::own) {
     if (const uint64_t limit = open_files_limit(); limit < min_open_files) {
         throw Error(ExitCode::unproven,
                     "the limit on open files is " + std::to_string(limit) + ", which is too low to examine a machine",
@@ -25,7 +25,7 @@ Snapshot read_tree(const fs::path& root, const Deadline& deadline) {
                     "give a directory with copies of a machine's /sys, /proc and /lib/modules");
     }
     try {
-        return read_snapshot(root, deadline);
+        return read_snapshot(root, deadline, view);
     } catch (const Malformed& error) {
         throw Error(
             is_live(root) ? ExitCode::unproven : ExitCode::usage,
@@ -51,6 +51,10 @@ Snapshot observe_live(WorkerLink& worker, Users users, const Deadline& deadline)
 Snapshot observe_live(Users users, const Deadline& deadline) {
     WorkerLink worker(WorkerLink::installed_worker());
     return observe_live(worker, users, deadline);
+}
+
+Snapshot observe_whole_node(const Deadline& deadline) {
+    return read_tree("/", deadline, View::whole_node);
 }
 
 bool is_snapshot(std::string_view text) {

@@ -20,6 +20,8 @@ enum class Users { uncounted, to_skip, counted };
 
 Snapshot observe_live(WorkerLink& worker, Users users, const Deadline& deadline);
 Snapshot observe_live(Users users, const Deadline& deadline);
+// Starts no worker.
+Snapshot observe_whole_node(const Deadline& deadline);
 Snapshot observe(const Source& source, const Deadline& deadline);
 
 bool is_snapshot(std::string_view text);

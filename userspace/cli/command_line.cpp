@@ -204,7 +204,13 @@ public:
         app.add_flag_callback(
             "--no-load", [&load = arguments_.check.load] { load = false; }, "Do not load a module.");
         offline_sources_to_compare(app);
-        requirement(app)->excludes(passive)->excludes("--from")->excludes("--root");
+        auto* node =
+            app.add_flag("--node", arguments_.check.whole_node,
+                         "Like --passive, but for every device of the node, by sysfs alone. It opens none of them, "
+                         "so it serves in a pod that has no GPU and no adapter of its own.")
+                ->excludes("--from")
+                ->excludes("--root");
+        requirement(app)->excludes(passive)->excludes(node)->excludes("--from")->excludes("--root");
         devices(app);
         policy(app);
         output(app);

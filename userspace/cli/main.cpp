@@ -40,6 +40,9 @@ std::optional<CommandResult> dispatch(const Arguments& arguments, const Deadline
     case Command::explain:
         return explain_command(arguments.operands, arguments.check, redacts(arguments), deadline);
     default:
+        if (arguments.check.whole_node) {
+            return node_command(arguments.check, deadline);
+        }
         if (arguments.snapshots.size() > 1) {
             return fleet_command(arguments.snapshots, arguments.check, redacts(arguments), deadline);
         }

@@ -36,7 +36,7 @@ std::string section_of(Id id) {
         causes.emplace_back("any other error");
     }
     std::string items = causes.empty() ? "" : wrapped("- ", "Can follow from: " + join(causes, ", ") + ".");
-    for (const auto& [actor, action, command] : entry.remedies) {
+    for (const auto& [actor, action, command, wording] : entry.remedies) {
         items += wrapped("- ", fmt::format("Remedy ({}): {}{}", name_of(actor), action, command.empty() ? "." : ":"));
         items += command.empty() ? "" : "  `" + command + "`\n";
     }

@@ -12,6 +12,8 @@ namespace peermem {
 enum class LogEvent : uint8_t {
     // These hold for every run in the input. The platform:
     tool, listing, gb10, gb10_claimed, datacentre_gpu, no_gpudirect_gpu, kernel_with_kho, infiniband, roce, aws,
+    // The system, for the wording of remedies.
+    rhel, ubuntu, pod, apptainer, gpu_operator, network_operator,
     // The module.
     load_invalid, load_unknown_symbol, no_peer_api, module_missing, module_needed, module_listed, module_build,
     compiler_error,

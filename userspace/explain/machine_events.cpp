@@ -12,6 +12,7 @@ constexpr const char* contrast =
 constexpr const char* ownership =
     R"((?i)(?:^|\n|\b(?:my|our|two|three|four|both|dual|\d ?x|x?\d|on(?: +(?:an?|the|this))?|(?:have|is|using|got) +an?|)"
     R"(between|using|hardware|system|platform|machine|model|device|setup|nodes?)(?:\xc3\x97)?[-:*|]* +)(?:NVIDIA )?)";
+constexpr const char* enterprise_linux = R"(\.el\d+(?:_\d+)?)";
 constexpr const char* device_prefix = R"((?P<name>[[:xdigit:]]{4,8}:\w\w:\w\w\.\d):? .*)";
 constexpr const char* adapter = R"(mlx5_core (?P<name>[[:xdigit:]]{4,8}:\w\w:\w\w\.\d).*)";
 
@@ -43,6 +44,18 @@ std::vector<EventPatterns> platform_events() {
           LogPattern("NVIDIA Thor").not_preceded_by(contrast), "CUDA device integrated: 1"},
          Keeping::first},
         {kernel_with_kho, {LogPattern(R"(7\.0\.0-1\d+-nvidia)").not_preceded_by(contrast)}, Keeping::first},
+        {rhel,
+         {LogPattern(R"(\.x86_64\b)").preceded_by(enterprise_linux),
+          LogPattern(R"(\.aarch64\b)").preceded_by(enterprise_linux), "/usr/src/kernels/", "Rocky Linux",
+          "Red Hat Enterprise Linux", "AlmaLinux"},
+         Keeping::first},
+        {ubuntu, {LogPattern("-generic").preceded_by(R"(\d\.\d+\.0-\d+)"), "-Ubuntu SMP"}, Keeping::first},
+        {pod, {"kubectl ", R"(\.svc\.cluster\.local)"}, Keeping::first},
+        {apptainer,
+         {"apptainer (?:exec|run|shell) ", "singularity (?:exec|run|shell) ", "Apptainer> "},
+         Keeping::first},
+        {gpu_operator, {"/run/nvidia/driver/", "nvidia-driver-daemonset"}, Keeping::first},
+        {network_operator, {"/run/mellanox/drivers/\\.driver-ready", "NicClusterPolicy"}, Keeping::first},
         {infiniband, {R"(:1/IB \[)", "Link layer: InfiniBand"}, Keeping::first},
         {roce, {":1/RoCE", "localGid ", "Link layer: Ethernet"}, Keeping::first},
         {aws,

@@ -21,8 +21,8 @@ FINDING(library_not_found, "library-not-found",
 FINDING(nccl_unavailable, "nccl-unavailable",
     .area = Area::network, .severity = warning,
     .summary = "NCCL is missing or cannot be used. Every machine needs the same release of it, 2.7 or later.",
-    .remedies = {{user, "Activate the job's Python environment, or name its library with --library. To get one",
-                  "python3 -m venv ~/nccl && ~/nccl/bin/pip install nvidia-nccl-cu13"}},
+    .remedies = {{user, "Activate the job's Python environment, or name it with --library. To make one, on each machine",
+                  "python3 -m venv ~/nccl && . ~/nccl/bin/activate && pip install nvidia-nccl-cu13"}},
     .prevents_proof = true,
     .manual = "`nccl` could not open [the library](nccl.md#the-library), or the machines have different releases.")
 
@@ -92,7 +92,7 @@ FINDING(kho_pin_fails, "kho-pin-fails",
     .area = Area::hardware, .severity = error,
     .summary = "Kexec HandOver makes memory registration fail. When memory is nearly full, pages in its scratch area "
                "cannot be pinned, and ibv_reg_mr fails with \"Cannot allocate memory\" whatever ulimit -l is.",
-    .remedies = {remedy::boot_without_kexec_handover()},
+    .remedies = {remedy::boot_with("kho=off")},
     .manual = "`CmaFree` in `/proc/meminfo` is a GiB or more above `CmaTotal`, as with Ubuntu's Linux 7.0. The failure "
               "is [known on a GB10](https://github.com/NVIDIA/NV-Kernels/pull/590); elsewhere this is info.")
 
@@ -127,7 +127,7 @@ FINDING(rdma_device_inaccessible, "rdma-device-inaccessible",
 FINDING(verbs_provider_missing, "verbs-provider-missing",
     .area = Area::hardware, .severity = error,
     .summary = "libibverbs has no user-space driver for the RDMA adapter.",
-    .remedies = {remedy::install_verbs({})},
+    .remedies = {remedy::install_verbs()},
     .manual = "libibverbs, or its driver for the adapter, is not installed. It is a warning if NCCL fell back to TCP, "
               "and info while another port works or if there is no adapter.")
 
@@ -201,7 +201,7 @@ FINDING(gpu_busy, "gpu-busy",
 FINDING(memlock, "memlock",
     .area = Area::hardware, .severity = warning,
     .summary = "The limit on locked memory is too low to register a job's buffers.",
-    .remedies = {remedy::raise_memlock_limit({})},
+    .remedies = {remedy::raise_memlock_limit()},
     .causes = {nic_mkeys_exhausted, bar1_too_small},
     .manual = "`ulimit -l` is below 1 GiB. It is an error below 4.5 MiB or if a registration failed, and info if this "
               "process is exempt from the limit.")
@@ -216,7 +216,7 @@ FINDING(open_files_limit, "open-files-limit",
 FINDING(shm_too_small, "shm-too-small",
     .area = Area::hardware, .severity = warning,
     .summary = "/dev/shm is too small for a job. NCCL and UCX keep shared buffers there, and fail when it is full.",
-    .remedies = {remedy::enlarge_shared_memory({})},
+    .remedies = {remedy::enlarge_shared_memory()},
     .manual = "It is smaller than 512 MiB. A container gets 64 MiB by default.")
 
 FINDING(nic_mkeys_exhausted, "nic-mkeys-exhausted",
@@ -260,8 +260,7 @@ FINDING(ib_core_no_peer_api, "ib-core-no-peer-api",
 FINDING(nvidia_symbols_missing, "dkms-nvidia-symbols-missing",
     .area = Area::module, .severity = error,
     .summary = "No NVIDIA driver with the GPUDirect interface is installed for this kernel.",
-    .remedies = {{administrator, "Install the NVIDIA driver for this kernel, or find out why its build failed",
-                  "dkms status"}},
+    .remedies = {remedy::install_gpu_driver()},
     .manual = "No module of this kernel exports the `nvidia_p2p_` symbols.")
 
 FINDING(peermem_stub, "peermem-stub",
@@ -317,7 +316,7 @@ FINDING(peermem_not_built, "peermem-not-built",
 FINDING(secure_boot_key, "secure-boot-key",
     .area = Area::module, .severity = error,
     .summary = "The kernel enforces module signatures, and does not trust this module's key.",
-    .remedies = {remedy::enrol_signing_key({}),
+    .remedies = {remedy::enrol_signing_key(),
                  {administrator, "Reboot, and choose \"Enroll MOK\" on the console"}},
     .manual = "The module is unsigned, or the key that DKMS signs with is not enrolled.")
 
@@ -353,7 +352,7 @@ FINDING(peermem_invalid_context, "peermem-invalid-context",
 FINDING(peermem_not_loaded, "peermem-not-loaded",
     .area = Area::module, .severity = error,
     .summary = "No peer-memory module is loaded, so GPU memory cannot be registered through one.",
-    .remedies = {{administrator, "Load the module and prove the path", "sudo peermem-check"}},
+    .remedies = {remedy::load_a_module()},
     .causes = {gpudirect_unsupported, secure_boot_key, symbol_version_mismatch, ib_core_no_peer_api, peermem_stub,
                nvidia_symbols_missing, kernel_headers_missing, dkms_build_failed, peermem_not_built, duplicate_symbol},
     .prevents_proof = true,
@@ -373,7 +372,7 @@ FINDING(iommu_translating, "iommu-translating",
     .area = Area::pcie, .severity = warning,
     .summary = "The IOMMU translates this adapter's DMA addresses. Its traffic to the GPU goes through the root "
                "complex, or fails.",
-    .remedies = {remedy::boot_with_iommu_passthrough({})},
+    .remedies = {remedy::boot_with_iommu_passthrough()},
     .manual = "The adapter's IOMMU domain translates, the adapter does not use ATS, and the machine is not a Grace. "
               "It is info in a virtual machine or without root, and an error if a log shows an IOMMU fault.")
 
@@ -560,7 +559,7 @@ FINDING(ibgda_unavailable, "ibgda-unavailable",
 FINDING(gdrcopy_unavailable, "gdrcopy-unavailable",
     .area = Area::network, .severity = info,
     .summary = "GDRCopy, which speeds up small copies for UCX and NVSHMEM, is not set up.",
-    .remedies = {remedy::provide_gdrcopy_device({})},
+    .remedies = {remedy::provide_gdrcopy_device()},
     .manual = "`/dev/gdrdrv` or `libgdrapi.so.2` is [missing](health.md#ibgda-and-gdrcopy). The device's absence is an "
               "error with `--expect gdrcopy`. Either is a warning if a setting asks for GDRCopy.")
 
@@ -734,6 +733,13 @@ FINDING(modules_unseen, "modules-unseen",
     .summary = "This module file cannot be read without root.",
     .manual = "A module file, its symbol versions or `/sys/module` could not be read. The kernel decides when the "
               "module is loaded.")
+
+FINDING(operator_managed, "operator-managed",
+    .area = Area::module, .severity = info,
+    .summary = "A Kubernetes operator runs this driver from a container. Kernel modules are left to it, so "
+               "peermem-check builds and loads none.",
+    .manual = "gpu-operator's driver is under `/run/nvidia/driver`, or network-operator's is marked ready in "
+              "`/run/mellanox/drivers`. The host's own module files are then not judged.")
 
 FINDING(vendor_module, "vendor-module",
     .area = Area::module, .severity = info,

@@ -105,6 +105,19 @@ Findings about(const std::string& device, Findings findings) {
     return findings;
 }
 
+Findings fit_to_system(const SystemKind& system, Findings findings) {
+    for (auto& finding : findings) {
+        std::vector<Remedy> fitted;
+        for (const auto& remedy : finding.remedies) {
+            Remedy words = remedy.wording ? remedy.wording(system) : remedy;
+            words.wording = remedy.wording;
+            add_once(fitted, words);
+        }
+        finding.remedies = std::move(fitted);
+    }
+    return findings;
+}
+
 Findings on_host(const std::string& host, Findings findings) {
     for (auto& finding : findings) {
         finding.subject = host + ":" + finding.subject;

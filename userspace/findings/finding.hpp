@@ -86,6 +86,8 @@ using Findings = std::vector<Finding>;
 void append(Findings& findings, Findings more);
 Findings given(Circumstance circumstance, Findings findings, bool holds = true);
 Findings about(const std::string& device, Findings findings);
+// Words their remedies for the system that they were found on.
+Findings fit_to_system(const SystemKind& system, Findings findings);
 // For findings about another machine.
 Findings on_host(const std::string& host, Findings findings);
 // Findings that say the same of one subject become one, with the evidence of all.

@@ -1,11 +1,13 @@
 #pragma once
 
-// Remedies that several findings share, and all those that depend on the kind of system. No other file names a
-// package manager, a distribution's package or a container runtime's option.
+// Remedies that several findings share, and all those that depend on the kind of system. Only system_remedies.cpp names
+// a package manager, a distribution's package or a container runtime's option.
 
+#include <functional>
 #include <string>
+#include <tuple>
 
-#include "os/enum_names.hpp"
+#include "findings/system_kind.hpp"
 
 namespace peermem {
 
@@ -15,22 +17,20 @@ constexpr auto names_of(Actor /*tag*/) {
 }
 
 struct Remedy {
+    using Wording = std::function<Remedy(const SystemKind&)>;
+
     Actor actor = Actor::user;
     // An imperative sentence, without a final period.
     std::string action;
     // Empty if no single command does it.
     std::string command{};
+    // Gives it in the words of a system. Empty if it is the same everywhere.
+    Wording wording{};
 
     [[nodiscard]] std::string text() const;
-    bool operator==(const Remedy&) const = default;
-};
-
-// The defaults serve where the system is not known, as for a log.
-struct SystemKind {
-    bool is_container = false;
-    bool is_ubuntu = false;
-    // Arm's IOMMU takes other boot parameters.
-    bool has_smmu = false;
+    bool operator==(const Remedy& other) const {
+        return std::tie(actor, action, command) == std::tie(other.actor, other.action, other.command);
+    }
 };
 
 inline constexpr const char* cluster_command_line =
@@ -38,28 +38,33 @@ inline constexpr const char* cluster_command_line =
 
 namespace remedy {
 
+// These depend on the system, and are fitted to it by fit_to_system().
 Remedy install_our_module();
+Remedy load_a_module();
 Remedy reinstall_this_tool();
-Remedy install_verbs(const SystemKind& system);
+Remedy install_verbs();
 // An empty name stands for the running kernel.
 Remedy install_kernel_headers(const std::string& kernel = "");
+Remedy build_ofed(const std::string& kernel);
+Remedy install_gpu_driver();
+Remedy provide_gpu_libraries();
 Remedy install_gpu_driver_source(const std::string& driver_version);
 Remedy install_peer_memory_api();
-Remedy install_signing_tools(const SystemKind& system);
-Remedy enrol_signing_key(const SystemKind& system);
-Remedy boot_with_iommu_passthrough(const SystemKind& system);
+Remedy install_signing_tools();
+Remedy enrol_signing_key();
+// `lead` ends in a verb such as "add".
+Remedy boot_with(const std::string& parameter, const std::string& lead = "Add");
+Remedy boot_with_iommu_passthrough();
 Remedy pass_gpus_to_container();
 Remedy pass_adapters_to_container();
-Remedy raise_memlock_limit(const SystemKind& system);
-Remedy raise_open_files_limit(const SystemKind& system);
-Remedy enlarge_shared_memory(const SystemKind& system);
-// An empty name stands for the running kernel.
-Remedy build_ofed(const std::string& kernel);
-Remedy boot_without_kexec_handover();
-Remedy allow_gpu_to_map_adapters();
-Remedy provide_gdrcopy_device(const SystemKind& system);
-Remedy run_the_check(const SystemKind& system = {});
+// A log that does not show whether it is from a container gets one remedy for each case.
+Remedy raise_memlock_limit(Container assumed = Container::none);
+Remedy raise_open_files_limit(Container assumed = Container::none);
+Remedy enlarge_shared_memory(Container assumed = Container::none);
+Remedy provide_gdrcopy_device();
+Remedy run_the_check();
 
+Remedy allow_gpu_to_map_adapters();
 Remedy identify_the_cause();
 Remedy rebuild_our_module();
 Remedy read_kernel_log();

@@ -85,11 +85,14 @@ Lines dkms_remove(const std::string& kernel, const Deadline& deadline) {
             fs::remove(dkms_directory_root / name);
         }
     }
-    const fs::path directory = modules_directory("/", kernel) / "updates/dkms";
     bool removed = false;
-    for (const auto& name : list_directory(directory)) {
-        if (name.starts_with(std::string(our_module_file) + ".ko")) {
-            removed = fs::remove(directory / name);
+    // On RHEL DKMS installs into extra/, and a new kernel's installation links what it finds there.
+    for (const char* place : {"updates/dkms", "extra", "weak-updates"}) {
+        const fs::path directory = modules_directory("/", kernel) / place;
+        for (const auto& name : list_directory(directory)) {
+            if (name.starts_with(std::string(our_module_file) + ".ko")) {
+                removed = fs::remove(directory / name);
+            }
         }
     }
     return removed ? index_modules(kernel, deadline) : Lines();

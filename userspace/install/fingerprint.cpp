@@ -6,6 +6,7 @@
 
 #include <algorithm>
 
+#include "machine/host/system.hpp"
 #include "machine/modules/module_file.hpp"
 #include "machine/modules/module_index.hpp"
 
@@ -57,6 +58,8 @@ std::string stamp_of(const std::string& kernel) {
         }
     }
     files.emplace_back("/usr/sbin/dkms");
+    // No module is built while an operator runs a driver.
+    files.insert(files.end(), {fs::path("/") / gpu_operator_mark, fs::path("/") / network_operator_mark});
 
     Checksum sum;
     for (const auto& file : files) {

@@ -25,7 +25,7 @@ Repairs plan_repairs(const Snapshot& snapshot, const Findings& findings) {
     repairs.load = snapshot.running.client() == nullptr &&
                    (repairs.rebuild || (has_fault({Id::peermem_not_loaded}) && !load_candidates(snapshot).empty()));
     repairs.lift_memlock =
-        has_id(findings, Id::memlock) && !snapshot.privileges.memlock_lifted && !snapshot.platform.is_container;
+        has_id(findings, Id::memlock) && !snapshot.privileges.memlock_lifted && !snapshot.platform.is_container();
     repairs.bridges = bridges_to_clear(snapshot, pair_devices(snapshot, {}));
     return repairs;
 }
@@ -51,7 +51,7 @@ std::optional<std::string> reason_to_keep_acs(const Snapshot& snapshot) {
     if (snapshot.platform.is_virtual) {
         return "this is a virtual machine, where ACS is set by the host and must stay enabled";
     }
-    if (snapshot.platform.is_container) {
+    if (snapshot.platform.is_container()) {
         return "this is a container, which cannot see who else uses the machine";
     }
     if (snapshot.devices.timed_out) {

@@ -28,6 +28,9 @@ KernelSync decide(const ModuleTree& tree, const std::optional<std::string>& gb10
     if (gb10) {
         return {tree.kernel, drop, BuildState::unsupported, false, {Finding(Id::gpudirect_unsupported, *gb10)}};
     }
+    if (Findings operators = operator_findings(read_system_kind("/", {})); !operators.empty()) {
+        return {tree.kernel, SyncAction::none, BuildState::waiting, false, std::move(operators)};
+    }
     Findings obstacles = given(Circumstance::build_postponed, build_obstacles(tree));
     if (obstacles.empty() && !tree.has_our_source) {
         obstacles.push_back(source_missing(tree.kernel));

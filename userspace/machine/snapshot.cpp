@@ -39,11 +39,12 @@ void read_counters(const fs::path& root, Devices& devices) {
     }
 }
 
-Devices read_devices(const fs::path& root, const JobSettings& job) {
+Devices read_devices(const fs::path& root, const JobSettings& job, View view) {
     Devices devices;
     devices.rdma = read_rdma_devices(root, static_cast<uint16_t>(job.number("NCCL_IB_PKEY").value_or(0)));
     std::vector<PciAddress> adapters;
-    for (const auto& device : devices.rdma) {
+    for (auto& device : devices.rdma) {
+        device.accessible = device.accessible || view == View::whole_node;
         if (device.pci) {
             adapters.push_back(*device.pci);
         }
@@ -54,13 +55,13 @@ Devices read_devices(const fs::path& root, const JobSettings& job) {
 }
 
 // In a child, because a wedged adapter can block a read of sysfs forever.
-Devices read_live_devices(const JobSettings& job, const Deadline& deadline) {
+Devices read_live_devices(const JobSettings& job, View view, const Deadline& deadline) {
     const Fd answer(memfd_create("devices", MFD_CLOEXEC));
     if (!answer) {
         throw_errno("memfd_create");
     }
     Child child([&] {
-        write_all(answer.get(), devices_text(read_devices("/", job)), "the devices");
+        write_all(answer.get(), devices_text(read_devices("/", job, view)), "the devices");
         return 0;
     });
     // Several times what a large machine takes, and short enough to leave time for the rest.
@@ -127,6 +128,17 @@ void remove_prefix(const fs::path& root, ModuleTree& tree) {
     }
 }
 
+// Its limits, libraries and files are not those of the node, nor of any job.
+void forget_the_container(Snapshot& snapshot) {
+    SystemKind& system = snapshot.platform.system;
+    system.container = Container::none;
+    system.image = system.host;
+    snapshot.privileges = {};
+    snapshot.job.libraries = {};
+    HostState& host = snapshot.host.value();
+    host.shm_bytes = host.open_files_limit = std::nullopt;
+}
+
 ModuleTree read_own_tree(const fs::path& root, const std::string& kernel) {
     ModuleTree tree = read_module_tree(root, kernel);
     remove_prefix(root, tree);
@@ -177,7 +189,9 @@ void refresh_running_kernel(const fs::path& root, Snapshot& snapshot) {
 
 Snapshot read_module_state(const fs::path& root) {
     Snapshot snapshot;
-    if (const auto release = running_release(root); is_installed_kernel(root, release)) {
+    snapshot.platform = read_platform(root, read_environment(root));
+    if (const auto release = running_release(root);
+        !snapshot.platform.system.has_operator() && is_installed_kernel(root, release)) {
         snapshot.tree = read_own_tree(root, release);
     }
     refresh_running_kernel(root, snapshot);
@@ -191,18 +205,19 @@ Snapshot read_module_state(const fs::path& root) {
     }
     snapshot.settings = read_settings(root);
     snapshot.proofs = read_proof_record(root);
-    snapshot.platform = read_platform(root, read_environment(root));
     snapshot.privileges = read_privileges(root);
     return snapshot;
 }
 
-Snapshot read_snapshot(const fs::path& root, const Deadline& deadline) {
+Snapshot read_snapshot(const fs::path& root, const Deadline& deadline, View view) {
     Snapshot snapshot = read_module_state(root);
-    if (const auto kernels = installed_kernels(root); !kernels.empty() && kernels.back() != snapshot.running.release) {
+    if (const auto kernels = installed_kernels(root);
+        !snapshot.platform.system.has_operator() && !kernels.empty() && kernels.back() != snapshot.running.release) {
         snapshot.next_tree = read_own_tree(root, kernels.back());
     }
     snapshot.job = read_job_settings(root, read_environment(root));
-    snapshot.devices = is_live(root) ? read_live_devices(snapshot.job, deadline) : read_devices(root, snapshot.job);
+    snapshot.devices =
+        is_live(root) ? read_live_devices(snapshot.job, view, deadline) : read_devices(root, snapshot.job, view);
     snapshot.network = read_network(root);
     snapshot.host = read_host_state(root);
     if (KernelLog log(root); log.is_readable()) {
@@ -211,6 +226,9 @@ Snapshot read_snapshot(const fs::path& root, const Deadline& deadline) {
         snapshot.device_events = device_events(records);
     }
     snapshot.ports = ports_from_devices(snapshot);
+    if (view == View::whole_node && snapshot.platform.is_container()) {
+        forget_the_container(snapshot);
+    }
     return snapshot;
 }
 

@@ -33,7 +33,7 @@ struct Devices {
 // Everything that the rules may know about a machine, as plain data.
 struct Snapshot {
     RunningKernel running;
-    // Absent in a container without /lib/modules.
+    // Absent in a container without /lib/modules, and where an operator runs a driver.
     std::optional<ModuleTree> tree;
     // The newest installed kernel, if that is not the running one.
     std::optional<ModuleTree> next_tree;
@@ -59,11 +59,14 @@ struct Snapshot {
     [[nodiscard]] std::optional<uint64_t> uptime_seconds() const { return host ? host->uptime_seconds : std::nullopt; }
 };
 
+// Whether devices that this process may not open count too.
+enum class View { own, whole_node };
+
 // Only what loading a module needs. This asks no device.
 Snapshot read_module_state(const fs::path& root);
 // All but the two probes, which are the worker's; for a copied tree sysfs stands in for that of the ports.
 // Throws Malformed, and Error if the time runs out.
-Snapshot read_snapshot(const fs::path& root, const Deadline& deadline);
+Snapshot read_snapshot(const fs::path& root, const Deadline& deadline, View view = View::own);
 // What libibverbs would say of the ports of `devices`.
 Probe<Port> ports_from_devices(const Snapshot& snapshot);
 // After loading or unloading.

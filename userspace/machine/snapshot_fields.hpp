@@ -180,9 +180,23 @@ void fields(auto& field, HostState& it) {
 void fields(auto& field, Platform& it) {
     field("gb10", it.gb10);
     field("is_virtual", it.is_virtual);
-    field("is_container", it.is_container);
-    field("is_ubuntu", it.is_ubuntu);
-    field("has_smmu", it.has_smmu);
+    // The first release has only these two of the system.
+    bool is_container = it.is_container();
+    bool is_ubuntu = it.system.image == Distribution::ubuntu;
+    field("is_container", is_container);
+    field("is_ubuntu", is_ubuntu);
+    if (is_container && !it.is_container()) {
+        it.system.container = Container::docker;
+    }
+    if (is_ubuntu && it.system.image != Distribution::ubuntu) {
+        it.system.host = it.system.image = Distribution::ubuntu;
+    }
+    field("has_smmu", it.system.has_smmu);
+    field.optional("host_distribution", it.system.host);
+    field.optional("image_distribution", it.system.image);
+    field.optional("container", it.system.container);
+    field.optional("has_gpu_operator", it.system.has_gpu_operator);
+    field.optional("has_network_operator", it.system.has_network_operator);
     field("product", it.product);
     field("host_name", it.host_name);
 }

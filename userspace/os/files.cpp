@@ -6,7 +6,6 @@
 #include <algorithm>
 #include <array>
 #include <deque>
-#include <random>
 
 #include "os/error.hpp"
 #include "os/handle.hpp"
@@ -177,8 +176,11 @@ void replace_file(const fs::path& path, std::string_view content, fs::perms mode
     const fs::path directory = fs::absolute(path).parent_path();
     create_directories_durably(directory);
     // A name of its own, so that it is nobody's file and two writers never meet.
-    std::random_device random;
-    const fs::path draft = directory / (".peermem-" + std::to_string(random()) + std::to_string(random()));
+    uint64_t random = 0;
+    if (getentropy(&random, sizeof(random)) != 0) {
+        throw_errno("getentropy");
+    }
+    const fs::path draft = directory / (".peermem-" + std::to_string(random));
     struct stat before {};
     const bool exists = stat(path.c_str(), &before) == 0;
     const Fd file(

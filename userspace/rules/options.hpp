@@ -10,6 +10,8 @@ namespace peermem {
 // What the user asked of a check.
 struct CheckOptions : Selection {
     bool passive = false;
+    // Passive, by sysfs alone, and of every device whether this process may open it or not.
+    bool whole_node = false;
     bool load = true;
     std::vector<Path> required;
     // By either path.

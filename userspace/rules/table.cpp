@@ -80,6 +80,7 @@ constexpr Entry rules[]{
     {check_failed_proofs, machine},
     {check_ofed, machine},
     {check_modules, machine},
+    {check_operators, machine},
     {check_agent, whole_run},
     {check_same_configuration, whole_run},
     {check_gaps, whole_run},
@@ -113,7 +114,7 @@ Findings findings_of(Use use, const Facts& facts) {
             add_unless_outranked(findings, rule(facts));
         }
     }
-    return findings;
+    return fit_to_system(facts.snapshot.platform.system, std::move(findings));
 }
 
 Findings findings_without_a_run(Use use, const Snapshot& snapshot, const CheckOptions& options) {

@@ -54,7 +54,7 @@ std::vector<Nic> adapters_on_the_bus(const Snapshot& snapshot, const Selection& 
         }
     }
     for (const auto* function : pci.matching(&PciFunction::is_adapter)) {
-        if (rdma.empty() && !snapshot.platform.is_container && !function->is_given_to_vfio()) {
+        if (rdma.empty() && !snapshot.platform.is_container() && !function->is_given_to_vfio()) {
             nics.push_back({function->address.text(), std::nullopt, pci.route_to(function->address)});
         }
     }

@@ -37,7 +37,7 @@ Selection as_for_a_job(const Snapshot& snapshot, Selection selection) {
 std::vector<Gpu> known_gpus(const Snapshot& snapshot) {
     // A container sees the whole bus, but has only the GPUs that CUDA lists.
     if (!snapshot.gpus.items.empty() ||
-        (snapshot.platform.is_container && snapshot.gpus.state != ProbeState::not_asked)) {
+        (snapshot.platform.is_container() && snapshot.gpus.state != ProbeState::not_asked)) {
         return snapshot.gpus.items;
     }
     std::vector<Gpu> gpus;

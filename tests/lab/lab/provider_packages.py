@@ -9,6 +9,7 @@ from .root import Root
 # The second version of each has other CRCs than the first.
 RDMA, RDMA_UPGRADE = "standin-rdma_1", "standin-rdma_2"
 GPU, GPU_UPGRADE = "standin-nvidia_550.163.01", "standin-nvidia_580.178.04"
+ALL = [RDMA, RDMA_UPGRADE, GPU, GPU_UPGRADE]
 
 KBUILD = "make -C ${kernel_source_dir} M=${dkms_tree}/${PACKAGE_NAME}/${PACKAGE_VERSION}/build"
 

@@ -31,6 +31,7 @@ def tool() -> Layer:
         extract_sources(root, "/tmp/peermem")
         root.run("make", "-C", "/tmp/peermem", "deb")
         deb = next((root / "tmp/peermem/build/deb").glob("peermem-check_*.deb"))
+        root.copy_in(deb.parent, "/lab/released")
         root.run("mkdir", "-p", PREFIX)
         root.run("dpkg-deb", "--extract", f"/{deb.relative_to(root.path)}", PREFIX)
 

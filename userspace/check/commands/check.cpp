@@ -20,6 +20,16 @@ CommandResult diagnose_offline(Snapshot snapshot, CheckOptions options) {
     return {std::move(diagnosis), CheckDetails{std::move(snapshot), std::move(run), true}};
 }
 
+CommandResult node_command(CheckOptions options, const Deadline& deadline) {
+    Snapshot snapshot = observe_whole_node(deadline);
+    check_selection(snapshot, options);
+    Run run;
+    options.passive = true;
+    run.options = std::move(options);
+    Diagnosis diagnosis = diagnose(snapshot, run);
+    return {std::move(diagnosis), CheckDetails{std::move(snapshot), std::move(run)}};
+}
+
 CommandResult check_command(const CheckOptions& options, const Deadline& deadline) {
     constexpr std::chrono::seconds time_to_clean_up{3};
     const Deadline work(deadline.remaining() -

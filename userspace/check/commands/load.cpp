@@ -4,8 +4,10 @@
 
 #include "check/commands.hpp"
 #include "install/loader.hpp"
+#include "machine/modules/names.hpp"
 #include "os/printable.hpp"
 #include "os/text.hpp"
+#include "rules/modules/build_plan.hpp"
 
 namespace peermem {
 namespace {
@@ -46,6 +48,11 @@ CommandResult load_command(const LoadRequest& request, const Deadline& deadline)
         return {diagnose_findings(check_unapplied(*client, request.automatic ? "" : request.parameters)),
                 Statement{describe(*client) + " is already loaded."}};
     }
+    if (const SystemKind& system = snapshot.platform.system; system.has_operator()) {
+        Findings findings = operator_findings(system);
+        findings.emplace_back(Id::peermem_not_loaded, client_module);
+        return {diagnose_findings(fit_to_system(system, std::move(findings))), Statement{"Nothing was loaded."}};
+    }
     if (!snapshot.privileges.may_load_modules) {
         throw needs_root("load");
     }
@@ -61,7 +68,8 @@ CommandResult load_command(const LoadRequest& request, const Deadline& deadline)
         client != nullptr && (attempts.empty() || !attempts.back().timed_out)) {
         return {diagnose_findings({}), Statement{describe(*client) + " is loaded. Prove the path with: peermem-check"}};
     }
-    return {diagnose_findings(check_absent_client(snapshot, attempts, true)), Statement{"Nothing was loaded."}};
+    return {diagnose_findings(fit_to_system(snapshot.platform.system, check_absent_client(snapshot, attempts, true))),
+            Statement{"Nothing was loaded."}};
 }
 
 ExitCode load_from_hook(const std::string& parameters, const Deadline& deadline) {

@@ -26,6 +26,10 @@ ModuleTree read_tree(const SymbolsOptions& options) {
 
 CommandResult symbols_command(const SymbolsOptions& options) {
     ModuleTree tree = read_tree(options);
+    const SystemKind system = read_system_kind(options.root, read_environment(options.root));
+    if (system.has_operator() && !options.build_inputs) {
+        return {diagnose_findings(operator_findings(system)), std::move(tree)};
+    }
     Findings findings = options.build_inputs ? build_obstacles(tree) : check_disk(tree);
     if (options.build_inputs && findings.empty()) {
         write_build_inputs(tree, *options.build_inputs);
@@ -37,7 +41,7 @@ CommandResult symbols_command(const SymbolsOptions& options) {
         findings = as_needless(findings);
         findings.emplace_back(Id::gpudirect_unsupported, *gb10);
     }
-    return {diagnose_findings(std::move(findings)), std::move(tree)};
+    return {diagnose_findings(fit_to_system(system, std::move(findings))), std::move(tree)};
 }
 
 }  // namespace peermem

@@ -52,10 +52,10 @@ std::vector<LogMessage> job_messages() {
                       R"(insufficient shared memory \(shm\))", "out of shared memory",
                       "unable to write to file </torch_", "Please check that /dev/shm",
                       "Failed to create shared memory slab", R"(/dev/shm/.{0,80}?No space left)"},
-         .finding = fatal(Id::shm_too_small, "/dev/shm",
-                          "/dev/shm is full. That is a limit of the container or the machine, not the network.")
-                        .with_remedies({remedy::enlarge_shared_memory({.is_container = true}),
-                                        remedy::enlarge_shared_memory({})})},
+         .finding =
+             fatal(Id::shm_too_small, "/dev/shm",
+                   "/dev/shm is full. That is a limit of the container or the machine, not the network.")
+                 .with_remedies({remedy::enlarge_shared_memory(Container::docker), remedy::enlarge_shared_memory()})},
         {.patterns = {"Error while attaching to shared memory segment"},
          .finding =
              Finding(Id::job_misconfigured, "/dev/shm")
@@ -65,10 +65,10 @@ std::vector<LogMessage> job_messages() {
                                  {administrator, "Set RemoveIPC=no in /etc/systemd/logind.conf"}})},
         {.patterns = {"Too many open files", "too many open files", "maximal number of files that could be opened",
                       "received 0 items of ancdata"},
-         .finding = fatal(Id::open_files_limit, "RLIMIT_NOFILE",
-                          "A process has reached its limit on open files. The network is not at fault.")
-                        .with_remedies({remedy::raise_open_files_limit({}),
-                                        remedy::raise_open_files_limit({.is_container = true})})},
+         .finding =
+             fatal(Id::open_files_limit, "RLIMIT_NOFILE",
+                   "A process has reached its limit on open files. The network is not at fault.")
+                 .with_remedies({remedy::raise_open_files_limit(), remedy::raise_open_files_limit(Container::docker)})},
         {.patterns = {"CUDA out of memory", R"(CUDA (?:error|failure|Error):?(?: \d+)? '?out of memory)",
                       R"(Cuda failure(?: \d+)? 'out of memory)", "CUDA_ERROR_OUT_OF_MEMORY",
                       "cudaErrorMemoryAllocation", R"(Failed to CUDA calloc)", "CUBLAS_STATUS_ALLOC_FAILED",

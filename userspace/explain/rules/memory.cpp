@@ -21,8 +21,8 @@ void add_memlock(LogAnalysis& analysis, const LogMatch* failure) {
     Finding finding = Finding(Id::memlock, "RLIMIT_MEMLOCK")
                           .with_remedies({{Actor::user, "Print the limit as the job sees it, under its launcher",
                                            "mpirun bash -c 'ulimit -l'"},
-                                          remedy::raise_memlock_limit({}),
-                                          remedy::raise_memlock_limit({.is_container = true})})
+                                          remedy::raise_memlock_limit(),
+                                          remedy::raise_memlock_limit(Container::docker)})
                           .given(Circumstance::causes_failure, failure != nullptr);
     if (limit == nullptr && !analysis.has(LogEvent::memlock_named)) {
         finding.with_summary(

@@ -48,6 +48,22 @@ void analyse_run(LogAnalysis& analysis) {
     place_the_crash(analysis);
 }
 
+SystemKind system_shown_in(const LogSummary& log) {
+    const auto shows = [&](LogEvent event) { return !log.machine.of(static_cast<size_t>(event)).empty(); };
+    SystemKind system{.has_gpu_operator = shows(LogEvent::gpu_operator),
+                      .has_network_operator = shows(LogEvent::network_operator)};
+    // With both, one is probably a container's, and it is not known which.
+    if (shows(LogEvent::rhel) != shows(LogEvent::ubuntu)) {
+        system.host = shows(LogEvent::rhel) ? Distribution::rhel : Distribution::ubuntu;
+    }
+    if (shows(LogEvent::apptainer) || shows(LogEvent::pod)) {
+        system.container = shows(LogEvent::apptainer) ? Container::apptainer : Container::pod;
+    } else {
+        system.image = system.host;
+    }
+    return system;
+}
+
 }  // namespace
 
 bool shows_a_machine_or_a_job(const LogSummary& log) {
@@ -69,7 +85,7 @@ Findings analyse_logs(const LogSummary& log, const Listings& listings) {
         analysis.begin_run(i);
         analyse_run(analysis);
     }
-    return analysis.finish();
+    return fit_to_system(system_shown_in(log), analysis.finish());
 }
 
 }  // namespace peermem

@@ -28,13 +28,6 @@ bool is_virtual(const fs::path& root) {
                                 "OpenStack", "Cloud Hypervisor", "KubeVirt", "Xen", "dummy-virt"});
 }
 
-bool is_container(const fs::path& root, const Environment& environment) {
-    constexpr std::array files{".dockerenv", "run/.containerenv", "run/systemd/container", ".singularity.d"};
-    constexpr std::array variables{"container", "KUBERNETES_SERVICE_HOST", "ENROOT_PID"};
-    return std::ranges::any_of(files, [&](const char* name) { return path_exists(root / name); }) ||
-           std::ranges::any_of(variables, [&](const char* name) { return environment.contains(name); });
-}
-
 }  // namespace
 
 std::optional<std::string> gb10_among(const std::vector<PciFunction>& functions) {
@@ -57,13 +50,7 @@ std::optional<std::string> find_gb10(const fs::path& root) {
 }
 
 Platform read_platform(const fs::path& root, const Environment& environment) {
-    const fs::path os_release = followed_within(root, root / "etc/os-release");
-    return {find_gb10(root),
-            is_virtual(root),
-            is_container(root, environment),
-            contains(read_field(os_release, "ID=") + read_field(os_release, "ID_LIKE="), "ubuntu"),
-            contains(join(list_directory(root / "sys/class/iommu"), " "), "smmu"),
-            dmi(root, "product_name"),
+    return {find_gb10(root), is_virtual(root), read_system_kind(root, environment), dmi(root, "product_name"),
             read_value(root / "proc/sys/kernel/hostname")};
 }
 

@@ -2,8 +2,7 @@
 
 // The kind of machine, which changes the meaning of many facts.
 
-#include "findings/remedies.hpp"
-#include "machine/host/job_settings.hpp"
+#include "machine/host/system.hpp"
 #include "machine/pci/pci.hpp"
 
 namespace peermem {
@@ -12,16 +11,11 @@ struct Platform {
     // On a GB10: its GPU's address, or "GB10" where PCI shows no GPU.
     std::optional<std::string> gb10;
     bool is_virtual = false;
-    bool is_container = false;
-    bool is_ubuntu = false;
-
-    bool has_smmu = false;
+    SystemKind system;
     std::string product;
     std::string host_name;
 
-    [[nodiscard]] SystemKind system() const {
-        return {.is_container = is_container, .is_ubuntu = is_ubuntu, .has_smmu = has_smmu};
-    }
+    [[nodiscard]] bool is_container() const { return system.container != Container::none; }
 };
 
 std::optional<std::string> gb10_among(const std::vector<PciFunction>& functions);

@@ -57,7 +57,7 @@ Conclusion unproven(const char* reason, Remedy next_step, bool shows_verdict = f
 }
 
 Conclusion without_proof(const Diagnosis& diagnosis, const CheckDetails& details) {
-    const Remedy check = remedy::run_the_check(details.snapshot.platform.system());
+    const Remedy check = remedy::run_the_check().wording(details.snapshot.platform.system);
     if (details.offline) {
         return unproven("No error was found, but a snapshot or a copy of a machine cannot prove a transfer.", check,
                         true);

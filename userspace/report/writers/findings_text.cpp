@@ -102,8 +102,8 @@ std::string remedies_text(const Finding& finding, bool repeats_the_last) {
         return lead + "The same as above.\n";
     }
     std::string text;
-    for (const auto& [actor, action, command] : finding.remedies) {
-        text += remedy_text(lead, {actor, fmt::format("[{}] {}", name_of(actor), action), command});
+    for (const auto& it : finding.remedies) {
+        text += remedy_text(lead, {it.actor, fmt::format("[{}] {}", name_of(it.actor), it.action), it.command});
     }
     return text;
 }

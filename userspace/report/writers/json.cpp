@@ -211,7 +211,7 @@ void add(Json& json, const CheckRows& rows) {
     json["ports"] = array_of(rows.ports, port_json);
     json["platform"] = {{"gb10", rows.platform.gb10.has_value()},
                         {"virtual_machine", rows.platform.is_virtual},
-                        {"container", rows.platform.is_container}};
+                        {"container", rows.platform.is_container()}};
     json["pairs"] = pairs_json(rows.pairs);
     json["detection"] = array_of(rows.detections, detection_json);
     json["nccl_ib_hca"] = rows.nccl_ib_hca;

@@ -55,7 +55,7 @@ constexpr unsigned recovery_action_changed = 154;
 // A GPU that CUDA has lost still counts, unless this process was only ever meant to have some of them.
 bool is_checked(const Facts& facts, const PciAddress& address) {
     const CheckOptions& options = facts.run.options;
-    return (options.gpus.empty() && !facts.snapshot.platform.is_container) ||
+    return (options.gpus.empty() && !facts.snapshot.platform.is_container()) ||
            std::ranges::any_of(known_gpus(facts.snapshot),
                                [&](const Gpu& gpu) { return gpu.address == address && options.selects(gpu); });
 }
@@ -80,7 +80,7 @@ std::optional<Finding> check_adapter(const Facts& facts, const DeviceEvent& even
                                                [&](const RailPort* rail) { return rail->device->pci == address; });
     // After a fatal error the driver removes the RDMA device.
     const bool may_be_a_lost_rail =
-        device == devices.end() && !facts.snapshot.platform.is_container && facts.run.options.nics.empty();
+        device == devices.end() && !facts.snapshot.platform.is_container() && facts.run.options.nics.empty();
     if (!is_in_use && !may_be_a_lost_rail) {
         return std::nullopt;
     }

@@ -178,7 +178,7 @@ Findings check_bonds(const Facts& facts) {
 Findings check_missing_adapters(const Facts& facts) {
     const Snapshot& snapshot = facts.snapshot;
     const PciTree& pci = snapshot.devices.pci;
-    if (snapshot.platform.is_container || snapshot.platform.is_virtual || facts.rails.empty() ||
+    if (snapshot.platform.is_container() || snapshot.platform.is_virtual || facts.rails.empty() ||
         !facts.run.options.nics.empty()) {
         return {};
     }

@@ -90,7 +90,7 @@ Findings check_hca(const Snapshot& snapshot, const Pairs& pairs) {
         findings.push_back(
             wrong("no active port matches " + join(idle, ", "))
                 .with_summary("NCCL_IB_HCA names devices that are missing or down, so the job gets fewer rails.")
-                .given(Circumstance::intended, snapshot.platform.is_container));
+                .given(Circumstance::intended, snapshot.platform.is_container()));
     }
     if (const auto halves = halves_left_out(snapshot, selected); snapshot.platform.gb10 && !halves.empty()) {
         findings.push_back(

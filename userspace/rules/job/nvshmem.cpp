@@ -50,7 +50,7 @@ Findings check_nvshmem_adapters(const Facts& facts) {
     if (!selects_none) {
         finding.with_summary(variable + " names devices that are missing or down, so the job gets fewer rails.")
             .with_evidence("no active port matches " + join(idle, ", "))
-            .given(snapshot.platform.is_container ? Circumstance::intended : Circumstance::not_fatal);
+            .given(snapshot.platform.is_container() ? Circumstance::intended : Circumstance::not_fatal);
     }
     return {finding};
 }

@@ -63,7 +63,7 @@ std::optional<Obstacle> ibgda_obstacle(const Snapshot& snapshot, const HostState
     if (handler_is(job, "cpu") && !has_gdrcopy) {
         return Obstacle{ibgda_lacks("the CPU is to ring the doorbells, but GDRCopy is missing")
                             .with_evidence(job.describe(nic_handler))
-                            .with_remedies({remedy::provide_gdrcopy_device(snapshot.platform.system())})};
+                            .with_remedies({remedy::provide_gdrcopy_device()})};
     }
     if (host.peer_mapping_override != true && !handler_is(job, "cpu") && !handler_is(job, "cpu_host_memory")) {
         Finding finding =
@@ -133,7 +133,7 @@ Findings check_gdrcopy(const Facts& facts) {
                 .with_evidence(lack)
                 .with_evidence(request)
                 .with_remedies({has_device ? Remedy{Actor::user, "Install GDRCopy's library where the job runs"}
-                                           : remedy::provide_gdrcopy_device(snapshot.platform.system())})
+                                           : remedy::provide_gdrcopy_device()})
                 .given(Circumstance::asked_for, is_expected || !request.empty())
                 .given(Circumstance::demanded, is_expected && !has_device)};
 }

@@ -99,7 +99,7 @@ Findings check_devices(const Snapshot& snapshot, const std::vector<Port>& ready)
         return {
             finding.with_summary("UCX_NET_DEVICES names devices that are missing or down, so the job gets fewer rails.")
                 .with_evidence("no active device matches " + join(unknown, ", "))
-                .given(Circumstance::intended, snapshot.platform.is_container)};
+                .given(Circumstance::intended, snapshot.platform.is_container())};
     }
     if (std::ranges::any_of(ready, [&](const Port& port) { return contains(wanted, port.device); })) {
         return {finding.with_summary("UCX_NET_DEVICES names a device without its port, which UCX before 1.21 ignores.")

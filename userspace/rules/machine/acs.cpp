@@ -82,8 +82,8 @@ Finding redirect(const PciFunction& bridge, AcsPurpose purpose, const std::vecto
             .given(Circumstance::intended);
     case AcsPurpose::ats:
         finding.with_summary("ACS redirects the adapter's translated (ATS) requests, so GPUDirect is slow or hangs.")
-            .with_remedies({{Actor::administrator, "Keep ACS enabled, and on Linux 6.11 or later boot with",
-                             fmt::format("pci=config_acs=1xxxx0x@{}", bridge.address.text())}});
+            .with_remedies({remedy::boot_with("pci=config_acs=1xxxx0x@" + bridge.address.text(),
+                                              "Keep ACS enabled. On Linux 6.11 or later, add")});
         break;
     case AcsPurpose::vfio:
         finding
@@ -92,9 +92,7 @@ Finding redirect(const PciFunction& bridge, AcsPurpose purpose, const std::vecto
             .given(Circumstance::not_fatal);
         break;
     default:
-        finding.remedies.push_back({Actor::administrator,
-                                    "To make that permanent, add this kernel parameter (in quotes, for GRUB)",
-                                    acs_boot_parameter(clearable)});
+        finding.remedies.push_back(remedy::boot_with(acs_boot_parameter(clearable), "To make that permanent, add"));
     }
     finding.remedies.push_back(remedy::disable_gpudirect_meanwhile());
     return finding;

@@ -45,8 +45,7 @@ Finding no_gpu(const Snapshot& snapshot) {
         finding.with_summary("No NVIDIA GPU was found.").with_remedies({});
     } else if (snapshot.gpus.state == ProbeState::library_missing) {
         finding.with_summary("There is an NVIDIA GPU, but the driver's library libcuda.so.1 is missing.")
-            .with_remedies({{Actor::administrator, "Install the user-space libraries of the NVIDIA driver"},
-                            remedy::pass_gpus_to_container()});
+            .with_remedies({remedy::provide_gpu_libraries()});
     }
     return finding;
 }
@@ -54,9 +53,9 @@ Finding no_gpu(const Snapshot& snapshot) {
 Finding no_adapter(const Snapshot& snapshot, const char* evidence) {
     Finding finding = Finding(Id::no_rdma_device, "RDMA").with_evidence(evidence).about({Scope::all_adapters});
     const auto adapters = snapshot.devices.pci.matching(&PciFunction::is_adapter);
-    if (!adapters.empty() && snapshot.platform.is_container) {
+    if (!adapters.empty() && snapshot.platform.is_container()) {
         finding.with_summary("The host has an RDMA adapter, but this container has none.")
-            .with_remedies({{Actor::container_operator, "Give the container an RDMA device, or the host's network"}});
+            .with_remedies({remedy::pass_adapters_to_container()});
     } else if (!adapters.empty()) {
         const std::string& driver = adapters[0]->driver;
         finding.with_summary("An adapter is on the PCI bus, but its RDMA driver is not loaded.")
@@ -74,11 +73,8 @@ Finding inaccessible(const std::string& device, std::string evidence) {
     return Finding(Id::rdma_device_inaccessible, device).with_evidence(std::move(evidence));
 }
 
-Finding verbs_missing(const Platform& platform, const std::string& subject, std::string evidence) {
-    return Finding(Id::verbs_provider_missing, subject)
-        .with_evidence(std::move(evidence))
-        .with_remedies({remedy::install_verbs(platform.system())})
-        .about({Scope::all_adapters});
+Finding verbs_missing(const std::string& subject, std::string evidence) {
+    return Finding(Id::verbs_provider_missing, subject).with_evidence(std::move(evidence)).about({Scope::all_adapters});
 }
 
 Findings check_ports(const Snapshot& snapshot, const Selection& selection) {
@@ -95,10 +91,9 @@ Findings check_ports(const Snapshot& snapshot, const Selection& selection) {
                 unusable_port({device.name, 1, PortState::unsupported, port_problem::other_transport}, nullptr));
             continue;
         }
-        findings.push_back(
-            device.accessible
-                ? verbs_missing(snapshot.platform, device.name, "the kernel lists the device, but libibverbs does not")
-                : inaccessible(device.name, "its node in /dev/infiniband cannot be opened"));
+        findings.push_back(device.accessible
+                               ? verbs_missing(device.name, "the kernel lists the device, but libibverbs does not")
+                               : inaccessible(device.name, "its node in /dev/infiniband cannot be opened"));
     }
     for (const auto& port : ports) {
         if (port.state != PortState::ready) {
@@ -182,7 +177,7 @@ Findings check_adapters(const Facts& facts) {
     if (probe.state == ProbeState::timed_out) {
         findings.push_back(probe_hung("RDMA", probe.problem));
     } else if (probe.state == ProbeState::library_missing) {
-        findings.push_back(verbs_missing(snapshot.platform, "libibverbs", probe.problem)
+        findings.push_back(verbs_missing("libibverbs", probe.problem)
                                .with_summary("libibverbs is not installed, so no RDMA device can be used.")
                                .given(Circumstance::unused, has_none)
                                .given(Circumstance::not_fatal, has_only_unsupported_adapters(snapshot)));

@@ -55,9 +55,9 @@ Finding memlock_too_low(const Snapshot& snapshot, uint64_t limit) {
     const Privileges& privileges = snapshot.privileges;
     Finding finding = Finding(Id::memlock, "RLIMIT_MEMLOCK")
                           .with_evidence("ulimit -l is " + size_text(limit))
-                          .with_remedies({remedy::raise_memlock_limit(snapshot.platform.system())})
+                          .with_remedies({remedy::raise_memlock_limit()})
                           .ruling_out_all_causes();
-    if (!snapshot.platform.is_container) {
+    if (!snapshot.platform.is_container()) {
         if (privileges.memlock_lifted) {
             finding.with_remedies({{Actor::user, "Log in again; the limit is already removed for new logins"}});
         }
@@ -93,13 +93,13 @@ Findings check_job_limits(const Facts& facts) {
         findings.push_back(Finding(Id::shm_too_small, "/dev/shm")
                                .with_brief(size_text(bytes))
                                .with_evidence("its size is " + size_text(bytes))
-                               .with_remedies({remedy::enlarge_shared_memory(snapshot.platform.system())}));
+                               .with_remedies({remedy::enlarge_shared_memory()}));
     }
     if (const uint64_t limit = snapshot.host->open_files_limit.value_or(min_open_files); limit < min_open_files) {
         findings.push_back(Finding(Id::open_files_limit, "RLIMIT_NOFILE")
                                .with_summary("The hard limit on open files is too low for a job of several nodes.")
                                .with_evidence("ulimit -Hn is " + std::to_string(limit))
-                               .with_remedies({remedy::raise_open_files_limit(snapshot.platform.system())}));
+                               .with_remedies({remedy::raise_open_files_limit()}));
     }
     return findings;
 }

@@ -135,7 +135,7 @@ Findings check_iommu(const Platform& platform, const Pair& pair) {
     }
     Finding finding = Finding(Id::iommu_translating, adapter.address.text())
                           .with_evidence("its IOMMU group has the type " + adapter.iommu_domain)
-                          .with_remedies({remedy::boot_with_iommu_passthrough(platform.system())})
+                          .with_remedies({remedy::boot_with_iommu_passthrough()})
                           .about({pair.nic.name});
     // Without root, an adapter that uses ATS looks the same.
     if (platform.is_virtual || adapter.acs == AcsState::unreadable) {

@@ -106,4 +106,15 @@ bool own_declarations_describe(const std::string& driver_version) {
     return parts.size() >= 2 && (parts[0] == 470 || (parts[0] >= 515 && parts[0] <= newest_branch_read));
 }
 
+Findings operator_findings(const SystemKind& system) {
+    Findings findings;
+    if (system.has_gpu_operator) {
+        findings.emplace_back(Id::operator_managed, "gpu-operator");
+    }
+    if (system.has_network_operator) {
+        findings.emplace_back(Id::operator_managed, "network-operator");
+    }
+    return findings;
+}
+
 }  // namespace peermem

@@ -29,5 +29,7 @@ bool own_declarations_describe(const std::string& driver_version);
 // The two ways in which a GPU driver offers persistent pinning.
 bool has_persistent_pair(const ModuleTree& tree);
 bool has_persistent_capability(const ModuleTree& tree);
+// One for each operator that runs a driver. With any, no module is built.
+Findings operator_findings(const SystemKind& system);
 
 }  // namespace peermem

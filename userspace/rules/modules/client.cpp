@@ -5,6 +5,7 @@
 #include "os/text.hpp"
 #include "rules/job/detection.hpp"
 #include "rules/machine/hardware.hpp"
+#include "rules/modules/build_plan.hpp"
 #include "rules/modules/disk.hpp"
 #include "rules/transfer/transfers.hpp"
 
@@ -56,6 +57,8 @@ Findings check_without_client(const Snapshot& snapshot, const Run& run) {
     const bool has_dma_buf_instead = run.options.passive ? has_dma_buf(snapshot)
                                                          : (run.proves_gpudirect() || dma_buf_failed) &&
                                                                !run.options.requires_path(Path::peer_memory);
+    // Only the drivers can tell whether dma-buf would serve instead.
+    findings = given(Circumstance::unconfirmed, findings, run.options.whole_node);
     return given(Circumstance::other_path_works, findings, has_dma_buf_instead || run.proves(Path::peer_memory));
 }
 
@@ -103,6 +106,10 @@ Findings check_ofed(const Facts& facts) {
                              "The newest installed kernel would boot without OFED, which is not built for it."));
     }
     return findings;
+}
+
+Findings check_operators(const Facts& facts) {
+    return operator_findings(facts.snapshot.platform.system);
 }
 
 Findings check_modules(const Facts& facts) {

@@ -46,14 +46,12 @@ Finding key_rejected(const Snapshot& snapshot, const std::string& path) {
     const bool is_signed = std::ranges::any_of(clients_on_disk(snapshot.tree.value()), [&](const auto* client) {
         return client->path == path && client->is_signed;
     });
-    const SystemKind system = snapshot.platform.system();
     Finding finding = Finding(Id::secure_boot_key, path).about({path});
-    finding.remedies.front() = remedy::enrol_signing_key(system);
     if (!is_signed) {
         const Remedy rebuild{Actor::administrator, "Build the module again, so that DKMS signs it",
                              fmt::format("sudo dkms remove peermem/{} --all && sudo peermem-check sync", version)};
         finding.with_summary("The kernel enforces module signatures, and this module is unsigned.");
-        finding.remedies.insert(finding.remedies.begin(), {remedy::install_signing_tools(system), rebuild});
+        finding.remedies.insert(finding.remedies.begin(), {remedy::install_signing_tools(), rebuild});
     }
     return finding;
 }
@@ -113,9 +111,6 @@ Finding not_loaded(const Snapshot& snapshot, bool wanted) {
     if (wanted && !snapshot.privileges.may_load_modules) {
         finding.with_summary("No peer-memory module is loaded, and this process is not permitted to load one.")
             .given(Circumstance::permission_missing, snapshot.tree.has_value());
-    }
-    if (!snapshot.tree) {
-        finding.remedies.front().action = "On the host, load the module and prove the path";
     }
     return finding;
 }

@@ -1,0 +1,44 @@
+image:
+  # Where you have pushed the result of `make image`. It is required.
+  repository: ""
+  # The default is the chart's version.
+  tag: ""
+  pullPolicy: IfNotPresent
+imagePullSecrets: []
+
+intervalSeconds: 60
+timeoutSeconds: 50
+# What each node must have, as in gpus=8,nics=8,rate=400.
+expect: ""
+# Further options of peermem-check, such as [--ignore, mtu-small].
+extraArgs: []
+
+# What the check may read. Each level adds to the one before:
+#   none        No capability. It sees links, ports, counters and modules.
+#   acs         CAP_SYS_ADMIN, which the kernel asks for before it shows the ACS registers.
+#   privileged  Also the kernel log, with its Xids and adapter faults.
+privilege: none
+
+# node_exporter's --collector.textfile.directory on the node. peermem.status goes there too.
+textfileDirectory: /var/lib/node_exporter/textfile_collector
+
+# gpu-operator sets this label.
+nodeSelector:
+  nvidia.com/gpu.present: "true"
+tolerations:
+  - key: nvidia.com/gpu
+    operator: Exists
+    effect: NoSchedule
+priorityClassName: ""
+resources:
+  requests: {cpu: 10m, memory: 32Mi}
+  limits: {memory: 256Mi}
+
+# It needs the Prometheus operator. Without that, load files/alerts.yaml into Prometheus.
+prometheusRule:
+  enabled: false
+  labels: {}
+
+# A ConfigMap with a custom plug-in for node-problem-detector.
+nodeProblemDetector:
+  enabled: false
