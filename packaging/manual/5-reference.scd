@@ -40,6 +40,9 @@ _/var/lib/peermem/undo_
 _/etc/security/limits.d/90-peermem.conf_
 	The drop-in that *fix* writes.
 
+_/etc/netplan/90-peermem-INTERFACE.yaml_, _/etc/sysctl.d/90-peermem-INTERFACE.conf_
+	What *fix* _HOST_ writes. It also adds to _/etc/nccl.conf_.
+
 _/sys/module/nvidia_peermem/parameters/_
 	The module's parameters and counters.
 

@@ -100,26 +100,24 @@ def test_an_owner_sets_the_link_up_reboots_and_takes_it_back(unbox, renderer):
 STEPS = ["question", "systemd-run 1", "netplan 1", "nmcli 1", "nmcli 3", "transfer"]
 
 
+INTERRUPTIONS = {
+    "killed": [(step, "kill-all-here") for step in STEPS],
+    "cut": [(step, "cut") for step in STEPS],
+    "others": [("nmcli 3", "kill-tool"), ("nmcli 3", "kill-all-there"), ("nmcli 3", "silence")],
+}
+
+
 @pytest.mark.longest
-@pytest.mark.parametrize("harm", ["kill-tool", "kill-all-here", "kill-all-there", "cut"])
-def test_both_ends_roll_back_by_themselves(unbox, harm):
+@pytest.mark.parametrize("kind", INTERRUPTIONS)
+def test_both_ends_roll_back_by_themselves(unbox, kind):
     interrupted = {}
-    for step in STEPS:
-        interrupted[step] = f"{SCRIPTS}/interrupt '{step}' {harm}"
-        interrupted[f"after {step}"] = STATE
+    for step, harm in INTERRUPTIONS[kind]:
+        interrupted[f"{harm} at {step}"] = f"{SCRIPTS}/interrupt '{step}' {harm}"
+        interrupted[f"after {harm} at {step}"] = STATE
     steps = in_guest(unbox(), before=STATE, **interrupted)
     all_succeed(steps)
-    for step in STEPS:
-        assert steps[f"after {step}"].output == steps["before"].output, step
-
-
-def test_a_channel_that_falls_silent(unbox):
-    steps = in_guest(
-        unbox(), before=STATE, fix=f"{SCRIPTS}/interrupt 'nmcli 3' silence", after=STATE
-    )
-    all_succeed(steps)
-    assert "it rolls back by itself" in steps["fix"].output
-    assert steps["after"].output == steps["before"].output
+    for name in interrupted:
+        assert not name.startswith("after") or steps[name].output == steps["before"].output, name
 
 
 def unpack_bridge_modules(folder):

@@ -221,6 +221,7 @@ void confirm_link(UndoRecord& record) {
 }
 
 std::vector<std::string> roll_back_unconfirmed(UndoRecord& record) {
+    NetplanOutput::remove_leftover();
     return record.undo_where(std::mem_fn(&UndoStep::is_unconfirmed_link), undo_link);
 }
 

@@ -10,6 +10,8 @@
 namespace peermem {
 namespace {
 
+constexpr const char* private_netplan_root = "/run/peermem-netplan";
+
 // These are relative to a root.
 fs::path connection_profile_of(const std::string& interface) {
     return "run/NetworkManager/system-connections/netplan-" + interface + ".nmconnection";
@@ -54,8 +56,8 @@ std::string netplan_text(const PortSetting& port) {
         port.interface, port.address_text(), link_mtu);
 }
 
-NetplanOutput::NetplanOutput(const std::map<fs::path, std::string>& additions) {
-    fs::remove_all(root_);
+NetplanOutput::NetplanOutput(const std::map<fs::path, std::string>& additions) : root_(private_netplan_root) {
+    remove_leftover();
     fs::create_directory(root_);
     fs::permissions(root_, fs::perms::owner_all);
     try {
@@ -80,6 +82,10 @@ NetplanOutput::NetplanOutput(const std::map<fs::path, std::string>& additions) {
 NetplanOutput::~NetplanOutput() {
     std::error_code ignored;
     fs::remove_all(root_, ignored);
+}
+
+void NetplanOutput::remove_leftover() {
+    fs::remove_all(private_netplan_root);
 }
 
 bool NetplanOutput::is_for_network_manager(const std::string& interface) const {

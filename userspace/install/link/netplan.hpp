@@ -26,9 +26,11 @@ public:
     [[nodiscard]] bool is_for_network_manager(const std::string& interface) const;
     // Makes the running system's files for the interface equal to these, and has their reader take them up.
     void activate(const std::string& interface, bool with_network_manager) const;
+    // For one whose process was killed.
+    static void remove_leftover();
 
 private:
-    fs::path root_ = "/run/peermem-netplan";
+    fs::path root_;
 };
 
 }  // namespace peermem
