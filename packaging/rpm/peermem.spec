@@ -6,8 +6,8 @@
 %global debug_package %{nil}
 %global _build_id_links none
 %global __provides_exclude_from ^%{_prefix}/libexec/peermem/
-# The first is bundled. The second is only recommended: OFED's installer removes whatever requires it.
-%global __requires_exclude ^lib(tinyxml2|ibverbs)\\.so
+# The first two are bundled. The last is only recommended: OFED's installer removes whatever requires it.
+%global __requires_exclude ^lib(tinyxml2|cxx-for-tinyxml2|ibverbs)\\.so
 %else
 %global __provides_exclude_from ^%{_prefix}/lib/peermem/
 %global __requires_exclude ^libibverbs\\.so

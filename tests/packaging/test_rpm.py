@@ -43,7 +43,7 @@ def machine():
 
 
 def test_rpmlint_finds_no_error(machine):
-    lint = machine.root.attempt("rpmlint", "--rpmlintrc", "/dev/null", *machine.rpms(OURS))
+    lint = machine.root.attempt("rpmlint", *machine.rpms(OURS))
     assert "2 packages and 0 specfiles checked; 0 errors" in lint.stdout, lint.stdout
 
 

@@ -47,11 +47,9 @@ def old_root() -> Layer:
         execute("cp", "-a", toolchain / "x86_64-conda-linux-gnu/sysroot/lib64", target)
         execute("tar", "-xf", tarball, "-C", target, "--transform=s|^[^/]*|tool|")
         compiler = toolchain / "bin/x86_64-conda-linux-gnu-gcc"
-        execute(
-            *(compiler, "-O1", "-D_GNU_SOURCE", "-pthread", "-fPIC", "-shared", "-static-libgcc"),
-            *(f"-I{standins.SOURCES}/common", *(standins.SOURCES / "libcuda").glob("*.c")),
-            *("-Wl,-Bsymbolic", "-o", target / "lib64/libcuda.so.1"),
-        )
+        options = "-O1 -D_GNU_SOURCE -pthread -fPIC -shared -static-libgcc -Wl,-Bsymbolic".split()
+        options += [f"-I{standins.SOURCES}/common", "-o", f"{target}/lib64/libcuda.so.1"]
+        execute(compiler, *options, *(standins.SOURCES / "libcuda").glob("*.c"))
 
     doing = "making a root with glibc 2.28"
     return build_layer(
