@@ -103,7 +103,11 @@ STEPS = ["question", "systemd-run 1", "netplan 1", "nmcli 1", "nmcli 3", "transf
 INTERRUPTIONS = {
     "killed": [(step, "kill-all-here") for step in STEPS],
     "cut": [(step, "cut") for step in STEPS],
-    "others": [("nmcli 3", "kill-tool"), ("nmcli 3", "kill-all-there"), ("nmcli 3", "silence")],
+    "others": [
+        ("transfer", "end-agent-there"),
+        ("nmcli 3", "kill-all-there"),
+        ("nmcli 3", "silence"),
+    ],
 }
 
 

@@ -52,7 +52,6 @@ void LinkEnd::await_greeting() {
             if (!greeting_.problem.empty()) {
                 throw Error(ExitCode::unproven, "on " + label_ + ", " + greeting_.problem, greeting_.next_step);
             }
-            ++awaited_replies_;
             return;
         }
         if (count_password_prompts(agent_.standard_error()) > prompts_answered) {
@@ -74,7 +73,6 @@ void LinkEnd::await_greeting() {
 }
 
 void LinkEnd::send(const LinkRequest& request) {
-    ++awaited_replies_;
     agent_.write(encode(request), deadline_.at_most(link_reply_limit));
 }
 
@@ -84,7 +82,11 @@ LinkReply LinkEnd::receive() {
         throw Error(ExitCode::unproven, "the channel to " + label_ + " was lost: " + agent_.describe_silence(),
                     "run the command again");
     }
-    --awaited_replies_;
+    if (reply->is_farewell) {
+        rollback_problem_ = reply->problem;
+        throw Error(ExitCode::unproven, "the agent on " + label_ + " was stopped, or gave up waiting",
+                    "run the command again");
+    }
     if (!reply->problem.empty()) {
         throw Error(ExitCode::faulty, "on " + label_ + ", " + reply->problem, reply->next_step);
     }
@@ -96,18 +98,18 @@ void LinkEnd::begin_leaving() {
 }
 
 std::string LinkEnd::finish_leaving() {
-    const Deadline deadline(link_reply_limit);
-    std::string problem;
     try {
-        for (; awaited_replies_ > 0; --awaited_replies_) {
-            const auto reply = next_reply(deadline);
-            problem = reply ? reply->problem : "it could not be reached; it rolls back by itself within three minutes";
+        for (const Deadline deadline(link_reply_limit); !rollback_problem_;) {
+            if (const auto reply = next_reply(deadline); !reply) {
+                rollback_problem_ = "it could not be reached; it rolls back by itself within three minutes";
+            } else if (reply->is_farewell) {
+                rollback_problem_ = reply->problem;
+            }
         }
     } catch (const Error& error) {
-        awaited_replies_ = 0;
-        problem = error.what();
+        rollback_problem_ = error.what();
     }
-    return problem;
+    return rollback_problem_.value_or("");
 }
 
 }  // namespace peermem

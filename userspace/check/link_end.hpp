@@ -36,7 +36,8 @@ private:
     Deadline deadline_;
     Conversation agent_;
     LinkReply greeting_;
-    size_t awaited_replies_ = 0;
+    // Set once the agent has ended or been given up: what finish_leaving() returns.
+    std::optional<std::string> rollback_problem_;
 };
 
 }  // namespace peermem

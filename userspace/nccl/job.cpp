@@ -7,7 +7,8 @@
 namespace peermem {
 
 NcclNode describe_nccl_node(std::string host, const Snapshot& snapshot, const Selection& selection) {
-    NcclNode node{.host = host, .scope = std::move(host), .nics = selection.nics};
+    NcclNode node{.host = std::move(host), .nics = selection.nics};
+    node.scope = node.host;
     for (const auto& gpu : selected_gpus(snapshot, selection)) {
         if (selection.skips_as_busy(gpu)) {
             node.has_busy_gpus = true;
@@ -91,9 +92,8 @@ std::vector<size_t> NcclJob::connected_rails(size_t node) const {
 
 NcclRoute NcclJob::route_of(size_t node) const {
     NcclRoute sum;
-    const auto own = std::ranges::equal_range(ranks, node, {}, &RankPlace::node);
-    for (const auto& place : own) {
-        if (place.spec.rank < first.ranks.size()) {
+    for (const auto& place : ranks) {
+        if (place.node == node && place.spec.rank < first.ranks.size()) {
             sum.add(first.ranks[place.spec.rank].route);
         }
     }

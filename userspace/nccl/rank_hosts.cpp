@@ -6,7 +6,7 @@
 namespace peermem {
 namespace {
 
-NodeAnswer answer_in(WorkerLink::Answer answer, WorkerLink& link) {
+NodeAnswer answer_in(WorkerLink::Answer& answer, WorkerLink& link) {
     if (auto* states = std::get_if<RankStates>(std::get_if<Reply>(&answer))) {
         return {std::move(states->ranks)};
     }
@@ -38,7 +38,7 @@ std::vector<NodeAnswer> LinkedRankHosts::ask(std::span<WorkerLink* const> links,
             }
             const bool must_stop = deadline_.expired() || DeferredInterrupt::pending();
             if (auto answer = must_stop ? std::optional<WorkerLink::Answer>(link.give_up_for_time()) : link.take()) {
-                answers[i] = answer_in(*std::move(answer), link);
+                answers[i] = answer_in(*answer, link);
                 std::erase(awaited, &link);
                 for (auto* other : shows_failure(answers[i]) ? awaited : std::vector<WorkerLink*>()) {
                     other->send(Abandon{});

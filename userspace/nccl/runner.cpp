@@ -67,11 +67,13 @@ private:
         result.ranks.clear();
         for (size_t node = 0; node < answers.size(); ++node) {
             NodeAnswer& answer = answers[node];
-            const auto asked = std::ranges::equal_range(job_.ranks, node, {}, &RankPlace::node);
-            const auto is_its_state = [](const RankPlace& place, const RankState& state) {
-                return place.spec.rank == state.rank;
-            };
-            if (answer.problem.empty() && !std::ranges::equal(asked, answer.ranks, is_its_state)) {
+            std::vector<uint32_t> asked;
+            for (const auto& place : job_.ranks) {
+                if (place.node == node) {
+                    asked.push_back(place.spec.rank);
+                }
+            }
+            if (answer.problem.empty() && !std::ranges::equal(asked, answer.ranks, {}, {}, &RankState::rank)) {
                 answer.problem = "it reported other ranks than it was to start";
             }
             if (!answer.problem.empty()) {

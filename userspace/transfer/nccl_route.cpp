@@ -54,6 +54,17 @@ std::string adapter_of(const std::string& device) {
     return device.substr(0, device.size() - (device.ends_with(data_direct_suffix) ? data_direct_suffix.size() : 0));
 }
 
+void name_adapters(NcclRoute& route, const std::set<std::optional<unsigned>>& used, const NetDevices& devices) {
+    for (const auto& number : used) {
+        const auto device = number ? devices.find(*number) : devices.end();
+        route.has_unnamed_adapter = route.has_unnamed_adapter || device == devices.end();
+        for (const auto& name : device != devices.end() ? device->second : std::vector<std::string>()) {
+            add_once(route.adapters, adapter_of(name));
+        }
+    }
+    std::ranges::sort(route.adapters);
+}
+
 }  // namespace
 
 void NcclRoute::add(const NcclRoute& other) {
@@ -99,14 +110,7 @@ NcclRoute read_nccl_route(std::string_view log) {
     const NetDevices unknown;
     const NetDevices& devices =
         route.uses_tcp() ? interfaces : (route.network.starts_with("IB") ? rdma_devices : unknown);
-    for (const auto& number : used) {
-        const auto device = number ? devices.find(*number) : devices.end();
-        route.has_unnamed_adapter = route.has_unnamed_adapter || device == devices.end();
-        for (const auto& name : device != devices.end() ? device->second : std::vector<std::string>()) {
-            add_once(route.adapters, adapter_of(name));
-        }
-    }
-    std::ranges::sort(route.adapters);
+    name_adapters(route, used, devices);
     return route;
 }
 

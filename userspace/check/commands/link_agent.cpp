@@ -144,7 +144,7 @@ private:
 
 // If nobody listens any more, the next read says so.
 template <class Work>
-bool reply_after(Work work) {
+bool reply_after(Work work, bool is_farewell = false) {
     LinkReply reply;
     try {
         reply = work();
@@ -153,6 +153,7 @@ bool reply_after(Work work) {
     } catch (const std::exception& error) {
         reply = {.problem = error.what(), .next_step = "fix that, then run the command again"};
     }
+    reply.is_farewell = is_farewell;
     fputs(encode(reply).c_str(), stdout);
     fflush(stdout);
     return reply.problem.empty();
@@ -181,7 +182,7 @@ ExitCode link_agent_command(const Deadline& deadline) {
         }
         return LinkReply{.lines = agent.value().roll_back()};
     };
-    return has_started && reply_after(serve_and_roll_back) ? ExitCode::success : ExitCode::faulty;
+    return has_started && reply_after(serve_and_roll_back, true) ? ExitCode::success : ExitCode::faulty;
 }
 
 ExitCode link_guard_command(const Deadline& deadline) {

@@ -59,6 +59,7 @@ void fields(auto& field, LinkReply& it) {
     field("next_step", it.next_step);
     field("survey", it.survey);
     field("lines", it.lines);
+    field("is_farewell", it.is_farewell);
 }
 
 namespace {

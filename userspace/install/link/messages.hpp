@@ -90,7 +90,7 @@ struct LinkRequest {
     LinkSetting setting{};
 };
 
-// An agent also sends one when it starts, and one when its input has ended and it has rolled back.
+// An agent also sends one when it starts.
 struct LinkReply {
     std::string host_name{};
     std::vector<std::string> link_ids{};
@@ -100,6 +100,8 @@ struct LinkReply {
     LinkSurvey survey{};
     // What was undone, or would be.
     std::vector<std::string> lines{};
+    // It answers no request: the agent has rolled back, and ends.
+    bool is_farewell = false;
 };
 
 // What the agent has sudo print in place of its prompt.
