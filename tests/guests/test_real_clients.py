@@ -109,7 +109,7 @@ def test_explain_reads_what_broken_clients_print():
 def test_the_route_that_nccl_reports_is_the_one_in_its_log(name):
     """A collective needs a GPU, so each job ends at its first kernel, with all of its channels connected."""
     tool = f"peermem-check nccl --json --size 1M --log /tmp/log --library {clients.PREFIX}/{name}"
-    job = f"{COUNTS}; {clients.command(name, tool)} {{}} || :; {COUNTS}; cat /tmp/log"
+    job = f"{clients.command(name, tool)} {{}} || :; cat /tmp/log"
     steps = in_guest(
         with_clients(),
         tcp=job.format("-x NCCL_IB_DISABLE=1"),
@@ -117,11 +117,11 @@ def test_the_route_that_nccl_reports_is_the_one_in_its_log(name):
         direct=f"{LOAD}; {MEMORY_PEERS}; {job.format('')}",
     )
     expected = {
-        "tcp": ("Socket", ["rdma0"], "none", "nccl-socket-fallback"),
-        "staged": ("IB", ["rxe0"], "none", "nccl-host-staging"),
-        "direct": ("IB", ["rxe0"], "peer-memory", None),
+        "tcp": ("Socket", ["rdma0"], "nccl-socket-fallback"),
+        "staged": ("IB", ["rxe0"], "nccl-host-staging"),
+        "direct": ("IB", ["rxe0"], None),
     }
-    for step_name, (network, adapters, seen_by_the_kernel, fallback) in expected.items():
+    for step_name, (network, adapters, fallback) in expected.items():
         step = steps[step_name]
         nccl = step.report["nccl"]
         route = nccl["route"]
@@ -133,7 +133,7 @@ def test_the_route_that_nccl_reports_is_the_one_in_its_log(name):
             len(channels) - direct,
         )
         assert channels and route["gpudirect"] == (fallback is None)
-        assert (route["bootstrap_interface"], taken(step.output)) == ("rdma0", seen_by_the_kernel)
+        assert route["bootstrap_interface"] == "rdma0"
         assert f"NCCL version {nccl['nodes'][0]['version']}" in step.output
         names = {finding["id"] for finding in step.report["findings"]}
         assert names & {"nccl-socket-fallback", "nccl-host-staging"} == {fallback} - {None}

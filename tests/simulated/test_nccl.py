@@ -6,6 +6,7 @@ from simulator import ENTER
 from tool import PROGRAM
 from trees import ISOLATING, given
 
+full = pytest.mark.full
 BOTH_HALVES = ["roceP2p1s0f0", "rocep1s0f0"]
 COLLECTIVES = ["all-reduce", "all-gather", "all-to-all"]
 
@@ -39,6 +40,7 @@ def test_four_ranks_on_two_servers(simulate, tmp_path):
         assert row["busbw"] == pytest.approx(factor * row["algbw"])
 
 
+@full
 def test_one_gpu_gets_two_ranks(simulate):
     result = simulate(roce(1)).nccl(form="text")
     assert result.status == 0 and "2 on one machine, each as a node of its own" in result.text
@@ -52,6 +54,7 @@ def test_sparks_pass_through_host_memory_on_both_halves(simulate):
     assert [round(row["ceiling"], 1) for row in job["collectives"]] == [24.5] * 3
 
 
+@full
 @pytest.mark.parametrize(
     "machines, setting, name",
     [
@@ -68,6 +71,7 @@ def test_a_fallback_is_never_a_pass(simulate, machines, setting, name):
     assert simulation.nccl("-x", setting, "--ignore", name).status == 3
 
 
+@full
 def test_a_slow_job_is_measured_beside_our_own_transfer(simulate):
     result = simulate(*sparks(milliseconds=260)).nccl()
     assert any(alarm.endswith("warning bandwidth-low NCCL") for alarm in result.outcome)
@@ -75,6 +79,7 @@ def test_a_slow_job_is_measured_beside_our_own_transfer(simulate):
     assert len(result.pairs("pinned-host")) == 2
 
 
+@full
 @pytest.mark.parametrize(
     "collective, element",
     [
@@ -89,6 +94,11 @@ def test_one_wrong_bit_is_found(simulate, collective, element):
     assert finding(result, "data-mismatch")["evidence"] == [
         f"{element} in the {collective} of 1 MiB"
     ]
+
+
+def test_a_wrong_element_fails_the_job(simulate):
+    result = simulate(behaving(roce(1), "nccl", culprit=1, culprit_corrupts="all-reduce")).nccl()
+    assert result.outcome[:2] == ["faulty", "error data-mismatch rank 0"]
 
 
 def test_a_hang_only_with_gpudirect(simulate):
@@ -118,6 +128,7 @@ def test_an_interface_that_only_the_remote_login_gets_wrong(simulate):
     assert result.report["nccl"]["cure"] == ["export NCCL_SOCKET_IFNAME='=enp1s0f0np0'"]
 
 
+@full
 def test_an_interface_that_does_not_reach_the_peer(simulate):
     result = simulate(*sparks(isolated_interfaces="eno1,enp1s0f0np0")).nccl()
     assert [outcome for _, outcome in reruns(result)] == ["failed", "failed", "passed"]
@@ -125,6 +136,7 @@ def test_an_interface_that_does_not_reach_the_peer(simulate):
     assert "error socket-ifname-wrong NCCL_SOCKET_IFNAME" in result.outcome
 
 
+@full
 def test_one_dead_rail_of_three_is_left_out(simulate):
     result = simulate(*servers(3, dead_adapters="mlx5_1")).nccl()
     assert reruns(result)[2:] == [
@@ -137,12 +149,14 @@ def test_one_dead_rail_of_three_is_left_out(simulate):
     assert "roce-unreachable" in result.outcome[1]
 
 
+@full
 def test_tcp_is_the_last_resort(simulate):
     result = simulate(*sparks(dead_adapters=",".join(BOTH_HALVES))).nccl()
     assert reruns(result)[-1] == ("NCCL_NET=Socket", "passed, over TCP")
     assert (result.status, len(reruns(result))) == (1, 4)
 
 
+@full
 def test_a_failure_that_does_not_repeat_gets_no_cure(simulate):
     local, remote = servers()
     result = simulate(local, behaving(remote, "nccl", fails_once=1)).nccl()
@@ -150,6 +164,7 @@ def test_a_failure_that_does_not_repeat_gets_no_cure(simulate):
     assert result.outcome[:2] == ["faulty", "error rank-crashed rank 1"]
 
 
+@full
 def test_a_library_that_cannot_be_used(simulate):
     local, remote = servers()
     simulation = simulate(local, behaving(remote, "nccl", version=2708))
@@ -173,7 +188,10 @@ def test_the_python_environment_here_serves_the_remote_login_too(simulate, tmp_p
     assert [node["library"] for node in nodes] == [str(library)] * 2
 
 
-@pytest.mark.parametrize("faults, outcome", [({}, "gpudirect"), ({"gpudirect_hangs": 1}, "faulty")])
+@pytest.mark.parametrize(
+    "faults, outcome",
+    [({}, "gpudirect"), pytest.param({"gpudirect_hangs": 1}, "faulty", marks=full)],
+)
 def test_a_cluster(simulate, faults, outcome):
     machines = [behaving(roce(1, host), "nccl", **faults) for host in (1, 2, 3)]
     result = simulate(*machines).cluster("--nccl", "--nccl-size=1M", "--stall=1")
@@ -183,6 +201,7 @@ def test_a_cluster(simulate, faults, outcome):
     assert len(job["collectives"]) == (0 if faults else 3)
 
 
+@full
 def test_only_an_agent_that_was_started_for_it_opens_a_library(simulate, tmp_path):
     """As under a forced command in authorized_keys."""
     forced = tmp_path / "forced"
