@@ -4,7 +4,7 @@ import pytest
 from servers import behaving, dgx_spark, roce
 from simulator import ENTER
 from tool import PROGRAM
-from trees import ISOLATING, given
+from trees import ISOLATING, given, server
 
 full = pytest.mark.full
 BOTH_HALVES = ["roceP2p1s0f0", "rocep1s0f0"]
@@ -38,6 +38,14 @@ def test_four_ranks_on_two_servers(simulate, tmp_path):
     for row, factor in zip(job["collectives"], (1.5, 0.75, 0.75)):
         assert row["algbw"] == pytest.approx((1 << 20) / row["seconds"] / 1e9)
         assert row["busbw"] == pytest.approx(factor * row["algbw"])
+
+
+def test_without_a_gpu_it_says_only_that(simulate):
+    lab = simulate(server(0, others=1))
+    result = lab.nccl(form="text")
+    assert result.status == lab.nccl("--ignore", "no-gpu").status == 3
+    assert "Next step:  Run peermem-check on a machine that has an NVIDIA GPU" in result.output
+    assert "Ranks" not in result.output and "Free a GPU" not in result.output
 
 
 @full

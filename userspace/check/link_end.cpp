@@ -19,9 +19,10 @@ size_t count_password_prompts(std::string_view text) {
 
 }  // namespace
 
-LinkEnd::LinkEnd(std::string label, const std::vector<std::string>& command, const Deadline& deadline)
+LinkEnd::LinkEnd(std::string label, const std::vector<std::string>& command, const Deadline& deadline,
+                 const char* advice)
     : label_(std::move(label)), deadline_(deadline), agent_(command) {
-    await_greeting();
+    await_greeting(advice);
 }
 
 LinkEnd::~LinkEnd() {
@@ -44,7 +45,7 @@ std::optional<LinkReply> LinkEnd::next_reply(const Deadline& deadline) {
     return std::nullopt;
 }
 
-void LinkEnd::await_greeting() {
+void LinkEnd::await_greeting(const char* advice) {
     size_t prompts_answered = 0;
     for (Deadline patience = deadline_.at_most(greeting_limit); !agent_.has_ended() && !patience.expired();) {
         if (auto reply = next_reply(Deadline(std::chrono::milliseconds(100)))) {
@@ -67,9 +68,7 @@ void LinkEnd::await_greeting() {
         }
     }
     throw Error(ExitCode::unproven,
-                "peermem-check could not be started as root on " + label_ + ": " + agent_.describe_silence(),
-                "check that ssh needs no password (ssh-copy-id sets that up), that you may use sudo, and that this "
-                "version is installed there or sent with --push");
+                "peermem-check could not be started as root on " + label_ + ": " + agent_.describe_silence(), advice);
 }
 
 void LinkEnd::send(const LinkRequest& request) {

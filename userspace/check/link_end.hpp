@@ -11,8 +11,8 @@ inline constexpr std::chrono::seconds link_trial_limit{180};
 // The privileged agent of `fix HOST` on one of the two machines. Everything here throws Error.
 class LinkEnd {
 public:
-    // It asks for sudo's password there, if that is needed.
-    LinkEnd(std::string label, const std::vector<std::string>& command, const Deadline& deadline);
+    // It asks for sudo's password there, if that is needed. `advice` is the next step if it does not start.
+    LinkEnd(std::string label, const std::vector<std::string>& command, const Deadline& deadline, const char* advice);
     LinkEnd(const LinkEnd&) = delete;
     LinkEnd& operator=(const LinkEnd&) = delete;
     ~LinkEnd();
@@ -30,7 +30,7 @@ public:
 
 private:
     std::optional<LinkReply> next_reply(const Deadline& deadline);
-    void await_greeting();
+    void await_greeting(const char* advice);
 
     std::string label_;
     Deadline deadline_;

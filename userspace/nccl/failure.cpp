@@ -208,6 +208,9 @@ std::vector<std::string> cure_lines(const NcclJob& job) {
 
 Findings check_job_failure(const NcclJob& job, const Findings& of_machines, bool redacts) {
     const Attempt& first = job.first;
+    if (job.ranks.empty() && std::ranges::count(of_machines, Id::no_gpu, &Finding::id) > 0) {
+        return {};
+    }
     if (first.is_cut_short) {
         return {job_finding(job, Id::path_unproven, "NCCL")
                     .with_summary("The collectives were not run to their end.")

@@ -42,7 +42,7 @@ std::string own_tarball(const Deadline& deadline) {
     }
     // By name, since the directory may have been given other files.
     Child tar([&] {
-        return exec_program({"tar", "-czf", "-", "-C", tree, "./peermem-check", "./peermem-worker", "./lib"});
+        return exec_program({"tar", "-czf", "-", "-C", tree, "./peermem-check", "./peermem-worker", "./bundled"});
     });
     const auto exit_status = tar.wait(deadline);
     if (!exit_status || !exit_status->succeeded()) {

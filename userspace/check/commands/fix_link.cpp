@@ -22,8 +22,11 @@ std::string fresh_token() {
 class BothEnds {
 public:
     BothEnds(const RemoteTool& remote, const Deadline& deadline)
-        : ends_{LinkEnd("this machine", own_agent_command(deadline), deadline),
-                LinkEnd(remote.host(), concatenated({remote.agent_command(), {"--link"}}), deadline)} {}
+        : ends_{LinkEnd("this machine", own_agent_command(deadline), deadline, "check that you may use sudo"),
+                LinkEnd(
+                    remote.host(), concatenated({remote.agent_command(), {"--link"}}), deadline,
+                    "check that ssh needs no password (ssh-copy-id sets that up), that you may use sudo, and that this "
+                    "version is installed there or sent with --push")} {}
 
     // Both work at the same time.
     std::array<LinkReply, 2> ask(std::array<LinkRequest, 2> requests) {

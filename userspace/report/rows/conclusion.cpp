@@ -56,6 +56,15 @@ Conclusion unproven(const char* reason, Remedy next_step, bool shows_verdict = f
     return {.status = not_proved, .reason = reason, .next_step = std::move(next_step), .shows_verdict = shows_verdict};
 }
 
+Remedy use_another_machine() {
+    return {Actor::user, "Run peermem-check on a machine that has an NVIDIA GPU and an RDMA adapter"};
+}
+
+Remedy read_the_findings(const Diagnosis& diagnosis) {
+    return {Actor::user, diagnosis.ignored.empty() ? "Deal with the first finding below, then run the command again"
+                                                   : "Run the command without --ignore to see the cause"};
+}
+
 Conclusion without_proof(const Diagnosis& diagnosis, const CheckDetails& details) {
     const Remedy check = remedy::run_the_check().wording(details.snapshot.platform.system);
     if (details.offline) {
@@ -66,11 +75,9 @@ Conclusion without_proof(const Diagnosis& diagnosis, const CheckDetails& details
         return unproven("No error was found, but a passive check transfers no data.", check, true);
     }
     if (!diagnosis.ignored.empty()) {
-        return unproven("Some findings were ignored, and not every path passed.",
-                        {Actor::user, "Run the command without --ignore to see the cause"}, true);
+        return unproven("Some findings were ignored, and not every path passed.", read_the_findings(diagnosis), true);
     }
-    return unproven("No error was found, but no GPU memory was transferred.",
-                    {Actor::user, "Run peermem-check on a machine that has an NVIDIA GPU and an RDMA adapter"}, true);
+    return unproven("No error was found, but no GPU memory was transferred.", use_another_machine(), true);
 }
 
 // Each of these gives the conclusion for the case that no finding decides it.
@@ -147,7 +154,7 @@ Conclusion baseline_of_job(const Diagnosis& diagnosis, const NcclJob& job) {
         return unproven(job.first.passed()
                             ? "NCCL's collectives were verified, but not on every path that they should take."
                             : "NCCL's collectives did not run to their end.",
-                        {Actor::user, "Run the command without --ignore to see the cause"}, true);
+                        read_the_findings(diagnosis), true);
     }
     Conclusion conclusion = proved(diagnosis.verdict, " in NCCL");
     if (job.is_one_machine) {
@@ -203,8 +210,13 @@ std::optional<Conclusion> conclusion_of(const CommandResult& result) {
     if (!conclusion->finding) {
         conclusion->finding = first_warning(findings);
     }
-    if (conclusion->finding && !findings[*conclusion->finding].remedies.empty()) {
-        conclusion->next_step = findings[*conclusion->finding].remedies.front();
+    if (conclusion->finding) {
+        const Finding& finding = findings[*conclusion->finding];
+        if (!finding.remedies.empty()) {
+            conclusion->next_step = finding.remedies.front();
+        } else if (finding.id == Id::no_gpu || finding.id == Id::adapter_unsupported) {
+            conclusion->next_step = use_another_machine();
+        }
     }
     return conclusion;
 }

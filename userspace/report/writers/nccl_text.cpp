@@ -21,6 +21,9 @@ std::string nccl_route_text(const NcclRoute& route) {
 
 std::string nccl_job_text(const NcclRows& rows) {
     constexpr size_t max_nodes = 4;
+    if (rows.ranks == 0) {
+        return "";
+    }
     const NcclNodeRow& first = rows.nodes.at(0);
     Table table;
     if (!first.version.empty()) {

@@ -20,7 +20,7 @@ Findings check_agent(const Facts& facts) {
     return {finding.with_summary("peermem-check could not be started on the remote machine.")
                 .with_remedies({{Actor::user,
                                  "Check that ssh works without a password, and that peermem-check is on the remote "
-                                 "PATH or named with --agent",
+                                 "PATH, named with --agent or sent with --push",
                                  "ssh " + shell_word(remote->host) + " peermem-check --version"}})};
 }
 
