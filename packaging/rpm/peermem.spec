@@ -22,11 +22,14 @@ Version:        0.2.0
 Release:        1%{?dist}
 Summary:        Prove that GPUDirect RDMA works, or name the cause
 License:        MIT
+Group:          System Environment/Base
+Packager:       The peermem authors <peermem@example.org>
 Source0:        peermem-%{version}.tar.gz
 ExclusiveArch:  x86_64 aarch64
 %if %{with portable}
 Source1:        peermem-check-%{version}-%{_target_cpu}.tar.gz
-Requires:       kmod-libs
+# The tool opens it at run time, where rpm does not see it.
+Requires:       libkmod.so.2()(64bit)
 %else
 BuildRequires:  gcc-c++ make scdoc cli11-devel fmt-devel json-devel rdma-core-devel kmod-devel
 BuildRequires:  elfutils-libelf-devel libarchive-devel re2-devel tinyxml2-devel xz-devel
@@ -43,6 +46,7 @@ every byte. When that fails it says why, and what to do.
 %package -n peermem-dkms
 Summary:        Peer-memory kernel module for GPUDirect RDMA (DKMS source)
 License:        MIT OR GPL-2.0-only
+Group:          System Environment/Kernel
 BuildArch:      noarch
 Requires:       peermem-check = %{version}-%{release}
 Requires:       dkms kmod make gcc binutils

@@ -43,7 +43,13 @@ def machine():
 
 
 def test_rpmlint_finds_no_error(machine):
-    lint = machine.root.attempt("rpmlint", *machine.rpms(OURS))
+    """They are signed first, as whoever publishes them does."""
+    rpms = machine.rpms(OURS)
+    sign = """trap 'gpgconf --kill all' EXIT; gpg --batch --passphrase '' --quick-generate-key lab rsa2048 sign
+        gpg --armor --export lab >/tmp/key; rpm --import /tmp/key
+        rpmsign --define '_gpg_name lab' --addsign "$@" """
+    machine.root.run("sh", "-ec", sign, "sign", *rpms)
+    lint = machine.root.attempt("rpmlint", *rpms)
     assert "2 packages and 0 specfiles checked; 0 errors" in lint.stdout, lint.stdout
 
 

@@ -8,7 +8,7 @@ from .layer import Layer, build_layer
 from .root import Root
 
 RPMS = "/lab/rpms"
-TOOLS = ["rpm", "dnf", "rpmlint", "systemd"]
+TOOLS = ["rpm", "dnf", "rpmlint", "gnupg", "systemd"]
 OS_RELEASE = 'NAME="Rocky Linux"\nID="rocky"\nID_LIKE="rhel centos fedora"\nVERSION_ID="9.5"\n'
 PRECOMPILED_GPU = "standin-precompiled_580.178.04"
 SECOND_KERNEL = "standin-kernel_2"
@@ -30,7 +30,8 @@ cp -aT /tmp/tree/{name}_{version} %{{buildroot}}
 """
 # What a package that runs on RHEL 9 may ask for. Its glibc is 2.34.
 GLIBC = ["2.2.5", "2.3.2", "2.3.3", "2.3.4", *(f"2.{minor}" for minor in range(3, 35))]
-PROVIDED = ["/bin/sh", "dkms", "kmod", "kmod-libs", "make", "gcc", "binutils", "rtld(GNU_HASH)"]
+PROVIDED = ["/bin/sh", "dkms", "kmod", "make", "gcc", "binutils", "rtld(GNU_HASH)"]
+PROVIDED += ["libkmod.so.2()(64bit)"]
 for library in ("libc.so.6", "libm.so.6", "ld-linux-x86-64.so.2"):
     PROVIDED += [f"{library}({name})(64bit)" for name in ["", *(f"GLIBC_{it}" for it in GLIBC)]]
 PROVIDED += [
