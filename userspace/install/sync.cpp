@@ -143,6 +143,7 @@ std::vector<KernelSync> sync_kernels(const SyncOptions& options, const Deadline&
             fs::remove(sync_records_directory("/") / name);
         }
     }
+    release_lock(lock);
     return outcomes;
 }
 

@@ -35,4 +35,10 @@ Fd take_lock(const fs::path& file, const std::string& command, const Deadline& d
     return lock;
 }
 
+void release_lock(const Fd& lock) {
+    if (lock && flock(lock.get(), LOCK_UN) != 0) {
+        throw_errno("flock");
+    }
+}
+
 }  // namespace peermem
