@@ -116,7 +116,14 @@ fi
 %transfiletriggerin -n peermem-dkms -- /usr/src /lib/modules /usr/lib/modules
 %{sync}
 
-%transfiletriggerpostun -n peermem-dkms -- /usr/src /lib/modules /usr/lib/modules
+# For a removal, rpm 4.18 looks at only one of a trigger's directories.
+%transfiletriggerpostun -n peermem-dkms -- /usr/src
+%{sync}
+
+%transfiletriggerpostun -n peermem-dkms -- /lib/modules
+%{sync}
+
+%transfiletriggerpostun -n peermem-dkms -- /usr/lib/modules
 %{sync}
 
 %files

@@ -47,7 +47,7 @@ def test_rpmlint_finds_no_error(machine):
     rpms = machine.rpms(OURS)
     sign = """trap 'gpgconf --kill all' EXIT; gpg --batch --passphrase '' --quick-generate-key lab rsa2048 sign
         gpg --armor --export lab >/tmp/key; rpm --import /tmp/key
-        rpmsign --define '_gpg_name lab' --addsign "$@" """
+        rpmsign --define '__gpg /usr/bin/gpg' --define '_gpg_name lab' --addsign "$@" """
     machine.root.run("sh", "-ec", sign, "sign", *rpms)
     lint = machine.root.attempt("rpmlint", *rpms)
     assert "2 packages and 0 specfiles checked; 0 errors" in lint.stdout, lint.stdout
@@ -67,7 +67,8 @@ def test_any_order(machine, order):
 
 
 def test_one_transaction_then_upgrades_and_removals_of_the_providers(machine):
-    assert machine.install(OURS, GPU, RDMA).count("building the module") == 1
+    output = machine.install(OURS, GPU, RDMA)
+    assert output.count("building the module") == 1 and "another sync" not in output
     for upgrade in (RDMA_UPGRADE, GPU_UPGRADE):
         before = machine.symbols().report["symbols"]
         machine.install(upgrade)
@@ -92,6 +93,8 @@ def test_a_precompiled_driver_and_a_provider_in_weak_updates(machine):
     machine.install(OURS)
     assert machine.module_state() == "absent"
     machine.install(rhel.PRECOMPILED_GPU)
+    # Our module was built against the stripped file, whose CRCs kmod's tools cannot read.
+    machine.root.run("cp", rhel.UNSTRIPPED_GPU, f"{modules}/extra/drivers/video/nvidia")
     assert machine.module_state() == "matching"
     machine.remove(rhel.PRECOMPILED_GPU)
     assert machine.module_state() == "absent"

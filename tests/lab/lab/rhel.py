@@ -11,6 +11,7 @@ RPMS = "/lab/rpms"
 TOOLS = ["rpm", "dnf", "rpmlint", "gnupg", "systemd"]
 OS_RELEASE = 'NAME="Rocky Linux"\nID="rocky"\nID_LIKE="rhel centos fedora"\nVERSION_ID="9.5"\n'
 PRECOMPILED_GPU = "standin-precompiled_580.178.04"
+UNSTRIPPED_GPU = "/lab/unstripped/nvidia.ko"
 SECOND_KERNEL = "standin-kernel_2"
 SPEC = """\
 %global __os_install_post %{{nil}}
@@ -66,6 +67,7 @@ def pack_precompiled_driver(root: Root, release: str) -> None:
     """It has no source, and its module is a ghost file that %post makes."""
     root.copy_in(standins.SOURCES, "/tmp/standins")
     standins.kbuild(root, release, "/tmp/standins/gpu")
+    root.copy_in(root / "tmp/standins/gpu/nvidia.ko", UNSTRIPPED_GPU)
     root.run("strip", "--strip-unneeded", "/tmp/standins/gpu/nvidia.ko")
     directory = f"/lib/modules/{release}/extra/drivers/video/nvidia"
     root.copy_in(
