@@ -71,9 +71,11 @@ def example_pod(name):
 
 
 def awaited(condition, then):
-    """Whatever comes of the wait, `then` shows why."""
-    return f"""kubectl wait {condition} --timeout=300s || {{ status=$?; kubectl describe pods; }}
-        {then}; exit ${{status:-0}}"""
+    """Whatever comes of the wait, `then` shows why. After one has failed, no other is begun."""
+    return f"""test ! -e /run/failed
+        kubectl wait {condition} --timeout=300s ||
+            {{ touch /run/failed; kubectl describe pods; tail -n40 /run/cluster/*.log; }}
+        {then}; test ! -e /run/failed"""
 
 
 def phase(name, value):
@@ -106,8 +108,11 @@ def test_on_a_one_node_cluster():
     steps = in_guest(
         machine,
         start=f"modprobe peermem; {SCRIPTS}/start-api-server; {SCRIPTS}/start-node {kubernetes.IMAGE} {VERSION}",
-        install=f"""helm install peermem {CHART} {values}
-            kubectl wait daemonset/peermem --for=jsonpath={{.status.currentNumberScheduled}}=1 --timeout=300s""",
+        install=f"helm install peermem {CHART} {values}",
+        scheduled=awaited(
+            "daemonset/peermem --for=jsonpath={.status.currentNumberScheduled}=1",
+            "kubectl get pods",
+        ),
         ready=readiness("true"),
         unready=f"ip link set rdma0 down; {readiness('false')}",
         ready_again=f"ip link set rdma0 up; {readiness('true')}",
