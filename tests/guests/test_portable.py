@@ -1,7 +1,7 @@
-"""The portable build on the oldest glibc that it promises."""
+"""The portable build on the oldest glibc that it promises, and on arm64."""
 
 import pytest
-from lab import portable, scenarios
+from lab import arm64, host, portable, scenarios
 from steps import guest_of, in_guest
 
 pytestmark = pytest.mark.full
@@ -21,4 +21,16 @@ def test_a_transfer_on_glibc_2_28():
         check=f"LD_LIBRARY_PATH=/verbs/lib chroot {ROOT} /tool/peermem-check --require peer-memory --json",
     )
     assert "stable release version 2.28" in steps["glibc"].succeeded()
+    assert steps["check"].outcome[:2] == [0, "gpudirect"]
+
+
+def test_the_cross_built_one_proves_the_path_on_arm64():
+    tarball = portable.built_for_arm64().find(portable.TARBALL)
+    with host.scratch_folder() as folder:
+        host.execute("tar", "-xf", tarball, "-C", folder, "--strip-components=1")
+        machine = arm64.machine(arm64.with_module("4k"))
+        machine.shares = [folder]
+        steps = in_guest(
+            machine, check=f"{folder}/peermem-check --require peer-memory,dma-buf --json"
+        )
     assert steps["check"].outcome[:2] == [0, "gpudirect"]

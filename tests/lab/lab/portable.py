@@ -1,39 +1,57 @@
 """The portable build as conda-forge's compiler makes it, and a root with nothing newer than RHEL 8's glibc."""
 
 import os
-import platform
 import subprocess
 from pathlib import Path
 
-from . import conda, debian, product, standins
+from . import arm64, conda, debian, product, standins
 from .host import CACHE, CHECKOUT, LabError, execute
 from .layer import Layer, build_layer
 from .root import Root
 
 TARBALL = "/lab/portable.tar.gz"
 OLD_ROOT = "/opt/glibc-2.28"
+CERTIFICATES = "/etc/ssl/certs/ca-certificates.crt"
+HEADER_ONLY = ["libcli11-dev", "nlohmann-json3-dev"]
 
 
-def make(target: str, architecture: str) -> Path:
-    """On the host, which has micromamba. Returns what it has built."""
-    settings = [f"BUILD={CACHE}/portable", f"ARCH={architecture}", "TOOLCHAIN=conda"]
+def make_portable() -> Path:
+    """On the host, which has micromamba. Returns the tarball."""
+    settings = [f"BUILD={CACHE}/portable", "TOOLCHAIN=conda"]
     done = subprocess.run(
-        ["make", "-s", "-C", CHECKOUT, target, *settings],
+        ["make", "-s", "-C", CHECKOUT, "portable", *settings],
         env={**os.environ, "XDG_CACHE_HOME": str(CACHE)},
         capture_output=True,
         text=True,
     )
     if done.returncode:
-        raise LabError(f"make {target} failed:\n{done.stderr[-6000:]}")
+        raise LabError(f"make portable failed:\n{done.stderr[-6000:]}")
     return Path(done.stdout.split()[-1])
 
 
-def built(architecture: str = platform.machine()) -> Layer:
+def built() -> Layer:
     def recipe(root: Root) -> None:
-        root.copy_in(make("portable", architecture), TARBALL)
+        root.copy_in(make_portable(), TARBALL)
 
-    doing = f"building the portable tool for {architecture}"
-    return build_layer(f"portable-{architecture}", doing, debian.base(), recipe, product.SOURCES)
+    doing = "building the portable tool"
+    return build_layer("portable", doing, debian.base(), recipe, product.SOURCES)
+
+
+def built_for_arm64() -> Layer:
+    """In a root, so that the host gets no foreign packages. It borrows the host's micromamba and certificates."""
+
+    def recipe(root: Root) -> None:
+        root.copy_in(conda.micromamba(), "/usr/local/bin/micromamba")
+        root.copy_in(Path(CERTIFICATES), CERTIFICATES)
+        product.copy_sources(root, "/tmp/peermem")
+        needed = root.run("/tmp/peermem/scripts/install-deps", "--list", "build").split()
+        libraries = [name for name in needed if name.endswith("-dev") and name not in HEADER_ONLY]
+        root.install(*(f"{name}:arm64" for name in libraries))
+        root.run("env", "HOME=/tmp", "make", "-C", "/tmp/peermem", "portable", "ARCH=aarch64")
+        root.copy_in(next((root / "tmp/peermem/build").glob("*.tar.gz")), TARBALL)
+
+    doing = "building the portable tool for arm64"
+    return build_layer("portable-arm64", doing, arm64.toolchain(), recipe, product.SOURCES)
 
 
 def old_root() -> Layer:
