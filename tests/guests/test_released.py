@@ -29,10 +29,12 @@ def test_transfers_between_the_two(tool, agent):
         one_path=f"ssh node1 '{NO_DMA_BUF}'; {transfer}",
         corrupt=f"ssh node1 '{CORRUPT.format(1)}'; {transfer} --path peer-memory",
     )
-    assert steps["healthy"].outcome == steps["sizes"].outcome == [0, "gpudirect"]
+    versions = "info hosts-differ"
+    assert steps["healthy"].outcome == steps["sizes"].outcome == [0, "gpudirect", versions]
+    assert steps["healthy"].report["findings"][-1]["subject"] == "peermem-check"
     assert [t["status"] for t in steps["healthy"].report["transfers"]] == ["ok"] * 4 * 3 * 2
-    assert steps["one_path"].outcome == [0, "gpudirect", "info dma-buf-unavailable"]
-    assert steps["corrupt"].outcome == [1, "faulty", "error data-mismatch"]
+    assert steps["one_path"].outcome == [0, "gpudirect", "info dma-buf-unavailable", versions]
+    assert steps["corrupt"].outcome == [1, "faulty", "error data-mismatch", versions]
 
 
 def test_the_recorded_interface_is_the_releases():
