@@ -35,5 +35,8 @@ int main(void) {
     if (rank == 0 && wait(&status) > 0 && status == 0 && ncclGetVersion(&version) == 0) {
         printf("passed with %d.%d.%d\n", version / 10000, version / 100 % 100, version % 100);
     }
+    if (WIFSIGNALED(status)) {
+        printf("rank 1 was killed by signal %d\n", WTERMSIG(status));
+    }
     return status != 0;
 }
