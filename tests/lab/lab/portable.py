@@ -1,11 +1,9 @@
 """The portable build as conda-forge's compiler makes it, and a root with nothing newer than RHEL 8's glibc."""
 
-import os
-import subprocess
 from pathlib import Path
 
 from . import arm64, conda, debian, product, standins
-from .host import CACHE, CHECKOUT, LabError, execute
+from .host import CACHE, CHECKOUT, execute
 from .layer import Layer, build_layer
 from .root import Root
 
@@ -18,15 +16,8 @@ HEADER_ONLY = ["libcli11-dev", "nlohmann-json3-dev"]
 def make_portable() -> Path:
     """On the host, which has micromamba. Returns the tarball."""
     settings = [f"BUILD={CACHE}/portable", "TOOLCHAIN=conda"]
-    done = subprocess.run(
-        ["make", "-s", "-C", CHECKOUT, "portable", *settings],
-        env={**os.environ, "XDG_CACHE_HOME": str(CACHE)},
-        capture_output=True,
-        text=True,
-    )
-    if done.returncode:
-        raise LabError(f"make portable failed:\n{done.stderr[-6000:]}")
-    return Path(done.stdout.split()[-1])
+    make = ["env", f"XDG_CACHE_HOME={CACHE}", "make", "-s", "-C", str(CHECKOUT)]
+    return Path(execute(*make, "portable", *settings, timeout=3600).split()[-1])
 
 
 def built() -> Layer:
