@@ -1,14 +1,16 @@
 """The portable build on the oldest glibc that it promises, and on arm64."""
 
 import pytest
-from lab import arm64, host, portable, scenarios
+from lab import arm64, portable, scenarios
 from steps import guest_of, in_guest
 
 pytestmark = pytest.mark.full
 
 ROOT = portable.OLD_ROOT
-ENTER = f"""for directory in proc sys dev; do mkdir -p {ROOT}/$directory; mount --rbind /$directory {ROOT}/$directory; done
-    mkdir -p {ROOT}{ROOT}; ln -s /verbs {ROOT}{ROOT}/verbs"""
+
+
+def mount_kernel_files(root):
+    return f"for directory in proc sys dev; do mkdir -p {root}/$directory; mount --rbind /$directory {root}/$directory; done"
 
 
 def test_a_transfer_on_glibc_2_28():
@@ -16,7 +18,7 @@ def test_a_transfer_on_glibc_2_28():
     machine.trees = [portable.old_root().files, *machine.trees]
     steps = in_guest(
         machine,
-        prepare=f"modprobe peermem; {ENTER}",
+        prepare=f"modprobe peermem; {mount_kernel_files(ROOT)}; mkdir -p {ROOT}{ROOT}; ln -s /verbs {ROOT}{ROOT}/verbs",
         glibc=f"chroot {ROOT} /lib64/libc.so.6",
         check=f"LD_LIBRARY_PATH=/verbs/lib chroot {ROOT} /tool/peermem-check --require peer-memory --json",
     )
@@ -24,13 +26,18 @@ def test_a_transfer_on_glibc_2_28():
     assert steps["check"].outcome[:2] == [0, "gpudirect"]
 
 
-def test_the_cross_built_one_proves_the_path_on_arm64():
-    tarball = portable.built_for_arm64().find(portable.TARBALL)
-    with host.scratch_folder() as folder:
-        host.execute("tar", "-xf", tarball, "-C", folder, "--strip-components=1")
-        machine = arm64.machine(arm64.with_module("4k"))
-        machine.shares = [folder]
-        steps = in_guest(
-            machine, check=f"{folder}/peermem-check --require peer-memory,dma-buf --json"
-        )
-    assert steps["check"].outcome[:2] == [0, "gpudirect"]
+def test_the_cross_built_tarball_rpm_and_image_prove_the_path_on_arm64():
+    machine = arm64.machine(arm64.with_module("4k"))
+    machine.trees = [portable.built_for_arm64().files, *machine.trees]
+    check = "peermem-check --require peer-memory,dma-buf --json"
+    image = f"{portable.UNPACKED}/image/rootfs"
+    libcuda = "usr/lib/aarch64-linux-gnu/libcuda.so.1"
+    steps = in_guest(
+        machine,
+        tarball=f"{portable.UNPACKED}/tarball/{check}",
+        rpm=f"{portable.UNPACKED}/rpm/usr/bin/{check}",
+        image=f"{mount_kernel_files(image)}; cp /{libcuda} {image}/{libcuda}; chroot {image} /opt/peermem/{check}",
+    )
+    assert {name: step.outcome[:2] for name, step in steps.items()} == {
+        name: [0, "gpudirect"] for name in ("tarball", "rpm", "image")
+    }

@@ -9,25 +9,28 @@ from .root import Root
 
 METAPACKAGES = {"4k": "linux-image-6.12-arm64", "16k": "linux-image-6.12-arm64-16k"}
 CROSS = ["ARCH=arm64", "CROSS_COMPILE=aarch64-linux-gnu-"]
-LIBRARIES = "libfmt-dev libibverbs-dev libkmod-dev libelf-dev libarchive-dev libre2-dev libtinyxml2-dev liblzma-dev".split()
+HEADER_ONLY = ["libcli11-dev", "nlohmann-json3-dev"]
 USERLAND = "?essential,busybox-static,dkms,gcc,ibverbs-providers,iproute2,libarchive13,libelf1,libtinyxml2-9,libfmt9,libre2-9,mawk,openssl,xz-utils"
 # What is laid over the userland: modules and programs.
 PAYLOAD = "/lab/arm64"
 
 
 def toolchain() -> Layer:
+    needed = execute(CHECKOUT / "scripts/install-deps", "--list", "build").split()
+    libraries = [name for name in needed if name.endswith("-dev") and name not in HEADER_ONLY]
+
     def recipe(root: Root) -> None:
         root.run("dpkg", "--add-architecture", "arm64")
         root.run("apt-get", "update")
         root.install(
             "crossbuild-essential-arm64",
             "libstdc++-12-dev:arm64",
-            *(f"{name}:arm64" for name in LIBRARIES),
+            *(f"{name}:arm64" for name in libraries),
         )
         root.run("apt-get", "clean")
 
     return build_layer(
-        "cross-arm64", "installing the arm64 cross compiler", debian.base(), recipe, [], [LIBRARIES]
+        "cross-arm64", "installing the arm64 cross compiler", debian.base(), recipe, [], [libraries]
     )
 
 

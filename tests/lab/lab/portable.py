@@ -9,8 +9,8 @@ from .root import Root
 
 TARBALL = "/lab/portable.tar.gz"
 OLD_ROOT = "/opt/glibc-2.28"
+UNPACKED = "/opt/unpacked"
 CERTIFICATES = "/etc/ssl/certs/ca-certificates.crt"
-HEADER_ONLY = ["libcli11-dev", "nlohmann-json3-dev"]
 
 
 def make_portable() -> Path:
@@ -28,21 +28,34 @@ def built() -> Layer:
     return build_layer("portable", doing, debian.base(), recipe, product.SOURCES)
 
 
+def unpack_arm64_builds(builder: Root) -> None:
+    script = f"""cd /tmp/peermem/build; mkdir -p {UNPACKED}/tarball
+        tar -xf peermem-check-*-aarch64.tar.gz --strip-components=1 -C {UNPACKED}/tarball
+        rpm --root {UNPACKED}/rpm --install --ignorearch --nodeps --noscripts rpm/*.aarch64.rpm
+        mkdir layout; tar -xf peermem-*-aarch64.oci.tar -C layout
+        umoci unpack --image layout:$(umoci list --layout layout) {UNPACKED}/image"""
+    builder.run("sh", "-ec", script)
+
+
 def built_for_arm64() -> Layer:
-    """In a root, so that the host gets no foreign packages. It borrows the host's micromamba and certificates."""
+    """The layer's own files are the tarball, the RPM and the image, unpacked, and can be laid over any guest."""
 
+    # In a root, so that the host gets no foreign packages. It borrows the host's micromamba and certificates.
     def recipe(root: Root) -> None:
-        root.copy_in(conda.micromamba(), "/usr/local/bin/micromamba")
-        root.copy_in(Path(CERTIFICATES), CERTIFICATES)
-        product.copy_sources(root, "/tmp/peermem")
-        needed = root.run("/tmp/peermem/scripts/install-deps", "--list", "build").split()
-        libraries = [name for name in needed if name.endswith("-dev") and name not in HEADER_ONLY]
-        root.install(*(f"{name}:arm64" for name in libraries))
-        root.run("env", "HOME=/tmp", "make", "-C", "/tmp/peermem", "portable", "ARCH=aarch64")
-        root.copy_in(next((root / "tmp/peermem/build").glob("*.tar.gz")), TARBALL)
+        with arm64.toolchain().scratch() as builder:
+            builder.copy_in(conda.micromamba(), "/usr/local/bin/micromamba")
+            builder.copy_in(Path(CERTIFICATES), CERTIFICATES)
+            product.copy_sources(builder, "/tmp/peermem")
+            make = ["env", "HOME=/tmp", "make", "-C", "/tmp/peermem", "ARCH=aarch64"]
+            builder.run(*make, "portable", "rpm", "image")
+            unpack_arm64_builds(builder)
+            execute("cp", "-a", builder / UNPACKED, root / "opt")
 
-    doing = "building the portable tool for arm64"
-    return build_layer("portable-arm64", doing, arm64.toolchain(), recipe, product.SOURCES)
+    doing = "building the portable tool, its RPM and its image for arm64"
+    parent = arm64.toolchain()
+    return build_layer(
+        "portable-arm64", doing, parent, recipe, product.SOURCES, [unpack_arm64_builds]
+    )
 
 
 def old_root() -> Layer:
