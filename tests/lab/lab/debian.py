@@ -1,9 +1,5 @@
 """Debian roots, from the mirror that the host's apt uses."""
 
-import re
-from pathlib import Path
-from typing import Optional
-
 from .host import CHECKOUT, execute
 from .layer import Layer, build_layer
 from .root import Root
@@ -22,47 +18,21 @@ Maintainer: The peermem authors <peermem@example.invalid>
 Provides: linux-initramfs-tool
 Description: placeholder for test roots
 """
+BOOTSTRAP = CHECKOUT / "packaging/bootstrap-debian"
 
 
-def host_mirror(label: str) -> Optional[str]:
-    targets = execute("apt-get", "indextargets", "--format", "$(REPO_URI)", f"Label: {label}")
-    uri = next(iter(targets.split()), None)
-    # Cloud images name a file that lists their mirrors, which a chroot would not have.
-    if uri and uri.startswith("mirror+file:"):
-        return Path(uri.removeprefix("mirror+file:").rstrip("/")).read_text().split()[0]
-    return uri
-
-
-def host_sources(suite: str) -> list[str]:
-    """Empty on a host that is not Debian, where mmdebstrap then picks its own default."""
-    main, security = host_mirror("Debian"), host_mirror("Debian-Security")
-    if not main:
-        return []
-    lines = [f"deb {main} {suite} main"]
-    return lines + ([f"deb {security} {suite}-security main"] if security else [])
-
-
-def host_apt_options() -> list[str]:
-    wanted = re.compile(r"Acquire::(https?::Proxy|Check-Valid-Until|Check-Date)")
-    return [line for line in execute("apt-config", "dump").splitlines() if wanted.match(line)]
+def packages_of(*groups: str) -> list[str]:
+    return execute(CHECKOUT / "scripts/install-deps", "--list", *groups).split()
 
 
 def bootstrap(root: Root, suite: str, *options: str) -> None:
-    apt_options = [*host_apt_options(), 'APT::Install-Recommends "false"', 'Acquire::Retries "3"']
-    execute(
-        "mmdebstrap",
-        "--mode=root",
-        *options,
-        *(f"--aptopt={option}" for option in apt_options),
-        suite,
-        root.path,
-        *host_sources(suite),
-    )
+    apt_options = ['--aptopt=APT::Install-Recommends "false"', '--aptopt=Acquire::Retries "3"']
+    execute(BOOTSTRAP, suite, root.path, "--mode=root", *apt_options, *options)
 
 
 def base(suite: str = "bookworm") -> Layer:
     """A small Debian that can build the packages and be a guest's root."""
-    build = execute(CHECKOUT / "scripts/install-deps", "--list", "build", "deb").split()
+    build = packages_of("build", "deb")
 
     def recipe(root: Root) -> None:
         packages = ",".join(build + GUEST_PACKAGES)
