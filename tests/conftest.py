@@ -26,8 +26,11 @@ def pytest_runtest_setup(item):
 
 
 @pytest.hookimpl(hookwrapper=True)
-def pytest_runtest_makereport(item):
-    """A skip is a failure, except for captures that nobody has asked for."""
+def pytest_runtest_makereport(item, call):
+    """A skip is a failure, except for captures that nobody has asked for, and for what the host cannot run."""
     report = (yield).get_result()
-    if report.skipped and (not lacks_captures(item) or "PEERMEM_CAPTURES" in os.environ):
+    if call.excinfo and call.excinfo.errisinstance(host.NeedsX86):
+        report.outcome = "skipped"
+        report.longrepr = (str(item.path), 0, "left out, because it needs an x86-64 host")
+    elif report.skipped and (not lacks_captures(item) or "PEERMEM_CAPTURES" in os.environ):
         report.outcome = "failed"

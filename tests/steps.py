@@ -9,7 +9,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
-from lab import fabric, guest, host
+from lab import fabric, guest, host, scenarios
+from lab.hardware import Adapter, Hardware
 
 CAPTURES = Path(os.environ.get("PEERMEM_CAPTURES", host.CHECKOUT.parent / "shared/captures"))
 KERNELS = ["6.1", "6.12"]
@@ -18,10 +19,11 @@ AS_NOBODY = "setpriv --reuid=65534 --regid=65534 --clear-groups"
 CLIENT_IS_LOADED = "test -e /sys/module/nvidia_peermem"
 NO_DMA_BUF = "echo N >/sys/module/rdma_rxe/parameters/dma_buf"
 CORRUPT = "echo {} >/sys/module/ib_peer_core/parameters/corrupt"
+FORGET = "rm -f /var/lib/peermem/{hold,failed-proofs}"
 HOLD = "/var/lib/peermem/hold"
 # The stand-in provider has no memory_peers, like every real one from Linux 6.6 on. Debian's Open MPI, which guests
-# get when there are several, brings a UCX without CUDA.
-OF_THE_LAB = ("info nccl-cannot-detect", "info ucx-without-cuda")
+# get when there are several, brings a UCX without CUDA. The virtual IOMMU is always on.
+OF_THE_LAB = ("info nccl-cannot-detect", "info ucx-without-cuda", "info iommu-translating")
 
 RUNNER = """
 for step; do
@@ -68,6 +70,7 @@ def parse(steps, output):
 
 
 def lab_run(*arguments):
+    host.require_x86()
     return subprocess.run([host.LAB / "run", *arguments], capture_output=True, text=True)
 
 
@@ -88,6 +91,11 @@ def in_guest(machine, /, **steps):
 
 def guest_of(layer, nodes=1, **settings):
     return guest.Guest(layer, fabric.trees(layer, nodes), nodes=nodes, **settings)
+
+
+def connectx_guest(layer, adapter="connectx", nodes=1, kernel="6.12", hardware={}, **settings):
+    described = Hardware(Adapter(adapter), **hardware)
+    return guest_of(scenarios.with_mlx5(layer, kernel), nodes, hardware=described, **settings)
 
 
 def all_succeed(steps):

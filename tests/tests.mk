@@ -61,7 +61,8 @@ test-deps:
 	scripts/install-deps build lab test
 
 lint:
-	scripts/lint $(PROJECT_FLAGS) $(VERSION_FLAG)
+	scripts/install-deps lab
+	tests/lab/lint $(PROJECT_FLAGS) $(VERSION_FLAG)
 
 test-unit: checked-build
 	$(CHECKED)/unit-tests

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from . import debian, guest, kernel, product, standins
-from .host import CHECKOUT, LAB, execute
+from .host import CHECKOUT, LAB, execute, require_x86
 from .layer import Layer, build_layer
 from .root import Root
 
@@ -16,7 +16,8 @@ PAYLOAD = "/lab/arm64"
 
 
 def toolchain() -> Layer:
-    needed = execute(CHECKOUT / "scripts/install-deps", "--list", "build").split()
+    require_x86()
+    needed = debian.packages_of("build")
     libraries = [name for name in needed if name.endswith("-dev") and name not in HEADER_ONLY]
 
     def recipe(root: Root) -> None:

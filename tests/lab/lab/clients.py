@@ -18,6 +18,8 @@ UCX_BUILDS = {
 # Later builds of conda-forge's have the real runtime linked in. Debian's static archives do not.
 NCCL_FROM_CONDA = "2.12.12.1"
 NCCL_SUITES = ["trixie", "sid"]
+RDMA_CORE = "/opt/rdma-core"
+RDMA_CORE_PACKAGE = "rdma-core>=60"
 NAMES = [f"ucx-{release}" for release in UCX_BUILDS]
 NAMES += [f"nccl-{source}" for source in ("conda", *NCCL_SUITES)]
 
@@ -38,6 +40,16 @@ def downloaded() -> Layer:
     depends = [UCX_BUILDS, NCCL_FROM_CONDA, NCCL_SUITES]
     doing = "downloading UCX and NCCL (about 400 MB)"
     return build_layer("client-downloads", doing, debian.base(), recipe, [], depends)
+
+
+def new_rdma_core() -> Layer:
+    """Debian 12's libmlx5 is too old for Data Direct. The layer's own files can be laid over any guest."""
+
+    def recipe(root: Root) -> None:
+        conda.install(root, RDMA_CORE, RDMA_CORE_PACKAGE, with_dependencies=True)
+
+    doing = "downloading a current rdma-core"
+    return build_layer("rdma-core", doing, debian.base(), recipe, [], [RDMA_CORE_PACKAGE])
 
 
 def built() -> Layer:

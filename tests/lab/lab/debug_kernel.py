@@ -1,7 +1,7 @@
 """A kernel built from Debian's source with KASAN, UBSAN, lockdep, kmemleak and DMA debugging."""
 
 from . import debian, kernel
-from .host import LAB, LabError
+from .host import LAB, LabError, require_x86
 from .layer import Layer, build_layer
 from .root import JOBS, Root
 
@@ -23,6 +23,8 @@ def configure(root: Root) -> None:
 
 
 def installed() -> Layer:
+    require_x86()
+
     def recipe(root: Root) -> None:
         root.run("apt-get", "update")
         root.install("bc", "bison", "flex")

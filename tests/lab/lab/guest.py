@@ -2,6 +2,7 @@
 
 import contextlib
 import enum
+import itertools
 import os
 import re
 import shutil
@@ -12,6 +13,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import BinaryIO, Iterator, Sequence
 
+from . import emulator, hardware
+from .hardware import Hardware
 from .host import CACHE, LAB, LabError, scratch_folder
 from .layer import Layer
 from .root import overlay
@@ -25,14 +28,12 @@ KERNEL_OPTIONS = (
     # Addresses that stay put let QEMU reuse its translations. Zeroing would hide uninitialised reads.
     "iommu.strict=1 norandmaps init_on_alloc=0"
 )
-# The stand-ins expect the adapter in slot 3 and the GPU in slot 4.
-DEVICES = "-device pci-testdev,addr=3 -device pci-testdev,addr=4"
 MACHINES = {
     "amd64": (
-        "qemu-system-x86_64 -M q35 -cpu qemu64,+rdrand -device intel-iommu",
+        "-M q35 -cpu qemu64,+rdrand -device intel-iommu",
         "console=ttyS0 intel_iommu=on tsc=reliable",
     ),
-    "arm64": ("qemu-system-aarch64 -M virt,iommu=smmuv3 -cpu cortex-a76", "console=ttyAMA0"),
+    "arm64": ("-M virt,iommu=smmuv3 -cpu cortex-a76", "console=ttyAMA0"),
 }
 
 
@@ -51,11 +52,14 @@ class Guest:
     layer: Layer
     trees: Sequence[Path]
     options: str = ""
+    hardware: Hardware = Hardware()
     shares: Sequence[Path] = field(default_factory=list)
     memory_mib: int = 1024
     checks: MemoryChecks = MemoryChecks.RED_ZONES_AND_POISON
     # A second emulated CPU slows the boot, and on a busy host can stall it for a minute.
     cpus: int = 1
+    # Otherwise the CPUs take turns on one thread of the host.
+    cpus_in_parallel: bool = False
     # The clock follows the instructions run, so timer ticks do not crowd out a slow guest's work.
     counted_time: bool = False
     timeout: int = 600
@@ -83,16 +87,29 @@ def export(tag: str, path: Path, writable: bool = False) -> list[str]:
     ]
 
 
-def qemu(guest: Guest, console: Path) -> list[str]:
+def qemu(guest: Guest, console: Path, devices: Sequence[str]) -> list[str]:
+    threads = "multi" if guest.cpus_in_parallel else "single"
     return [
-        *("setpriv", "--pdeathsig=KILL", *MACHINES[guest.architecture][0].split()),
-        # With one host thread for each CPU, QEMU can crash a guest that is patching its own code.
-        *("-accel", "tcg,thread=single", "-smp", str(guest.cpus), "-m", str(guest.memory_mib)),
+        *("setpriv", "--pdeathsig=KILL", *emulator.command(guest.architecture)),
+        *MACHINES[guest.architecture][0].split(),
+        *("-accel", f"tcg,thread={threads}", "-smp", str(guest.cpus), "-m", str(guest.memory_mib)),
         *(("-icount", "shift=0") if guest.counted_time else ()),
         *("-nodefaults", "-display", "none", "-nic", "none", "-no-reboot"),
-        *("-serial", f"file:{console}", *DEVICES.split()),
-        *(word for device in guest.devices for word in ("-device", device)),
+        *("-serial", f"file:{console}"),
+        *(word for device in [*devices, *guest.devices] for word in ("-device", device)),
     ]
+
+
+def kernel_options(guest: Guest) -> str:
+    options = [MACHINES[guest.architecture][1], KERNEL_OPTIONS, guest.checks.value, guest.options]
+    if guest.architecture == "amd64" and not guest.counted_time:
+        options.append(f"tsc_early_khz={emulator.clock_khz()}")
+    if guest.cpus_in_parallel:
+        # QEMU can crash a guest that patches its own code while another CPU runs, so `start` adds the others.
+        options.append("maxcpus=1")
+    if guest.disks:
+        options.append("LAB_DISK=/dev/vda")
+    return " ".join(options)
 
 
 def write_job(job: Path, guest: Guest, command: Sequence[str]) -> None:
@@ -126,9 +143,15 @@ def network(guest: Guest, node: int, segments: Sequence[Sequence[int]]) -> list[
 
 @contextlib.contextmanager
 def started(
-    guest: Guest, root: Path, job: Path, node: int, segments: Sequence[Sequence[int]]
+    guest: Guest,
+    root: Path,
+    job: Path,
+    node: int,
+    segments: Sequence[Sequence[int]],
+    rdma_cables: Sequence[int],
 ) -> Iterator["subprocess.Popen[bytes]"]:
-    argv = qemu(guest, job / "console") + export("root", root) + export("job", job, writable=True)
+    argv = qemu(guest, job / "console", hardware.devices(guest.hardware, node, rdma_cables))
+    argv += export("root", root) + export("job", job, writable=True)
     for index, share in enumerate(guest.shares):
         argv += export(f"share{index}", share)
     argv += network(guest, node, segments)
@@ -136,10 +159,9 @@ def started(
         argv += ["-drive", f"if=virtio,format=raw,cache=unsafe,file={guest.disks[node]}"]
     argv += ["-kernel", str(guest.layer.find("/lab/kernel"))]
     argv += ["-initrd", str(guest.layer.find("/lab/initramfs"))]
-    options = [MACHINES[guest.architecture][1], KERNEL_OPTIONS, guest.checks.value, guest.options]
-    argv += ["-append", " ".join([*options, *(["LAB_DISK=/dev/vda"] if guest.disks else [])])]
-    (job / "node").write_text(f"{node} {guest.nodes}\n")
-    cables = [cable for segment in segments for cable in segment]
+    argv += ["-append", kernel_options(guest)]
+    (job / "node").write_text(f"{node} {guest.nodes} {guest.hardware.adapter.value}\n")
+    cables = [cable for segment in [*segments, rdma_cables] for cable in segment if cable >= 0]
     with open(job / "qemu", "wb") as log:
         process = subprocess.Popen(
             argv, stdin=subprocess.DEVNULL, stdout=log, stderr=log, pass_fds=cables
@@ -184,17 +206,25 @@ def verdict(jobs: Sequence[Path], timeout: int) -> int:
     return int((jobs[0] / "status").read_text())
 
 
+def socket_pair(stack: contextlib.ExitStack) -> list[int]:
+    return [stack.enter_context(end).fileno() for end in socket.socketpair()]
+
+
+def rdma_mesh(guest: Guest, stack: contextlib.ExitStack) -> list[list[int]]:
+    """For each node, its ends of the cables between the guests' ConnectX models."""
+    mesh = [[-1] * guest.nodes for _ in range(guest.nodes)]
+    if guest.hardware.has_connectx:
+        for one, other in itertools.combinations(range(guest.nodes), 2):
+            mesh[one][other], mesh[other][one] = socket_pair(stack)
+    return mesh
+
+
 def run(guest: Guest, command: Sequence[str], out: BinaryIO, err: BinaryIO) -> int:
     with scratch_folder() as folder, overlay(guest.trees) as root:
         jobs = [folder / f"node{node}" for node in range(guest.nodes)]
         with contextlib.ExitStack() as stack:
-            wiring = [
-                [
-                    [stack.enter_context(end).fileno() for end in socket.socketpair()]
-                    for _ in jobs[1:]
-                ]
-                for _ in guest.ports_on_segments
-            ]
+            wiring = [[socket_pair(stack) for _ in jobs[1:]] for _ in guest.ports_on_segments]
+            mesh = rdma_mesh(guest, stack)
             processes = []
             for node, job in enumerate(jobs):
                 job.mkdir()
@@ -203,7 +233,8 @@ def run(guest: Guest, command: Sequence[str], out: BinaryIO, err: BinaryIO) -> i
                     [pairs[node - 1][1]] if node else [pair[0] for pair in pairs]
                     for pairs in wiring
                 ]
-                processes.append(stack.enter_context(started(guest, root.path, job, node, cables)))
+                process = started(guest, root.path, job, node, cables, mesh[node])
+                processes.append(stack.enter_context(process))
             relay_until_exit(processes[0], jobs[0], guest.timeout, out, err)
         shutil.copy(jobs[0] / "console", CACHE / "last-console.log")
         return verdict(jobs, guest.timeout)

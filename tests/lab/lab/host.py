@@ -3,6 +3,7 @@
 import contextlib
 import ctypes
 import os
+import platform
 import subprocess
 import sys
 import tempfile
@@ -20,6 +21,19 @@ Argument = Union[str, Path]
 
 class LabError(Exception):
     """The lab itself failed, as opposed to the command that was run in it."""
+
+
+class NeedsX86(LabError):
+    """The guests' kernels and the stand-ins are built with the host's own compiler, for x86-64."""
+
+
+def require_x86() -> None:
+    if platform.machine() != "x86_64":
+        raise NeedsX86(
+            f"the lab's guests need an x86-64 host, and this one is {platform.machine()}. "
+            "On a machine with a GPU, run `make setup` instead: it installs the packages and "
+            "checks the real hardware. `make test` runs all tests that need no guest."
+        )
 
 
 def progress(text: str) -> None:

@@ -6,11 +6,12 @@ import subprocess
 from dataclasses import dataclass
 from pathlib import Path
 
-from . import debian
+from . import debian, host
 from .layer import Layer, build_layer
 from .root import Root
 
 RXE_SOURCE = "drivers/infiniband/sw/rxe"
+MLX5_SOURCE = "drivers/infiniband/hw/mlx5"
 
 # Leaving out the modules of hardware that no guest has makes every depmod several times faster.
 KEPT_MODULES = """
@@ -57,10 +58,10 @@ def series_of(release: str) -> str:
 
 
 def extract_sources(root: Root, release: str) -> None:
-    """Keeps only Soft-RoCE and checkpatch."""
+    """Keeps only Soft-RoCE, mlx5_ib and checkpatch."""
     package = f"linux-source-{series_of(release)}"
     debian.unpack(root, "/tmp/source", package)
-    members = [RXE_SOURCE, "scripts/checkpatch.pl", "scripts/spelling.txt"]
+    members = [RXE_SOURCE, MLX5_SOURCE, "scripts/checkpatch.pl", "scripts/spelling.txt"]
     root.run("mkdir", "-p", "/lab/linux")
     root.run(
         *("tar", "-C", "/lab/linux", "--strip-components=1", "--use-compress-program=xz -T0"),
@@ -85,6 +86,7 @@ def install_image(root: Root, metapackage: str) -> str:
 
 
 def installed(name: str) -> Layer:
+    host.require_x86()
     flavour = FLAVOURS[name]
 
     def recipe(root: Root) -> None:

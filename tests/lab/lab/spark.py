@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from . import fabric, guest, host
+from .hardware import Hardware
 from .layer import Layer, build_layer
 from .root import Root
 
@@ -13,9 +14,8 @@ HALVES = ["enp1s0f1np1", "enP2p1s0f1np1"]
 # The guest's start script brings up sshd itself.
 MASKED = ["getty.target", "serial-getty@ttyS0.service", "ssh.service", "e2scrub_reap.service"]
 MASKED += ["NetworkManager-wait-online.service", "systemd-networkd-wait-online.service"]
-# The GPU gets a GB10's PCI id only after the boot, too late to keep the first from building a module.
-MASKED += ["peermem.service", "systemd-binfmt.service"]
-OPTIONS = " ".join(["nvidia.gb10=1", "LAB_SPARK=1", *(f"systemd.mask={unit}" for unit in MASKED)])
+MASKED += ["systemd-binfmt.service"]
+OPTIONS = " ".join(["LAB_SPARK=1", *(f"systemd.mask={unit}" for unit in MASKED)])
 MANAGEMENT_ENTRY = """\
     management{node}:
       match: {{macaddress: "{mac}"}}
@@ -79,6 +79,7 @@ def pair(system: Layer, folder: Path, renderer: str = "NetworkManager") -> guest
         system,
         trees,
         OPTIONS,
+        Hardware(is_gb10=True),
         checks=guest.MemoryChecks.NONE,
         timeout=1800,
         disks=disks,

@@ -10,8 +10,9 @@ from .layer import Layer, build_layer
 from .root import JOBS, Root
 
 SOURCES = LAB / "standins"
-KERNEL_SOURCES = [SOURCES / name for name in ("common", "gpu", "provider", "adapter", "stub")]
+KERNEL_SOURCES = [SOURCES / name for name in ("common", "gpu", "provider", "soft-roce", "stub")]
 BUILT = "/lab/standins"
+PROVIDER_SYMBOLS = f"KBUILD_EXTRA_SYMBOLS={BUILT}/provider/Module.symvers"
 BOOT_MODULES = {
     "modules": ["virtio_pci", "9pnet_virtio", "9p", "overlay"],
     "disk-modules": ["virtio_blk", "crc32c_generic", "ext4"],
@@ -35,18 +36,21 @@ def replace(root: Root, release: str, standin: str, module: str, *settings: str)
     root.run("depmod", release)
 
 
+def require_redirection(root: Root, built: str) -> None:
+    """A -D that matches nothing is no error."""
+    if b"glue_umem_get" not in (root / f"{BUILT}/{built}").read_bytes():
+        raise LabError(f"{built} pins memory through a function that is new to us")
+
+
 def build_modules(root: Root, release: str, settings: Sequence[str] = ()) -> None:
     for source in KERNEL_SOURCES:
         root.copy_in(source, f"{BUILT}/{source.name}")
-    root.copy_in(root / f"lab/linux/{kernel.RXE_SOURCE}", f"{BUILT}/adapter")
+    root.copy_in(root / f"lab/linux/{kernel.RXE_SOURCE}", f"{BUILT}/soft-roce")
     for name in ("gpu", "provider", "stub"):
         kbuild(root, release, f"{BUILT}/{name}", *settings)
-    provider = f"KBUILD_EXTRA_SYMBOLS={BUILT}/provider/Module.symvers"
-    kbuild(root, release, f"{BUILT}/adapter", provider, *settings)
-    # A -D that matches nothing is no error, so see that the redirection took.
-    if b"glue_umem_get" not in (root / f"{BUILT}/adapter/rxe_mr.o").read_bytes():
-        raise LabError(f"Soft-RoCE of {release} pins memory through a function that is new to us")
-    for module in ("gpu/nvidia.ko", "provider/ib_peer_core.ko", "adapter/rdma_rxe.ko"):
+    kbuild(root, release, f"{BUILT}/soft-roce", PROVIDER_SYMBOLS, *settings)
+    require_redirection(root, "soft-roce/rxe_mr.o")
+    for module in ("gpu/nvidia.ko", "provider/ib_peer_core.ko", "soft-roce/rdma_rxe.ko"):
         place(root, release, f"{BUILT}/{module}")
     root.run("depmod", release)
 
@@ -76,6 +80,20 @@ def providers(parent: Layer) -> Layer:
     doing = f"building the stand-in GPU and RDMA provider for {release}"
     depends = [BOOT_MODULES, build_modules, build_initramfs]
     return build_layer(f"providers-{release}", doing, parent, recipe, inputs, depends)
+
+
+def mlx5_ib(parent: Layer) -> Layer:
+    """Debian's driver, built to ask the provider of `parent`. It is not installed."""
+    release = kernel.release_of(parent)
+
+    def recipe(root: Root) -> None:
+        root.copy_in(root / f"lab/linux/{kernel.MLX5_SOURCE}", f"{BUILT}/mlx5")
+        root.copy_in(SOURCES / "mlx5", f"{BUILT}/mlx5")
+        kbuild(root, release, f"{BUILT}/mlx5", PROVIDER_SYMBOLS)
+        require_redirection(root, "mlx5/mr.o")
+
+    doing = f"building mlx5_ib of {release} for the stand-in provider"
+    return build_layer(f"mlx5-{release}", doing, parent, recipe, [SOURCES / "mlx5"])
 
 
 def build_programs(root: Root, *settings: str) -> None:

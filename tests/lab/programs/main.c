@@ -13,6 +13,7 @@ static const struct {
     {"lifetimes", test_lifetimes},
     {"races", test_races},
     {"stress", test_stress},
+    {"strictness", test_strictness},
     {"data", test_data},
     {"libcuda", test_libcuda},
     {"bridge", test_bridge},

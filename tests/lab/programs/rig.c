@@ -5,11 +5,12 @@
 #include <sys/syscall.h>
 #include <time.h>
 
-enum { PORT = 1, IPV4_GID = 1, PATIENCE_SECONDS = 60 };
+enum { PORT = 1, GIDS_TRIED = 4, PATIENCE_SECONDS = 60 };
 static const int ACCESS = IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_READ;
 
 struct ibv_pd* rig_pd;
 static CUcontext context;
+static struct ibv_ah_attr loopback;
 
 void expect_equal(long actual, long wanted, const char* text, const char* file, int line) {
     if (actual != wanted) {
@@ -26,6 +27,23 @@ double seconds(void) {
     return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
 }
 
+/* On Ethernet the last GID is that of the IPv4 address. */
+static struct ibv_ah_attr own_address(void) {
+    struct ibv_ah_attr address = {.is_global = 1, .port_num = PORT, .grh.hop_limit = 1};
+    struct ibv_port_attr port;
+    union ibv_gid gid;
+
+    EXPECT_EQ(ibv_query_port(rig_pd->context, PORT, &port), 0);
+    address.dlid = port.lid;
+    for (int index = 0; index < GIDS_TRIED; index++) {
+        if (ibv_query_gid(rig_pd->context, PORT, index, &gid) == 0 && gid.global.interface_id) {
+            address.grh.sgid_index = index;
+            address.grh.dgid = gid;
+        }
+    }
+    return address;
+}
+
 void rig_open(void) {
     struct ibv_device** devices = ibv_get_device_list(NULL);
 
@@ -35,6 +53,7 @@ void rig_open(void) {
     rig_pd = ibv_alloc_pd(device);
     EXPECT(rig_pd);
     ibv_free_device_list(devices);
+    loopback = own_address();
     CUDA(cuInit(0));
     CUDA(cuDevicePrimaryCtxRetain(&context, 0));
     rig_enter_thread();
@@ -72,8 +91,8 @@ int registration_error(uint64_t address, size_t size) {
     return 0;
 }
 
-static void connect_to(struct ibv_qp* qp, const struct ibv_qp* peer) {
-    struct ibv_qp_attr state = {
+struct ibv_qp_attr connection_to(const struct ibv_qp* peer) {
+    return (struct ibv_qp_attr){
         .port_num = PORT,
         .qp_access_flags = ACCESS,
         .path_mtu = IBV_MTU_4096,
@@ -82,10 +101,11 @@ static void connect_to(struct ibv_qp* qp, const struct ibv_qp* peer) {
         .max_rd_atomic = 1,
         .timeout = 20,
         .retry_cnt = 7,
-        .ah_attr = {.is_global = 1, .port_num = PORT, .grh = {.sgid_index = IPV4_GID, .hop_limit = 1}},
+        .ah_attr = loopback,
     };
+}
 
-    EXPECT_EQ(ibv_query_gid(qp->context, PORT, IPV4_GID, &state.ah_attr.grh.dgid), 0);
+void connect_with(struct ibv_qp* qp, struct ibv_qp_attr state) {
     state.qp_state = IBV_QPS_INIT;
     EXPECT_EQ(ibv_modify_qp(qp, &state, IBV_QP_STATE | IBV_QP_PKEY_INDEX | IBV_QP_PORT | IBV_QP_ACCESS_FLAGS), 0);
     state.qp_state = IBV_QPS_RTR;
@@ -100,7 +120,7 @@ static void connect_to(struct ibv_qp* qp, const struct ibv_qp* peer) {
               0);
 }
 
-struct link link_open(void) {
+struct link link_create(void) {
     struct link link = {.cq = ibv_create_cq(rig_pd->context, 4, NULL, NULL, 0)};
     struct ibv_qp_init_attr shape = {
         .send_cq = link.cq,
@@ -115,8 +135,14 @@ struct link link_open(void) {
         link.qp[i] = ibv_create_qp(rig_pd, &shape);
         EXPECT(link.qp[i]);
     }
-    connect_to(link.qp[0], link.qp[1]);
-    connect_to(link.qp[1], link.qp[0]);
+    return link;
+}
+
+struct link link_open(void) {
+    struct link link = link_create();
+
+    connect_with(link.qp[0], connection_to(link.qp[1]));
+    connect_with(link.qp[1], connection_to(link.qp[0]));
     return link;
 }
 

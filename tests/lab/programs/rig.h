@@ -46,6 +46,10 @@ struct ibv_mr* must_register(uint64_t address, size_t size);
 /* 0 if the range registers; it is deregistered at once. */
 int registration_error(uint64_t address, size_t size);
 
+struct link link_create(void);
+struct ibv_qp_attr connection_to(const struct ibv_qp* peer);
+void connect_with(struct ibv_qp* qp, struct ibv_qp_attr state);
+/* The three above. */
 struct link link_open(void);
 void link_close(struct link* link);
 void link_post(struct link* link, enum ibv_wr_opcode op, const struct ibv_mr* local, const struct ibv_mr* remote);
@@ -75,6 +79,7 @@ void test_faults(int argc, char** argv);
 void test_lifetimes(int argc, char** argv);
 void test_races(int argc, char** argv);
 void test_stress(int argc, char** argv);
+void test_strictness(int argc, char** argv);
 void test_data(int argc, char** argv);
 void test_libcuda(int argc, char** argv);
 

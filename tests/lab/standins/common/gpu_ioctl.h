@@ -23,5 +23,7 @@ struct gpu_request {
 #define GPU_IS_GB10 _IO('G', 5)
 /* Returns the descriptor of a dma-buf. */
 #define GPU_EXPORT_RANGE _IOW('G', 6, struct gpu_request)
+/* Returns the PCI bus times 256, plus the slot times 8. */
+#define GPU_BUS_AND_SLOT _IO('G', 7)
 
 #endif

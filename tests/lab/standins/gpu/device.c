@@ -5,6 +5,8 @@
 
 #include "gpu.h"
 
+#define GB10 0x2e12
+
 struct gpu_state gpu = {
     .lock = __MUTEX_INITIALIZER(gpu.lock),
     .lists_lock = __MUTEX_INITIALIZER(gpu.lists_lock),
@@ -28,16 +30,17 @@ struct gpu_state gpu = {
     .can_pin_persistently = true,
 };
 
-static bool gb10;
-module_param(gb10, bool, 0444);
-
+static struct pci_dev* function;
 static struct dentry* controls;
 
 static long gpu_ioctl(struct file* file, unsigned int command, unsigned long argument) {
     struct gpu_request request;
 
     if (command == GPU_IS_GB10) {
-        return gb10;
+        return function->device == GB10;
+    }
+    if (command == GPU_BUS_AND_SLOT) {
+        return pci_dev_id(function);
     }
     if (copy_from_user(&request, (void __user*)argument, sizeof(request))) {
         return -EFAULT;
@@ -76,13 +79,22 @@ static struct miscdevice gpu_device = {
 };
 
 static int __init gpu_init(void) {
-    int error = misc_register(&gpu_device);
+    int error;
 
+    /* The function cannot go away, so the reference is not kept. */
+    function = pci_get_device(PCI_VENDOR_ID_NVIDIA, PCI_ANY_ID, NULL);
+    pci_dev_put(function);
+    error = function ? gpu_pages_start(function) : -ENODEV;
     if (error) {
         return error;
     }
+    error = misc_register(&gpu_device);
+    if (error) {
+        gpu_pages_stop();
+        return error;
+    }
     /* A GB10 exports the API and refuses every pin. */
-    if (gb10) {
+    if (function->device == GB10) {
         gpu.bar1_pages = 0;
     }
     controls = debugfs_create_dir("gpu", NULL);
@@ -107,6 +119,7 @@ static void __exit gpu_exit(void) {
     lab_breach(atomic_read(&gpu.live_pins), "the GPU driver is unloaded with pages still pinned");
     debugfs_remove_recursive(controls);
     misc_deregister(&gpu_device);
+    gpu_pages_stop();
 }
 
 module_init(gpu_init);

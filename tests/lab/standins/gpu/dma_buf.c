@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Exports a range as a dma-buf. It may span several allocations, and keeps their pages. */
 #include <linux/dma-buf.h>
-#include <linux/dma-mapping.h>
 #include <linux/mm.h>
 #include <linux/version.h>
 
@@ -15,12 +14,13 @@ MODULE_IMPORT_NS(DMA_BUF);
 
 struct gpu_export {
     unsigned long count;
-    struct page* pages[];
+    /* Of the kernel's size. */
+    phys_addr_t pages[];
 };
 
 static void export_destroy(struct gpu_export* export) {
     while (export->count) {
-        put_page(export->pages[--export->count]);
+        gpu_page_put(export->pages[--export->count]);
     }
     kvfree(export);
     atomic_dec(&gpu.live_pins);
@@ -30,15 +30,9 @@ static struct sg_table* export_map(struct dma_buf_attachment* attachment, enum d
     struct gpu_export* export = attachment->dmabuf->priv;
     struct sg_table* table = kzalloc(sizeof(*table), GFP_KERNEL);
 
-    if (!table ||
-        sg_alloc_table_from_pages(table, export->pages, export->count, 0, export->count << PAGE_SHIFT, GFP_KERNEL)) {
-        kfree(table);
-        return ERR_PTR(-ENOMEM);
-    }
     /* As with a pin, there is no mapping without room in BAR1. */
-    if ((export->count << PAGE_SHIFT) / GPU_PAGE_BYTES > gpu.bar1_pages ||
-        dma_map_sgtable(attachment->dev, table, direction, DMA_ATTR_SKIP_CPU_SYNC)) {
-        sg_free_table(table);
+    if (!table || (export->count << PAGE_SHIFT) / GPU_PAGE_BYTES > gpu.bar1_pages ||
+        gpu_pages_map(attachment->dev, export->pages, export->count, PAGE_SIZE, table)) {
         kfree(table);
         return ERR_PTR(-ENOMEM);
     }
@@ -49,8 +43,7 @@ static struct sg_table* export_map(struct dma_buf_attachment* attachment, enum d
 
 static void export_unmap(struct dma_buf_attachment* attachment, struct sg_table* table,
                          enum dma_data_direction direction) {
-    dma_unmap_sgtable(attachment->dev, table, direction, DMA_ATTR_SKIP_CPU_SYNC);
-    sg_free_table(table);
+    gpu_pages_unmap(attachment->dev, table);
     kfree(table);
     atomic_dec(&gpu.live_mappings);
 }
@@ -76,8 +69,8 @@ static bool export_fill(struct gpu_export* export, const struct gpu_request* req
         if (!buffer) {
             break;
         }
-        export->pages[export->count] = buffer->pages[offset / GPU_PAGE_BYTES] + offset % GPU_PAGE_BYTES / PAGE_SIZE;
-        get_page(export->pages[export->count++]);
+        export->pages[export->count] = buffer->pages[offset / GPU_PAGE_BYTES] + offset % GPU_PAGE_BYTES;
+        gpu_page_get(export->pages[export->count++]);
     }
     mutex_unlock(&gpu.lock);
     return export->count == request->length >> PAGE_SHIFT;

@@ -1,11 +1,13 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* A stand-in for nvidia.ko: "GPU memory" is RAM that no process can map. */
+/* A stand-in for nvidia.ko. */
 #ifndef LAB_GPU_H
 #define LAB_GPU_H
 
 #include <linux/kref.h>
 #include <linux/module.h>
 #include <linux/mutex.h>
+#include <linux/pci.h>
+#include <linux/scatterlist.h>
 #include <linux/slab.h>
 
 #include "gpu_ioctl.h"
@@ -22,7 +24,7 @@ struct gpu_buffer {
     u64 address;
     u64 length;
     enum gpu_layout layout;
-    struct page* pages[];
+    phys_addr_t pages[];
 };
 
 struct gpu_pin {
@@ -87,6 +89,18 @@ static inline int gpu_pass(enum gpu_point point) {
 static inline bool gpu_reentered(const char* function) {
     return lab_breach(READ_ONCE(gpu.callback_task) == current, "%s called from a free callback", function);
 }
+
+int gpu_pages_start(struct pci_dev* function);
+void gpu_pages_stop(void);
+/* 0 when there is no memory. */
+phys_addr_t gpu_page_alloc(void);
+/* These take any address within a page. */
+void gpu_page_get(phys_addr_t address);
+void gpu_page_put(phys_addr_t address);
+void* gpu_page_memory(phys_addr_t address);
+/* Fills `table` with the DMA addresses of pages, or of equal pieces of them. */
+int gpu_pages_map(struct device* device, const phys_addr_t* pieces, u32 count, u32 piece_bytes, struct sg_table* table);
+void gpu_pages_unmap(struct device* device, struct sg_table* table);
 
 int gpu_buffer_alloc(struct file* file, const struct gpu_request* request);
 int gpu_buffer_free(const struct gpu_request* request);

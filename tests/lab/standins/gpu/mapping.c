@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
 /* DMA mappings through the virtual IOMMU, in runs that the buffer's layout decides. */
-#include <linux/dma-mapping.h>
 #include <linux/mm.h>
 
 #include "gpu.h"
@@ -26,21 +25,13 @@ static bool starts_run(enum gpu_layout layout, u32 page) {
     return layout == GPU_SCATTERED;
 }
 
-static int run_map(struct gpu_mapping* mapping, struct page** pages, u32 first, u32 count) {
+static int run_map(struct gpu_mapping* mapping, const phys_addr_t* pages, u32 first, u32 count) {
     struct gpu_run* run = kzalloc(sizeof(*run), GFP_KERNEL);
     u64* address = mapping->public.dma_addresses + first;
     struct scatterlist* entry;
     u32 i, offset;
 
-    if (!run || sg_alloc_table(&run->table, count, GFP_KERNEL)) {
-        kfree(run);
-        return -ENOMEM;
-    }
-    for_each_sgtable_sg (&run->table, entry, i) {
-        sg_set_page(entry, pages[first + i], GPU_PAGE_BYTES, 0);
-    }
-    if (dma_map_sgtable(&mapping->public.pci_dev->dev, &run->table, DMA_BIDIRECTIONAL, DMA_ATTR_SKIP_CPU_SYNC)) {
-        sg_free_table(&run->table);
+    if (!run || gpu_pages_map(&mapping->public.pci_dev->dev, pages + first, count, GPU_PAGE_BYTES, &run->table)) {
         kfree(run);
         return -ENOMEM;
     }
@@ -57,8 +48,7 @@ static void mapping_destroy(struct gpu_mapping* mapping) {
     struct gpu_run *run, *next;
 
     list_for_each_entry_safe (run, next, &mapping->runs, link) {
-        dma_unmap_sgtable(&mapping->public.pci_dev->dev, &run->table, DMA_BIDIRECTIONAL, DMA_ATTR_SKIP_CPU_SYNC);
-        sg_free_table(&run->table);
+        gpu_pages_unmap(&mapping->public.pci_dev->dev, &run->table);
         kfree(run);
     }
     list_del(&mapping->link);

@@ -6,7 +6,6 @@
 
 #include "gpu.h"
 
-#define GPU_PAGE_ORDER get_order(GPU_PAGE_BYTES)
 #define GPU_LARGEST_BUFFER (16ULL << 30)
 
 static LIST_HEAD(buffers);
@@ -16,7 +15,7 @@ static void buffer_destroy(struct kref* refs) {
     u64 i;
 
     for (i = 0; i < buffer->length / GPU_PAGE_BYTES && buffer->pages[i]; i++) {
-        put_page(buffer->pages[i]);
+        gpu_page_put(buffer->pages[i]);
     }
     kvfree(buffer);
     atomic_dec(&gpu.live_buffers);
@@ -62,7 +61,7 @@ int gpu_buffer_alloc(struct file* file, const struct gpu_request* request) {
     buffer->length = request->length;
     buffer->layout = READ_ONCE(gpu.layout);
     for (i = 0; i < count; i++) {
-        buffer->pages[i] = alloc_pages(GFP_KERNEL | __GFP_COMP | __GFP_NOWARN | __GFP_RETRY_MAYFAIL, GPU_PAGE_ORDER);
+        buffer->pages[i] = gpu_page_alloc();
         if (!buffer->pages[i]) {
             gpu_buffer_put(buffer);
             return -ENOMEM;
@@ -123,7 +122,7 @@ int gpu_buffer_copy(const struct gpu_request* request, bool to_gpu) {
         u64 offset = request->address - buffer->address + done;
         u64 within = offset % GPU_PAGE_BYTES;
         u64 step = min_t(u64, request->length - done, GPU_PAGE_BYTES - within);
-        void* memory = page_address(buffer->pages[offset / GPU_PAGE_BYTES]) + within;
+        void* memory = gpu_page_memory(buffer->pages[offset / GPU_PAGE_BYTES]) + within;
         void __user* host = u64_to_user_ptr(request->host + done);
 
         if (to_gpu ? copy_from_user(memory, host, step) : copy_to_user(host, memory, step)) {

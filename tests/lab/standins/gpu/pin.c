@@ -57,7 +57,7 @@ static struct gpu_pin* pin_create(struct gpu_buffer* buffer, u64 address, u32 co
     pin->table.entries = count;
     pin->table.gpu_uuid = gpu_uuid;
     for (i = 0; i < count; i++) {
-        pages[i].physical_address = page_to_phys(buffer->pages[pin->first_page + i]);
+        pages[i].physical_address = buffer->pages[pin->first_page + i];
         pin->table.pages[i] = &pages[i];
     }
     INIT_LIST_HEAD(&pin->mappings);

@@ -10,11 +10,11 @@
 #include "gpu_ioctl.h"
 #include "internal.h"
 
-#define BUS_ID "0000:00:04.0"
-
 int gpu_fd = -1;
 bool is_gb10;
 static bool forked;
+static int bus, slot;
+static char bus_id[32];
 
 static void note_fork(void) {
     forked = true;
@@ -26,6 +26,10 @@ static void open_driver(void) {
     if (!visible || visible[0] == '0') {
         gpu_fd = open("/dev/" GPU_DEVICE, O_RDWR | O_CLOEXEC);
         is_gb10 = ioctl(gpu_fd, GPU_IS_GB10) == 1;
+        int address = ioctl(gpu_fd, GPU_BUS_AND_SLOT);
+        bus = address >> 8;
+        slot = address >> 3 & 0x1f;
+        snprintf(bus_id, sizeof(bus_id), "0000:%02X:%02X.0", bus, slot);
     }
     pthread_atfork(NULL, NULL, note_fork);
 }
@@ -73,12 +77,12 @@ CUresult cuDeviceGetName(char* name, int size, CUdevice device) {
 
 CUresult cuDeviceGetPCIBusId(char* id, int size, CUdevice device) {
     TRY(need_device(device));
-    snprintf(id, size, BUS_ID);
+    snprintf(id, size, "%s", bus_id);
     return CUDA_SUCCESS;
 }
 
 CUresult cuDeviceGetByPCIBusId(CUdevice* device, const char* id) {
-    return cuDeviceGet(device, strcasecmp(id, BUS_ID) == 0 ? 0 : -1);
+    return cuDeviceGet(device, strcasecmp(id, bus_id) == 0 ? 0 : -1);
 }
 
 CUresult cuDeviceTotalMem_v2(size_t* bytes, CUdevice device) {
@@ -87,7 +91,7 @@ CUresult cuDeviceTotalMem_v2(size_t* bytes, CUdevice device) {
 }
 
 CUresult cuDeviceGetAttribute(int* value, int attribute, CUdevice device) {
-    enum { LAST_ATTRIBUTE = 147 };
+    enum { PCI_BUS = 33, PCI_SLOT = 34, LAST_ATTRIBUTE = 147 };
     /* Anything not listed is 0. */
     static const struct {
         int attribute, h100, gb10;
@@ -97,7 +101,6 @@ CUresult cuDeviceGetAttribute(int* value, int attribute, CUdevice device) {
         {16, 132, 48},   /* multiprocessors */
         {18, 0, 1},      /* integrated */
         {19, 1, 1},      /* can map host memory */
-        {34, 4, 4},      /* PCI device */
         {41, 1, 1},      /* unified addressing */
         {75, 9, 12},     /* compute capability, major */
         {76, 0, 1},      /* and minor */
@@ -112,7 +115,7 @@ CUresult cuDeviceGetAttribute(int* value, int attribute, CUdevice device) {
     if (attribute < 1 || attribute > LAST_ATTRIBUTE) {
         return CUDA_ERROR_INVALID_VALUE;
     }
-    *value = 0;
+    *value = attribute == PCI_BUS ? bus : attribute == PCI_SLOT ? slot : 0;
     for (size_t i = 0; i < sizeof(values) / sizeof(*values); i++) {
         if (values[i].attribute == attribute) {
             *value = is_gb10 ? values[i].gb10 : values[i].h100;

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Follows a client's DMA addresses through the IOMMU, as a real adapter's requests would go. */
+/* Checks a client's DMA addresses, and for Soft-RoCE follows them through the IOMMU as an adapter's requests go. */
 #include <linux/iommu.h>
 #include <linux/mm.h>
 #include <linux/pci.h>
@@ -78,16 +78,61 @@ static struct page* page_behind(dma_addr_t address) {
     return physical ? pfn_to_page(PHYS_PFN(physical)) : NULL;
 }
 
-/* Soft-RoCE copies with the CPU, so each page is held: a late write must not hit reused RAM. */
-static int view_fill(struct bus_view* view, const struct sg_table* table, u64 skip, unsigned long wanted) {
+int bus_view_build(struct bus_view* view, const struct sg_table* table, int nmap, unsigned long address, size_t size,
+                   unsigned long page_size) {
+    u64 start = ALIGN_DOWN(address, page_size);
+    u64 skip = ALIGN_DOWN(address, PAGE_SIZE) - start;
+    u64 wanted = PAGE_ALIGN(address + size) - ALIGN_DOWN(address, PAGE_SIZE);
     struct scatterlist* entry;
     int i;
 
+    if (!table_is_sound(table, nmap, start, ALIGN(address + size, page_size) - start)) {
+        return -EINVAL;
+    }
+    view->runs = kvcalloc(nmap, sizeof(*view->runs), GFP_KERNEL);
+    if (!view->runs) {
+        return -ENOMEM;
+    }
     for_each_sgtable_sg (table, entry, i) {
-        u64 offset;
+        u64 skipped = min_t(u64, skip, sg_dma_len(entry));
+        u64 bytes = min_t(u64, wanted, sg_dma_len(entry) - skipped);
 
-        for (offset = skip; offset < sg_dma_len(entry) && view->count < wanted; offset += PAGE_SIZE) {
-            struct page* page = page_behind(sg_dma_address(entry) + offset);
+        if (bytes) {
+            view->runs[view->run_count++] = (struct bus_run){sg_dma_address(entry) + skipped, bytes};
+        }
+        skip -= skipped;
+        wanted -= bytes;
+    }
+    return 0;
+}
+
+static int view_corrupt(struct bus_view* view) {
+    struct page* wrong = alloc_page(GFP_KERNEL | __GFP_ZERO);
+
+    if (!wrong) {
+        return -ENOMEM;
+    }
+    put_page(view->pages[view->count / 2]);
+    view->pages[view->count / 2] = wrong;
+    return 0;
+}
+
+/* Soft-RoCE copies with the CPU, so each page is held: a late write must not hit reused RAM. */
+int bus_view_find_pages(struct bus_view* view) {
+    const struct bus_run *run, *end = view->runs + view->run_count;
+    unsigned long wanted = 0;
+    u64 offset;
+
+    for (run = view->runs; run < end; run++) {
+        wanted += run->bytes / PAGE_SIZE;
+    }
+    view->pages = kvcalloc(wanted, sizeof(*view->pages), GFP_KERNEL);
+    if (!view->pages) {
+        return -ENOMEM;
+    }
+    for (run = view->runs; run < end; run++) {
+        for (offset = 0; offset < run->bytes; offset += PAGE_SIZE) {
+            struct page* page = page_behind(run->address + offset);
 
             /* An IOMMU fault: the client gave a wrong address, or a free has just unmapped it. */
             if (!page) {
@@ -96,36 +141,8 @@ static int view_fill(struct bus_view* view, const struct sg_table* table, u64 sk
             get_page(page);
             view->pages[view->count++] = page;
         }
-        skip -= min_t(u64, skip, sg_dma_len(entry));
     }
-    return 0;
-}
-
-int bus_view_build(struct bus_view* view, const struct sg_table* table, int nmap, unsigned long address, size_t size,
-                   unsigned long page_size) {
-    u64 start = ALIGN_DOWN(address, page_size);
-    u64 first = ALIGN_DOWN(address, PAGE_SIZE);
-    unsigned long wanted = (PAGE_ALIGN(address + size) - first) / PAGE_SIZE;
-    int error;
-
-    if (!table_is_sound(table, nmap, start, ALIGN(address + size, page_size) - start)) {
-        return -EINVAL;
-    }
-    view->pages = kvcalloc(wanted, sizeof(*view->pages), GFP_KERNEL);
-    if (!view->pages) {
-        return -ENOMEM;
-    }
-    error = view_fill(view, table, first - start, wanted);
-    if (!error && provider.corrupt) {
-        struct page* wrong = alloc_page(GFP_KERNEL | __GFP_ZERO);
-
-        if (!wrong) {
-            return -ENOMEM;
-        }
-        put_page(view->pages[wanted / 2]);
-        view->pages[wanted / 2] = wrong;
-    }
-    return error;
+    return provider.corrupt ? view_corrupt(view) : 0;
 }
 
 void bus_view_free(struct bus_view* view) {
@@ -133,4 +150,5 @@ void bus_view_free(struct bus_view* view) {
         put_page(view->pages[--view->count]);
     }
     kvfree(view->pages);
+    kvfree(view->runs);
 }

@@ -149,7 +149,7 @@ static ssize_t offer_write(struct file* file, const char __user* data, size_t le
     if (length != sizeof(range) || copy_from_user(range, data, sizeof(range))) {
         return -EBADMSG;
     }
-    umem = ib_umem_get_peer(range[0], range[1], true);
+    umem = ib_umem_get_peer(NULL, range[0], range[1], true);
     if (IS_ERR_OR_NULL(umem)) {
         return umem ? PTR_ERR(umem) : -EFAULT;
     }

@@ -55,10 +55,17 @@ struct peer_client {
     u32 next_id;
 };
 
-/* A client's table as the adapter sees it. */
+/* A client's table as the adapter sees it: runs of DMA addresses, or for Soft-RoCE the pages behind them. */
 struct bus_view {
+    struct bus_run* runs;
+    unsigned int run_count;
     struct page** pages;
     unsigned long count;
+};
+
+struct bus_run {
+    dma_addr_t address;
+    unsigned int bytes;
 };
 
 enum provider_point {
@@ -98,6 +105,7 @@ int bus_start(void);
 void bus_stop(void);
 int bus_view_build(struct bus_view* view, const struct sg_table* table, int nmap, unsigned long address, size_t size,
                    unsigned long page_size);
+int bus_view_find_pages(struct bus_view* view);
 void bus_view_free(struct bus_view* view);
 
 #endif

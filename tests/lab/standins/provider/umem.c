@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* One registration: the order of calls and the locks of each real provider. */
-#include <linux/device.h>
 #include <linux/mm.h>
+#include <linux/pci.h>
 
 #include "provider.h"
 
@@ -14,6 +14,7 @@ struct peer_umem {
     struct peer_client* client;
     void* context;
     struct device* device;
+    bool needs_pages;
     u32 id;
 
     struct mutex mapping_lock;
@@ -155,10 +156,13 @@ static int umem_map(struct peer_umem* umem, unsigned long address, size_t size, 
         page_size = ops->get_page_size(umem->context);
     }
     error = bus_view_build(&umem->view, &umem->table, *nmap, address, size, page_size);
+    if (!error && umem->needs_pages) {
+        error = bus_view_find_pages(&umem->view);
+    }
     return error ? error : provider_pass(PROVIDER_MAPPED);
 }
 
-struct peer_umem* ib_umem_get_peer(unsigned long address, size_t size, bool writable) {
+struct peer_umem* ib_umem_get_peer(struct device* device, unsigned long address, size_t size, bool writable) {
     struct peer_client* client;
     struct peer_umem* umem;
     void* context;
@@ -179,8 +183,11 @@ struct peer_umem* ib_umem_get_peer(unsigned long address, size_t size, bool writ
     umem->personality = provider.personality;
     umem->client = client;
     umem->context = context;
-    /* The parent of a device on the root bus is the host bridge, which is no PCI device. */
-    umem->device = provider.not_pci ? provider.device->parent : provider.device;
+    umem->needs_pages = !device;
+    umem->device = device ? device : provider.device;
+    while (provider.not_pci && dev_is_pci(umem->device)) {
+        umem->device = umem->device->parent;
+    }
     umem->id = NO_INVALIDATION_ID;
     umem->building = !umem->personality->nine_callbacks;
     umem->lock = umem->building ? &umem->mapping_lock : &ticket_lock;
@@ -213,6 +220,22 @@ struct page** peer_umem_pages(struct peer_umem* umem) {
 }
 EXPORT_SYMBOL(peer_umem_pages);
 
+int peer_umem_copy_table(struct peer_umem* umem, struct sg_table* copy) {
+    int error = sg_alloc_table(copy, umem->view.run_count, GFP_KERNEL);
+    struct scatterlist* entry;
+    int i;
+
+    if (error) {
+        return error;
+    }
+    for_each_sgtable_sg (copy, entry, i) {
+        sg_dma_address(entry) = umem->view.runs[i].address;
+        sg_dma_len(entry) = entry->length = umem->view.runs[i].bytes;
+    }
+    return 0;
+}
+EXPORT_SYMBOL(peer_umem_copy_table);
+
 int peer_umem_activate(struct peer_umem* umem, void (*revoke)(void* key), void* key) {
     int error;
 
@@ -232,6 +255,18 @@ int peer_umem_activate(struct peer_umem* umem, void (*revoke)(void* key), void* 
     return error;
 }
 EXPORT_SYMBOL(peer_umem_activate);
+
+static void leave_key_alone(void* key) {}
+
+void peer_umem_deactivate(struct peer_umem* umem) {
+    mutex_lock(umem->lock);
+    if (umem->mapped) {
+        umem->revoke(umem->key);
+    }
+    umem->revoke = leave_key_alone;
+    mutex_unlock(umem->lock);
+}
+EXPORT_SYMBOL(peer_umem_deactivate);
 
 void peer_umem_release(struct peer_umem* umem) {
     bool unlocked_unmap, was_mapped;

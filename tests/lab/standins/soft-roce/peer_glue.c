@@ -101,7 +101,7 @@ struct ib_umem* glue_umem_get(struct ib_device* device, UMEM_GET_PARAMETERS) {
     if (!PEER_API || host != ERR_PTR(-EFAULT)) {
         return host;
     }
-    peer = ib_umem_get_peer(address, size, ib_access_writable(access));
+    peer = ib_umem_get_peer(NULL, address, size, ib_access_writable(access));
     if (IS_ERR_OR_NULL(peer)) {
         return peer ? ERR_CAST(peer) : host;
     }
