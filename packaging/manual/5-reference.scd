@@ -24,6 +24,10 @@
 _/etc/peermem.conf_
 	The line *prefer=ours* loads our module even where NVIDIA's would work.
 
+_/etc/modprobe.d/_
+	A *blacklist* or *install* line for *nvidia_peermem* or *peermem* keeps the
+	module from being loaded, except by *load*.
+
 _/var/lib/peermem/failed-proofs_
 	The tests that have failed, and have not passed since.
 

@@ -70,3 +70,31 @@ struct kmod_module* kmod_module_unref(struct kmod_module* module) {
 int kmod_module_unref_list(struct kmod_list* list) {
     return REAL(kmod_module_unref_list)(list);
 }
+
+struct kmod_config_iter* kmod_config_get_blacklists(const struct kmod_ctx* context) {
+    return REAL(kmod_config_get_blacklists)(context);
+}
+
+struct kmod_config_iter* kmod_config_get_install_commands(const struct kmod_ctx* context) {
+    return REAL(kmod_config_get_install_commands)(context);
+}
+
+struct kmod_config_iter* kmod_config_get_aliases(const struct kmod_ctx* context) {
+    return REAL(kmod_config_get_aliases)(context);
+}
+
+bool kmod_config_iter_next(struct kmod_config_iter* list) {
+    return REAL(kmod_config_iter_next)(list);
+}
+
+const char* kmod_config_iter_get_key(const struct kmod_config_iter* list) {
+    return REAL(kmod_config_iter_get_key)(list);
+}
+
+const char* kmod_config_iter_get_value(const struct kmod_config_iter* list) {
+    return REAL(kmod_config_iter_get_value)(list);
+}
+
+void kmod_config_iter_free_iter(struct kmod_config_iter* list) {
+    REAL(kmod_config_iter_free_iter)(list);
+}

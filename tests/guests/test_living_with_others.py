@@ -10,6 +10,14 @@ WHOSE = "cat /sys/module/nvidia_peermem/version; rmmod nvidia_peermem"
 DKMS = "/usr/local/sbin/dkms"
 DEBIAN_RULE = "install nvidia-peermem modprobe nvidia; modprobe -i nvidia-current-open-peermem"
 
+# It sorts after our own rules.
+SITE = "/etc/modprobe.d/no-peermem.conf"
+UNLOADED = "test ! -e /sys/module/nvidia_peermem"
+
+
+def under(rule, commands):
+    return f"echo '{rule}' >{SITE}; trap 'rm {SITE}' EXIT; {commands}"
+
 
 @pytest.mark.full
 def test_modprobe_nvidia_peermem_gets_a_module_that_works():
@@ -18,6 +26,14 @@ def test_modprobe_nvidia_peermem_gets_a_module_that_works():
         guest_of(scenarios.changed(scenarios.healthy("6.12"), vendor.with_vendor_module)),
         vendor=f"""echo '{DEBIAN_RULE}' >/etc/modprobe.d/nvidia.conf
             modprobe nvidia-peermem peerdirect_support=1; {parameter}/peerdirect_support; {WHOSE}""",
+        install_rule=under(
+            "install nvidia_peermem /bin/false",
+            f"modprobe nvidia-peermem || echo refused; {UNLOADED}",
+        ),
+        blacklist=under(
+            "blacklist nvidia_peermem",
+            f"peermem-check load --hook || :; peermem-check >/dev/null; {UNLOADED}",
+        ),
         opted_in=f"echo prefer=ours >/etc/peermem.conf; modprobe nvidia_peermem; {WHOSE}",
         stub=f"""rm /etc/peermem.conf; cp {vendor.BUILT}/stub/*.ko {FOLDER}/updates/dkms/nvidia-*
             echo 'options nvidia-peermem persistent_api_support=0' >/etc/modprobe.d/old.conf
@@ -32,6 +48,8 @@ def test_modprobe_nvidia_peermem_gets_a_module_that_works():
             rm /usr/bin/peermem-check /etc/modprobe.d/old.conf; modprobe nvidia-peermem; {WHOSE}""",
     )
     assert steps["vendor"].succeeded().startswith("1\n535.")
+    assert steps["install_rule"].succeeded().endswith("refused")
+    assert SITE in steps["blacklist"].succeeded()
     assert steps["opted_in"].succeeded().startswith("peermem-")
     assert steps["stub"].succeeded().startswith("0\npeermem-")
     assert steps["options_in_a_check"].succeeded().startswith("0\n")
@@ -62,12 +80,24 @@ def test_enforced_signatures_are_diagnosed():
         )
 
 
-def test_a_newer_kernel_without_a_module_is_announced():
+def test_a_forbidden_module_stays_unloaded_and_a_newer_kernel_is_announced():
+    unasked = f"peermem-check load --hook || :; modprobe nvidia-peermem || :; {UNLOADED}"
     steps = in_scenario(
         "healthy",
+        install_rule=under("install nvidia_peermem /bin/false", unasked),
+        blacklist=under("blacklist peermem", unasked),
+        unasked_check=under("blacklist peermem", f"peermem-check --json; {UNLOADED}"),
+        required=under("blacklist nvidia-peermem", "peermem-check --require peer-memory --json"),
+        fix=under("blacklist nvidia-peermem", f"peermem-check fix --yes || :; {UNLOADED}"),
+        asked=under("blacklist peermem", "peermem-check load; rmmod nvidia_peermem"),
         check="mkdir /lib/modules/9.0.0; touch /lib/modules/9.0.0/modules.{dep,order}; peermem-check --json",
         symbols="peermem-check symbols --kernel 9.0.0",
     )
+    for name in ("install_rule", "blacklist", "fix"):
+        assert SITE in steps[name].succeeded()
+    assert steps["unasked_check"].outcome == [0, "gpudirect", "warning module-forbidden"]
+    assert steps["required"].outcome == [1, "faulty", "error module-forbidden"]
+    steps["asked"].succeeded()
     assert steps["check"].outcome == [0, "gpudirect", "warning next-kernel-unready"]
     assert steps["check"].report["findings"][0]["subject"] == "9.0.0"
     assert steps["symbols"].status == 1

@@ -11,6 +11,7 @@ CHECK = "peermem-check --no-load --require peer-memory --json"
 NO_LOGINS = "systemd.mask=getty.target systemd.mask=serial-getty@ttyS0.service"
 UPGRADE = "DEBIAN_FRONTEND=noninteractive apt-get install -y /lab/upgrade/*.deb"
 REPLACE = "cp /lab/ib_peer_core.ko /lib/modules/$(uname -r)/updates/lab; depmod"
+SITE = "/etc/modprobe.d/no-peermem.conf"
 PREBUILT = "Package: standin-modules\nVersion: 1\nArchitecture: all\nMaintainer: none\nDescription: test stand-ins\n"
 
 
@@ -106,6 +107,8 @@ def test_openibd_restarts_with_our_module_loaded():
             # As after an installation with no reboot since.
             by_hand=f"systemctl stop peermem; {restart}; {CLIENT_IS_LOADED}",
             unloaded=f"peermem-check unload >/dev/null; {restart}; ! {CLIENT_IS_LOADED}",
+            forbidden=f"""peermem-check load; echo 'install nvidia_peermem /bin/false' >{SITE}
+                {restart}; systemctl restart peermem; rm {SITE}; ! {CLIENT_IS_LOADED}""",
             removal=f"peermem-check load; apt-get remove -y peermem-dkms; {CLIENT_IS_LOADED}",
         )
     all_succeed(steps)

@@ -192,6 +192,11 @@ const std::map<std::string, std::function<Report()>> cases{
     {"dkms-build-failed", [] { return on_disk([](ModuleTree& it) { it.last_sync = {BuildState::failed, "", "", {}, {"/bin/sh: 1: gcc-12: not found"}}; }); }},
     {"peermem-not-built", [] { return on_disk([](ModuleTree&) {}); }},
     {"peermem-not-loaded", [] { return on_disk([](ModuleTree& it) { it.ours = client_for(it, "peermem.ko"); }); }},
+    {"module-forbidden", [] { return passive([](Snapshot& it) {
+        it.running.modules.clear();
+        it.running.memory_peers.clear();
+        it.module_bans = {{client_module, BanKind::blacklist, "/etc/modprobe.d/site.conf"}};
+    }); }},
     {"secure-boot-key", [] { return passive([](Snapshot& it) { it.running.modules.clear(); it.running.memory_peers.clear(); it.running.enforces_signatures = true; }); }},
     {"duplicate-symbol", [] { return explained("nvidia_p2p: exports duplicate symbol nvidia_p2p_get_pages (owned by nvidia)\n"); }},
     {"reload-needed", [] { return passive([](Snapshot& it) { it.running.modules["nvidia"] = {"nvidia", "575.57.08", "2222", {}, 0, {}}; }); }},

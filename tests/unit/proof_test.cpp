@@ -110,6 +110,16 @@ TEST_CASE("a proof that passes leaves the module loaded, and nothing remembered"
     CHECK(std::tuple(machine.is_loaded(), machine.is_on_hold(), machine.failures()) == std::tuple(true, false, 0));
 }
 
+TEST_CASE("a check does not load a module that is forbidden, and proves one that someone has loaded") {
+    FakeMachine machine;
+    machine.hardware.module_bans = {{client_module, BanKind::install, "/etc/modprobe.d/site.conf"}};
+    CHECK(machine.check() == Ids{"faulty 1", "error module-forbidden"});
+    CHECK(machine.events == Ids{"host", "peer-memory"});
+    CHECK(std::tuple(machine.is_on_hold(), machine.failures()) == std::tuple(false, 0));
+    machine.preload();
+    CHECK(machine.check() == Ids{"gpudirect 0"});
+}
+
 TEST_CASE("a proof that fails is reported by every later check, until that pair passes") {
     FakeMachine machine(2);
     machine.answer = [](const TransferSpec& spec) { return spec.local.gpu == at("29:00.0") ? wrong_bytes : passed(); };

@@ -349,12 +349,24 @@ FINDING(peermem_invalid_context, "peermem-invalid-context",
     .remedies = {{administrator, "Update the NVIDIA driver and OFED"}, remedy::clear_kernel_log()},
     .manual = "The kernel log has `detected invalid context` from `nvidia-peermem`.")
 
+FINDING(module_forbidden, "module-forbidden",
+    .area = Area::module, .severity = error,
+    .summary = "The administrator has forbidden the peer-memory module, or a driver that it needs. It is not loaded "
+               "automatically.",
+    .remedies = {{administrator, "To allow the module, remove that rule from the file"},
+                 {administrator, "Or load it until the next boot, and prove the path",
+                  "sudo peermem-check load && sudo peermem-check"}},
+    .prevents_proof = true,
+    .manual = "No module is loaded, and `modprobe.d` or the kernel command line [forbids it](install.md#forbidding-the-"
+              "module). The subject is the file. It is a warning if dma-buf works instead.")
+
 FINDING(peermem_not_loaded, "peermem-not-loaded",
     .area = Area::module, .severity = error,
     .summary = "No peer-memory module is loaded, so GPU memory cannot be registered through one.",
     .remedies = {remedy::load_a_module()},
     .causes = {gpudirect_unsupported, secure_boot_key, symbol_version_mismatch, ib_core_no_peer_api, peermem_stub,
-               nvidia_symbols_missing, kernel_headers_missing, dkms_build_failed, peermem_not_built, duplicate_symbol},
+               nvidia_symbols_missing, kernel_headers_missing, dkms_build_failed, peermem_not_built, duplicate_symbol,
+               module_forbidden},
     .prevents_proof = true,
     .manual = "No module is loaded, or the kernel refused it. It is a warning if dma-buf works instead, if this "
               "process may not load modules, or if a log only shows NCCL copying through host memory.")
@@ -391,7 +403,7 @@ FINDING(gpu_mr_bad_address, "gpu-mr-bad-address",
     .remedies = {remedy::read_kernel_log()},
     .causes = {gpudirect_unsupported, secure_boot_key, symbol_version_mismatch, ib_core_no_peer_api, peermem_stub,
                nvidia_symbols_missing, kernel_headers_missing, dkms_build_failed, peermem_not_built, peermem_not_loaded,
-               bar1_too_small, nic_mkeys_exhausted},
+               module_forbidden, bar1_too_small, nic_mkeys_exhausted},
     .manual = "`ibv_reg_mr` fails on a GPU address, usually with \"Bad address\". It is a warning if dma-buf works "
               "instead.")
 
@@ -590,7 +602,7 @@ FINDING(nccl_host_staging, "nccl-host-staging",
     .summary = "NCCL copies through host memory instead of using GPUDirect. Likely causes, in order: neither a "
                "peer-memory module nor dma-buf; NCCL_NET_GDR_LEVEL; a GPU far from its adapter.",
     .remedies = {remedy::identify_the_cause()},
-    .causes = {peermem_not_loaded, nccl_cannot_detect, gpu_nic_distant},
+    .causes = {module_forbidden, peermem_not_loaded, nccl_cannot_detect, gpu_nic_distant},
     .prevents_proof = true,
     .manual = "`nccl` has seen channels without `GDRDMA` on a GPU that has GPUDirect. It is not reported for a GB10.")
 

@@ -22,7 +22,7 @@ Repairs plan_repairs(const Snapshot& snapshot, const Findings& findings) {
                       !ours_may_be_compatible(*tree) &&
                       has_fault({Id::peermem_stub, Id::symbol_version_mismatch, Id::module_unreadable,
                                  Id::peermem_not_built, Id::dkms_build_failed, Id::dkms_symvers_format});
-    repairs.load = snapshot.running.client() == nullptr &&
+    repairs.load = snapshot.running.client() == nullptr && bans_in_effect(snapshot).empty() &&
                    (repairs.rebuild || (has_fault({Id::peermem_not_loaded}) && !load_candidates(snapshot).empty()));
     repairs.lift_memlock =
         has_id(findings, Id::memlock) && !snapshot.privileges.memlock_lifted && !snapshot.platform.is_container();

@@ -203,6 +203,10 @@ Snapshot read_module_state(const fs::path& root) {
         !list_directory(root / "sys/class/infiniband").empty()) {
         snapshot.running_has_peer_api = running_kernel_has_peer_api(root);
     }
+    // A container without module files can load nothing, and may lack libkmod.
+    if (tree || !is_live(root)) {
+        snapshot.module_bans = read_module_bans(root, tree);
+    }
     snapshot.settings = read_settings(root);
     snapshot.proofs = read_proof_record(root);
     snapshot.privileges = read_privileges(root);

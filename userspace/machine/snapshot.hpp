@@ -6,6 +6,7 @@
 #include "machine/host/privileges.hpp"
 #include "machine/host/proof_record.hpp"
 #include "machine/host/settings.hpp"
+#include "machine/modules/module_bans.hpp"
 #include "machine/modules/module_tree.hpp"
 #include "machine/modules/running_kernel.hpp"
 #include "machine/net/network.hpp"
@@ -39,6 +40,7 @@ struct Snapshot {
     std::optional<ModuleTree> next_tree;
     // Looked up only where no file on disk answers the question.
     std::optional<bool> running_has_peer_api;
+    std::vector<ModuleBan> module_bans;
     Settings settings;
     ProofRecord proofs;
     Platform platform;

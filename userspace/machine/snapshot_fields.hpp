@@ -286,6 +286,12 @@ void fields(auto& field, ModuleTree& it) {
     field.optional("has_ofed_modules", it.has_ofed_modules);
 }
 
+void fields(auto& field, ModuleBan& it) {
+    field("module", it.module);
+    field("kind", it.kind);
+    field("file", it.file);
+}
+
 void fields(auto& field, Port& it) {
     field("device", it.device);
     field("number", it.number);
@@ -320,6 +326,7 @@ void fields(auto& field, Snapshot& it) {
     field("tree", it.tree);
     field("next_tree", it.next_tree);
     field("running_has_peer_api", it.running_has_peer_api);
+    field.optional("module_bans", it.module_bans);
     field("settings", it.settings);
     field.optional("proofs", it.proofs);
     field("platform", it.platform);

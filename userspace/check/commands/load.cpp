@@ -8,9 +8,13 @@
 #include "os/printable.hpp"
 #include "os/text.hpp"
 #include "rules/modules/build_plan.hpp"
+#include "rules/modules/forbidden.hpp"
 
 namespace peermem {
 namespace {
+
+// Tells the rule in packaging/modprobe.conf not to fall back on NVIDIA's file.
+constexpr ExitCode forbidden_by_install_rule{4};
 
 std::string describe(const LoadedModule& client) {
     return client.is_ours() ? "Our module (" + client.version + ")" : "NVIDIA's module (" + client.version + ")";
@@ -34,6 +38,21 @@ Findings check_unapplied(const LoadedModule& client, const std::string& paramete
                 .with_evidence(evidence)
                 .with_remedies({{Actor::administrator, "When no job is using it, unload it, and then load it again",
                                  client.is_ours() ? "sudo peermem-check unload" : "sudo rmmod " + client.name}})};
+}
+
+// The administrator's rules that modprobe passes over, because it runs only the first and ours may be that one.
+Findings overridden_install_rules() {
+    auto bans = read_module_bans("/", std::nullopt);
+    std::erase_if(bans,
+                  [](const ModuleBan& ban) { return ban.kind != BanKind::install || ban.module != client_module; });
+    return forbidden_by(bans);
+}
+
+void print_refusal(const Finding& cause) {
+    const bool is_ban = cause.id == Id::module_forbidden;
+    fprintf(stderr, "peermem: nothing was loaded. %s For details, run: sudo peermem-check\n",
+            printable(is_ban ? "The administrator has forbidden it: " + cause.evidence.at(0) + "." : cause.summary)
+                .c_str());
 }
 
 }  // namespace
@@ -61,8 +80,9 @@ CommandResult load_command(const LoadRequest& request, const Deadline& deadline)
                     "run this on the host; if that kernel has been removed, reboot");
     }
 
-    require_clear_preference(snapshot, request);
-    const auto attempts = load_client(snapshot, request, deadline);
+    const LoadRequest load{request.automatic, request.parameters, !request.automatic};
+    require_clear_preference(snapshot, load);
+    const auto attempts = load_client(snapshot, load, deadline);
     refresh_running_kernel("/", snapshot);
     if (const auto* client = snapshot.running.client();
         client != nullptr && (attempts.empty() || !attempts.back().timed_out)) {
@@ -76,12 +96,16 @@ ExitCode load_from_hook(const std::string& parameters, const Deadline& deadline)
     if (is_inside_a_load()) {
         return ExitCode::success;
     }
+    if (const Findings rules = overridden_install_rules();
+        !rules.empty() && read_running_kernel("/").client() == nullptr) {
+        print_refusal(rules[0]);
+        return forbidden_by_install_rule;
+    }
     const Findings findings = load_command({true, parameters}, deadline).diagnosis.findings;
     if (findings.empty()) {
         return ExitCode::success;
     }
-    fprintf(stderr, "peermem: nothing was loaded. %s For details, run: sudo peermem-check\n",
-            printable(findings[0].summary).c_str());
+    print_refusal(findings[0]);
     return ExitCode::faulty;
 }
 

@@ -48,7 +48,9 @@ Findings check_without_client(const Snapshot& snapshot, const Run& run) {
     Findings findings = check_absent_client(snapshot, run.loads, run.wanted_to_load);
     if (!run.options.passive && run.loads.empty() && std::ranges::none_of(run.transfers, was_unclaimed)) {
         // The check never got as far as needing a module.
-        std::erase_if(findings, [](const auto& finding) { return finding.id == Id::peermem_not_loaded; });
+        std::erase_if(findings, [](const auto& finding) {
+            return finding.id == Id::peermem_not_loaded || finding.id == Id::module_forbidden;
+        });
     }
     // If dma-buf is there and fails, that failure is the cause, and a module would do no better.
     const bool dma_buf_failed = std::ranges::any_of(run.transfers, [](const TransferResult& result) {

@@ -9,6 +9,7 @@
 #include "os/text.hpp"
 #include "rules/modules/build_plan.hpp"
 #include "rules/modules/disk.hpp"
+#include "rules/modules/forbidden.hpp"
 #include "rules/modules/module_fit.hpp"
 
 namespace peermem {
@@ -69,6 +70,9 @@ std::string kernel_error(const ModuleChange& attempt) {
 Finding refusal(const Snapshot& snapshot, const ModuleChange& attempt) {
     const int error = attempt.error_number;
     const std::string messages = join(attempt.kernel_log, " ");
+    if (error == EPERM && contains_any(messages, {"is blacklisted", "is denylisted"})) {
+        return forbidden_by({{client_module, BanKind::kernel_parameter, "/proc/cmdline"}}).at(0);
+    }
     if (error == EKEYREJECTED || error == ENOKEY || (error == EPERM && snapshot.running.enforces_signatures)) {
         return key_rejected(snapshot, attempt.path);
     }
@@ -129,6 +133,9 @@ std::vector<const ModuleFile*> load_candidates(const Snapshot& snapshot, const L
         if (client->readability != Readability::read || !may_be_compatible(tree, *client)) {
             return true;
         }
+        if (!request.overrides_bans && !bans_on(snapshot, *client).empty()) {
+            return true;
+        }
         // Without CRCs nothing would stop it from calling an old provider with new structs.
         return providers_replaced && !client->import_crcs_unknown && !client->imports.at(symbol::register_client);
     });
@@ -139,6 +146,14 @@ std::vector<const ModuleFile*> load_candidates(const Snapshot& snapshot, const L
         std::stable_partition(clients.begin(), clients.end(), ours);
     }
     return clients;
+}
+
+std::vector<ModuleBan> bans_in_effect(const Snapshot& snapshot) {
+    if (!load_candidates(snapshot).empty()) {
+        return {};
+    }
+    const auto usable = load_candidates(snapshot, {.overrides_bans = true});
+    return usable.empty() ? bans_on_every_client(snapshot) : bans_on(snapshot, *usable.back());
 }
 
 void require_clear_preference(const Snapshot& snapshot, const LoadRequest& request) {
@@ -185,7 +200,12 @@ Findings check_absent_client(const Snapshot& snapshot, const std::vector<ModuleC
     if (!snapshot.running.modules_seen) {
         findings.push_back(
             Finding(Id::modules_unseen, "/sys/module").with_summary("The list of loaded modules could not be read."));
-    } else if (!has_error(findings)) {
+        return findings;
+    }
+    if (attempts.empty()) {
+        append(findings, forbidden_by(bans_in_effect(snapshot)));
+    }
+    if (!has_error(findings)) {
         findings.push_back(not_loaded(snapshot, wanted));
     }
     return findings;

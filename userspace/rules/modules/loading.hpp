@@ -22,11 +22,16 @@ struct LoadRequest {
     // At boot or through modprobe, where no person has asked for our module.
     bool automatic = false;
     std::string parameters{};
+    // Only for `peermem-check load`, by which a person asks for the module itself.
+    bool overrides_bans = false;
 };
 
 // In the order to try them: a vendor module that works wins, unless the administrator has opted
 // in to ours. Points into `snapshot`.
 std::vector<const ModuleFile*> load_candidates(const Snapshot& snapshot, const LoadRequest& request = {});
+
+// The bans because of which no client is loaded unasked. Empty if there is a client that they allow.
+std::vector<ModuleBan> bans_in_effect(const Snapshot& snapshot);
 
 // Throws Error if /etc/peermem.conf cannot be understood, and would have to choose between two modules.
 void require_clear_preference(const Snapshot& snapshot, const LoadRequest& request = {});
