@@ -11,6 +11,11 @@ from trees import ENDPOINT, ROOT_PORT, changed, given, server, spark
 NIC, ABOVE_NIC = "0000:1a:00.0", "0000:17:02.0"
 DOWN = "1: DOWN"
 XID = "NVRM: Xid (PCI:0000:19:00): {}, pid=4242, name=python, Ch 00000008"
+LOST_AT_PROBING = [
+    "NVRM: The NVIDIA GPU {}",
+    "NVRM: (PCI ID: 10de:2330) installed in this system has",
+    "NVRM: fallen off the bus and is not responding to commands.",
+]
 AER = "pcieport 0000:15:01.0: AER: Uncorrected (Fatal) error received: 0000:{}"
 
 
@@ -59,6 +64,18 @@ FAULTS = {
         XID.format(48)
     ),
     "gpu-xid 0000:19:00.0: Xid 79 (fell off the bus) 3 hours ago": lambda: logged(XID.format(79)),
+    "gpu-xid 0000:19:00.0: Xid 151 (key rotation failed) 3 hours ago": lambda: logged(
+        XID.format(151)
+    ),
+    "gpu-xid 0000:29:00.0: Xid 79 (fell off the bus) 3 hours ago": lambda: logged(
+        r"\x0a".join(LOST_AT_PROBING).format("0000:29:00.0")
+    ),
+    "gpu-xid 0000:39:00.0: Xid 79 (fell off the bus) 3 hours ago": lambda: logged(
+        *(line.format("0000:39:00.0") for line in LOST_AT_PROBING)
+    ),
+    "no-gpu 0000:19:00.0: RmInitAdapter failed 3 hours ago": lambda: logged(
+        "NVRM: GPU 0000:19:00.0: RmInitAdapter failed! (0x62:0x40:1860)"
+    ),
     "adapter-failed mlx5_0: health compromised 3 hours ago": lambda: logged(
         f"mlx5_core {NIC}: poll_health:1082:(pid 0): device's health compromised - reached miss count"
     ),
@@ -82,6 +99,9 @@ LOOK_ALIKES = {
     ),
     "a few flaps": lambda: counted(link_downed=4, symbol_error=40),
     "a program's Xid": lambda: logged(XID.format(13), XID.format(31), XID.format(43)),
+    "a GPU for another driver": lambda: logged(
+        r"NVRM: The NVIDIA GPU 0000:03:00.0 (PCI ID: 10de:128b)\x0aNVRM: installed in this system is not supported"
+    ),
     "a disk's PCIe error": lambda: logged(AER.format("1b:00.0")),
     "a few corrected errors": lambda: changed(server(1), ABOVE_NIC, errors=(300, 0, 0)),
     "one partition": lambda: changed(server(2), "mlx5_0", "mlx5_1", pkey="0x8003"),

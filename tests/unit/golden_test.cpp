@@ -197,6 +197,7 @@ const std::map<std::string, std::function<Report()>> cases{
         it.running.memory_peers.clear();
         it.module_bans = {{client_module, BanKind::blacklist, "/etc/modprobe.d/site.conf"}};
     }); }},
+    {"no-gpu-logged", [] { return with_record("NVRM: GPU 0000:29:00.0: RmInitAdapter failed! (0x62:0x40:1860)"); }},
     {"secure-boot-key", [] { return passive([](Snapshot& it) { it.running.modules.clear(); it.running.memory_peers.clear(); it.running.enforces_signatures = true; }); }},
     {"duplicate-symbol", [] { return explained("nvidia_p2p: exports duplicate symbol nvidia_p2p_get_pages (owned by nvidia)\n"); }},
     {"reload-needed", [] { return passive([](Snapshot& it) { it.running.modules["nvidia"] = {"nvidia", "575.57.08", "2222", {}, 0, {}}; }); }},

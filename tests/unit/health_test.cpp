@@ -146,8 +146,9 @@ TEST_CASE("an Xid is the node's fault only if the GPU needs a reset") {
     const auto xid = [](const char* rest) {
         return alarms(with_log({{100, fmt::format("NVRM: Xid (PCI:0000:19:00): {}", rest)}}));
     };
-    for (const char* hardware : {"48, DBE", "79, GPU has fallen off the bus.", "95, Uncontained", "119, Timeout",
-                                 "154, GPU recovery action changed from 0x0 (None) to 0x1 (GPU Reset Required)"}) {
+    for (const char* hardware :
+         {"48, DBE", "79, GPU has fallen off the bus.", "95, Uncontained", "119, Timeout", "151, Key rotation",
+          "154, GPU recovery action changed from 0x0 (None) to 0x1 (GPU Reset Required)"}) {
         CHECK(xid(hardware) == Ids{"error gpu-xid 0000:19:00.0"});
     }
     CHECK(xid("74, NVLink: fatal error detected") == Ids{"warning gpu-xid 0000:19:00.0"});
@@ -158,6 +159,16 @@ TEST_CASE("an Xid is the node's fault only if the GPU needs a reset") {
         CAPTURE(harmless);
         CHECK(xid(harmless).empty());
     }
+}
+
+TEST_CASE("a GPU that the driver could not initialise is a fault until CUDA lists it") {
+    const auto failed = [](const char* gpu, uint64_t uptime) {
+        return alarms(
+            with_log({{100, fmt::format("NVRM: GPU {}: RmInitAdapter failed! (0x62:0x40:1860)", gpu)}}, uptime));
+    };
+    CHECK(failed("0000:f9:00.0", hour) == Ids{"error no-gpu 0000:f9:00.0"});
+    CHECK(failed("0000:f9:00.0", 9 * day) == Ids{"warning no-gpu 0000:f9:00.0"});
+    CHECK(failed("0000:19:00.0", hour).empty());
 }
 
 TEST_CASE("an adapter that has recovered, or stalled long ago, is only a warning") {

@@ -103,7 +103,8 @@ FINDING(no_gpu, "no-gpu",
     .causes = {secure_boot_key, reload_needed, hardware_missing},
     .prevents_proof = true,
     .manual = "The machine has no NVIDIA GPU, `libcuda.so.1` is missing, or CUDA lists no device. It is an error in "
-              "the log of a program that needed a GPU, and info in the output of `lspci`, which may be partial.")
+              "the log of a program that needed a GPU, or if the driver [failed to initialise one](health.md#the-kernel-"
+              "log) within a day. It is info in the output of `lspci`, which may be partial.")
 
 FINDING(no_rdma_device, "no-rdma-device",
     .area = Area::hardware, .severity = warning,

@@ -49,6 +49,10 @@ Remedy power_cycle_adapter() {
             "Power-cycle the machine. If it happens again, check the adapter's cooling and update its firmware"};
 }
 
+Remedy power_cycle_gpu() {
+    return {Actor::administrator, "Power-cycle the machine, and check that Above 4G Decoding is enabled"};
+}
+
 Remedy restart_fabric_manager() {
     return {administrator, "Run the Fabric Manager of exactly the driver's version, and read why it failed",
             "sudo systemctl restart nvidia-fabricmanager; journalctl -u nvidia-fabricmanager"};

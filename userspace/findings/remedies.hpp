@@ -73,6 +73,7 @@ Remedy look_for_blocked_tasks();
 Remedy enable_resizable_bar();
 Remedy disable_gpudirect_meanwhile();
 Remedy power_cycle_adapter();
+Remedy power_cycle_gpu();
 Remedy restart_fabric_manager();
 Remedy update_efa();
 Remedy test_two_nodes();

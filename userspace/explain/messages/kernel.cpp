@@ -37,11 +37,10 @@ std::vector<LogMessage> kernel_messages() {
          .finding = Finding(Id::gpu_xid, "GPU")
                         .with_remedies({{administrator, "Find the GPU and its Xid", "sudo dmesg | grep Xid"}}),
          .unless = LogEvent::xid},
-        {.patterns = {"RmInitAdapter failed", "rm_init_adapter failed",
+        {.patterns = {kernel_message::gpu_init_failed, "rm_init_adapter failed",
                       "This PCI I/O region assigned to your NVIDIA device is invalid"},
          .finding = fatal(Id::no_gpu, "NVRM", "The driver could not initialise a GPU.")
-                        .with_remedies(
-                            {{administrator, "Power-cycle the machine, and check that Above 4G Decoding is enabled"}})},
+                        .with_remedies({remedy::power_cycle_gpu()})},
         {.patterns = {R"(Out of memory \[NV_ERR_NO_MEMORY\])"},
          .finding = Finding(Id::gpu_out_of_memory, "GPU")
                         .with_note("Where the GPU shares the system's memory, as on a GB10, other programs and the "

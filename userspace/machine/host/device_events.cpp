@@ -22,7 +22,7 @@ struct Message {
     Regex regex;
 };
 
-// From NVIDIA's nv.c and nvidia-peermem.c, mlx5's health.c, and the kernel's aer.c.
+// From NVIDIA's osapi.c, osinit.c and nvidia-peermem.c, mlx5's health.c, and the kernel's aer.c.
 const std::vector<Message>& messages() {
     const auto message = [](DeviceEventKind kind, const char* before, const std::string& after) {
         return Message{kind, Regex(fmt::format(R"({}(?P<device>[[:xdigit:]]+:\w\w:\w\w(?:\.\d)?){})", before, after))};
@@ -33,6 +33,8 @@ const std::vector<Message>& messages() {
     static const std::vector<Message> all{
         message(xid, R"(NVRM: Xid \((?:PCI:)?)", R"([^)]*\): (?P<xid>\d+))"),
         message(xid, "NVRM: GPU ", ": GPU has fallen off the bus"),
+        message(xid, "NVRM: The NVIDIA GPU ", ".* fallen off the bus"),
+        message(gpu_init_failed, "NVRM: GPU ", fmt::format(": {}", kernel_message::gpu_init_failed)),
         of_adapter(adapter_fatal, kernel_message::adapter_fatal),
         of_adapter(adapter_fatal, kernel_message::adapter_unrecovered),
         of_adapter(adapter_recovered, kernel_message::adapter_recovered),
@@ -67,11 +69,26 @@ std::optional<DeviceEvent> event_in(const KernelRecord& record) {
     return std::nullopt;
 }
 
+// A GPU that is lost at probing is reported in three lines. /dev/kmsg has them in one record, with its newlines
+// escaped, and a log that was copied by lines has three.
+KernelRecord whole_message(const std::vector<KernelRecord>& records, size_t first) {
+    KernelRecord record = records[first];
+    if (record.text.starts_with("NVRM: The NVIDIA GPU ")) {
+        static const Regex line_break(R"(\\x0aNVRM:)");
+        if (first + 2 < records.size() && records[first + 2].text.starts_with("NVRM: fallen off the bus")) {
+            record.text += "\\x0a" + records[first + 1].text + "\\x0a" + records[first + 2].text;
+        }
+        record.text = line_break.replace_all(record.text, "");
+    }
+    return record;
+}
+
 }  // namespace
 
 std::vector<DeviceEvent> device_events(const std::vector<KernelRecord>& records) {
     std::map<std::tuple<std::optional<PciAddress>, DeviceEventKind, unsigned>, DeviceEvent> latest;
-    for (const auto& record : records) {
+    for (size_t i = 0; i < records.size(); ++i) {
+        const KernelRecord record = whole_message(records, i);
         auto event = event_in(record);
         if (!event || latest.size() == max_events) {
             continue;

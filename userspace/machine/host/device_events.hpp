@@ -14,11 +14,12 @@ enum class DeviceEventKind {
     adapter_stalled,
     adapter_firmware_error,
     pcie_fatal,
-    invalid_context
+    invalid_context,
+    gpu_init_failed
 };
 constexpr auto names_of(DeviceEventKind /*tag*/) {
-    return std::array{"xid",        "adapter-fatal",  "adapter-recovered", "adapter-stalled", "adapter-firmware-error",
-                      "pcie-fatal", "invalid-context"};
+    return std::array{"xid",        "adapter-fatal",   "adapter-recovered", "adapter-stalled", "adapter-firmware-error",
+                      "pcie-fatal", "invalid-context", "gpu-init-failed"};
 }
 
 struct DeviceEvent {

@@ -7,6 +7,7 @@ namespace peermem::kernel_message {
 inline constexpr const char* slot_power = "insufficient power on the PCIe slot";
 inline constexpr const char* keys_exhausted = "CREATE_MKEY.{0,120}?(?:limits exceeded|no resources)";
 inline constexpr const char* duplicate_symbol = "exports duplicate symbol (?:nvidia_p2p_|ib_)";
+inline constexpr const char* gpu_init_failed = "RmInitAdapter failed";
 inline constexpr const char* adapter_fatal = R"(Fatal error \d+ detected)";
 inline constexpr const char* adapter_unrecovered = "health recovery (?:failed|flow aborted)";
 inline constexpr const char* adapter_recovered = "health recovery succeeded";

@@ -44,6 +44,7 @@ constexpr Xid xids[]{
     {148, "NVLink error", true},
     {149, "NVLink error", true},
     {150, "NVLink error", true},
+    {151, "key rotation failed"},
     {154, "needs a reset or reboot"},
     {155, "NVLink error", true},
     {156, "resource retired", true},
@@ -51,6 +52,7 @@ constexpr Xid xids[]{
 };
 constexpr unsigned fell_off_the_bus = 79;
 constexpr unsigned recovery_action_changed = 154;
+constexpr uint64_t recent_seconds = 86400;
 
 // A GPU that CUDA has lost still counts, unless this process was only ever meant to have some of them.
 bool is_checked(const Facts& facts, const PciAddress& address) {
@@ -73,6 +75,21 @@ std::optional<Finding> check_xid(const Facts& facts, const DeviceEvent& event, c
     return finding;
 }
 
+// The driver tries again whenever a program opens the GPU, and logs only its failures.
+std::optional<Finding> check_gpu_init(const Facts& facts, const DeviceEvent& event, const PciAddress& gpu) {
+    const auto& listed_by_cuda = facts.snapshot.gpus.items;
+    if (!is_checked(facts, gpu) || std::ranges::count(listed_by_cuda, gpu, &Gpu::address) > 0) {
+        return std::nullopt;
+    }
+    return Finding(Id::no_gpu, gpu.text())
+        .with_summary("The driver could not initialise this GPU. It is not a fault of the network.")
+        .with_brief("RmInitAdapter failed " + when(facts.snapshot, event.last))
+        .with_remedies({remedy::power_cycle_gpu(), remedy::clear_kernel_log()})
+        .about({gpu.text(), Scope::all_gpus})
+        .ruling_out_all_causes()
+        .given(Circumstance::causes_failure, seconds_since(facts.snapshot, event.last) <= recent_seconds);
+}
+
 std::optional<Finding> check_adapter(const Facts& facts, const DeviceEvent& event, const PciAddress& address) {
     const auto& devices = facts.snapshot.devices.rdma;
     const auto device = std::ranges::find(devices, address, &RdmaDevice::pci);
@@ -84,8 +101,7 @@ std::optional<Finding> check_adapter(const Facts& facts, const DeviceEvent& even
     if (!is_in_use && !may_be_a_lost_rail) {
         return std::nullopt;
     }
-    constexpr uint64_t recent = 86400;
-    const bool is_old = seconds_since(facts.snapshot, event.last) > recent;
+    const bool is_old = seconds_since(facts.snapshot, event.last) > recent_seconds;
     // A transfer may still pass, so this explains none that fails.
     Finding finding = adapter_fault(event.kind, is_in_use ? device->name : address.text()).about({address.text()});
     finding.brief += " " + when(facts.snapshot, event.last);
@@ -99,6 +115,9 @@ std::optional<Finding> check_event(const Facts& facts, const DeviceEvent& event)
     }
     if (!event.device || event.kind == DeviceEventKind::pcie_fatal) {
         return std::nullopt;
+    }
+    if (event.kind == DeviceEventKind::gpu_init_failed) {
+        return check_gpu_init(facts, event, *event.device);
     }
     return event.kind == DeviceEventKind::xid ? check_xid(facts, event, *event.device)
                                               : check_adapter(facts, event, *event.device);
