@@ -11,6 +11,7 @@ ON_A_RHEL_KERNEL = {"proc/sys/kernel/osrelease": "5.14.0-503.el9_5.x86_64"}
 GPU_OPERATOR = {"run/nvidia/driver/usr/bin/nvidia-smi": ""}
 PARAMETER = "pci=disable_acs_redir=0000:17:01.0;0000:17:02.0"
 NO_HEADERS = "Could not resolve Linux kernel version\n"
+DNF_HEADERS = 'dnf install "kernel-devel-uname-r = $(uname -r)"'
 NO_MEMORY = "NCCL WARN Call to ibv_reg_mr failed with error Cannot allocate memory\n"
 
 
@@ -63,7 +64,7 @@ def test_an_operator_keeps_its_driver(judge):
     "log, present, absent",
     [
         (NO_HEADERS, "apt install linux-headers", "dnf"),
-        ("5.14.0-503.el9_5.x86_64\n" + NO_HEADERS, "dnf install kernel-devel-uname-r=", "apt"),
+        ("5.14.0-503.el9_5.x86_64\n" + NO_HEADERS, DNF_HEADERS, "apt"),
         ("$ kubectl logs nvidia-driver-daemonset-x\n" + NO_HEADERS, "gpu-operator", "install"),
         (NO_MEMORY, "--ulimit memlock", "securityContext"),
         ("$ kubectl logs trainer-0\n" + NO_MEMORY, "securityContext", "--ulimit"),
@@ -73,3 +74,13 @@ def test_an_operator_keeps_its_driver(judge):
 def test_a_log_that_shows_its_system(log, present, absent):
     advice = tool("explain", "--json", "-", stdin=log.encode()).advice
     assert advice.count(present) == 1 and absent not in advice
+
+
+@pytest.mark.parametrize(
+    "kernel, command",
+    [("6.8.0-45-generic", "make setup"), ("5.14.0-503.el9_5.x86_64", "dnf install build/rpm/")],
+)
+def test_our_packages_are_built_because_no_repository_has_them(kernel, command):
+    log = f"{kernel}\nmodprobe: ERROR: could not insert 'nvidia_peermem': Invalid argument\n"
+    advice = tool("explain", "--json", "-", stdin=log.encode()).advice
+    assert command in advice and "install peermem" not in advice

@@ -7,6 +7,8 @@ from lab.root import Root
 from steps import Step
 
 OURS = ("peermem-check", "peermem-dkms")
+# Only a purge removes these.
+RECORDS = [f"var/lib/peermem/{name}" for name in ("failed-proofs", "hold", "undo")]
 
 
 def crcs(listing):

@@ -2,11 +2,12 @@
 
 import itertools
 import re
+import shlex
 
 import pytest
 from lab import kernel, product, rhel
 from lab.provider_packages import GPU, GPU_UPGRADE, RDMA, RDMA_UPGRADE
-from machine import OURS, Machine
+from machine import OURS, RECORDS, Machine
 
 pytestmark = pytest.mark.full
 
@@ -139,11 +140,39 @@ def test_our_own_upgrade_and_removal_leave_nothing(machine):
 
     machine.remove("peermem-dkms")
     assert machine.module_state() == "absent"
-    assert (
-        machine.symbols().report["findings"][0]["fix"][0].endswith("sudo dnf install peermem-dkms")
-    )
+    assert machine.symbols().report["findings"][0]["fix"][0].endswith("dnf install build/rpm/*.rpm")
     machine.remove("peermem-check")
     assert machine.files() == []
+
+
+def test_a_removal_keeps_the_records(machine):
+    machine.install(OURS)
+    for record in RECORDS:
+        machine.root.write(f"/{record}", "")
+    machine.dnf("remove", *OURS)
+    assert all((machine.root / record).exists() for record in RECORDS)
+
+
+def test_the_remedy_for_missing_headers_installs_them(machine):
+    root = machine.root
+    machine.install(GPU, RDMA)
+    (root / f"lib/modules/{machine.release}/build").unlink()
+    machine.install(OURS)
+    finding = machine.symbols().report["findings"][0]
+    assert finding["id"] == "kernel-headers-missing"
+    arguments = shlex.split(finding["fix"][0].split("sudo dnf ")[1])
+
+    # Debian's release has more dashes than rpmbuild allows in a version.
+    lenient = "%global _wrong_version_format_terminate_build 0"
+    provides = f"Provides: kernel-devel-uname-r = {machine.release}"
+    rhel.pack(root, "kernel-devel_1", "%files", f"{lenient}\n{provides}")
+    # Only a repository makes dnf look a name up.
+    root.run("apt-get", "update")
+    root.install("createrepo-c")
+    root.run("createrepo_c", rhel.RPMS)
+    repository = [f"--repofrompath=lab,{rhel.RPMS}", "--repo=lab", "--nogpgcheck"]
+    root.run("dnf", "-y", "--releasever=9", *repository, *arguments)
+    assert root.run("rpm", "-q", "kernel-devel").startswith("kernel-devel-1")
 
 
 def test_the_spec_builds_from_source():

@@ -23,7 +23,7 @@ TEST_CASE("what is on disk is told apart") {
         CHECK(ids(check_disk(tree)) == Ids{"error peermem-stub", "error peermem-not-built"});
         CHECK(check_disk(tree)[0].remedies.at(0).command == "sudo peermem-check sync");
         tree.has_our_source = false;
-        CHECK(check_disk(tree)[0].remedies.at(0).command == "sudo apt install peermem-dkms");
+        CHECK(check_disk(tree)[0].remedies.at(0).command == "make setup");
         tree.rdma_provider.reset();
         CHECK(ids(check_disk(tree)) == Ids{"error ib-core-no-peer-api", "info peermem-stub"});
     }

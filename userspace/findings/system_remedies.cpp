@@ -35,6 +35,14 @@ std::string install_command(Distribution distribution, const Packages& packages,
            (distribution == Distribution::rhel ? "dnf install " + packages.for_dnf : "apt install " + packages.for_apt);
 }
 
+// No repository has our packages, so they are built. `dnf_action` is install or reinstall.
+std::string build_and_install(Distribution distribution, const std::string& dnf_action) {
+    if (distribution == Distribution::rhel) {
+        return "make rpm && sudo dnf " + dnf_action + " build/rpm/*.rpm";
+    }
+    return distribution == Distribution::other ? "make && sudo make install" : "make setup";
+}
+
 Remedy leave_module_to_operators(const SystemKind& system) {
     if (system.has_gpu_operator) {
         return {admin,
@@ -76,9 +84,9 @@ Remedy by_container(Container assumed, const Remedy& on_a_host, const ContainerW
 
 Remedy install_our_module() {
     return about_the_module([](const SystemKind& system) -> Remedy {
-        return {admin, "Install our module, which is built against the installed drivers",
-                system.host == Distribution::other ? "sudo make install"
-                                                   : install_command(system.host, {"peermem-dkms", "peermem-dkms"})};
+        return {admin,
+                "Install our module, which is built against the installed drivers. In peermem's source directory",
+                build_and_install(system.host, "install")};
     });
 }
 
@@ -93,9 +101,7 @@ Remedy load_a_module() {
 
 Remedy reinstall_this_tool() {
     return adaptable([](const SystemKind& system) -> Remedy {
-        return {admin, "Reinstall the tool",
-                system.image == Distribution::rhel ? "sudo dnf reinstall peermem-check"
-                                                   : install_command(system.image, {"--reinstall peermem-check", ""})};
+        return {admin, "Reinstall the tool. In its source directory", build_and_install(system.image, "reinstall")};
     });
 }
 
@@ -114,13 +120,15 @@ Remedy install_verbs() {
 
 Remedy install_kernel_headers(const std::string& kernel) {
     return about_the_module([kernel](const SystemKind& system) -> Remedy {
-        const auto package = [&](const std::string& stem) {
-            return kernel.empty() ? stem + "$(uname -r)" : shell_word(stem + kernel);
-        };
+        // dnf needs the spaces around the sign.
+        const Packages packages =
+            kernel.empty()
+                ? Packages{"linux-headers-$(uname -r)", R"sh("kernel-devel-uname-r = $(uname -r)")sh"}
+                : Packages{shell_word("linux-headers-" + kernel), shell_word("kernel-devel-uname-r = " + kernel)};
         return {admin,
                 kernel.empty() ? "Install the headers of the kernel that is named; for the running kernel"
                                : "Install the kernel's headers",
-                install_command(system.host, {package("linux-headers-"), package("kernel-devel-uname-r=")})};
+                install_command(system.host, packages)};
     });
 }
 
