@@ -1,9 +1,11 @@
-"""What keeps a module from being loaded."""
+"""What keeps a module from being loaded, and what reading one costs."""
 
+import os
 import subprocess
 
 import pytest
 from lab import host
+from tool import PROGRAM, tool
 from trees import given, server
 
 SITE = "etc/modprobe.d/no-peermem.conf"
@@ -49,3 +51,18 @@ def test_our_install_rule_does_not_pass_over_the_administrators(tmp_path, hook, 
     command = rule.split(maxsplit=2)[2].replace("@BINDIR@", ".").replace("/sbin/modprobe", "echo")
     done = subprocess.run(["sh", "-c", command], cwd=tmp_path, capture_output=True)
     assert (done.returncode, b"--ignore-install" in done.stdout) == (status, falls_back)
+
+
+def test_a_module_file_is_held_in_memory_once(tmp_path):
+    def peak_mib(size_mib):
+        files = {"modules.order": "", "modules.dep": "peermem.ko:", "peermem.ko": b"\x7fELF"}
+        machine = given(server(1), {f"lib/modules/6.5.0/{it}": files[it] for it in files})
+        root = machine.write(tmp_path / str(size_mib))
+        os.truncate(root / "lib/modules/6.5.0/peermem.ko", size_mib << 20)
+        assert "module-unreadable" in tool("--root", root).output
+        # AddressSanitizer would keep what has been freed.
+        environment = {**os.environ, "ASAN_OPTIONS": "quarantine_size_mb=0"}
+        quiet = [PROGRAM, "--root", root, "-o", tmp_path / "report"]
+        return os.wait4(os.posix_spawn(PROGRAM, quiet, environment), 0)[2].ru_maxrss >> 10
+
+    assert peak_mib(250) < peak_mib(1) + 1.5 * 250

@@ -32,7 +32,8 @@ tolerations:
 priorityClassName: ""
 resources:
   requests: {cpu: 10m, memory: 32Mi}
-  limits: {memory: 256Mi}
+  # The check reads all of nvidia.ko, which can be over 100 MiB, and unpacking it can take twice its size.
+  limits: {memory: 512Mi}
 
 # It needs the Prometheus operator. Without that, load files/alerts.yaml into Prometheus.
 prometheusRule:

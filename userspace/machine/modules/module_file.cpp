@@ -184,7 +184,12 @@ ModuleFile parse_module(std::string image) {
 ModuleFile read_module(const std::string& path) {
     ModuleFile module;
     try {
-        module = parse_module(decompress(read_file(path, max_module_bytes), max_module_bytes));
+        // nvidia.ko can be over 100 MiB, so a file that is not compressed is not copied.
+        std::string image = read_file(path, max_module_bytes);
+        if (!image.starts_with(ELFMAG)) {
+            image = decompress(image, max_module_bytes);
+        }
+        module = parse_module(std::move(image));
     } catch (const Malformed& error) {
         module.readability = Readability::damaged;
         module.problem = error.what();
