@@ -18,6 +18,9 @@ extraArgs: []
 #   acs         CAP_SYS_ADMIN, which the kernel asks for before it shows the ACS registers.
 #   privileged  Also the kernel log, with its Xids and adapter faults.
 privilege: none
+# Where SELinux is enforcing, as on RHEL and OpenShift, a confined pod may not write textfileDirectory.
+# Set {type: spc_t} there, or a type of your own policy.
+seLinuxOptions: {}
 
 # node_exporter's --collector.textfile.directory on the node. peermem.status goes there too.
 textfileDirectory: /var/lib/node_exporter/textfile_collector

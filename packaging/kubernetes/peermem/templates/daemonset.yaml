@@ -50,6 +50,9 @@ spec:
             # The directory of the textfiles belongs to root.
             runAsUser: 0
             readOnlyRootFilesystem: true
+            {{- with .Values.seLinuxOptions }}
+            seLinuxOptions: {{ toJson . }}
+            {{- end }}
             {{- if eq .Values.privilege "privileged" }}
             privileged: true
             {{- else }}
