@@ -74,6 +74,7 @@ BASH_COMPLETION = $(PREFIX)/share/bash-completion/completions/peermem-check
 ZSH_COMPLETION = $(PREFIX)/share/zsh/$(if $(filter /usr,$(PREFIX)),vendor-completions,site-functions)/_peermem-check
 # Other programs look for these in one place, whatever the prefix.
 SOURCE_DIR = $(DESTDIR)/usr/src/peermem-$(VERSION)
+STATE_DIR = /var/lib/peermem
 SYSTEM_LIB = /lib
 MODPROBE_RULES = $(SYSTEM_LIB)/modprobe.d/50-peermem.conf
 UNIT = $(SYSTEM_LIB)/systemd/system/peermem.service
@@ -110,9 +111,12 @@ else
 	$(call install_template,755,kernel-hook,$(KERNEL_INSTALL_HOOK))
 endif
 
+# The records of failed proofs and of what `fix` changed stay, since every upgrade begins with this.
 uninstall:
 	[ -n "$(DESTDIR)" ] || packaging/remove-modules
-	rm -rf $(SOURCE_DIR) $(addprefix $(DESTDIR),$(PREFIX)/libexec/peermem $(PREFIX)/lib/peermem /var/lib/peermem)
+	rm -rf $(SOURCE_DIR) $(addprefix $(DESTDIR),$(PREFIX)/libexec/peermem $(PREFIX)/lib/peermem \
+		$(STATE_DIR)/kernels $(STATE_DIR)/*.lock)
+	rmdir $(DESTDIR)$(STATE_DIR) 2>/dev/null || true
 	rm -f $(addprefix $(DESTDIR),$(PREFIX)/bin/peermem-check $(PREFIX)/share/man/man8/peermem-check.8 \
 		$(BASH_COMPLETION) $(ZSH_COMPLETION) $(MODPROBE_RULES) $(UNIT) $(OPENIBD_UNIT) $(APT_HOOK) $(IMAGE_HOOK) \
 		$(HEADERS_HOOK) $(KERNEL_INSTALL_HOOK) /etc/systemd/system/*.wants/peermem.service \

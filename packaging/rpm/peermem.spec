@@ -80,8 +80,10 @@ make %{layout} install
 mv %{buildroot}%{_datadir}/zsh/vendor-completions %{buildroot}%{_datadir}/zsh/site-functions
 
 %postun
+# rpm has no purge. The records of failed proofs and of what "peermem-check fix" changed are still true, so they stay.
 if [ "$1" -eq 0 ]; then
-    rm -rf /var/lib/peermem
+    rm -f /var/lib/peermem/*.lock
+    rmdir /var/lib/peermem 2>/dev/null || :
 fi
 
 %post -n peermem-dkms
@@ -103,9 +105,9 @@ if [ "$1" -eq 0 ]; then
 fi
 
 %postun -n peermem-dkms
-# The record of what "peermem-check fix" changed belongs to the tool.
+# The other records belong to the tool. Without the hold, a reinstallation would load a module that has failed.
 if [ "$1" -eq 0 ]; then
-    rm -rf /var/lib/peermem/kernels /var/lib/peermem/hold /var/lib/peermem/sync.lock
+    rm -rf /var/lib/peermem/kernels /var/lib/peermem/sync.lock
 fi
 
 # After an upgrade this follows the old package's preun, which has removed every module.

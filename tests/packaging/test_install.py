@@ -8,7 +8,7 @@ import pytest
 from lab import debian, kernel, product, released, scenarios, standins, vendor
 from lab.layer import build_layer
 from lab.provider_packages import GPU, GPU_UPGRADE, RDMA, RDMA_UPGRADE
-from machine import OURS, Machine
+from machine import OURS, RECORDS, Machine
 
 full = pytest.mark.full
 NAMES = {RDMA: "rdma", GPU: "gpu", OURS: "ours"}
@@ -132,12 +132,15 @@ def test_removal_and_purge_leave_nothing(machine):
     machine.apt("install", "--reinstall", *machine.debs(OURS))
     assert machine.module_state() == "matching"
 
+    for record in RECORDS:
+        machine.root.write(f"/{record}", "")
     machine.apt("remove", "peermem-dkms")
     assert machine.module_state() == "absent"
     assert "peermem" not in machine.install(RDMA_UPGRADE)
     machine.apt("remove", "peermem-check")
     machine.root.run("/etc/kernel/postinst.d/dkms-peermem", machine.release)
     assert "peermem" not in machine.install(GPU_UPGRADE)
+    assert all((machine.root / record).exists() for record in RECORDS)
 
     machine.apt("purge", *OURS)
     assert machine.files() == []
