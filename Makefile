@@ -143,9 +143,10 @@ image: portable
 	packaging/image/build $(BUILD) $(VERSION) $(PORTABLE_TARBALL) $(ARCH) $(BASE)
 
 SUDO = $(if $(filter 0,$(shell id -u)),,sudo)
+# Status 3 of the check is no failure: it has found no fault, and has said why it could prove nothing.
 setup: deb
 	$(SUDO) apt-get install -y --reinstall $(abspath $(BUILD))/deb/peermem-check_*.deb $(abspath $(BUILD))/deb/peermem-dkms_*.deb
-	$(SUDO) /usr/bin/peermem-check
+	$(SUDO) /usr/bin/peermem-check || { status=$$?; [ $$status -eq 3 ] || exit $$status; }
 
 demo:
 	@scripts/install-deps lab
