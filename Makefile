@@ -68,7 +68,12 @@ $(BUILD)/peermem-check.8: $(sort $(wildcard packaging/manual/*.scd))
 	@mkdir -p $(@D)
 	cat $^ | scdoc >$@
 
-install_template = sed 's|@BINDIR@|$(PREFIX)/bin|g' packaging/$(2) | install -D -m$(1) /dev/stdin $(DESTDIR)$(3)
+# uutils' install, which Ubuntu 26.04 has, cannot replace a file from a pipe, and its -D can replace a link such as /lib.
+make_directory = umask 022 && mkdir -p $(1)
+install_files = $(call make_directory,$(3)) && install -m$(1) $(2) $(3)
+install_as = $(call make_directory,$(dir $(3))) && install -m$(1) $(2) $(3)
+install_template = $(call install_as,$(1),packaging/$(2),$(DESTDIR)$(3)) && \
+	sed 's|@BINDIR@|$(PREFIX)/bin|g' packaging/$(2) >$(DESTDIR)$(3)
 
 BASH_COMPLETION = $(PREFIX)/share/bash-completion/completions/peermem-check
 ZSH_COMPLETION = $(PREFIX)/share/zsh/$(if $(filter /usr,$(PREFIX)),vendor-completions,site-functions)/_peermem-check
@@ -87,19 +92,19 @@ KERNEL_INSTALL_HOOK = /usr/lib/kernel/install.d/55-peermem.install
 HOOKS = $(if $(wildcard /etc/apt),apt,kernel-install)
 
 install: all install-data
-	install -D -t $(DESTDIR)$(PREFIX)/bin $(BUILD)/peermem-check
-	install -D -t $(DESTDIR)$(PREFIX)/libexec/peermem $(BUILD)/peermem-worker
-	install -D -m644 -t $(DESTDIR)$(PREFIX)/lib/peermem $(BUILD)/libpeermem-bridge.so
+	$(call install_files,755,$(BUILD)/peermem-check,$(DESTDIR)$(PREFIX)/bin)
+	$(call install_files,755,$(BUILD)/peermem-worker,$(DESTDIR)$(PREFIX)/libexec/peermem)
+	$(call install_files,644,$(BUILD)/libpeermem-bridge.so,$(DESTDIR)$(PREFIX)/lib/peermem)
 
 install-data: $(BUILD)/peermem-check.8
-	install -D -m644 -t $(DESTDIR)$(PREFIX)/share/man/man8 $(BUILD)/peermem-check.8
-	install -D -m644 -t $(SOURCE_DIR) dkms.conf
-	install -t $(SOURCE_DIR) packaging/remove-modules
-	install -D -m644 -t $(SOURCE_DIR)/kmod kmod/Makefile kmod/Kbuild $(filter-out %.mod.c,$(wildcard kmod/*.[ch]))
-	install -D -t $(SOURCE_DIR)/kmod kmod/check-imports
-	install -D -m644 -t $(SOURCE_DIR)/kmod/abi kmod/abi/*.h
-	install -D -m644 packaging/completions/peermem-check.bash $(DESTDIR)$(BASH_COMPLETION)
-	install -D -m644 packaging/completions/_peermem-check $(DESTDIR)$(ZSH_COMPLETION)
+	$(call install_files,644,$(BUILD)/peermem-check.8,$(DESTDIR)$(PREFIX)/share/man/man8)
+	$(call install_files,644,dkms.conf,$(SOURCE_DIR))
+	$(call install_files,755,packaging/remove-modules,$(SOURCE_DIR))
+	$(call install_files,644,kmod/Makefile kmod/Kbuild $(filter-out %.mod.c,$(wildcard kmod/*.[ch])),$(SOURCE_DIR)/kmod)
+	$(call install_files,755,kmod/check-imports,$(SOURCE_DIR)/kmod)
+	$(call install_files,644,kmod/abi/*.h,$(SOURCE_DIR)/kmod/abi)
+	$(call install_as,644,packaging/completions/peermem-check.bash,$(DESTDIR)$(BASH_COMPLETION))
+	$(call install_as,644,packaging/completions/_peermem-check,$(DESTDIR)$(ZSH_COMPLETION))
 	$(call install_template,644,modprobe.conf,$(MODPROBE_RULES))
 	$(call install_template,644,peermem.service,$(UNIT))
 	$(call install_template,644,peermem-openibd.service,$(OPENIBD_UNIT))
