@@ -4,6 +4,7 @@
 
 #include "os/resources.hpp"
 #include "os/text.hpp"
+#include "worker/cuda/gpu_memory.hpp"
 
 namespace peermem {
 namespace {
@@ -97,7 +98,8 @@ private:
 std::unique_ptr<Memory> allocate_memory(GpuContexts& contexts, Path path, Allocation allocation,
                                         const std::optional<PciAddress>& gpu, size_t size) {
     // Locking more than there is would have the kernel kill a process, and perhaps someone else's.
-    if (const auto available = is_gpudirect(path) ? std::nullopt : available_memory(); available && size > *available) {
+    const bool is_system_memory = !is_gpudirect(path) || shares_system_memory(gpu.value());
+    if (const auto available = is_system_memory ? available_memory() : std::nullopt; available && size > *available) {
         throw Failure(Status::unavailable,
                       "one end's buffers need " + size_text(size) + ", and " + size_text(*available) + " is available",
                       ENOMEM);

@@ -1,4 +1,4 @@
-/* libcuda, with the GPUs in /sys/simulated/gpus. Their memory is the host's, and the CPU runs the two kernels. */
+/* libcuda and NVML, with the GPUs in /sys/simulated/gpus. Their memory is the host's, and the CPU runs the kernels. */
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -172,10 +172,22 @@ static int allocate(void** address, size_t size, bool is_on_gpu) {
     if (!has_context() || posix_memalign(address, ALIGNMENT, size)) {
         return INVALID_CONTEXT;
     }
+    note("allocate");
     pthread_mutex_lock(&memory_lock);
     allocations[allocation_count++] = (struct allocation){*address, size, is_on_gpu ? (int)(current - contexts) : -1};
     pthread_mutex_unlock(&memory_lock);
     return SUCCESS;
+}
+
+static size_t free_memory(void) {
+    const long mebibytes = gpu_setting("free_mib");
+
+    return mebibytes ? (size_t)mebibytes << 20 : (size_t)80 << 30;
+}
+
+int cuMemGetInfo_v2(size_t* available, size_t* total) {
+    *available = *total = free_memory();
+    return cuCtxSynchronize();
 }
 
 int cuMemAlloc_v2(void** address, size_t size) {
@@ -302,4 +314,28 @@ int cuLaunchKernel(const char* function, unsigned grid_x, unsigned grid_y, unsig
         *wrong_at = count * sizeof(word);
     }
     return stream == current ? SUCCESS : INVALID_CONTEXT;
+}
+
+int nvmlInit_v2(void) {
+    return SUCCESS;
+}
+
+int nvmlDeviceGetHandleByPciBusId_v2(const char* id, struct context** device) {
+    int ordinal;
+    const int result = cuDeviceGetByPCIBusId(&ordinal, id);
+
+    *device = &contexts[ordinal];
+    return result;
+}
+
+/* The setting `busy` has a bit for each GPU that another process uses. */
+int nvmlDeviceGetComputeRunningProcesses_v2(struct context* device, unsigned* count, unsigned* first_pid) {
+    *count = (gpu_setting("busy") >> (device - contexts)) & 1;
+    *first_pid = 1;
+    return SUCCESS;
+}
+
+int nvmlDeviceGetMemoryInfo(struct context* device, size_t total_free_used[3]) {
+    total_free_used[1] = free_memory();
+    return SUCCESS;
 }

@@ -99,6 +99,7 @@ struct Driver {
     Call<Context*> set_context{library, "cuCtxSetCurrent"};
     Call<> synchronize{library, "cuCtxSynchronize"};
 
+    Call<size_t*, size_t*> free_and_total_memory{library, "cuMemGetInfo_v2"};
     Call<DevicePointer*, size_t> allocate{library, "cuMemAlloc_v2"};
     Call<DevicePointer> free{library, "cuMemFree_v2"};
     Call<void**, size_t, HostFlags> allocate_host{library, "cuMemHostAlloc"};

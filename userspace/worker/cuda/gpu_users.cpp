@@ -6,14 +6,11 @@
 #include <set>
 
 #include "os/files.hpp"
-#include "os/library.hpp"
 #include "os/text.hpp"
-#include "worker/driver_call.hpp"
+#include "worker/cuda/nvml.hpp"
 
 namespace peermem {
 namespace {
-
-constexpr int nvml_success = 0;
 
 // nvmlProcessInfo_v2_t
 struct NvmlProcess {
@@ -23,47 +20,34 @@ struct NvmlProcess {
     unsigned compute_instance;
 };
 
-std::optional<std::vector<NvmlProcess>> list_processes(const Library& nvml, const char* function, void* device) {
+std::optional<std::vector<NvmlProcess>> list_processes(const NvmlDevice& device, const char* function) {
     constexpr unsigned max_processes = 4096;
-    auto* list = nvml.find<int(void*, unsigned*, NvmlProcess*)>(function);
     std::vector<NvmlProcess> processes(max_processes);
     unsigned count = max_processes;
-    if (list == nullptr || list(device, &count, processes.data()) != nvml_success) {
+    if (!device.query(function, &count, processes.data())) {
         return std::nullopt;
     }
     processes.resize(std::min(count, max_processes));
     return processes;
 }
 
-bool is_mps_server(const Library& nvml, unsigned pid) {
-    auto* get_name = nvml.find<int(unsigned, char*, unsigned)>("nvmlSystemGetProcessName");
+bool is_mps_server(unsigned pid) {
     std::array<char, 256> name{};
-    return get_name != nullptr && get_name(pid, name.data(), name.size() - 1) == nvml_success &&
+    return call_nvml("nvmlSystemGetProcessName", pid, name.data(), unsigned{name.size() - 1}) &&
            std::string_view(name.data()).ends_with("nvidia-cuda-mps-server");
 }
 
 std::optional<unsigned> users_from_nvml(const PciAddress& address) {
-    const DriverCall call("a call into NVML");
-    const Library nvml("libnvidia-ml.so.1");
-    auto* start = nvml.find<int()>("nvmlInit_v2");
-    auto* find_device = nvml.find<int(const char*, void**)>("nvmlDeviceGetHandleByPciBusId_v2");
-    if (start == nullptr || find_device == nullptr) {
-        return std::nullopt;
-    }
-    static const int started = start();
-    void* device = nullptr;
-    if (started != nvml_success || find_device(address.text().c_str(), &device) != nvml_success) {
-        return std::nullopt;
-    }
-    const auto processes = list_processes(nvml, "nvmlDeviceGetComputeRunningProcesses_v2", device);
+    const NvmlDevice device(address);
+    const auto processes = list_processes(device, "nvmlDeviceGetComputeRunningProcesses_v2");
     if (!processes) {
         return std::nullopt;
     }
-    const auto clients = list_processes(nvml, "nvmlDeviceGetMPSComputeRunningProcesses_v2", device);
+    const auto clients = list_processes(device, "nvmlDeviceGetMPSComputeRunningProcesses_v2");
     std::set<unsigned> users;
     for (const auto& process : *processes) {
         // Where its clients cannot be listed, the server stands for them.
-        if (!clients || !is_mps_server(nvml, process.pid)) {
+        if (!clients || !is_mps_server(process.pid)) {
             users.insert(process.pid);
         }
     }

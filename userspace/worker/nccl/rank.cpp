@@ -66,7 +66,10 @@ public:
         } catch (const RankFailure& failure) {
             fail(failure.fault(), failure.what());
         } catch (const Failure& failure) {
-            const bool lacks_memory = contains(failure.what(), "CUDA_ERROR_OUT_OF_MEMORY");
+            Outcome outcome;
+            failure.enter_into(outcome, Stage::allocate);
+            const bool lacks_memory =
+                outcome.error_number == ENOMEM || contains(outcome.detail, "CUDA_ERROR_OUT_OF_MEMORY");
             fail(lacks_memory ? RankFault::no_memory : RankFault::call_failed, failure.what());
         }
     }

@@ -1,6 +1,7 @@
 #include "worker/nccl/supervisor.hpp"
 
 #include "os/text.hpp"
+#include "worker/nccl/memory_budget.hpp"
 #include "worker/nccl/rank.hpp"
 
 namespace peermem {
@@ -109,6 +110,13 @@ RankStates RankSupervisor::await(RankStage goal, const std::atomic<bool>& abando
 
 RankStates RankSupervisor::start(const StartRanks& request, const std::atomic<bool>& abandoned) {
     end();
+    if (const auto shortage = memory_shortage(request)) {
+        RankStates refused;
+        for (const auto& spec : request.ranks) {
+            refused.ranks.push_back({.rank = spec.rank, .fault = RankFault::no_memory, .detail = *shortage});
+        }
+        return refused;
+    }
     stall_limit_ = std::chrono::seconds(request.options.stall_seconds);
     for (const auto& spec : request.ranks) {
         StartRanks own = request;

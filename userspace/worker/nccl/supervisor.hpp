@@ -10,6 +10,7 @@ namespace peermem {
 class RankSupervisor {
 public:
     // Each of these returns when all ranks have got through, or soon after one has failed or `abandoned` is set.
+    // No rank is started unless there is memory for all of them.
     RankStates start(const StartRanks& request, const std::atomic<bool>& abandoned);
     RankStates run(const RunRanks& request, const std::atomic<bool>& abandoned);
     // Returns when their GPU memory is free again.

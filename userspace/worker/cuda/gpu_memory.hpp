@@ -1,0 +1,14 @@
+#pragma once
+
+// How much memory a GPU has to give. Both throw Failure.
+
+#include "machine/pci/pci.hpp"
+
+namespace peermem {
+
+// As on a GB10, whose GPU has no memory of its own.
+bool shares_system_memory(const PciAddress& gpu);
+// Without NVML this opens a context for a moment, so the GPU must be idle or named by the user.
+uint64_t free_gpu_memory(const PciAddress& gpu);
+
+}  // namespace peermem
