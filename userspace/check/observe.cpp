@@ -40,8 +40,8 @@ Snapshot observe_live(WorkerLink& worker, Users users, const Deadline& deadline)
     Snapshot snapshot = read_tree("/", deadline);
     snapshot.ports = worker.enumerate_ports(deadline);
     if (snapshot.ports.state == ProbeState::answered) {
-        const bool count = users == Users::counted || (users == Users::to_skip && !snapshot.ports.items.empty());
-        snapshot.gpus = worker.enumerate_gpus(count, deadline);
+        // The users matter even without a port, since NCCL then runs over TCP.
+        snapshot.gpus = worker.enumerate_gpus(users != Users::uncounted, deadline);
     }
     // Starting CUDA can load the GPU driver.
     refresh_running_kernel("/", snapshot);

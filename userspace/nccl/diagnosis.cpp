@@ -44,6 +44,28 @@ Findings check_job_rates(const NcclJob& job) {
     return low.evidence.empty() ? Findings() : Findings{low};
 }
 
+Findings check_skipped_gpus(const NcclJob& job) {
+    const bool prevents_job = std::ranges::any_of(job.nodes, &NcclNode::has_only_busy_gpus);
+    std::vector<std::string> hosts;
+    for (const auto& node : job.nodes) {
+        if (prevents_job ? node.has_only_busy_gpus() : node.has_busy_gpus) {
+            hosts.push_back(node.host);
+        }
+    }
+    if (hosts.empty()) {
+        return {};
+    }
+    return {
+        job_finding(job, Id::gpu_busy, "NCCL")
+            .with_summary(prevents_job ? "Other processes are using every GPU of a machine, so NCCL was not run."
+                                       : "Other processes are using some GPUs, so NCCL was run without them.")
+            .with_evidence("on " + some_of(hosts))
+            .with_remedies({{Actor::user,
+                             "Wait until they have ended, or name a busy GPU with --gpu, or on HOST with --far-gpu. "
+                             "To list them",
+                             "nvidia-smi"}})};
+}
+
 // What the job has shown replaces the same finding from reading the machines.
 void add_unless_shown(Findings& findings, Findings more) {
     const size_t shown = findings.size();
@@ -118,6 +140,10 @@ Diagnosis diagnose_nccl(const NcclJob& job, Findings of_machines, const Policy& 
     Findings findings = check_job_route(job);
     const bool is_proved = job.first.passed() && findings.empty();
     append(findings, job.first.passed() ? check_job_rates(job) : check_job_failure(job, of_machines, redacts));
+    // A transfer names each GPU that it has skipped.
+    if (job.ranks.empty() || !has_id(of_machines, Id::gpu_busy)) {
+        append(findings, check_skipped_gpus(job));
+    }
     add_unless_shown(findings, std::move(of_machines));
     Diagnosis diagnosis = diagnose_findings(std::move(findings), policy);
     if (diagnosis.verdict != Verdict::faulty) {

@@ -80,8 +80,8 @@ Finding blame_ranks(const NcclJob& job, const std::vector<uint32_t>& ranks) {
         return finding(Id::nccl_unavailable, "libnccl.so.2");
     case RankFault::no_memory:
         return finding(Id::path_unproven, "NCCL")
-            .with_summary("The GPU has too little free memory for the collectives' two buffers.")
-            .with_remedies({{Actor::user, "Run it again with a smaller size, such as 256M"}});
+            .with_summary("There is too little free memory for NCCL's ranks, so the collectives were not run.")
+            .with_remedies({{Actor::user, "Run it again with a smaller size or fewer GPUs, or free some memory"}});
     case RankFault::wrong_data:
         return finding(Id::data_mismatch, subject)
             .with_summary("A collective completed, but delivered wrong elements. Jobs compute on corrupted data.");
@@ -184,7 +184,7 @@ Findings explain_logs(const NcclJob& job, Finding& failed, bool has_culprit, boo
 }  // namespace
 
 std::string outcome_text(const Attempt& attempt) {
-    constexpr std::array by_fault{"no library",  "out of GPU memory", "wrong data",
+    constexpr std::array by_fault{"no library",  "too little memory", "wrong data",
                                   "a rank died", "a rank hung",       "failed",
                                   "hung",        "not finished",      "not finished"};
     if (attempt.passed()) {
@@ -208,7 +208,8 @@ std::vector<std::string> cure_lines(const NcclJob& job) {
 
 Findings check_job_failure(const NcclJob& job, const Findings& of_machines, bool redacts) {
     const Attempt& first = job.first;
-    if (job.ranks.empty() && std::ranges::count(of_machines, Id::no_gpu, &Finding::id) > 0) {
+    if (job.ranks.empty() &&
+        (has_id(of_machines, Id::no_gpu) || std::ranges::any_of(job.nodes, &NcclNode::has_only_busy_gpus))) {
         return {};
     }
     if (first.is_cut_short) {
@@ -216,8 +217,8 @@ Findings check_job_failure(const NcclJob& job, const Findings& of_machines, bool
                     .with_summary("The collectives were not run to their end.")
                     .with_evidence(first.problem)
                     .with_remedies({{Actor::user,
-                                     "Free a GPU, or name a busy one with --gpu; if the time ran out, "
-                                     "give a longer --timeout"}})};
+                                     "Run peermem-check on that machine; if the time ran out, give a longer "
+                                     "--timeout"}})};
     }
     if (first.ranks.empty()) {
         return {job_finding(job, Id::nccl_failed, "NCCL")

@@ -36,6 +36,8 @@ struct NcclNode {
     std::map<std::string, std::string> interfaces{};
     // What --nic has named.
     std::vector<std::string> nics{};
+
+    [[nodiscard]] bool has_only_busy_gpus() const { return gpus.empty() && has_busy_gpus; }
 };
 
 NcclNode describe_nccl_node(std::string host, const Snapshot& snapshot, const Selection& selection);

@@ -190,6 +190,15 @@ void explain_missing_proof(Conclusion& conclusion, const Findings& findings, boo
     }
 }
 
+// NCCL runs even without an adapter, so what kept it from running comes before what the machines lack.
+std::optional<size_t> obstacle_to_job(const Findings& findings, const std::optional<NcclJob>& job) {
+    if (!job || (!job->ranks.empty() && job->first.fault() != RankFault::no_memory)) {
+        return std::nullopt;
+    }
+    const Id obstacle = job->ranks.empty() ? Id::gpu_busy : Id::path_unproven;
+    return index_of(findings, [&](const Finding& it) { return it.id == obstacle && it.subject == "NCCL"; });
+}
+
 }  // namespace
 
 std::optional<Conclusion> conclusion_of(const CommandResult& result) {
@@ -203,6 +212,8 @@ std::optional<Conclusion> conclusion_of(const CommandResult& result) {
     }
     if (diagnosis.verdict == Verdict::faulty) {
         explain_failure(*conclusion, findings);
+    } else if (const auto obstacle = obstacle_to_job(findings, result.nccl)) {
+        blame(*conclusion, findings, *obstacle);
     } else if (conclusion->status == not_proved) {
         const auto* topology = std::get_if<Topology>(&result.details);
         explain_missing_proof(*conclusion, findings, topology != nullptr && topology->machines.empty());
