@@ -103,6 +103,8 @@ install-data: $(BUILD)/peermem-check.8
 	$(call install_files,644,kmod/Makefile kmod/Kbuild $(filter-out %.mod.c,$(wildcard kmod/*.[ch])),$(SOURCE_DIR)/kmod)
 	$(call install_files,755,kmod/check-imports,$(SOURCE_DIR)/kmod)
 	$(call install_files,644,kmod/abi/*.h,$(SOURCE_DIR)/kmod/abi)
+	$(call install_files,644,$(addprefix kmod/probe/,Kbuild interface.c),$(SOURCE_DIR)/kmod/probe)
+	$(call install_files,755,kmod/probe/compare,$(SOURCE_DIR)/kmod/probe)
 	$(call install_as,644,packaging/completions/peermem-check.bash,$(DESTDIR)$(BASH_COMPLETION))
 	$(call install_as,644,packaging/completions/_peermem-check,$(DESTDIR)$(ZSH_COMPLETION))
 	$(call install_template,644,modprobe.conf,$(MODPROBE_RULES))

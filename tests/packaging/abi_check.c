@@ -8,7 +8,6 @@
 #include "real/peer_mem.h"
 
 enum {
-    REAL_64KB = NVIDIA_P2P_PAGE_SIZE_64KB,
     REAL_INVALIDATE_UNMAPS = PEER_MEM_INVALIDATE_UNMAPS,
 };
 
@@ -24,7 +23,7 @@ enum {
     SAME_PLACE(name, field);    \
     static_assert(__same_type(((struct name*)0)->field, ((struct our_##name*)0)->field))
 
-static_assert(REAL_64KB == NVIDIA_P2P_PAGE_SIZE_64KB);
+static_assert((int)OUR_PAGE_SIZE_64KB == (int)NVIDIA_P2P_PAGE_SIZE_64KB);
 static_assert(REAL_INVALIDATE_UNMAPS == PEER_MEM_INVALIDATE_UNMAPS);
 static_assert(NVIDIA_P2P_PAGE_TABLE_VERSION == 0x00010002 || NVIDIA_P2P_PAGE_TABLE_VERSION == 0x00020000);
 static_assert(NVIDIA_P2P_DMA_MAPPING_VERSION == 0x00020003);
@@ -36,7 +35,7 @@ SAME_FIELD(nvidia_p2p_page_table, entries);
 SAME_FIELD(nvidia_p2p_page_table, gpu_uuid);
 
 SAME_FIELD(nvidia_p2p_dma_mapping, version);
-SAME_PLACE(nvidia_p2p_dma_mapping, page_size_type);
+SAME_FIELD(nvidia_p2p_dma_mapping, page_size_type);
 SAME_FIELD(nvidia_p2p_dma_mapping, entries);
 SAME_FIELD(nvidia_p2p_dma_mapping, dma_addresses);
 

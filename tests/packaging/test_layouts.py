@@ -95,11 +95,29 @@ def test_an_unknown_driver_waits_for_its_own_header(machine):
     machine.root.run(
         "sh", "-c", "rm /lib/modules/*/updates/dkms/peermem.ko*; depmod $0", machine.release
     )
-    assert machine.tool("sync", "--json").findings == ["warning gpu-header-missing"]
+    refused = machine.tool("sync", "--json")
+    assert refused.findings == ["warning gpu-header-missing"]
+    assert "CRCs do not confirm" in refused.report["findings"][0]["evidence"][1]
     assert machine.module_state() == "absent"
     machine.root.copy_in(machine.source() / "kmod/abi/nv_p2p.h", "/tmp/nv-p2p.h")
     machine.root.run("install", "-D", "/tmp/nv-p2p.h", "/usr/src/nvidia-615.71.09/nvidia/nv-p2p.h")
     machine.tool("sync", "--hook").succeeded()
+    assert machine.module_state() == "matching"
+
+
+@pytest.mark.full
+def test_an_unknown_driver_is_accepted_by_its_crcs(machine):
+    """The driver is made of our own probe; test_real_driver.py judges that by NVIDIA's."""
+    root, release = machine.root, machine.release
+    root.copy_in(machine.source() / "kmod", "/tmp/kmod")
+    source = (root / "tmp/kmod/probe/interface.c").read_text()
+    root.write("/tmp/kmod/probe/nvidia.c", source + 'MODULE_VERSION("615.71.09");\n')
+    root.write("/tmp/kmod/probe/Kbuild", "obj-m := nvidia.o\n")
+    standins.kbuild(root, release, "/tmp/kmod/probe")
+    standins.place(root, release, "/tmp/kmod/probe/nvidia.ko")
+    root.run("depmod", release)
+    assert machine.module_state() == "stale"
+    machine.tool("sync").succeeded()
     assert machine.module_state() == "matching"
 
 

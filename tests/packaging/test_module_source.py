@@ -10,8 +10,9 @@ def test_checkpatch():
         root.copy_in(host.CHECKOUT / "kmod", "/tmp/kmod")
         root.write("/lab/linux/scripts/const_structs.checkpatch", "")
         files = [f"/{path.relative_to(root.path)}" for path in (root / "tmp/kmod").rglob("*.[ch]")]
-        # Both arise from the version test that compat.h exists for.
-        ignored = "--ignore=LINUX_VERSION_CODE,CONSTANT_COMPARISON"
+        # The first two arise from the version test that compat.h exists for, and the last from
+        # declarations that must be spelled as NVIDIA's are.
+        ignored = "--ignore=LINUX_VERSION_CODE,CONSTANT_COMPARISON,PREFER_KERNEL_TYPES"
         root.run(
             "/lab/linux/scripts/checkpatch.pl",
             "--no-tree",

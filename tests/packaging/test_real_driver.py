@@ -23,9 +23,10 @@ DEST_MODULE_LOCATION=(/updates/dkms /updates/dkms)
 
 
 def our_declarations():
-    """kmod/abi/ with each struct defined under another tag, and each function as it is."""
+    """kmod/abi/ with each type defined under another name, and each function as it is."""
     text = "".join(path.read_text() for path in sorted((host.CHECKOUT / "kmod/abi").iterdir()))
-    return re.sub(r"^struct (\w+) \{", r"struct our_\1 {", text, flags=re.M)
+    text = text.replace("NVIDIA_P2P_PAGE_SIZE_", "OUR_PAGE_SIZE_")
+    return re.sub(r"(struct|union|enum) (\w+) \{", r"\1 our_\2 {", text)
 
 
 def compare_declarations(root, release, tree, ours):
@@ -57,9 +58,9 @@ def test_our_declarations_match_the_real_headers(package):
         arguments = (root, kernel.release_of(layer), root / f"lab/headers/{package}")
         compare_declarations(*arguments, ours)
         with pytest.raises(host.LabError, match="static assertion failed"):
-            compare_declarations(*arguments, ours.replace("u32 entries;", "u64 entries;"))
+            compare_declarations(*arguments, ours.replace("32_t entries;", "64_t entries;"))
         with pytest.raises(host.LabError, match="conflicting types"):
-            compare_declarations(*arguments, ours.replace("u32 va_space", "u64 va_space"))
+            compare_declarations(*arguments, ours.replace("32_t va_space", "64_t va_space"))
 
 
 def point_release_kernel():
@@ -115,3 +116,23 @@ def test_our_module_links_against_the_real_driver(package, gpl_only):
         generated = (root / "tmp/peermem/kmod/generated/providers.h").read_text()
         assert "HAVE_NV_P2P_HEADER" in generated
         assert ("PROPRIETARY" in generated) != gpl_only
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("package", [OPEN, PROPRIETARY])
+def test_the_probe_gives_the_real_drivers_crcs(package):
+    """Debian's driver is older than the last member of our page table, so only without that do they agree."""
+    layer = with_real_driver(package)
+    release = kernel.release_of(layer)
+    with layer.scratch() as root:
+        modules = (root / f"lib/modules/{release}/updates/dkms").glob("nvidia*")
+        (driver,) = (file for file in modules if "peermem" not in file.name)
+        exported = root.run("modprobe", "--show-exports", f"/{driver.relative_to(root.path)}")
+        used = [line for line in exported.splitlines() if re.search(r"nvidia_p2p_\w+_pages", line)]
+        assert len(used) == 6
+        product.copy_sources(root, "/tmp/peermem")
+        root.write("/tmp/peermem/kmod/generated/providers.symvers", "\n".join(used) + "\n")
+        confirm = ["make", "-C", "/tmp/peermem/kmod", f"KVER={release}", "confirm-interface"]
+        assert "do not confirm" in root.attempt(*confirm).stdout
+        root.run("sed", "-i", "/uint32_t flags;/d", "/tmp/peermem/kmod/abi/nv_p2p.h")
+        root.run(*confirm)

@@ -86,7 +86,7 @@ TEST_CASE("what is on disk is told apart") {
     }
 }
 
-TEST_CASE("an unknown driver is built against its own header or not at all") {
+TEST_CASE("an unknown driver is built against its own header, or where its CRCs confirm ours") {
     for (const char* known : {"470.256.02", "515.43.04", "580.178.04", "595.45.04", "595.58.03", "595.91.07"}) {
         CHECK(own_declarations_describe(known));
     }
@@ -94,12 +94,25 @@ TEST_CASE("an unknown driver is built against its own header or not at all") {
         CHECK_FALSE(own_declarations_describe(unknown));
     }
     ModuleTree tree = healthy_tree();
+    CHECK_FALSE(contains(providers_header(tree), "GPU_INTERFACE_IS_UNKNOWN"));
     tree.gpu_provider->version = "615.71.09";
+    CHECK(build_obstacles(tree).empty());
+    CHECK(contains(providers_header(tree), "GPU_INTERFACE_IS_UNKNOWN"));
+
+    const SyncRecord refused{BuildState::failed, "", "", {}, {"error: gpu-header-missing: the CRCs do not confirm"}};
+    CHECK(build_failed(tree, refused).id == Id::gpu_header_missing);
+    CHECK(build_failed(tree, {BuildState::failed, "", "", {}, {"gcc: not found"}}).id == Id::dkms_build_failed);
+
+    for (auto& [name, offer] : tree.gpu_provider->exports) {
+        offer.crc.reset();
+    }
     CHECK(ids(build_obstacles(tree)) == Ids{"error gpu-header-missing"});
     CHECK(contains(build_obstacles(tree)[0].remedies.at(0).action, "nvidia-kernel-source-615"));
     tree.gpu_header = "nv-p2p.h";
     CHECK(build_obstacles(tree).empty());
     CHECK(contains(providers_header(tree), "HAVE_NV_P2P_HEADER"));
+    CHECK_FALSE(contains(providers_header(tree), "GPU_INTERFACE_IS_UNKNOWN"));
+    CHECK(build_failed(tree, refused).id == Id::dkms_build_failed);
 }
 
 TEST_CASE("the generated symbol file is what modpost reads") {

@@ -187,7 +187,10 @@ const std::map<std::string, std::function<Report()>> cases{
     {"peermem-stub", [] { return on_disk([](ModuleTree& it) { it.has_our_source = false; it.other_clients = {module_file(client_module, "nvidia-peermem.ko")}; }); }},
     {"symbol-version-mismatch", [] { return on_disk([](ModuleTree& it) { it.ours = client_for(it, "peermem.ko"); it.ours->imports[symbol::register_client] = Crc{0x5f3a09c1}; }); }},
     {"kernel-headers-missing", [] { return on_disk([](ModuleTree& it) { it.has_headers = false; }); }},
-    {"gpu-header-missing", [] { return on_disk([](ModuleTree& it) { it.gpu_provider->version = "615.71.09"; }); }},
+    {"gpu-header-missing", [] { return on_disk([](ModuleTree& it) {
+        it.gpu_provider->version = "615.71.09";
+        it.last_sync = {BuildState::failed, "", "", {}, {"error: gpu-header-missing: the CRCs do not confirm our declarations of nvidia_p2p_dma_map_pages"}};
+    }); }},
     {"dkms-symvers-format", [] { return on_disk([](ModuleTree& it) { it.last_sync = {BuildState::failed, "", "", {}, {"FATAL: modpost: parse error in symbol dump file"}}; }); }},
     {"dkms-build-failed", [] { return on_disk([](ModuleTree& it) { it.last_sync = {BuildState::failed, "", "", {}, {"/bin/sh: 1: gcc-12: not found"}}; }); }},
     {"peermem-not-built", [] { return on_disk([](ModuleTree&) {}); }},

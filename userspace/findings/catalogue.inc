@@ -287,10 +287,10 @@ FINDING(kernel_headers_missing, "kernel-headers-missing",
 FINDING(gpu_header_missing, "gpu-header-missing",
     .area = Area::module, .severity = error,
     .summary = "The module cannot be built without the NVIDIA driver's header nv-p2p.h. This release of the driver is "
-               "newer than the ones whose interface we have checked.",
+               "not one whose interface we have checked, and its symbol CRCs do not confirm that interface.",
     .remedies = {remedy::install_gpu_driver_source("")},
     .manual = "Our own declarations are used only for the [driver branches](module.md#compatibility) that they were "
-              "checked against.")
+              "checked against, and where [the driver's CRCs](module.md#a-newer-driver-without-its-header) match them.")
 
 FINDING(dkms_symvers_format, "dkms-symvers-format",
     .area = Area::module, .severity = error,

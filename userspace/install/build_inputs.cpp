@@ -29,6 +29,7 @@ std::string providers_header(const ModuleTree& tree) {
     const auto define = [](const char* macro, bool holds) { return holds ? fmt::format("#define {}\n", macro) : ""; };
     return "/* Written by peermem-check for the installed GPU driver. */\n" +
            define("HAVE_NV_P2P_HEADER", tree.gpu_header.has_value()) +
+           define("GPU_INTERFACE_IS_UNKNOWN", is_gpu_interface_unknown(tree)) +
            define("HAVE_PERSISTENT_PAIR", has_persistent_pair(tree)) +
            define("HAVE_PERSISTENT_CAPABILITY", has_persistent_capability(tree)) +
            define("GPU_DRIVER_IS_PROPRIETARY", is_proprietary(tree.gpu_provider.value()));

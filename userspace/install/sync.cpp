@@ -41,7 +41,9 @@ KernelSync decide(const ModuleTree& tree, const std::optional<std::string>& gb10
         return {tree.kernel, usable ? SyncAction::none : drop, usable ? BuildState::built : BuildState::waiting, false,
                 obstacles};
     }
-    const bool current = usable && tree.last_sync && tree.last_sync->fingerprint == fingerprint_of(tree.kernel);
+    // Without the driver's header a new build may be refused, and would have removed the module that fits.
+    const bool current = usable && (is_gpu_interface_unknown(tree) ||
+                                    (tree.last_sync && tree.last_sync->fingerprint == fingerprint_of(tree.kernel)));
     return {tree.kernel, current ? SyncAction::none : SyncAction::build, BuildState::built};
 }
 
@@ -96,7 +98,8 @@ void carry_out(KernelSync& outcome, const ModuleTree& tree, const Deadline& dead
         store_as_current(tree.kernel, record, deadline);
     } else if (const SyncRecord record = change_module(outcome, tree, deadline); record.state == BuildState::failed) {
         outcome.state = BuildState::failed;
-        outcome.findings.push_back(build_failed(tree.kernel, record));
+        Finding cause = build_failed(tree, record);
+        outcome.findings.push_back(cause.given(Circumstance::build_postponed, cause.id == Id::gpu_header_missing));
     }
 }
 

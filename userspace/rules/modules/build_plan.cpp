@@ -28,6 +28,11 @@ Finding no_gpu_api(const std::string& kernel, std::string evidence) {
     return Finding(Id::nvidia_symbols_missing, kernel).with_evidence(std::move(evidence));
 }
 
+// A driver without the persistent pair is older than our declarations, so its CRCs cannot be theirs.
+bool has_crcs_to_compare(const ModuleTree& tree) {
+    return has_persistent_pair(tree) && tree.gpu_provider.value().exports.at(symbol::get_persistent).crc;
+}
+
 }  // namespace
 
 bool has_persistent_pair(const ModuleTree& tree) {
@@ -90,13 +95,21 @@ Findings build_obstacles(const ModuleTree& tree) {
                                .with_evidence("/lib/modules/" + tree.kernel + "/build/Module.symvers does not exist")
                                .with_remedies({remedy::install_kernel_headers(tree.kernel)}));
     }
-    const std::string& driver = tree.gpu_provider.value().version;
-    if (!tree.gpu_header && !own_declarations_describe(driver)) {
-        findings.push_back(Finding(Id::gpu_header_missing, tree.kernel)
-                               .with_evidence(fmt::format("/usr/src/nvidia*-{}/nvidia/nv-p2p.h does not exist", driver))
-                               .with_remedies({remedy::install_gpu_driver_source(driver)}));
+    if (is_gpu_interface_unknown(tree) && !has_crcs_to_compare(tree)) {
+        findings.push_back(gpu_header_missing(tree));
     }
     return findings;
+}
+
+bool is_gpu_interface_unknown(const ModuleTree& tree) {
+    return tree.gpu_provider && !tree.gpu_header && !own_declarations_describe(tree.gpu_provider->version);
+}
+
+Finding gpu_header_missing(const ModuleTree& tree) {
+    const std::string& driver = tree.gpu_provider.value().version;
+    return Finding(Id::gpu_header_missing, tree.kernel)
+        .with_evidence(fmt::format("/usr/src/nvidia*-{}/nvidia/nv-p2p.h does not exist", driver))
+        .with_remedies({remedy::install_gpu_driver_source(driver)});
 }
 
 bool own_declarations_describe(const std::string& driver_version) {

@@ -25,6 +25,9 @@ Finding no_peer_api(const std::string& kernel, std::string evidence);
 
 // The driver releases whose structs kmod/abi/nv_p2p.h was checked against.
 bool own_declarations_describe(const std::string& driver_version);
+// The driver is none of those and has no header. Its CRCs must then confirm our declarations during the build.
+bool is_gpu_interface_unknown(const ModuleTree& tree);
+Finding gpu_header_missing(const ModuleTree& tree);
 
 // The two ways in which a GPU driver offers persistent pinning.
 bool has_persistent_pair(const ModuleTree& tree);

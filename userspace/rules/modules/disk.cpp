@@ -48,7 +48,7 @@ Findings why_ours_is_missing(const ModuleTree& tree) {
         return obstacles;
     }
     if (tree.has_our_source && tree.last_sync && tree.last_sync->state == BuildState::failed) {
-        return {build_failed(tree.kernel, *tree.last_sync)};
+        return {build_failed(tree, *tree.last_sync)};
     }
     if (tree.ours) {
         return {};
@@ -77,9 +77,14 @@ Findings check_mlx5(const ModuleTree& tree) {
 
 }  // namespace
 
-Finding build_failed(const std::string& kernel, const SyncRecord& record) {
-    const bool is_symvers = contains(join(record.log, " "), "parse error in symbol dump file");
-    return Finding(is_symvers ? Id::dkms_symvers_format : Id::dkms_build_failed, kernel).with_evidence(record.log);
+Finding build_failed(const ModuleTree& tree, const SyncRecord& record) {
+    const std::string log = join(record.log, " ");
+    // kmod/probe/compare names this finding.
+    if (is_gpu_interface_unknown(tree) && contains(log, name_of(Id::gpu_header_missing))) {
+        return gpu_header_missing(tree).with_evidence(record.log.front());
+    }
+    const bool is_symvers = contains(log, "parse error in symbol dump file");
+    return Finding(is_symvers ? Id::dkms_symvers_format : Id::dkms_build_failed, tree.kernel).with_evidence(record.log);
 }
 
 Finding source_missing(const std::string& kernel) {

@@ -11,7 +11,7 @@ Findings check_disk(const ModuleTree& tree);
 // A warning if that kernel would boot without a client that loads.
 Findings check_next_kernel(const ModuleTree& tree);
 
-Finding build_failed(const std::string& kernel, const SyncRecord& record);
+Finding build_failed(const ModuleTree& tree, const SyncRecord& record);
 Finding source_missing(const std::string& kernel);
 
 }  // namespace peermem
