@@ -1,15 +1,18 @@
 #include "machine/redaction.hpp"
 
 #include <algorithm>
+#include <functional>
+#include <span>
 #include <utility>
 
+#include "machine/known_words.hpp"
+#include "machine/name_redaction.hpp"
+#include "machine/snapshot_fields.hpp"
 #include "machine/text_redaction.hpp"
 #include "os/text.hpp"
 
 namespace peermem {
 namespace {
-
-constexpr std::string_view hex_digits = "0123456789abcdef";
 
 // Numbers the symbols that follow each prefix in the order in which they are first met.
 class PrefixCode {
@@ -30,9 +33,9 @@ private:
     std::map<std::string, std::string> followers_;
 };
 
-class Redactor {
+class AddressRedactor {
 public:
-    void address(IpAddress& address) {
+    void operator()(IpAddress& address) {
         if (address.is_loopback() || address.is_unset()) {
             return;
         }
@@ -54,104 +57,138 @@ public:
         }
     }
 
-    // A prefix of a name stays a prefix of it, since NCCL selects by prefix.
-    void names(std::string& text) {
-        constexpr size_t max_address_digits = 16;
-        for (const std::string_view stem : hardware_name_stems) {
-            for (size_t at = text.find(stem); at != std::string::npos; at = text.find(stem, at + 1)) {
-                const size_t start = at + stem.size();
-                const size_t length = std::min(text.find_first_not_of(hex_digits, start), text.size()) - start;
-                const auto ranks = names_.encode(text.substr(start, std::min(length, max_address_digits)));
-                for (size_t i = 0; i < ranks.size(); ++i) {
-                    text[start + i] = hex_digits[ranks[i]];
-                }
-            }
-        }
-    }
-
 private:
     enum Family { ipv4, link_local, ipv6 };
     std::array<PrefixCode, 3> addresses_;
-    PrefixCode names_;
 };
 
-// Messages from loaders, compilers and drivers can contain anything.
-void redact_quotes(TextRedactor& redact, Snapshot& snapshot) {
-    std::vector<std::string*> quotes{&snapshot.gpus.problem, &snapshot.ports.problem, &snapshot.settings.problem,
-                                     &snapshot.proofs.problem, &snapshot.devices.stalled_file};
-    for (auto& port : snapshot.ports.items) {
-        quotes.push_back(&port.detail);
-    }
-    for (auto& event : snapshot.kernel_events) {
-        quotes.push_back(&event.record.text);
-    }
-    for (size_t i = 0; snapshot.device_events && i < snapshot.device_events->size(); ++i) {
-        quotes.push_back(&(*snapshot.device_events)[i].last.text);
-    }
-    if (const auto file = snapshot.job.variables.find("NCCL_TOPO_FILE"); file != snapshot.job.variables.end()) {
-        quotes.push_back(&file->second.value);
-    }
-    for (auto& failure : snapshot.proofs.failures) {
-        quotes.push_back(&failure.detail);
-    }
-    for (auto* tree : {&snapshot.tree, &snapshot.next_tree}) {
-        if (!*tree) {
-            continue;
-        }
-        for (auto* file : (*tree)->files()) {
-            quotes.push_back(&file->problem);
-        }
-        for (size_t i = 0; (*tree)->last_sync && i < (*tree)->last_sync->log.size(); ++i) {
-            quotes.push_back(&(*tree)->last_sync->log[i]);
-        }
-    }
-    for (auto* quote : quotes) {
-        *quote = redact(*quote);
-    }
+constexpr const char* host_alias = "this-host";
+
+// The ends of the keys that hold the name of an interface or of an RDMA device.
+constexpr std::string_view name_keys[]{".rdma.name", ".interface", ".interfaces.name", ".items.device", ".nic"};
+// Those that hold a model, a version, a module's name or one of our own terms. All other text counts as a quote.
+constexpr std::string_view kept_keys[]{
+    ".gpus.items.name", ".model",        ".board_id",           ".firmware",     ".product",
+    ".release",         ".kernel",       ".built_for_kernel",   ".version",      ".nccl_versions",
+    ".build_id",        ".fingerprint",  ".provider_ids",       ".modules.name", "_provider.name",
+    ".mlx5.name",       ".ours.name",    ".other_clients.name", ".holders",      ".memory_peers",
+    ".license",         ".architecture", ".looked_for"};
+// Each variable has a syntax of its own.
+constexpr std::string_view variable_key = ".variables.value";
+
+bool is_among(std::span<const std::string_view> ends, std::string_view key) {
+    return std::ranges::any_of(ends, [&](auto end) { return key.ends_with(end); });
 }
 
-void redact_devices(Redactor& redact, Snapshot& snapshot) {
-    for (auto& device : snapshot.devices.rdma) {
-        redact.names(device.name);
-        for (auto& port : device.ports) {
-            for (size_t i = 0; port.gids && i < port.gids->size(); ++i) {
-                redact.address((*port.gids)[i].address);
-                redact.names((*port.gids)[i].interface);
+// Goes through the list of stored fields, so that a new field is redacted unless it is declared harmless.
+struct FieldVisitor {
+    const std::function<void(const std::string& key, std::string& text)>& on_text;
+    const std::function<void(IpAddress& address)>& on_address;
+    std::string key{};
+
+    template <class T>
+    void operator()(const char* name, T& value) const {
+        FieldVisitor{on_text, on_address, key + "." + name}.visit(value);
+    }
+
+    template <class T>
+    void optional(const char* name, T& value) const {
+        (*this)(name, value);
+    }
+
+    template <class T>
+    void visit(T& value) const {
+        if constexpr (std::is_same_v<T, std::string>) {
+            on_text(key, value);
+        } else if constexpr (std::is_same_v<T, IpAddress>) {
+            on_address(value);
+        } else if constexpr (json::is_a<T, std::optional>) {
+            if (value) {
+                visit(*value);
             }
-            for (size_t i = 0; port.bond && i < port.bond->members.size(); ++i) {
-                redact.names(port.bond->members[i].interface);
+        } else if constexpr (json::is_a<T, std::vector> || json::is_a<T, std::map>) {
+            for (auto& item : value) {
+                visit(item);
             }
+        } else if constexpr (json::is_a<T, std::pair>) {
+            visit(value.second);
+        } else if constexpr (std::is_class_v<T> && !std::is_same_v<T, PciTree> && !std::is_same_v<T, PciAddress>) {
+            // The PCI tree's only text is the names of models and drivers.
+            fields(*this, value);
         }
     }
-    for (auto& port : snapshot.ports.items) {
-        redact.names(port.device);
-        // The chosen GID or LID follows the comma.
-        if (port.state == PortState::ready) {
-            port.detail = port.detail.substr(0, port.detail.find(','));
-        }
+};
+
+bool lists_devices(std::string_view variable) {
+    return contains_any(variable, {"_HCA", "_IFNAME", "_DEVICES"});
+}
+
+// The start of a value that decides how it is read as a number or as a flag, whatever follows.
+std::string significant_start(std::string_view variable, const std::string& value) {
+    constexpr int64_t max_meaningful = 0xffff;
+    char* end = nullptr;
+    errno = 0;
+    if (const int64_t number = strtoll(value.c_str(), &end, 0); errno != 0) {
+        return std::string(std::numeric_limits<int64_t>::digits10 + 2, '9');
+    } else if (number > max_meaningful || number < -max_meaningful) {
+        return number > 0 ? "99999" : "-99999";
     }
+    const bool turns_off = variable.starts_with("NVSHMEM_") && value.find_first_of("NnFf") == 0;
+    return value.substr(0, turns_off ? 1 : static_cast<size_t>(end - value.c_str()));
+}
+
+// It has a redactor of its own, so that equal values on two machines stay equal.
+std::string redacted_setting(std::string_view variable, const std::string& value, const std::string& host) {
+    TextRedactor redact;
+    redact.add_host(host, host_alias);
+    const std::string text = redact(value);
+    if (variable.ends_with("_FILE")) {
+        return value.empty() || (value.starts_with('/') && text == value) ? value : "<path>";
+    }
+    const std::string start = significant_start(variable, value);
+    return text.starts_with(start) ? text : start + "<word-1>";
 }
 
 }  // namespace
 
 Snapshot redacted(Snapshot snapshot) {
-    Redactor redact;
+    // A machine called cuda or nvidia must not change what UCX_TLS=cuda or nvidia.ko means.
+    std::string host = std::exchange(snapshot.platform.host_name, "");
+    host.resize(is_known_word(host.substr(0, host.find('.'))) ? 0 : host.size());
+    // The chosen GID or LID follows the comma.
+    for (auto& port : snapshot.ports.items) {
+        port.detail = port.detail.substr(0, port.state == PortState::ready ? port.detail.find(',') : npos);
+    }
+
     TextRedactor redact_text;
-    redact_text.add_host(std::exchange(snapshot.platform.host_name, ""), "this-host");
-    redact_devices(redact, snapshot);
-    for (auto& interface : snapshot.network.interfaces) {
-        redact.names(interface.name);
-        for (auto& entry : interface.addresses) {
-            redact.address(entry.address);
+    redact_text.add_host(host, host_alias);
+    AddressRedactor redact_address;
+    DeviceNames names;
+    std::vector<std::string*> quotes;
+    const auto sort_text = [&](const std::string& key, std::string& text) {
+        if (is_among(name_keys, key)) {
+            names.of_devices.push_back(&text);
+        } else if (is_among(kept_keys, key)) {
+            redact_text.allow(text);
+        } else if (!key.ends_with(variable_key)) {
+            quotes.push_back(&text);
+        }
+    };
+    FieldVisitor{sort_text, std::ref(redact_address)}.visit(snapshot);
+
+    for (auto& [name, variable] : snapshot.job.variables) {
+        if (name == "NVSHMEM_HCA_PREFIX") {
+            names.substring = &variable.value;
+        } else if (lists_devices(name)) {
+            names.lists.push_back(&variable.value);
+        } else {
+            variable.value = redacted_setting(name, variable.value, host);
         }
     }
-    for (auto& [name, variable] : snapshot.job.variables) {
-        redact.names(variable.value);
+    redact_names(names, host);
+    for (auto* quote : quotes) {
+        *quote = redact_text(*quote);
     }
-    for (auto& failure : snapshot.proofs.failures) {
-        redact.names(failure.subject.nic);
-    }
-    redact_quotes(redact_text, snapshot);
     return snapshot;
 }
 

@@ -4,13 +4,13 @@
 
 #include <algorithm>
 
+#include "machine/known_words.hpp"
 #include "machine/net/ip_address.hpp"
+#include "os/regex.hpp"
 #include "os/text.hpp"
 
 namespace peermem {
 namespace {
-
-constexpr std::string_view hex_digits = "0123456789abcdefABCDEF";
 
 bool is_alphanumeric(char character) {
     return std::isalnum(static_cast<unsigned char>(character)) != 0;
@@ -66,14 +66,12 @@ std::string without_paths(std::string_view text) {
     return result;
 }
 
-// Six or more groups, as in a MAC address; or four groups of four digits, as in a GUID.
+// Five or more groups, as in a MAC address or a GID in any notation; or four groups of four digits, as in a GUID.
 bool is_hardware_address(std::string_view text) {
     const auto groups = split(text, ':');
-    const auto all_have = [&](size_t digits) {
-        return std::ranges::all_of(groups, [&](auto group) { return group.size() == digits; });
-    };
+    const auto has_four_digits = [](auto group) { return group.size() == 4; };
     return !contains(text, ".") && !text.starts_with(':') && !text.ends_with(':') &&
-           ((groups.size() >= 6 && all_have(2)) || (groups.size() == 4 && all_have(4)));
+           (groups.size() >= 5 || (groups.size() == 4 && std::ranges::all_of(groups, has_four_digits)));
 }
 
 // The longest that `text` starts with, and that no letter or digit follows. Zero if there is none.
@@ -91,16 +89,23 @@ size_t address_length(std::string_view text) {
     return 0;
 }
 
-// No word of a driver's has this many letters and digits in a row.
-bool has_token(std::string_view word) {
-    constexpr size_t min_token_length = 16;
-    size_t length = 0;
-    bool has_digit = false;
-    return std::ranges::any_of(word, [&](char character) {
-        length = is_alphanumeric(character) ? length + 1 : 0;
-        has_digit = length > 0 && (has_digit || std::isdigit(static_cast<unsigned char>(character)) != 0);
-        return length >= min_token_length && has_digit;
+// An address, or a vendor and a device. Zero if `text` starts with neither.
+size_t pci_name_length(std::string_view text) {
+    static const Regex name(R"((?:(?:pci)?[[:xdigit:]]{4,8}:[[:xdigit:]]{2}(?::[[:xdigit:]]{2}(?:\.\d)?)?)"
+                            R"(|[[:xdigit:]]{2}:[[:xdigit:]]{2}\.\d|[[:xdigit:]]{4}:[[:xdigit:]]{4})\b)");
+    const auto match = name.match_at_start(text);
+    return match ? match->text().size() : 0;
+}
+
+// Without the periods that end a sentence. Zero if `text` starts with a space or with other punctuation than periods.
+size_t word_length(std::string_view text) {
+    const auto end = std::ranges::find_if_not(text, [](char character) {
+        return is_alphanumeric(character) || static_cast<signed char>(character) < 0 ||
+               contains("_-+.@", {&character, 1});
     });
+    const auto word = text.substr(0, static_cast<size_t>(end - text.begin()));
+    const size_t last = word.find_last_not_of('.');
+    return last == npos ? word.size() : last + 1;
 }
 
 }  // namespace
@@ -108,7 +113,16 @@ bool has_token(std::string_view word) {
 void TextRedactor::add_host(std::string_view host, const std::string& alias) {
     host.remove_prefix(host.find('@') + 1);
     if (!host.empty() && !IpAddress::parse(host)) {
-        hosts_.emplace(host.substr(0, host.find('.')), alias);
+        const std::string name(host.substr(0, host.find('.')));
+        hosts_.emplace(lower_case(name), Host{name, alias});
+    }
+}
+
+void TextRedactor::allow(std::string_view text) {
+    while (!text.empty()) {
+        const size_t length = std::max<size_t>(word_length(text), 1);
+        allowed_.emplace(text.substr(0, length));
+        text.remove_prefix(length);
     }
 }
 
@@ -130,36 +144,25 @@ std::string TextRedactor::without_addresses(std::string_view text) {
 }
 
 std::string TextRedactor::replace_word(std::string_view word) {
-    const size_t at_sign = word.find('@');
-    const auto host = word.substr(at_sign + 1);
-    if (const auto known = hosts_.find(host.substr(0, host.find('.'))); known != hosts_.end()) {
-        return known->second;
+    auto name = word.substr(word.find('@') + 1);
+    name = name.substr(0, name.find('.'));
+    // In another case a known word is not taken for the host, or one called gpu would leave a report without GPUs.
+    if (const auto host = hosts_.find(lower_case(name));
+        host != hosts_.end() && (host->second.name == name || !is_known_word(word))) {
+        return host->second.alias;
     }
-    if (at_sign != npos && at_sign > 0) {
-        return placeholder("login", std::string(word));
-    }
-    for (const auto stem : hardware_name_stems) {
-        if (word.starts_with(stem) && word.find_first_not_of(hex_digits, stem.size()) > stem.size() &&
-            word.size() > stem.size()) {
-            return placeholder(stem, std::string(word));
-        }
-    }
-    return has_token(word) ? placeholder("token", std::string(word)) : std::string(word);
+    return allowed_.contains(word) || is_public_word(word) ? std::string(word) : placeholder("word", std::string(word));
 }
 
 std::string TextRedactor::operator()(std::string_view original) {
     const std::string text = without_addresses(without_paths(original));
-    const auto is_of_a_word = [](char character) {
-        return is_alphanumeric(character) || contains("_-.@", {&character, 1});
-    };
     std::string result;
-    for (auto start = text.begin(); start != text.end();) {
-        auto end = std::find_if_not(start, text.end(), is_of_a_word);
-        while (end != start && end[-1] == '.') {
-            --end;
-        }
-        result += end == start ? std::string(1, *end++) : replace_word({start, end});
-        start = end;
+    for (std::string_view rest = text; !rest.empty();) {
+        const size_t of_word = word_length(rest);
+        const size_t of_device = of_word > 0 ? pci_name_length(rest) : 0;
+        const auto piece = rest.substr(0, of_device > 0 ? of_device : std::max<size_t>(of_word, 1));
+        result += of_word > 0 && of_device == 0 ? replace_word(piece) : std::string(piece);
+        rest.remove_prefix(piece.size());
     }
     return result;
 }

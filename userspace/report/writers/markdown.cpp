@@ -55,6 +55,12 @@ std::string to_redacted_markdown(Report report) {
     for (const auto& [host, alias] : report.host_aliases) {
         redact.add_host(host, alias);
     }
+    if (const auto* check = std::get_if<CheckRows>(&report.rows)) {
+        redact.allow(check->platform.product);
+        for (const auto& gpu : check->gpus) {
+            redact.allow(gpu.name);
+        }
+    }
     for (auto& finding : report.diagnosis.findings) {
         std::ranges::replace(finding.evidence, report.private_evidence, std::string("(redacted)"));
     }
