@@ -121,4 +121,8 @@ Network read_network(const fs::path& root) {
     return network;
 }
 
+bool stays_on_this_machine(const std::string& interface) {
+    return interface == "lo" || interface.starts_with("docker") || interface.starts_with("virbr");
+}
+
 }  // namespace peermem

@@ -25,4 +25,7 @@ struct Network {
 
 Network read_network(const fs::path& root);
 
+// Loopback, and the bridges of containers and virtual machines. NCCL starts on one only if there is nothing else.
+bool stays_on_this_machine(const std::string& interface);
+
 }  // namespace peermem

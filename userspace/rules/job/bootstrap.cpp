@@ -17,10 +17,6 @@ bool serves_sockets(const Interface& interface, const std::string& family) {
            });
 }
 
-bool stays_on_this_machine(const std::string& name) {
-    return name == "lo" || name.starts_with("docker") || name.starts_with("virbr");
-}
-
 std::vector<std::string> outward_interfaces(const Network& network, const std::string& family) {
     std::vector<std::string> names;
     for (const auto& interface : network.interfaces) {
@@ -51,6 +47,22 @@ Findings only_local(const JobSettings& job, const char* variable, const std::vec
                          .given(Circumstance::not_fatal)};
 }
 
+// A line in nccl.conf that ties every job to one cable is better removed than overridden in each shell.
+Finding no_interface(const Snapshot& snapshot, const char* variable, const NcclList& list,
+                     const std::vector<std::string>& outward) {
+    Finding finding = wrong_interface(snapshot.job, variable, outward);
+    const auto* setting = snapshot.job.find(variable);
+    const auto is_down = [&](const Interface& it) { return !it.running && list.selects(it.name); };
+    const auto down = std::ranges::find_if(snapshot.network.interfaces, is_down);
+    if (setting == nullptr || !setting->origin.ends_with(".conf") || down == snapshot.network.interfaces.end()) {
+        return finding;
+    }
+    return finding.with_evidence(down->name + " has no link")
+        .with_remedies({{setting->origin.starts_with("/etc/") ? Actor::administrator : Actor::user,
+                         fmt::format("Remove {} from {}, so that jobs on this machine do not depend on that link",
+                                     variable, setting->origin)}});
+}
+
 Findings check_nccl(const Snapshot& snapshot) {
     constexpr const char* variable = "NCCL_SOCKET_IFNAME";
     const std::string value = snapshot.job.value(variable);
@@ -68,7 +80,7 @@ Findings check_nccl(const Snapshot& snapshot) {
     }
     const auto outward = outward_interfaces(snapshot.network, family);
     if (selected.empty()) {
-        return {wrong_interface(snapshot.job, variable, outward)};
+        return {no_interface(snapshot, variable, list, outward)};
     }
     // NCCL starts on the first match, and the kernel lists lo first.
     const bool is_local = contains(selected, "lo") || std::ranges::all_of(selected, stays_on_this_machine);
