@@ -38,18 +38,42 @@ TEST_CASE("a drop-in is taken back, unless someone has edited it") {
     Scratch root;
     root.write("etc/security/limits.d/other.conf", "");
     const fs::path file = memlock_drop_in(root.path());
-    const auto undo = [&] { return Repairer(root.path(), Deadline(1s)).undo().size(); };
+    const auto undo = [&] { return Repairer(root.path(), Deadline(1s)).undo(); };
 
     Repairer(root.path(), Deadline(1s)).lift_memlock();
     CHECK(path_exists(file));
-    CHECK(undo() == 1);
+    CHECK(undo().done.size() == 1);
     CHECK(list_directory(file.parent_path()) == std::vector<std::string>{"other.conf"});
-    CHECK(undo() == 0);
+    CHECK(undo().done.empty());
 
     Repairer(root.path(), Deadline(1s)).lift_memlock();
     replace_file(file, "mine");
-    CHECK(undo() == 1);
+    const auto [done, left] = undo();
+    CHECK(done.empty());
+    CHECK(left == std::vector<std::string>{file.string() + " stays, because it has been edited"});
     CHECK(read_value(file) == "mine");
+}
+
+TEST_CASE("an undo goes on after a step that fails, and keeps that step") {
+    Scratch root;
+    root.write("etc/security/limits.d/other.conf", "");
+    Repairer(root.path(), Deadline(1s)).lift_memlock();
+    UndoRecord(root.path(), Deadline(1s)).push({StepKind::acs, "0000:17:01.0"});
+    const auto [done, left] = Repairer(root.path(), Deadline(1s)).undo();
+    CHECK((done.size() == 1 && left.size() == 1));
+    CHECK_FALSE(path_exists(memlock_drop_in(root.path())));
+    const auto steps = UndoRecord::read(root.path());
+    CHECK((steps.size() == 1 && steps[0].kind == StepKind::acs));
+}
+
+TEST_CASE("a confirmation that cannot be stored has not happened") {
+    Scratch root;
+    UndoRecord record(root.path(), Deadline(1s));
+    record.push({.kind = StepKind::link, .subject = "node1", .link = LinkChange()});
+    remove_file(root.path() / "var/lib/peermem/undo");
+    root.write("var/lib/peermem/undo/obstacle", "");
+    CHECK_THROWS(record.set_confirmed_where(std::mem_fn(&UndoStep::is_unconfirmed_link), true));
+    CHECK(record.steps().at(0).is_unconfirmed_link());
 }
 
 TEST_CASE("two runs of fix never overlap") {

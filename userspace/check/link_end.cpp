@@ -9,6 +9,10 @@ namespace {
 // Longer than any step of an agent's takes, with the waits in it.
 constexpr std::chrono::seconds link_reply_limit{150};
 
+std::string rollback_problem_in(const LinkReply& last_reply) {
+    return last_reply.problem.empty() ? join(last_reply.left, "; ") : last_reply.problem;
+}
+
 size_t count_password_prompts(std::string_view text) {
     size_t count = 0;
     for (size_t at = 0; (at = text.find(password_prompt, at)) != npos; ++at) {
@@ -72,6 +76,7 @@ void LinkEnd::await_greeting(const char* advice) {
 }
 
 void LinkEnd::send(const LinkRequest& request) {
+    may_have_confirmed_ = may_have_confirmed_ || request.action == LinkAction::confirm;
     agent_.write(encode(request), deadline_.at_most(link_reply_limit));
 }
 
@@ -82,7 +87,7 @@ LinkReply LinkEnd::receive() {
                     "run the command again");
     }
     if (reply->is_farewell) {
-        rollback_problem_ = reply->problem;
+        rollback_problem_ = rollback_problem_in(*reply);
         throw Error(ExitCode::unproven, "the agent on " + label_ + " was stopped, or gave up waiting",
                     "run the command again");
     }
@@ -100,9 +105,11 @@ std::string LinkEnd::finish_leaving() {
     try {
         for (const Deadline deadline(link_reply_limit); !rollback_problem_;) {
             if (const auto reply = next_reply(deadline); !reply) {
-                rollback_problem_ = "it could not be reached; it rolls back by itself within three minutes";
+                rollback_problem_ = may_have_confirmed_
+                                        ? "it could not be reached, and may have kept the link"
+                                        : "it could not be reached; it rolls back by itself within three minutes";
             } else if (reply->is_farewell) {
-                rollback_problem_ = reply->problem;
+                rollback_problem_ = rollback_problem_in(*reply);
             }
         }
     } catch (const Error& error) {

@@ -36,6 +36,7 @@ private:
     Deadline deadline_;
     Conversation agent_;
     LinkReply greeting_;
+    bool may_have_confirmed_ = false;
     // Set once the agent has ended or been given up: what finish_leaving() returns.
     std::optional<std::string> rollback_problem_;
 };

@@ -5,7 +5,7 @@
 
 #include "install/acs_register.hpp"
 #include "install/dkms.hpp"
-#include "install/link/link_change.hpp"
+#include "install/link/link_undo.hpp"
 #include "install/loader.hpp"
 #include "install/sync.hpp"
 #include "machine/modules/module_index.hpp"
@@ -28,18 +28,27 @@ void require(const std::vector<std::string>& failure) {
     }
 }
 
-std::string unload_if_ours(const Deadline& deadline) {
+StepUndone undone(std::string line) {
+    return {{.done = {std::move(line)}}};
+}
+
+// The step is dropped, because what stays is no longer ours to take back.
+StepUndone left_for_good(std::string line) {
+    return {{.left = {std::move(line)}}};
+}
+
+StepUndone unload_if_ours(const Deadline& deadline) {
     const RunningKernel kernel = read_running_kernel("/");
     if (kernel.client() == nullptr) {
-        return "no module was loaded";
+        return undone("no module was loaded");
     }
     if (!kernel.client()->is_ours()) {
-        return "left NVIDIA's module loaded, because peermem-check unloads only its own";
+        return left_for_good("NVIDIA's module stays loaded, because peermem-check unloads only its own");
     }
     if (!unload_our_client(deadline).succeeded()) {
         require({"our module is in use, and cannot be unloaded"});
     }
-    return "unloaded our module";
+    return undone("unloaded our module");
 }
 
 }  // namespace
@@ -105,27 +114,27 @@ bool Repairer::has_live_acs_step() const {
                        [&](const UndoStep& step) { return step.kind == StepKind::acs && step.boot_id == boot_id_; });
 }
 
-std::string Repairer::undo(const UndoStep& step) {
+StepUndone Repairer::undo(const UndoStep& step) {
     if (!step.boot_id.empty() && step.boot_id != boot_id_) {
-        return step.subject + " needed no change, because the machine has been rebooted";
+        return undone(step.subject + " needed no change, because the machine has been rebooted");
     }
     switch (step.kind) {
     case StepKind::acs:
         AcsRegister(root_, PciAddress::parse(step.subject).value()).set_redirects(step.acs_control);
-        return describe_undoing(step);
+        return undone(describe_undoing(step));
     case StepKind::load:
         return unload_if_ours(deadline_);
     case StepKind::link:
         return undo_link(step);
     case StepKind::file:
         if (const auto now = try_read(step.subject); now && now != memlock_lines) {
-            return "left " + step.subject + ", because it has been edited";
+            return left_for_good(step.subject + " stays, because it has been edited");
         }
         restore(step.files.at(0));
-        return describe_undoing(step);
+        return undone(describe_undoing(step));
     default:
         if (!is_installed_kernel(root_, step.subject)) {
-            return step.subject + " needed no change, because that kernel has been removed";
+            return undone(step.subject + " needed no change, because that kernel has been removed");
         }
         const Fd lock = lock_out_sync(deadline_);
         require(dkms_remove(step.subject, deadline_));
@@ -134,13 +143,28 @@ std::string Repairer::undo(const UndoStep& step) {
         }
         // Only a module file that came back needs to be indexed again.
         require(step.files.size() > 1 ? index_modules(step.subject, deadline_) : std::vector<std::string>());
-        return describe_undoing(step);
+        return undone(describe_undoing(step));
     }
 }
 
-std::vector<std::string> Repairer::undo() {
-    return record_.undo_where([](const UndoStep& /*step*/) { return true; },
-                              [this](const UndoStep& step) { return undo(step); });
+UndoResult Repairer::undo() {
+    // A module that stays loaded needs its file, and would hang jobs if ACS blocked its path again.
+    bool module_step_failed = false;
+    const auto undo_unless_needed = [&](const UndoStep& step) {
+        if (step.kind == StepKind::file || step.kind == StepKind::link) {
+            return undo(step);
+        }
+        if (module_step_failed) {
+            return StepUndone{{.left = {describe_undoing(step) + ", which must wait for the step that failed"}}, step};
+        }
+        try {
+            return undo(step);
+        } catch (const std::exception& error) {
+            module_step_failed = step.kind != StepKind::acs;
+            return StepUndone{{.left = {describe_undoing(step) + ", which failed: " + error.what()}}, step};
+        }
+    };
+    return record_.undo_where([](const UndoStep& /*step*/) { return true; }, undo_unless_needed);
 }
 
 std::string describe_undoing(const UndoStep& step) {

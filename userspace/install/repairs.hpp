@@ -21,11 +21,11 @@ public:
 
     // Undoing would write a register.
     [[nodiscard]] bool has_live_acs_step() const;
-    // Newest first. Returns a line for each step.
-    std::vector<std::string> undo();
+    // Newest first. A step that fails is reported in the result.
+    UndoResult undo();
 
 private:
-    std::string undo(const UndoStep& step);
+    StepUndone undo(const UndoStep& step);
     [[nodiscard]] SavedFile save(const fs::path& path) const;
     void restore(const SavedFile& file) const;
 

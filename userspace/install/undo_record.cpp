@@ -1,6 +1,7 @@
 #include "install/undo_record.hpp"
 
 #include "os/lock.hpp"
+#include "os/ranges.hpp"
 #include "transfer/endpoint_fields.hpp"
 
 namespace peermem {
@@ -30,6 +31,7 @@ void fields(auto& field, LinkChange& it) {
     field("additions", it.additions);
     field("is_confirmed", it.is_confirmed);
     field("id", it.id);
+    field.optional("is_remainder", it.is_remainder);
 }
 
 void fields(auto& field, UndoStep& it) {
@@ -72,43 +74,66 @@ std::vector<UndoStep> UndoRecord::read(const fs::path& root) {
 }
 
 void UndoRecord::push(UndoStep step) {
-    steps_.push_back(std::move(step));
-    store();
+    commit(concatenated({steps_, {std::move(step)}}));
 }
 
 void UndoRecord::pop() {
-    steps_.pop_back();
-    store();
+    commit({steps_.begin(), std::prev(steps_.end())});
 }
 
 void UndoRecord::set_confirmed_where(const Filter& filter, bool is_confirmed) {
-    for (auto& step : steps_) {
+    auto steps = steps_;
+    for (auto& step : steps) {
         if (step.link && filter(step)) {
             step.link->is_confirmed = is_confirmed;
         }
     }
-    store();
+    commit(std::move(steps));
 }
 
-std::vector<std::string> UndoRecord::undo_where(const Filter& filter,
-                                                const std::function<std::string(const UndoStep&)>& undo) {
-    std::vector<std::string> lines;
+UndoResult UndoRecord::undo_where(const Filter& filter, const std::function<StepUndone(const UndoStep&)>& undo) {
+    UndoResult all;
+    std::string store_problem;
     for (auto step = steps_.end(); step != steps_.begin();) {
-        if (filter(*--step)) {
-            lines.push_back(undo(*step));
-            step = steps_.erase(step);
-            store();
+        if (!filter(*--step)) {
+            continue;
+        }
+        try {
+            auto [result, remainder] = undo(*step);
+            all = {concatenated({all.done, result.done}), concatenated({all.left, result.left})};
+            if (remainder) {
+                *step = *std::move(remainder);
+            } else {
+                step = steps_.erase(step);
+            }
+        } catch (const std::exception& error) {
+            all.left.push_back("the change to " + step->subject + " stays: " + error.what());
+            continue;
+        }
+        try {
+            store(steps_);
+            store_problem.clear();
+        } catch (const std::system_error& error) {
+            store_problem = error.what();
         }
     }
-    return lines;
+    if (!store_problem.empty()) {
+        all.left.push_back("the undo record still lists what has been undone: " + store_problem);
+    }
+    return all;
 }
 
-void UndoRecord::store() const {
-    if (steps_.empty()) {
+void UndoRecord::store(const std::vector<UndoStep>& steps) const {
+    if (steps.empty()) {
         remove_file(record_file(root_));
     } else {
-        replace_file(record_file(root_), json::dump({{"version", format_version}, {"steps", json::write(steps_)}}, 2));
+        replace_file(record_file(root_), json::dump({{"version", format_version}, {"steps", json::write(steps)}}, 2));
     }
+}
+
+void UndoRecord::commit(std::vector<UndoStep> steps) {
+    store(steps);
+    steps_ = std::move(steps);
 }
 
 }  // namespace peermem

@@ -50,6 +50,8 @@ struct LinkChange {
     bool is_confirmed = false;
     // The other end has the same.
     std::string id{};
+    // It is what an undo has left, so the other end may have dropped its own by now.
+    bool is_remainder = false;
 };
 
 struct UndoStep {
@@ -65,7 +67,19 @@ struct UndoStep {
     [[nodiscard]] bool is_unconfirmed_link() const { return link && !link->is_confirmed; }
 };
 
-// Holds a lock while it exists. Throws Error.
+struct UndoResult {
+    std::vector<std::string> done{};
+    // What stays, each with its reason.
+    std::vector<std::string> left{};
+};
+
+struct StepUndone {
+    UndoResult result;
+    // The part of the step that a later undo can still take back.
+    std::optional<UndoStep> remainder{};
+};
+
+// Holds a lock while it exists. Throws Error, and is unchanged if it cannot be stored.
 class UndoRecord {
 public:
     UndoRecord(const fs::path& root, const Deadline& deadline);
@@ -79,11 +93,13 @@ public:
 
     using Filter = std::function<bool(const UndoStep&)>;
     void set_confirmed_where(const Filter& filter, bool is_confirmed);
-    // Newest first. Each step is dropped once `undo` has returned its line.
-    std::vector<std::string> undo_where(const Filter& filter, const std::function<std::string(const UndoStep&)>& undo);
+    // Newest first. Each step is replaced by its remainder. A step whose `undo` throws is kept whole, and the rest go
+    // on.
+    UndoResult undo_where(const Filter& filter, const std::function<StepUndone(const UndoStep&)>& undo);
 
 private:
-    void store() const;
+    void store(const std::vector<UndoStep>& steps) const;
+    void commit(std::vector<UndoStep> steps);
 
     fs::path root_;
     Fd lock_;

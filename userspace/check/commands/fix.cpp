@@ -1,6 +1,8 @@
 #include <fmt/core.h>
 
 #include "check/consent.hpp"
+#include "check/undo_result.hpp"
+#include "install/link/added_text.hpp"
 #include "install/repair_plan.hpp"
 #include "install/repairs.hpp"
 #include "rules/machine/acs.hpp"
@@ -86,6 +88,10 @@ CommandResult undo(const FixOptions& options, const Deadline& deadline) {
     for (auto step = steps.rbegin(); step != steps.rend(); ++step) {
         changes.push_back({describe_undoing(*step)});
     }
+    const auto unrecorded = unrecorded_additions(steps);
+    if (changes.empty() && !unrecorded.empty()) {
+        return undo_result({.left = unrecorded}, "");
+    }
     if (!agreed(changes, options, deadline)) {
         return {diagnose_findings({}), Statement{"Nothing was undone."}, changes};
     }
@@ -93,11 +99,8 @@ CommandResult undo(const FixOptions& options, const Deadline& deadline) {
     if (repairer.has_live_acs_step()) {
         refuse_for(reason_gpus_may_be_in_use(observe_live(Users::counted, deadline.at_most(check_limit))));
     }
-    changes.clear();
-    for (auto& line : repairer.undo()) {
-        changes.push_back({std::move(line), true});
-    }
-    return {diagnose_findings({}), Statement{"Nothing is left to undo."}, changes};
+    const auto [done, left] = repairer.undo();
+    return undo_result({done, concatenated({left, unrecorded})}, "Nothing is left to undo.");
 }
 
 }  // namespace

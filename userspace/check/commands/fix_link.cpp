@@ -5,6 +5,7 @@
 #include "check/consent.hpp"
 #include "check/link_end.hpp"
 #include "check/session.hpp"
+#include "check/undo_result.hpp"
 #include "install/link/link_change.hpp"
 #include "install/link/plan.hpp"
 #include "os/layout.hpp"
@@ -30,16 +31,25 @@ public:
 
     // Both work at the same time.
     std::array<LinkReply, 2> ask(std::array<LinkRequest, 2> requests) {
-        for (size_t end = 0; end < ends_.size(); ++end) {
-            requests.at(end).peer = ends_.at(1 - end).greeting().host_name;
-            ends_.at(end).send(requests.at(end));
-        }
+        send(std::move(requests));
         return {ends_[0].receive(), ends_[1].receive()};
     }
-    // Each is told which links the other has.
-    std::array<LinkReply, 2> ask(LinkAction action) {
-        return ask({LinkRequest{.action = action, .link_ids = ends_[1].greeting().link_ids},
-                    {.action = action, .link_ids = ends_[0].greeting().link_ids}});
+    std::array<LinkReply, 2> ask(LinkAction action) { return ask(requests_for(action)); }
+
+    // One end's failure does not hide what the other has done.
+    UndoResult undo() {
+        send(requests_for(LinkAction::undo));
+        UndoResult result;
+        for (size_t end = 0; end < ends_.size(); ++end) {
+            try {
+                const LinkReply reply = ends_.at(end).receive();
+                add_lines(result.done, end, reply.lines);
+                add_lines(result.left, end, reply.left);
+            } catch (const Error& error) {
+                add_lines(result.left, end, {std::string("the link may stay: ") + error.what()});
+            }
+        }
+        return result;
     }
 
     std::array<LinkSurvey, 2> survey() {
@@ -76,19 +86,36 @@ public:
     }
 
     [[nodiscard]] const std::string& label(size_t end) const { return ends_.at(end).label(); }
+    [[nodiscard]] const LinkReply& greeting(size_t end) const { return ends_.at(end).greeting(); }
 
-    [[nodiscard]] std::vector<Change> changes_of(const std::array<std::vector<std::string>, 2>& lines,
-                                                 bool done) const {
-        std::vector<Change> changes;
-        for (size_t end = 0; end < lines.size(); ++end) {
-            for (const auto& line : lines.at(end)) {
-                changes.push_back({"on " + label(end) + ", " + line, done});
-            }
+    void add_lines(std::vector<std::string>& all, size_t end, const std::vector<std::string>& lines) const {
+        for (const auto& line : lines) {
+            all.push_back("on " + label(end) + ", " + line);
         }
-        return changes;
+    }
+
+    [[nodiscard]] std::vector<Change> changes_of(const std::array<std::vector<std::string>, 2>& lines) const {
+        std::vector<std::string> all;
+        for (size_t end = 0; end < lines.size(); ++end) {
+            add_lines(all, end, lines.at(end));
+        }
+        return as_changes({.left = all});
     }
 
 private:
+    // Each is told which links the other has.
+    [[nodiscard]] std::array<LinkRequest, 2> requests_for(LinkAction action) const {
+        return {LinkRequest{.action = action, .link_ids = greeting(1).link_ids},
+                {.action = action, .link_ids = greeting(0).link_ids}};
+    }
+
+    void send(std::array<LinkRequest, 2> requests) {
+        for (size_t end = 0; end < ends_.size(); ++end) {
+            requests.at(end).peer = greeting(1 - end).host_name;
+            ends_.at(end).send(requests.at(end));
+        }
+    }
+
     static std::vector<std::string> own_agent_command(const Deadline& deadline) {
         const auto seconds = std::chrono::ceil<std::chrono::seconds>(deadline.remaining()).count();
         return {own_executable(), "agent", "--link", "--timeout", std::to_string(seconds + 1)};
@@ -99,13 +126,25 @@ private:
 
 CommandResult undo_link_on_both(BothEnds& ends, const FixOptions& options, const Deadline& deadline) {
     const auto listed = ends.ask(LinkAction::list);
-    auto changes = ends.changes_of({listed[0].lines, listed[1].lines}, false);
-    if (!agreed(changes, options, deadline)) {
+    auto changes = ends.changes_of({listed[0].lines, listed[1].lines});
+    if (!changes.empty() && !agreed(changes, options, deadline)) {
         return {diagnose_findings({}), Statement{"Nothing was undone."}, std::move(changes)};
     }
-    const auto undone = ends.ask(LinkAction::undo);
-    return {diagnose_findings({}), Statement{"The link has been taken back on both machines."},
-            ends.changes_of({undone[0].lines, undone[1].lines}, true)};
+    UndoResult result = changes.empty() ? UndoResult() : ends.undo();
+    for (size_t end = 0; end < listed.size(); ++end) {
+        // An agent begins by finishing an earlier rollback. If that link is still listed, the undo has tried it again.
+        const LinkReply& at_start = ends.greeting(end);
+        ends.add_lines(result.done, end, at_start.lines);
+        if (listed.at(end).lines.empty()) {
+            ends.add_lines(result.left, end, at_start.left);
+        }
+        if (listed.at(end).lines.empty() && at_start.lines.empty() && !listed.at(1 - end).link_ids.empty()) {
+            ends.add_lines(result.left, end, {"nothing was undone, because the undo record does not list this link"});
+        }
+        ends.add_lines(result.left, end, listed.at(end).left);
+    }
+    const char* otherwise = result.done.empty() ? "Nothing was undone." : "Nothing is left to undo.";
+    return undo_result(result, changes.empty() ? otherwise : "The link has been taken back on both machines.");
 }
 
 // Why the plan can only be shown, or empty.
@@ -206,11 +245,11 @@ CommandResult fix_link_command(const FixOptions& options, TransferOptions transf
     if (!plan.is_connected) {
         throw no_cable(surveys, ends);
     }
-    for (const auto& note : ends.changes_of({plan.ends[0].notes, plan.ends[1].notes}, false)) {
+    for (const auto& note : ends.changes_of({plan.ends[0].notes, plan.ends[1].notes})) {
         fputs(wrapped("Note: ", note.description + ".").c_str(), stderr);
     }
-    auto changes = ends.changes_of(
-        {describe_link_setting(plan.ends[0].setting), describe_link_setting(plan.ends[1].setting)}, false);
+    auto changes =
+        ends.changes_of({describe_link_setting(plan.ends[0].setting), describe_link_setting(plan.ends[1].setting)});
     if (const std::string obstacle = obstacle_to(plan, surveys, ends); !obstacle.empty()) {
         return {Diagnosis(), Statement{"Nothing was changed, because " + obstacle + "."}, std::move(changes)};
     }

@@ -6,7 +6,9 @@
 
 #include "check/commands.hpp"
 #include "check/link_end.hpp"
+#include "install/link/added_text.hpp"
 #include "install/link/link_change.hpp"
+#include "install/link/link_undo.hpp"
 #include "install/link/programs.hpp"
 #include "install/link/survey.hpp"
 #include "os/interrupt.hpp"
@@ -32,15 +34,27 @@ bool is_below_a_public_directory(fs::path path) {
     return false;
 }
 
+LinkReply reply_with(UndoResult result) {
+    return {.lines = std::move(result.done), .left = std::move(result.left)};
+}
+
+void require_nothing_left(const std::vector<std::string>& left) {
+    if (!left.empty()) {
+        throw Error(ExitCode::unproven, "an earlier change could not be taken back: " + join(left, "; "),
+                    "fix that, then run the command again");
+    }
+}
+
 class LinkAgent {
 public:
     explicit LinkAgent(const Deadline& deadline)
         : deadline_(deadline), patience_(deadline), record_("/", deadline.at_most(greeting_limit / 2)) {}
 
     LinkReply start() {
-        // What a power cut has left.
-        roll_back();
-        LinkReply greeting{read_value("/proc/sys/kernel/hostname")};
+        // What a power cut or a failed rollback has left.
+        LinkReply greeting = reply_with(roll_back_unconfirmed(record_));
+        greeting.host_name = read_value("/proc/sys/kernel/hostname");
+        left_at_start_ = greeting.left;
         for (const auto& step : record_.steps()) {
             if (step.link) {
                 greeting.link_ids.push_back(step.link->id);
@@ -72,43 +86,44 @@ public:
         LinkReply reply;
         switch (request.action) {
         case LinkAction::raise_ports:
+            require_nothing_left(left_at_start_);
             raise_link_ports(record_, [this] { start_guard(); });
             break;
         case LinkAction::survey:
             reply.survey = survey_this_machine();
             reply.survey.arrivals = probe_cables(reply.survey.ports, request.own_token, request.peer_token);
-            roll_back();
+            require_nothing_left(roll_back_unconfirmed(record_).left);
             break;
         case LinkAction::apply:
             start_guard();
-            apply_link(record_, request.setting, request.peer, request.link_ids.at(0));
+            apply_link(record_, request.setting, request.peer, new_link_id_.emplace(request.link_ids.at(0)));
             patience_ = deadline_.at_most(link_trial_limit);
             break;
         case LinkAction::confirm:
             confirm_link(record_);
-            has_confirmed_ = true;
             break;
         case LinkAction::withdraw:
-            record_.set_confirmed_where(
-                [&](const UndoStep& it) { return has_confirmed_ && &it == &record_.steps().back(); }, false);
+            is_withdrawn_ = true;
             break;
         case LinkAction::list:
-            for (const auto& step : record_.steps()) {
-                if (is_to_the_peer(step)) {
-                    reply.lines.push_back(describe_undoing_link(step));
-                }
-            }
+            reply = list_links(is_to_the_peer);
             break;
         case LinkAction::undo:
             start_guard();
-            // An undoing that is cut short is then finished like any other rolling back.
-            record_.set_confirmed_where(is_to_the_peer, false);
-            reply.lines = roll_back();
+            reply = reply_with(take_back_links(record_, is_to_the_peer));
         }
         return reply;
     }
 
-    std::vector<std::string> roll_back() { return roll_back_unconfirmed(record_); }
+    LinkReply leave() {
+        const auto is_new = [&](const UndoStep& it) { return it.link && it.link->id == new_link_id_; };
+        const auto is_kept = [&](const UndoStep& it) { return is_new(it) && it.link->is_confirmed && !is_withdrawn_; };
+        if (std::ranges::any_of(record_.steps(), is_kept)) {
+            return {.left = {"the link stays, because it had been confirmed there"}};
+        }
+        return reply_with(
+            take_back_links(record_, [&](const UndoStep& it) { return is_new(it) || it.is_unconfirmed_link(); }));
+    }
 
     // A service is out of reach of whatever ends the login, and systemd starts it again if it is killed itself.
     void start_guard() {
@@ -123,6 +138,19 @@ public:
     }
 
 private:
+    [[nodiscard]] LinkReply list_links(const UndoRecord::Filter& filter) const {
+        LinkReply reply{.left = unrecorded_additions(record_.steps())};
+        for (const auto& step : record_.steps()) {
+            if (step.link && filter(step)) {
+                reply.lines.push_back(describe_undoing_link(step));
+                if (!step.link->is_remainder) {
+                    reply.link_ids.push_back(step.link->id);
+                }
+            }
+        }
+        return reply;
+    }
+
     bool read_more() {
         std::array<char, 4096> block{};
         try {
@@ -139,7 +167,9 @@ private:
     UndoRecord record_;
     std::string unread_;
     bool has_guard_ = false;
-    bool has_confirmed_ = false;
+    std::vector<std::string> left_at_start_;
+    std::optional<std::string> new_link_id_;
+    bool is_withdrawn_ = false;
 };
 
 // If nobody listens any more, the next read says so.
@@ -180,7 +210,7 @@ ExitCode link_agent_command(const Deadline& deadline) {
         } catch (const Malformed& error) {
             fprintf(stderr, "peermem-check: a request cannot be used: %s\n", error.what());
         }
-        return LinkReply{.lines = agent.value().roll_back()};
+        return agent.value().leave();
     };
     return has_started && reply_after(serve_and_roll_back, true) ? ExitCode::success : ExitCode::faulty;
 }
@@ -190,9 +220,11 @@ ExitCode link_guard_command(const Deadline& deadline) {
         throw needs_root("agent --link-guard");
     }
     UndoRecord record("/", deadline);
-    for (const auto& line : roll_back_unconfirmed(record)) {
+    const auto [done, left] = roll_back_unconfirmed(record);
+    for (const auto& line : done) {
         printf("Done: %s\n", printable(line).c_str());
     }
+    require_nothing_left(left);
     return ExitCode::success;
 }
 

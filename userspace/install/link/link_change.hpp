@@ -13,13 +13,8 @@ void raise_link_ports(UndoRecord& record, const std::function<void()>& before_ch
 // Returns when the ports have their addresses.
 void apply_link(UndoRecord& record, const LinkSetting& setting, const std::string& peer, const std::string& id);
 void confirm_link(UndoRecord& record);
-// Returns a line for each link that it has taken back.
-std::vector<std::string> roll_back_unconfirmed(UndoRecord& record);
-// It does no harm if the change never began, or has been partly undone. Returns what it did.
-std::string undo_link(const UndoStep& step);
 
-// What `apply_link` will do, and what `undo_link` will.
+// What `apply_link` will do.
 std::vector<std::string> describe_link_setting(const LinkSetting& setting);
-std::string describe_undoing_link(const UndoStep& step);
 
 }  // namespace peermem

@@ -59,13 +59,14 @@ void fields(auto& field, LinkReply& it) {
     field("next_step", it.next_step);
     field("survey", it.survey);
     field("lines", it.lines);
+    field("left", it.left);
     field("is_farewell", it.is_farewell);
 }
 
 namespace {
 
 constexpr const char* link_protocol_key = "peermem-link";
-constexpr unsigned link_protocol_version = 1;
+constexpr unsigned link_protocol_version = 2;
 
 // The first newline ends whatever a login script may have left unfinished.
 template <class Message>

@@ -22,6 +22,7 @@ struct LinkPort {
     // A clause to follow "because". Empty if it may be configured.
     std::string reason_to_leave{};
 };
+};
 
 // A probe of the other machine has arrived.
 struct Arrival {
@@ -71,7 +72,8 @@ enum class LinkAction {
     confirm,
     // Takes the confirmation back, because the other end has failed to give its own.
     withdraw,
-    // Of the confirmed links to `peer`.
+    // Of the links to `peer`. The reply's `link_ids` has those that the peer must know too, and its `left` the settings
+    // that are in no record.
     list,
     undo,
 };
@@ -100,6 +102,8 @@ struct LinkReply {
     LinkSurvey survey{};
     // What was undone, or would be.
     std::vector<std::string> lines{};
+    // What stays, each with its reason.
+    std::vector<std::string> left{};
     // It answers no request: the agent has rolled back, and ends.
     bool is_farewell = false;
 };

@@ -5,7 +5,9 @@
 #include <unistd.h>
 
 #include "install/link/programs.hpp"
+#include "install/link/survey.hpp"
 #include "os/error.hpp"
+#include "os/text.hpp"
 
 namespace peermem {
 namespace {
@@ -39,7 +41,7 @@ void mirror_file(const fs::path& from, const fs::path& to) {
 }  // namespace
 
 fs::path netplan_file_of(const std::string& interface) {
-    return "/etc/netplan/90-peermem-" + interface + ".yaml";
+    return fmt::format("/etc/netplan/{}{}.yaml", own_file_prefix, interface);
 }
 
 std::string netplan_text(const PortSetting& port) {
@@ -90,6 +92,13 @@ void NetplanOutput::remove_leftover() {
 
 bool NetplanOutput::is_for_network_manager(const std::string& interface) const {
     return path_exists(root_ / connection_profile_of(interface));
+}
+
+bool NetplanOutput::assigns(const std::string& address_text) const {
+    return std::ranges::any_of(fs::recursive_directory_iterator(root_ / "run"), [&](const fs::path& file) {
+        return (file.extension() == ".network" || file.extension() == ".nmconnection") &&
+               contains(read_value(file), "=" + address_text);
+    });
 }
 
 void NetplanOutput::activate(const std::string& interface, bool with_network_manager) const {

@@ -24,6 +24,8 @@ public:
     ~NetplanOutput();
 
     [[nodiscard]] bool is_for_network_manager(const std::string& interface) const;
+    // Whether any interface gets this address.
+    [[nodiscard]] bool assigns(const std::string& address_text) const;
     // Makes the running system's files for the interface equal to these, and has their reader take them up.
     void activate(const std::string& interface, bool with_network_manager) const;
     // For one whose process was killed.

@@ -2,6 +2,7 @@
 
 #include <net/if.h>
 
+#include "install/link/interface_state.hpp"
 #include "install/link/programs.hpp"
 #include "machine/net/network.hpp"
 #include "machine/net/rdma_devices.hpp"
@@ -103,14 +104,6 @@ LinkPort link_port_of(const std::string& nic, const Interface& interface, const 
 }
 
 }  // namespace
-
-fs::path interface_directory(const std::string& interface) {
-    return fs::path("/sys/class/net") / interface;
-}
-
-bool is_administratively_up(const std::string& interface) {
-    return (parse_number<unsigned>(read_value(interface_directory(interface) / "flags"), 16).value_or(0) & IFF_UP) != 0;
-}
 
 LinkSurvey survey_this_machine() {
     const Routing routing = read_routing();

@@ -1,0 +1,17 @@
+#pragma once
+
+// Takes the changes of `fix HOST` back on this machine. A part that fails is reported, and the rest goes on.
+
+#include "install/undo_record.hpp"
+
+namespace peermem {
+
+// It does no harm if the change never began, or has been partly undone.
+StepUndone undo_link(const UndoStep& step);
+UndoResult take_back_links(UndoRecord& record, const UndoRecord::Filter& filter);
+UndoResult roll_back_unconfirmed(UndoRecord& record);
+
+// What `undo_link` will do.
+std::string describe_undoing_link(const UndoStep& step);
+
+}  // namespace peermem
