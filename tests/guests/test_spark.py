@@ -69,7 +69,7 @@ def test_an_owner_sets_the_link_up_reboots_and_takes_it_back(unbox, renderer):
     )
     all_succeed(first)
     assert (
-        "To do: on node1, give enp1s0f1np1 (rocep1s0f1) 192.168.101.2/24" in first["dry_run"].output
+        "To do: on node1, give enp1s0f1np1 (rocep1s0f1) 192.168.100.2/24" in first["dry_run"].output
     )
     assert password not in first["dry_run"].output
     assert first["after_dry_run"].output == first["before"].output
@@ -78,8 +78,7 @@ def test_an_owner_sets_the_link_up_reboots_and_takes_it_back(unbox, renderer):
         assert_both_halves_pass(first[name])
     assert [line for line in first["settings"].output.splitlines() if line[0] != "#"] == [
         "NCCL_DEBUG=WARN",
-        "NCCL_IB_HCA==roceP2p1s0f1,rocep1s0f1",
-        "NCCL_SOCKET_IFNAME==enP2p1s0f1np1",
+        "NCCL_IB_HCA==rocep1s0f1,roceP2p1s0f1",
     ]
     assert first["again"].report["changes"] == []
     assert first["unchanged"].output == first["configured"].output

@@ -1,8 +1,11 @@
 #include <arpa/inet.h>
+#include <fmt/core.h>
 
 #include <random>
 
 #include "catch.hpp"
+#include "install/link/added_text.hpp"
+#include "install/link/known_hosts.hpp"
 #include "install/link/plan.hpp"
 #include "os/error.hpp"
 #include "os/text.hpp"
@@ -14,7 +17,8 @@ namespace {
 using Surveys = std::array<LinkSurvey, 2>;
 
 std::vector<LinkPort> halves_of_port(const std::string& number) {
-    return {{"rocep1s0f" + number, "enp1s0f" + number, true}, {"roceP2p1s0f" + number, "enP2p1s0f" + number, true}};
+    return {{"rocep1s0f" + number, "enp1s0f" + number, true, {}, "", "0000:01:00." + number},
+            {"roceP2p1s0f" + number, "enP2p1s0f" + number, true, {}, "", "0002:01:00." + number}};
 }
 
 void add_cable(Surveys& surveys, const std::string& local_port, const std::string& remote_port, bool is_direct = true) {
@@ -49,16 +53,30 @@ InterfaceAddress ipv4_route(uint32_t address, unsigned length) {
     return {IpAddress::from_ipv4(htonl(address)), static_cast<uint8_t>(IpAddress::bits_before_ipv4 + length)};
 }
 
+std::string notes_text(const LinkPlan& plan, size_t end) {
+    return join(plan.ends.at(end).notes, "\n");
+}
+
+IpAddress random_ipv4(std::mt19937& random) {
+    return IpAddress::from_ipv4(static_cast<uint32_t>(random()));
+}
+
+std::string random_text(std::mt19937& random, std::string_view alphabet, size_t max_length) {
+    std::string text(1 + random() % max_length, ' ');
+    std::ranges::generate(text, [&] { return alphabet[random() % alphabet.size()]; });
+    return text;
+}
+
 }  // namespace
 
-TEST_CASE("each half gets the like half at the cable's other end, and a subnet of its own") {
+TEST_CASE("each half gets the like half at the cable's other end, and a subnet of its own in PCI order") {
     CHECK(rails_text(plan_link(cabled("0", "1"))) ==
-          "enP2p1s0f0 192.168.100.1 enP2p1s0f1 192.168.100.2, enp1s0f0 192.168.101.1 enp1s0f1 192.168.101.2");
+          "enp1s0f0 192.168.100.1 enp1s0f1 192.168.100.2, enP2p1s0f0 192.168.101.1 enP2p1s0f1 192.168.101.2");
     Surveys crossed = cabled("0", "1");
     add_cable(crossed, "1", "0");
     const LinkPlan plan = plan_link(crossed);
-    CHECK(plan.ends[0].setting.nccl.at("NCCL_IB_HCA") == "=roceP2p1s0f0,roceP2p1s0f1,rocep1s0f0,rocep1s0f1");
-    CHECK(plan.ends[1].setting.nccl.at("NCCL_IB_HCA") == "=roceP2p1s0f1,roceP2p1s0f0,rocep1s0f1,rocep1s0f0");
+    CHECK(plan.ends[0].setting.nccl.at("NCCL_IB_HCA") == "=rocep1s0f0,rocep1s0f1,roceP2p1s0f0,roceP2p1s0f1");
+    CHECK(plan.ends[1].setting.nccl.at("NCCL_IB_HCA") == "=rocep1s0f1,rocep1s0f0,roceP2p1s0f1,roceP2p1s0f0");
 }
 
 TEST_CASE("a half that works is kept, and the other is added") {
@@ -68,12 +86,31 @@ TEST_CASE("a half that works is kept, and the other is added") {
         survey.ports[0].reason_to_leave = "it has an address";
         survey.routes = {ipv4_route(0xc0a86400, 24)};
     }
-    surveys[1].nccl_variables = {"NCCL_SOCKET_IFNAME"};
     const LinkPlan plan = plan_link(surveys);
     CHECK(rails_text(plan) == "enP2p1s0f1 192.168.101.1 enP2p1s0f1 192.168.101.2");
     for (const auto& end : plan.ends) {
         CHECK(end.setting.nccl == std::map<std::string, std::string>{{"NCCL_IB_HCA", "=rocep1s0f1,roceP2p1s0f1"}});
     }
+}
+
+TEST_CASE("the owner's NCCL_IB_HCA on one machine is matched by none on the other") {
+    Surveys surveys = cabled();
+    surveys[1].nccl_variables = {{"NCCL_IB_HCA", "roce"}};
+    const LinkPlan plan = plan_link(surveys);
+    CHECK((plan.ends[0].setting.nccl.empty() && plan.ends[1].setting.nccl.empty()));
+}
+
+TEST_CASE("NCCL's bootstrap interface is never set, and gets a note only where it can fail") {
+    Surveys surveys = cabled();
+    surveys[0].bootstrap_subnet = surveys[1].bootstrap_subnet = "10.0.0.0/24";
+    CHECK(notes_text(plan_link(surveys), 0).empty());
+    surveys[1].bootstrap_subnet = "10.1.0.0/24";
+    CHECK(contains(notes_text(plan_link(surveys), 0), "run it with NCCL_SOCKET_IFNAME==enp1s0f1"));
+    CHECK_FALSE(plan_link(surveys).ends[0].setting.nccl.contains("NCCL_SOCKET_IFNAME"));
+    surveys[0].nccl_variables = {{"NCCL_SOCKET_IFNAME", "=enp1s0f1,eno1"}};
+    surveys[1].nccl_variables = {{"NCCL_SOCKET_IFNAME", "=enP2p1s0f1"}};
+    CHECK(notes_text(plan_link(surveys), 0).empty());
+    CHECK(contains(notes_text(plan_link(surveys), 1), "fails while the other machine is off"));
 }
 
 TEST_CASE("what is no cable between these two gets no settings") {
@@ -115,6 +152,73 @@ TEST_CASE("a planned subnet collides with no route of either machine") {
     CHECK(plan_link(surveys).ends[0].setting.ports[0].address.text() == "10.254.100.1");
     surveys[0].routes = {ipv4_route(0x0a000000, 8)};
     CHECK_THROWS_AS(plan_link(surveys), Error);
+}
+
+TEST_CASE("a planned subnet holds no host that either machine knows") {
+    std::mt19937 random(23);
+    for (int round = 0; round < 200; ++round) {
+        Surveys surveys = cabled();
+        std::vector<uint32_t> subnets;
+        for (size_t i = 0; i < 6; ++i) {
+            const auto address = static_cast<uint32_t>(0xc0a86400 + random() % 0x800);
+            subnets.push_back(address >> 8);
+            surveys.at(i % 2).known_hosts.push_back({IpAddress::from_ipv4(htonl(address)), "a test"});
+        }
+        const LinkPlan plan = plan_link(surveys);
+        REQUIRE(plan.ends[0].setting.ports.size() == 2);
+        for (const auto& port : plan.ends[0].setting.ports) {
+            REQUIRE_FALSE(contains(subnets, ntohl(inet_addr(port.address.text().c_str())) >> 8));
+        }
+    }
+}
+
+TEST_CASE("an address is found between any separators, except in a comment") {
+    std::mt19937 random(29);
+    for (int round = 0; round < 500; ++round) {
+        std::vector<IpAddress> planted;
+        std::string text = " # " + random_ipv4(random).text() + "\nversion 1.2.3.4.5 and 1.2.3";
+        for (size_t count = random() % 6; count > 0; --count) {
+            text += random_text(random, " \t\n=,;:/[]@abc", 4) + planted.emplace_back(random_ipv4(random)).text();
+        }
+        REQUIRE(ipv4_addresses_in(text) == planted);
+    }
+}
+
+TEST_CASE("a table of sockets gives its IPv4 peers in both forms, whatever other lines it has") {
+    std::mt19937 random(31);
+    for (int round = 0; round < 500; ++round) {
+        const auto peer = static_cast<uint32_t>(random());
+        const std::string prefix = round % 2 == 0 ? "" : fmt::format("{:016X}{:08X}", 0, htonl(0xffff));
+        const auto entries = parse_socket_table(
+            fmt::format("  sl  local_address rem_address   st\n{0}\n   0: {1}{2:08X}:0016 {1}{3:08X}:D431 01 0:0\n",
+                        random_text(random, "0F:  x", 60), prefix, htonl(INADDR_LOOPBACK), peer));
+        REQUIRE(entries.size() == 1);
+        REQUIRE((entries[0].local.is_loopback() && entries[0].is_established));
+        REQUIRE(entries[0].remote == IpAddress::from_ipv4(peer));
+    }
+}
+
+TEST_CASE("our lines are removed wherever they have been moved, and the owner's are kept byte for byte") {
+    std::mt19937 random(37);
+    const std::vector<std::string> own{"# Ours\n", "NCCL_IB_HCA==a,b\n", "NCCL_SOCKET_IFNAME==c\n"};
+    for (int round = 0; round < 500; ++round) {
+        std::vector<std::string> lines;
+        std::generate_n(std::back_inserter(lines), random() % 5,
+                        [&] { return random_text(random, "N=# \r", 6) + "\n"; });
+        const std::string owners = join(lines, "");
+        for (const auto& line : own) {
+            if (random() % 4 != 0) {
+                lines.insert(lines.begin() + static_cast<ptrdiff_t>(random() % (lines.size() + 1)), line);
+            }
+        }
+        const auto [content, edited] = without_added_lines(join(lines, ""), join(own, ""));
+        REQUIRE(content == owners);
+        REQUIRE(edited.empty());
+    }
+    CHECK(without_added_lines("A=1\nB=2\n", "\nB=2\n").content == "A=1");
+    CHECK(without_added_lines("A=1\nB=2\nC=3\n", "\nB=2\n").content == "A=1\nC=3\n");
+    CHECK(without_added_lines("XB=2\n", "B=2\n").content == "XB=2\n");
+    CHECK(without_added_lines("B=3\n", "B=2\n").edited == std::vector<std::string>{"B=3"});
 }
 
 TEST_CASE("a name from the other machine cannot leave its place in a file") {

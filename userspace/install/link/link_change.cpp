@@ -6,6 +6,7 @@
 #include "install/link/interface_state.hpp"
 #include "install/link/netplan.hpp"
 #include "install/link/programs.hpp"
+#include "install/link/subnets.hpp"
 #include "install/link/survey.hpp"
 #include "machine/net/rdma_devices.hpp"
 #include "os/error.hpp"
@@ -56,6 +57,11 @@ void require_still_free(const LinkSetting& setting) {
             throw Error(ExitCode::faulty,
                         wanted.interface + " can no longer be configured, because " +
                             (port == ports.end() ? "it has gone" : port->reason_to_leave),
+                        "run the command again");
+        }
+        if (const IpAddress subnet = link_subnet_of(wanted.address);
+            overlaps_a_route(survey, subnet) || known_host_in(survey, subnet) != nullptr) {
+            throw Error(ExitCode::faulty, fmt::format("{}/{} has come into use", subnet.text(), link_prefix),
                         "run the command again");
         }
     }

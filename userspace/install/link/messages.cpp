@@ -11,6 +11,7 @@ void fields(auto& field, LinkPort& it) {
     field("has_carrier", it.has_carrier);
     field("subnets", it.subnets);
     field("reason_to_leave", it.reason_to_leave);
+    field("pci_address", it.pci_address);
     require(field, is_plain_device_name(it.nic) && is_plain_device_name(it.interface), "of plain names");
 }
 
@@ -20,12 +21,19 @@ void fields(auto& field, Arrival& it) {
     field("is_direct", it.is_direct);
 }
 
+void fields(auto& field, KnownHost& it) {
+    field("address", it.address);
+    field("source", it.source);
+}
+
 void fields(auto& field, LinkSurvey& it) {
     field("ports", it.ports);
     field("has_netplan", it.has_netplan);
     field("has_infiniband", it.has_infiniband);
     field("routes", it.routes);
+    field("known_hosts", it.known_hosts);
     field("nccl_variables", it.nccl_variables);
+    field("bootstrap_subnet", it.bootstrap_subnet);
     field("arrivals", it.arrivals);
 }
 

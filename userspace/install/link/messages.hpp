@@ -21,7 +21,8 @@ struct LinkPort {
     std::vector<std::string> subnets{};
     // A clause to follow "because". Empty if it may be configured.
     std::string reason_to_leave{};
-};
+    // Empty if it has none.
+    std::string pci_address{};
 };
 
 // A probe of the other machine has arrived.
@@ -34,14 +35,23 @@ struct Arrival {
     bool operator==(const Arrival&) const = default;
 };
 
+struct KnownHost {
+    IpAddress address;
+    // A noun to follow "from", such as a file's name.
+    std::string source;
+};
+
 struct LinkSurvey {
     std::vector<LinkPort> ports;
     bool has_netplan = false;
     bool has_infiniband = false;
     // Every IPv4 route of every table.
     std::vector<InterfaceAddress> routes;
+    std::vector<KnownHost> known_hosts;
     // Those that /etc/nccl.conf sets.
-    std::vector<std::string> nccl_variables;
+    std::map<std::string, std::string> nccl_variables;
+    // That of the interface on which NCCL starts by default. Empty if no interface leads to another machine.
+    std::string bootstrap_subnet;
     std::vector<Arrival> arrivals;
 };
 

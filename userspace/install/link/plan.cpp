@@ -1,7 +1,11 @@
 #include "install/link/plan.hpp"
 
-#include <arpa/inet.h>
+#include <fmt/core.h>
 
+#include <span>
+
+#include "install/link/subnets.hpp"
+#include "machine/host/nccl_list.hpp"
 #include "os/error.hpp"
 #include "os/text.hpp"
 
@@ -24,8 +28,13 @@ bool hear_each_other(const std::array<LinkSurvey, 2>& surveys, const Cable& cabl
     return hears(0) && hears(1);
 }
 
+// NVIDIA's playbook numbers a Spark's subnets in this order too. By name, enP2p1s0f1np1 would precede enp1s0f1np1.
+auto pci_order_of(const Cable& cable) {
+    return std::tie(cable[0]->pci_address, cable[0]->interface, cable[1]->pci_address, cable[1]->interface);
+}
+
 // Both halves of a GB10's port hear both of the other's. Ports that share a subnet are a pair already. The rest go
-// by name, and then by order, which keeps the halves on like PCIe links when port 0 is cabled to port 1.
+// by name, and then by PCI address, which keeps the halves on like PCIe links when port 0 is cabled to port 1.
 std::vector<Cable> pair_ports(const std::array<LinkSurvey, 2>& surveys, bool directly) {
     std::vector<Cable> candidates;
     for (const auto& local : surveys[0].ports) {
@@ -37,8 +46,7 @@ std::vector<Cable> pair_ports(const std::array<LinkSurvey, 2>& surveys, bool dir
     }
     std::ranges::sort(candidates, {}, [](const Cable& it) {
         const bool are_alike = it[0]->reason_to_leave.empty() == it[1]->reason_to_leave.empty();
-        return std::tuple(!share_subnet(it), !are_alike, it[0]->interface != it[1]->interface, it[0]->interface,
-                          it[1]->interface);
+        return std::tuple(!share_subnet(it), !are_alike, it[0]->interface != it[1]->interface, pci_order_of(it));
     });
     std::vector<Cable> cables;
     for (const auto& candidate : candidates) {
@@ -47,33 +55,33 @@ std::vector<Cable> pair_ports(const std::array<LinkSurvey, 2>& surveys, bool dir
             cables.push_back(candidate);
         }
     }
+    std::ranges::sort(cables, {}, pci_order_of);
     return cables;
 }
 
-bool overlap(const InterfaceAddress& one, const InterfaceAddress& other) {
-    const uint8_t prefix = std::min(one.prefix, other.prefix);
-    return InterfaceAddress{one.address, prefix}.subnet() == InterfaceAddress{other.address, prefix}.subnet();
-}
-
-// NVIDIA's guide for two Sparks also starts at 192.168.100.0.
-InterfaceAddress take_free_subnet(std::vector<InterfaceAddress>& taken) {
-    constexpr uint32_t starts[]{0xc0a86400, 0xac1f6400, 0x0afe6400};
-    constexpr uint32_t subnets_of_each = 155;
-    for (const uint32_t start : starts) {
-        for (uint32_t index = 0; index < subnets_of_each; ++index) {
-            const InterfaceAddress subnet{IpAddress::from_ipv4(htonl(start + (index << 8))),
-                                          IpAddress::bits_before_ipv4 + link_prefix};
-            if (std::ranges::none_of(taken, [&](const InterfaceAddress& it) { return overlap(it, subnet); })) {
-                return taken.emplace_back(subnet);
-            }
+// A route explains itself, so only a subnet that is passed over for a host gets a note.
+IpAddress take_free_subnet(std::span<const IpAddress>& candidates, const std::array<LinkSurvey, 2>& surveys,
+                           LinkPlan& plan) {
+    while (!candidates.empty()) {
+        const IpAddress subnet = candidates.front();
+        candidates = candidates.subspan(1);
+        if (overlaps_a_route(surveys[0], subnet) || overlaps_a_route(surveys[1], subnet)) {
+            continue;
         }
+        const size_t end = known_host_in(surveys[0], subnet) != nullptr ? 0 : 1;
+        const KnownHost* host = known_host_in(surveys.at(end), subnet);
+        if (host == nullptr) {
+            return subnet;
+        }
+        plan.ends.at(end).notes.push_back(fmt::format("{} is known from {}, so the link does not take {}/{}",
+                                                      host->address.text(), host->source, subnet.text(), link_prefix));
     }
-    throw Error(ExitCode::unproven, "the two machines' routes cover every private subnet that could be chosen",
+    throw Error(ExitCode::unproven, "the two machines use every private subnet that could be chosen",
                 "nothing was changed; give the ports addresses by hand");
 }
 
 // The settings hold for every job of a machine, so they are written only if the link is all the RDMA that it has.
-void plan_nccl(LinkPlan& plan, const std::array<LinkSurvey, 2>& surveys) {
+void plan_nccl_devices(LinkPlan& plan, const std::array<LinkSurvey, 2>& surveys) {
     for (size_t end = 0; end < surveys.size(); ++end) {
         const auto is_elsewhere = [&](const LinkPort& it) {
             return it.has_carrier && !contains(plan.ends.at(end).nics, it.nic);
@@ -83,15 +91,44 @@ void plan_nccl(LinkPlan& plan, const std::array<LinkSurvey, 2>& surveys) {
             return;
         }
     }
-    for (const std::string name : {"NCCL_IB_HCA", "NCCL_SOCKET_IFNAME"}) {
-        const auto sets_it = [&](const LinkSurvey& it) { return contains(it.nccl_variables, name); };
-        for (size_t end = 0; end < surveys.size(); ++end) {
-            auto& [setting, nics, notes] = plan.ends.at(end);
-            if (sets_it(surveys.at(end))) {
-                notes.push_back(name + " is left alone on both machines, because /etc/nccl.conf sets it");
-            } else if (!sets_it(surveys.at(1 - end))) {
-                setting.nccl[name] = "=" + (name == "NCCL_IB_HCA" ? join(nics, ",") : setting.ports.at(0).interface);
-            }
+    const std::string name = "NCCL_IB_HCA";
+    for (size_t end = 0; end < surveys.size(); ++end) {
+        auto& [setting, nics, notes] = plan.ends.at(end);
+        if (surveys.at(end).nccl_variables.contains(name)) {
+            notes.push_back(name + " is left alone on both machines, because /etc/nccl.conf sets it");
+        } else if (!surveys.at(1 - end).nccl_variables.contains(name)) {
+            setting.nccl[name] = "=" + join(nics, ",");
+        }
+    }
+}
+
+// NCCL_SOCKET_IFNAME is never written. NCCL fails if no interface of that list is running, even in a job on one
+// machine. The list has no order of preference either, so lo cannot be its fallback.
+void note_nccl_bootstrap(LinkPlan& plan, const std::array<LinkSurvey, 2>& surveys, const std::vector<Cable>& cables) {
+    const std::string name = "NCCL_SOCKET_IFNAME";
+    bool is_set = false;
+    for (size_t end = 0; end < surveys.size(); ++end) {
+        const auto variable = surveys.at(end).nccl_variables.find(name);
+        if (variable == surveys.at(end).nccl_variables.end()) {
+            continue;
+        }
+        is_set = true;
+        const NcclList list(variable->second);
+        const auto is_a_rail = [&](const NcclList::Entry& entry) {
+            return std::ranges::any_of(cables, [&](const Cable& it) { return it.at(end)->interface == entry.name; });
+        };
+        if (!list.excludes && !list.entries.empty() && std::ranges::all_of(list.entries, is_a_rail)) {
+            plan.ends.at(end).notes.push_back(
+                "every NCCL job fails while the other machine is off, unless you remove " + name +
+                " from /etc/nccl.conf");
+        }
+    }
+    if (!is_set && plan.changes_something() && surveys[0].bootstrap_subnet != surveys[1].bootstrap_subnet) {
+        for (auto& end : plan.ends) {
+            end.notes.push_back(
+                fmt::format("NCCL's default interface is not in the other machine's subnet; if a job on both hangs at "
+                            "its start, run it with {}=={}",
+                            name, end.setting.ports.at(0).interface));
         }
     }
 }
@@ -106,12 +143,10 @@ LinkPlan plan_link(const std::array<LinkSurvey, 2>& surveys) {
         plan.is_behind_a_switch = !cables.empty();
     }
     plan.is_connected = !cables.empty();
-    auto taken = concatenated({surveys[0].routes, surveys[1].routes});
-    // A VPN covers everything with two halves. Like the default route, they give way to any subnet.
-    std::erase_if(taken, [](const InterfaceAddress& it) { return it.prefix < IpAddress::bits_before_ipv4 + 8; });
+    std::span<const IpAddress> candidates(candidate_subnets());
     for (const auto& cable : cables) {
         const bool is_free = cable[0]->reason_to_leave.empty() && cable[1]->reason_to_leave.empty();
-        IpAddress address = is_free ? take_free_subnet(taken).address : IpAddress();
+        IpAddress address = is_free ? take_free_subnet(candidates, surveys, plan) : IpAddress();
         for (size_t end = 0; end < cable.size(); ++end) {
             const LinkPort& port = *cable.at(end);
             LinkEndPlan& own = plan.ends.at(end);
@@ -128,8 +163,9 @@ LinkPlan plan_link(const std::array<LinkSurvey, 2>& surveys) {
         }
     }
     if (plan.changes_something()) {
-        plan_nccl(plan, surveys);
+        plan_nccl_devices(plan, surveys);
     }
+    note_nccl_bootstrap(plan, surveys, cables);
     return plan;
 }
 

@@ -10,7 +10,7 @@ struct LinkEndPlan {
     LinkSetting setting;
     // Every rail's RDMA device, in the same order at both ends. Those that have addresses already are among them.
     std::vector<std::string> nics;
-    // The ports that are cabled to the other machine and are left alone, each with its reason.
+    // The ports, subnets and settings that are left alone, each with its reason.
     std::vector<std::string> notes;
 };
 
@@ -23,7 +23,7 @@ struct LinkPlan {
     [[nodiscard]] bool changes_something() const { return !ends[0].setting.ports.empty(); }
 };
 
-// Throws Error if the routes leave no private subnet free.
+// Throws Error if no private subnet is free.
 LinkPlan plan_link(const std::array<LinkSurvey, 2>& surveys);
 
 }  // namespace peermem

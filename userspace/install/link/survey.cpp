@@ -3,6 +3,7 @@
 #include <net/if.h>
 
 #include "install/link/interface_state.hpp"
+#include "install/link/known_hosts.hpp"
 #include "install/link/programs.hpp"
 #include "machine/net/network.hpp"
 #include "machine/net/rdma_devices.hpp"
@@ -41,24 +42,36 @@ Routing read_routing() {
 
 // A session can run over a link-local address, which an unconfigured port has too.
 std::vector<IpAddress> connected_ipv6_addresses() {
-    enum Column { local = 1, state = 3 };
-    constexpr std::string_view established = "01";
-    constexpr size_t word_digits = 8;
     std::vector<IpAddress> addresses;
-    const std::string table = read_value("/proc/net/tcp6");
-    for (const auto line : split(table, '\n')) {
-        const auto fields = split(line, ' ');
-        if (IpAddress address; fields.size() > state && fields[state] == established) {
-            // Four words in the processor's byte order.
-            for (size_t word = 0; word < 4; ++word) {
-                const auto value =
-                    parse_number<uint32_t>(fields[local].substr(word * word_digits, word_digits), 16).value_or(0);
-                std::memcpy(&address.bytes.at(word * sizeof(value)), &value, sizeof(value));
-            }
-            addresses.push_back(address);
+    for (const auto& entry : parse_socket_table(read_value("/proc/net/tcp6"))) {
+        if (entry.is_established) {
+            addresses.push_back(entry.local);
         }
     }
     return addresses;
+}
+
+// A software RDMA device has no PCI address of its own, so the interface's is taken.
+std::string pci_address_of(const RdmaDevice& device, const std::string& interface) {
+    auto address = device.pci;
+    std::error_code ignored;
+    for (fs::path path = fs::canonical(interface_directory(interface), ignored); !address && path.has_relative_path();
+         path = path.parent_path()) {
+        address = PciAddress::parse(path.filename().string());
+    }
+    return address ? address->text() : "";
+}
+
+// NCCL takes the first running interface with an address, in the kernel's order.
+std::string bootstrap_subnet_of(const Network& network) {
+    std::map<unsigned, std::string> subnets;
+    for (const auto& interface : network.interfaces) {
+        const auto ipv4 = std::ranges::find_if(interface.addresses, &IpAddress::is_ipv4, &InterfaceAddress::address);
+        if (interface.running && ipv4 != interface.addresses.end() && !stays_on_this_machine(interface.name)) {
+            subnets.emplace(if_nametoindex(interface.name.c_str()), ipv4->subnet());
+        }
+    }
+    return subnets.empty() ? "" : subnets.begin()->second;
 }
 
 // A port that is down has no GID to name its interface.
@@ -92,8 +105,9 @@ std::string reason_to_leave(const Interface& interface, const std::vector<std::s
                : "";
 }
 
-LinkPort link_port_of(const std::string& nic, const Interface& interface, const Routing& routing) {
-    LinkPort port{nic, interface.name, interface.running};
+LinkPort link_port_of(const RdmaDevice& device, const Interface& interface, const Routing& routing) {
+    LinkPort port{device.name, interface.name, interface.running};
+    port.pci_address = pci_address_of(device, interface.name);
     for (const auto& entry : interface.addresses) {
         if (entry.address.is_ipv4() || !entry.address.is_link_local()) {
             port.subnets.push_back(entry.subnet());
@@ -111,6 +125,8 @@ LinkSurvey survey_this_machine() {
     LinkSurvey survey;
     survey.has_netplan = has_network_tool("netplan");
     survey.routes = routing.ipv4_routes;
+    survey.known_hosts = find_known_hosts();
+    survey.bootstrap_subnet = bootstrap_subnet_of(network);
     for (const auto& device : read_rdma_devices("/", 0)) {
         for (const auto& port : device.ports) {
             const auto* interface = network.find(port.interface().empty() ? netdev_of(device, port) : port.interface());
@@ -118,14 +134,14 @@ LinkSurvey survey_this_machine() {
                 survey.has_infiniband = survey.has_infiniband || port.state == "ACTIVE";
             } else if (interface != nullptr && is_plain_device_name(device.name) &&
                        is_plain_device_name(interface->name)) {
-                survey.ports.push_back(link_port_of(device.name, *interface, routing));
+                survey.ports.push_back(link_port_of(device, *interface, routing));
             }
         }
     }
     const std::string settings = read_value(nccl_conf);
     for (const auto line : split(settings, '\n')) {
-        if (line.starts_with("NCCL_")) {
-            survey.nccl_variables.emplace_back(line.substr(0, line.find('=')));
+        if (const size_t sign = line.find('='); line.starts_with("NCCL_") && sign != npos) {
+            survey.nccl_variables.emplace(line.substr(0, sign), trim(line.substr(sign + 1)));
         }
     }
     return survey;
