@@ -129,9 +129,10 @@ void completion_queue_arm(struct adapter* adapter, u32 queue, u32 consumed);
 /* keys.c */
 enum { ANY_DOMAIN = -1 };
 enum access_result { ACCESS_DONE, ACCESS_DENIED, ACCESS_DMA_FAILED };
+enum access_kind { LOCAL, REMOTE, ATOMIC };
 struct access {
     int domain;
-    bool is_remote;
+    enum access_kind kind;
     enum direction direction;
 };
 enum access_result key_access(struct adapter* adapter, u32 key, struct access access, u64 address, u8* bytes,

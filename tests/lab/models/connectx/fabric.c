@@ -51,7 +51,7 @@ static bool has_gid(const struct adapter* adapter, const struct route* route) {
     for (int index = 0; index < ROCE_ADDRESSES; index++) {
         struct roce_address own = port_gid(adapter, index);
 
-        if (!memcmp(own.gid, route->destination_gid, GID_BYTES) && own.version == route->roce_version) {
+        if (memcmp(own.gid, route->destination_gid, GID_BYTES) == 0 && own.version == route->roce_version) {
             return true;
         }
     }

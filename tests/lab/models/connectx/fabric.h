@@ -19,6 +19,14 @@ struct route {
     u8 destination_gid[GID_BYTES];
 };
 
+enum { ROCE_V2 = 2, IPV4_PREFIX_BYTES = 12 };
+
+static inline bool route_is_over_ipv4(const struct route* route) {
+    static const u8 prefix[IPV4_PREFIX_BYTES] = {[10] = 0xff, [11] = 0xff};
+
+    return route->roce_version == ROCE_V2 && memcmp(route->source_gid, prefix, sizeof(prefix)) == 0;
+}
+
 struct message {
     enum message_kind kind;
     struct route route;

@@ -21,12 +21,15 @@ static enum access_mode mode_of(const u8* context) {
 
 static bool permits(const struct key* key, u32 number, struct access access, u64 address, u64 length) {
     u64 offset = address - KEY_FIELD(key, start_addr);
-    bool may_write = access.is_remote ? KEY_FIELD(key, rw) : KEY_FIELD(key, lw);
-    bool may_read = !access.is_remote || KEY_FIELD(key, rr);
+    const bool rights[][2] = {
+        [LOCAL] = {[FROM_MEMORY] = true, [TO_MEMORY] = KEY_FIELD(key, lw)},
+        [REMOTE] = {[FROM_MEMORY] = KEY_FIELD(key, rr), [TO_MEMORY] = KEY_FIELD(key, rw)},
+        [ATOMIC] = {[FROM_MEMORY] = KEY_FIELD(key, a), [TO_MEMORY] = KEY_FIELD(key, a)},
+    };
 
     return !KEY_FIELD(key, free) && KEY_FIELD(key, mkey_7_0) == (number & 0xff) &&
            (access.domain == ANY_DOMAIN || access.domain == (int)KEY_FIELD(key, pd)) &&
-           (access.direction == TO_MEMORY ? may_write : may_read) &&
+           rights[access.kind][access.direction] &&
            (KEY_FIELD(key, length64) || (offset <= KEY_FIELD(key, len) && length <= KEY_FIELD(key, len) - offset));
 }
 
@@ -55,7 +58,7 @@ static enum access_result through_table(struct adapter* adapter, const struct ke
         } else if (entry_words == 1) {
             result = move(adapter, key, direction, (key->table[word] & ~(u64)PAGE_FLAGS) + within, bytes + done, step);
         } else {
-            result = key_access(adapter, key->table[word], (struct access){ANY_DOMAIN, false, direction},
+            result = key_access(adapter, key->table[word], (struct access){ANY_DOMAIN, LOCAL, direction},
                                 key->table[word + 1] + within, bytes + done, step);
         }
     }
@@ -81,7 +84,7 @@ enum access_result key_access(struct adapter* adapter, u32 number, struct access
     case CROSSING:
         /* Such a key names the one that it leads to in this field. */
         return key_access(adapter, KEY_FIELD(key, translations_octword_size),
-                          (struct access){ANY_DOMAIN, false, access.direction}, address, bytes, length);
+                          (struct access){ANY_DOMAIN, LOCAL, access.direction}, address, bytes, length);
     default:
         return ACCESS_DENIED;
     }
@@ -102,7 +105,7 @@ static const u8* next_segment(const u8* segment) {
 
 static bool access_segment(struct adapter* adapter, int domain, enum direction direction, const u8* segment, u8* bytes,
                            u64 length) {
-    struct access access = {domain, false, direction};
+    struct access access = {domain, LOCAL, direction};
 
     return key_access(adapter, ldl_be_p(segment + 4), access, ldq_be_p(segment + 8), bytes, length) == ACCESS_DONE;
 }

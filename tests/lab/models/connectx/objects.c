@@ -22,6 +22,8 @@ void objects_reset(struct adapter* adapter) {
         adapter->last_number[kind] = numbers[kind].end;
     }
     adapter->last_uar = 0;
+    /* The driver keeps both kinds of shared receive queue in one table. */
+    adapter->last_plain_number = numbers[SHARED_RECEIVE_QUEUE].end;
 }
 
 void* object_find(struct adapter* adapter, enum object_kind kind, u32 number) {

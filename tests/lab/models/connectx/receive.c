@@ -2,7 +2,7 @@
 /* Receive requests, from a queue pair's own ring or from a shared queue's linked list. */
 #include "queue_pair.h"
 
-enum { HAS_ROUTING_HEADER = 1 << 28 };
+enum { HAS_ROUTING_HEADER = 1 << 28, OVER_IPV6 = 1 << 24, OVER_IPV4 = 2 << 24 };
 
 struct shared_queue {
     int log_entries;
@@ -61,6 +61,13 @@ static enum completion_kind kind_of(enum opcode opcode) {
     return opcode == OPCODE_SEND ? CQE_SEND : CQE_SEND_WITH_IMMEDIATE;
 }
 
+static u32 flags_of(const struct message* message) {
+    const struct route* route = &message->route;
+    u32 network = route_is_over_ipv4(route) ? OVER_IPV4 : route->roce_version == ROCE_V2 ? OVER_IPV6 : 0;
+
+    return message->kind == DATAGRAM && route->has_gids ? HAS_ROUTING_HEADER | network : 0;
+}
+
 enum syndrome receive_message(struct queue_pair* qp, const struct message* message, u8* bytes, u32 length) {
     const struct route* route = &message->route;
     struct receive_request request;
@@ -71,10 +78,9 @@ enum syndrome receive_message(struct queue_pair* qp, const struct message* messa
     }
     enum syndrome syndrome = segments_scatter(qp->adapter, QP(qp, pd), request.segments, request.end, bytes, length);
     struct completion completion = qp_completion(qp, request.index, syndrome);
-    bool has_header = message->kind == DATAGRAM && route->has_gids;
 
     completion.source_lid = cpu_to_be16(qp->adapter->is_roce ? 0 : route->source);
-    completion.flags_and_source_qpn = cpu_to_be32(route->source_qpn | (has_header ? HAS_ROUTING_HEADER : 0));
+    completion.flags_and_source_qpn = cpu_to_be32(route->source_qpn | flags_of(message));
     completion.immediate = message->immediate;
     completion.byte_count = cpu_to_be32(bytes ? length : message->length);
     qp->adapter->controls[COMPLETIONS] += QP(qp, st) == SERVICE_RC;

@@ -2,7 +2,7 @@
 /* The receiving side of a queue pair: it checks each request as the specification asks, executes it, and answers. */
 #include "queue_pair.h"
 
-enum { GRH_BYTES = 40, IPV4_HEADER_BYTES = 20, ROCE_V2 = 2 };
+enum { GRH_BYTES = 40, IPV4_HEADER_BYTES = 20 };
 
 static enum syndrome access_memory(struct queue_pair* qp, const struct message* request, enum direction direction,
                                    u8* bytes) {
@@ -11,7 +11,7 @@ static enum syndrome access_memory(struct queue_pair* qp, const struct message* 
         [ACCESS_DENIED] = REMOTE_ACCESS_ERROR,
         [ACCESS_DMA_FAILED] = REMOTE_OPERATION_ERROR,
     };
-    struct access access = {QP(qp, pd), true, direction};
+    struct access access = {QP(qp, pd), is_atomic(request->opcode) ? ATOMIC : REMOTE, direction};
 
     return syndromes[key_access(qp->adapter, request->key, access, request->address, bytes, request->length)];
 }
@@ -106,12 +106,10 @@ void responder_take_request(struct queue_pair* qp, struct message* request) {
 
 /* RoCE v2 over IPv4 puts its IP header into the end of the space for the global routing header. */
 static void write_routing_header(u8* header, const struct route* route) {
-    static const u8 ipv4_prefix[12] = {[10] = 0xff, [11] = 0xff};
-
-    if (route->roce_version == ROCE_V2 && !memcmp(route->source_gid, ipv4_prefix, sizeof(ipv4_prefix))) {
+    if (route_is_over_ipv4(route)) {
         header[GRH_BYTES - IPV4_HEADER_BYTES] = 0x45;
-        memcpy(header + GRH_BYTES - 8, route->source_gid + sizeof(ipv4_prefix), 4);
-        memcpy(header + GRH_BYTES - 4, route->destination_gid + sizeof(ipv4_prefix), 4);
+        memcpy(header + GRH_BYTES - 8, route->source_gid + IPV4_PREFIX_BYTES, 4);
+        memcpy(header + GRH_BYTES - 4, route->destination_gid + IPV4_PREFIX_BYTES, 4);
     } else if (route->has_gids) {
         header[0] = 0x60;
         memcpy(header + GRH_BYTES - 2 * GID_BYTES, route->source_gid, GID_BYTES);
