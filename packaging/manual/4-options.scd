@@ -239,7 +239,7 @@ _PARAMETER_
 	A module parameter, as NAME=VALUE.
 
 *--hook*
-	Run from the boot unit or the modprobe rule. It prints only a failure, and does not load our module after a failed test.
+	Run from the boot unit or the modprobe rule. It prints only a failure, and loads neither our module after a failed test nor one that the administrator has forbidden.
 
 It also takes these options, as above: *--json*, *--format*, *--output*, *--no-redact*, *--timeout*.
 

@@ -16,7 +16,7 @@ struct Source {
 };
 
 // Counting the processes on each GPU takes time.
-enum class Users { uncounted, to_skip, counted };
+enum class Users { uncounted, counted };
 
 Snapshot observe_live(WorkerLink& worker, Users users, const Deadline& deadline);
 Snapshot observe_live(Users users, const Deadline& deadline);

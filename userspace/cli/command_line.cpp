@@ -381,8 +381,8 @@ public:
     void load_options(CLI::App& app) {
         operands(app, "PARAMETER", "A module parameter, as NAME=VALUE.");
         hook(app,
-             "Run from the boot unit or the modprobe rule. It prints only a failure, and does not load our module "
-             "after a failed test.");
+             "Run from the boot unit or the modprobe rule. It prints only a failure, and loads neither our module "
+             "after a failed test nor one that the administrator has forbidden.");
     }
 
     void fix_options(CLI::App& app) {

@@ -72,6 +72,7 @@ std::string read_file(const fs::path& path, size_t limit) {
     refuse_over(limit, static_cast<size_t>(status.st_size));
     // Files in procfs report no size, so the limit is tested while reading too.
     std::string content;
+    content.reserve(static_cast<size_t>(status.st_size));
     while (read_block(file.get(), content)) {
         refuse_over(limit, content.size());
     }

@@ -6,7 +6,7 @@ namespace peermem {
 
 ExitCode agent_command(bool allows_nccl, const Deadline& deadline) {
     // Before the other side stops waiting, so that a driver that hangs is named.
-    const Snapshot snapshot = observe_live(Users::to_skip, deadline.at_most(greeting_limit * 3 / 4));
+    const Snapshot snapshot = observe_live(Users::counted, deadline.at_most(greeting_limit * 3 / 4));
     const Greeting greeting{std::string(version), snapshot_text(snapshot), read_boot_id("/"), true};
     // The newline ends whatever a login script may have left unfinished.
     write_all(STDOUT_FILENO, "\n" + encode(Reply(greeting)), "the greeting");

@@ -38,7 +38,7 @@ CommandResult check_command(const CheckOptions& options, const Deadline& deadlin
     setenv("CUDA_DEVICE_MAX_CONNECTIONS", "1", 1);
     WorkerLink worker(WorkerLink::installed_worker());
     Snapshot snapshot =
-        observe_live(worker, !options.passive && options.gpus.empty() ? Users::to_skip : Users::uncounted, work);
+        observe_live(worker, !options.passive && options.gpus.empty() ? Users::counted : Users::uncounted, work);
     check_selection(snapshot, options);
 
     // Not even Ctrl-C may leave a module behind unproved.
