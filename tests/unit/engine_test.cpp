@@ -45,7 +45,7 @@ TEST_CASE("any run of steps moves and compares every byte, within the queues' de
         const auto [first, second] = rig.wire.run(task_of(step, passes));
         const bool out = step.direction == Direction::out;
         const Outcome both = combine((out ? first : second).outcome, (out ? second : first).outcome);
-        const uint64_t messages = step.latency ? 1 : std::min(16384 / step.size, 256U);
+        const uint64_t messages = step.latency ? 1 : std::min(16384 / step.size, max_messages_per_pass);
         CAPTURE(round, both.detail);
         REQUIRE(both.bytes_verified == passes * messages * step.size);
         REQUIRE_FALSE((first.mismatch || second.mismatch || rig.wire.breached));

@@ -4,6 +4,7 @@
 
 #include "rules/transfer/proofs.hpp"
 #include "rules/transfer/transfers.hpp"
+#include "transfer/controls.hpp"
 
 namespace peermem {
 namespace {
@@ -25,7 +26,7 @@ Results attempt(const std::vector<TransferSpec>& specs, const Workload& workload
 
 // A hang or a crash of the worker ends all of its transfers, and limits such as memlock are shared.
 bool may_be_anothers_fault(const TransferResult& result, bool is_the_only_failure) {
-    if (result.is_ok() || result.stage == Stage::verify || result.completion_status != 0) {
+    if (result.is_ok() || result.stage == Stage::verify || result.completion_status != 0 || result.lost_its_adapter()) {
         return false;
     }
     const bool hit_a_limit = result.error_number == ENOMEM || result.error_number == EPERM;
@@ -49,8 +50,10 @@ Results transfer_group(const std::vector<TransferSpec>& specs, const Workload& w
 
 void transfer(Run& run, const std::vector<TransferSpec>& batch, ProofEffects& machine) {
     for (const auto& specs : groups_of(batch)) {
-        std::ranges::move(transfer_group(specs, run.plan.load_of(specs[0]), machine),
-                          std::back_inserter(run.transfers));
+        Results results = transfer_group(specs, run.plan.load_of(specs[0]), machine);
+        repeat_controls(results,
+                        [&](const auto& controls) { return transfer_group(controls, quick_proof(), machine); });
+        std::ranges::move(results, std::back_inserter(run.transfers));
     }
 }
 
@@ -71,7 +74,8 @@ Run prove(Snapshot& snapshot, const CheckOptions& options, ProofEffects& machine
     run.plan = plan_check(snapshot, options);
     transfer(run, run.plan.controls, machine);
     Plan rest = run.plan;
-    std::erase_if(rest.proofs, [&](const TransferSpec& spec) { return !run.is_proved(control_for(spec)); });
+    const auto lacks_its_port = [&](const TransferSpec& spec) { return !run.has_working_ports(spec); };
+    std::erase_if(rest.proofs, lacks_its_port);
 
     run.wanted_to_load =
         options.load && !machine.must_stop() &&
@@ -83,7 +87,8 @@ Run prove(Snapshot& snapshot, const CheckOptions& options, ProofEffects& machine
         machine.remember({.passed = {}, .failed = {}, .hold = true});
         run.loads = machine.load(snapshot);
     }
-    for (const auto& batch : rest.batches()) {
+    for (auto batch : rest.batches()) {
+        std::erase_if(batch, lacks_its_port);
         transfer(run, batch, machine);
     }
     machine.finish_transfers(snapshot);

@@ -117,7 +117,7 @@ Symptom symptom_of(const Outcome& outcome) {
     // Lost packets show as exhausted retries at one end, and as silence or a flush at the other.
     const int status = outcome.completion_status;
     const bool is_unanswered =
-        outcome.stage == Stage::transfer &&
+        outcome.stage == Stage::transfer && outcome.adapter_event != AdapterEvent::fatal &&
         (outcome.status == Status::timeout || status == completion::retries_exceeded || status == completion::flushed);
     return is_unanswered || outcome.stage == Stage::route ? Symptom::unreachable : Symptom::failed;
 }

@@ -110,7 +110,7 @@ FINDING(no_rdma_device, "no-rdma-device",
     .area = Area::hardware, .severity = warning,
     .summary = "No RDMA adapter was found.",
     .remedies = {{administrator, "If the machine has an adapter, load its RDMA driver, such as mlx5_ib"}},
-    .causes = {verbs_provider_missing, rdma_device_inaccessible, port_down, ofed_not_built},
+    .causes = {verbs_provider_missing, rdma_device_inaccessible, port_down, ofed_not_built, adapter_failed},
     .prevents_proof = true,
     .manual = "The kernel lists no RDMA device. A GB10 removes its adapter from the bus while no cable is attached. "
               "It is an error in the log of a program that needed an adapter, and info in the output of `lspci`.")
@@ -196,8 +196,8 @@ FINDING(gpu_busy, "gpu-busy",
     .summary = "Other processes are using this GPU, so it was not tested.",
     .remedies = {{user, "List the processes", "nvidia-smi"}},
     .prevents_proof = true,
-    .manual = "A busy GPU is skipped unless `--gpu` names it. In a log it is an error: the GPU is in exclusive mode, "
-              "and another process has it.")
+    .manual = "A busy GPU is skipped unless `--gpu` names it; `nccl` reports that with the subject `NCCL`. In a log it "
+              "is an error: the GPU is in exclusive mode, and another process has it.")
 
 FINDING(memlock, "memlock",
     .area = Area::hardware, .severity = warning,
@@ -231,7 +231,8 @@ FINDING(adapter_failed, "adapter-failed",
     .summary = "The adapter cannot transfer even host memory. The fault is not in the GPU path.",
     .remedies = {remedy::read_kernel_log()},
     .causes = {nic_mkeys_exhausted},
-    .manual = "The control transfer with host memory failed, in a cluster a transfer failed at one end, or the "
+    .manual = "The control transfer with host memory failed, the adapter had a fatal error during a transfer, in a "
+              "cluster a transfer failed at one end, or the "
               "adapter's driver has [logged a fault](health.md#the-kernel-log). That is a warning if the adapter has "
               "recovered.")
 
@@ -256,7 +257,7 @@ FINDING(ib_core_no_peer_api, "ib-core-no-peer-api",
                  {user, "Or use programs that register GPU memory as a dma-buf, as recent releases of NCCL and UCX do"}},
     .causes = {ofed_not_built},
     .manual = "No module exports the API, or the running `mlx5_ib` is from another RDMA stack. It is a warning where "
-              "dma-buf works, and [the bridge](bridge.md) then serves programs that need the API.")
+              "the drivers offer dma-buf or could not be asked, and [the bridge](bridge.md) then serves programs that need the API.")
 
 FINDING(nvidia_symbols_missing, "dkms-nvidia-symbols-missing",
     .area = Area::module, .severity = error,
@@ -387,7 +388,8 @@ FINDING(iommu_translating, "iommu-translating",
                "complex, or fails.",
     .remedies = {remedy::boot_with_iommu_passthrough()},
     .manual = "The adapter's IOMMU domain translates, the adapter does not use ATS, and the machine is not a Grace. "
-              "It is info in a virtual machine or without root, and an error if a log shows an IOMMU fault.")
+              "It is info in a virtual machine or without root, and an error if a log shows an IOMMU fault, or if the "
+              "kernel logs one for this adapter while a transfer fails.")
 
 FINDING(bar1_too_small, "bar1-too-small",
     .area = Area::pcie, .severity = error,
@@ -412,12 +414,13 @@ FINDING(p2p_path_blocked, "p2p-path-blocked",
     .area = Area::transfer, .severity = error,
     .summary = "The adapter cannot reach the GPU over PCIe. GPU memory can be registered, and transfers with host "
                "memory work.",
-    .remedies = {{administrator, "Inspect the bridges between the two devices. In a virtual machine, the host's "
-                  "bridges count", "sudo peermem-check topo"},
+    .remedies = {{administrator, "Inspect ACS on the bridges between the two devices. In a virtual machine, the "
+                  "host's bridges count", "sudo peermem-check topo"},
                  {administrator, "Look for IOMMU faults", "sudo dmesg | grep -iE 'DMAR|AMD-Vi|SMMU'"},
                  remedy::disable_gpudirect_meanwhile()},
     .causes = {acs_redirect, iommu_translating, hardware_missing, gpu_xid, pcie_errors},
-    .manual = "Transfers with GPU memory fail or hang. It is info for a log that only stops after NCCL has set up "
+    .manual = "Transfers with GPU memory fail, hang or leave it untouched, and host memory still passes afterwards. "
+              "It is info for a log that only stops after NCCL has set up "
               "GPUDirect, and a warning if anything else shows that the job hung there.")
 
 FINDING(data_mismatch, "data-mismatch",
@@ -440,7 +443,8 @@ FINDING(dma_buf_unavailable, "dma-buf-unavailable",
     .remedies = {{administrator, "Use NVIDIA's open kernel driver, with at least CUDA 11.7, Linux 5.12 and rdma-core "
                   "34"}},
     .prevents_proof = true,
-    .manual = "Exporting or registering a dma-buf failed. It is info if one of the drivers does not support dma-buf "
+    .manual = "Exporting or registering a dma-buf failed, or an mlx5 adapter lacks the on-demand paging that it takes. "
+              "It is info if one of the drivers does not support dma-buf "
               "and the path was not required. It is an error for Data Direct, which NCCL does not go without.")
 
 FINDING(roce_unreachable, "roce-unreachable",

@@ -34,6 +34,8 @@ struct Port {
     std::optional<PciAddress> data_direct{};
     // Of all members of a bond together, or what a virtual function is limited to. Zero if the driver does not say.
     double effective_gbps = 0;
+    // It passes NCCL's and UCX's test for dma-buf, and then cannot register one, for lack of on-demand paging.
+    bool lacks_paging = false;
 
     [[nodiscard]] std::string label() const { return device + ":" + std::to_string(number); }
 };

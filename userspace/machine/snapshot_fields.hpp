@@ -299,6 +299,7 @@ void fields(auto& field, Port& it) {
     field("detail", it.detail);
     field("mtu", it.mtu);
     field("takes_dma_buf", it.takes_dma_buf);
+    field.optional("lacks_paging", it.lacks_paging);
     field.optional("data_direct", it.data_direct);
     field.optional("effective_gbps", it.effective_gbps);
 }

@@ -35,7 +35,7 @@ bool Run::has_alternative_path(const TransferSpec& spec) const {
     // Where there is Data Direct, NCCL tries nothing else.
     return is_gpudirect(spec.path) && !spec.wants_data_direct() && !spec.remote_wants_data_direct() &&
            std::count_if(first, transfers.end(), is_its) == 1 && first->status == Status::unavailable &&
-           !first->is_unfinished() && has_gpudirect_beside(spec);
+           !first->lost_its_adapter() && !first->is_unfinished() && has_gpudirect_beside(spec);
 }
 
 bool Run::has_path(Path path) const {
@@ -76,7 +76,7 @@ bool Run::link_went_down(const TransferSpec& spec) const {
 void Run::attribute_to_lost_links() {
     for (auto& result : transfers) {
         if (result.went_wrong() && result.stage == Stage::transfer && result.where != Where::agent &&
-            link_went_down(result.spec)) {
+            result.adapter_event != AdapterEvent::fatal && link_went_down(result.spec)) {
             result.where = Where::network;
         }
     }

@@ -74,6 +74,7 @@ constexpr Entry rules[]{
     {check_ibgda, machine},
     {check_gdrcopy, machine},
     {check_detection, machine},
+    {check_dma_buf, machine},
     {check_gpus, machine},
     {check_adapters, machine | ports},
     {check_busy_gpus, machine},

@@ -7,6 +7,12 @@ int weight(const Outcome& outcome) {
     if (outcome.is_ok()) {
         return 0;
     }
+    if (outcome.stage == Stage::verify) {
+        return 9;
+    }
+    if (outcome.lost_its_adapter()) {
+        return outcome.adapter_event == AdapterEvent::fatal ? 8 : 7;
+    }
     // An end that is stopped leaves the other without answers.
     if (outcome.is_unfinished()) {
         return 4;

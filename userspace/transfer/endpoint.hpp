@@ -18,7 +18,7 @@ inline constexpr std::chrono::seconds max_engine_wait{35};
 inline constexpr size_t slot_count = 4;
 inline constexpr size_t max_streams = 16;
 inline constexpr size_t max_endpoints = 64;
-inline constexpr uint32_t max_messages_per_pass = 256;
+inline constexpr uint32_t max_messages_per_pass = 1024;
 inline constexpr uint32_t max_message_bytes = 64U << 20;
 inline constexpr uint32_t slot_alignment = 4096;
 inline constexpr std::chrono::seconds max_duration{86400};
@@ -33,6 +33,8 @@ struct Preferences {
     // NCCL_IB_GID_INDEX. It counts only on a RoCE port that has that entry, and only without `gid_index`.
     std::optional<uint8_t> job_gid_index{};
     bool offers_ece = true;
+    // The other end is the same port, so any partition will do.
+    bool is_loopback = false;
 };
 
 struct Layout {

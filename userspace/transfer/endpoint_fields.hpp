@@ -62,6 +62,10 @@ void fields(auto& field, Outcome& it) {
     field("latency", it.latency);
     field.optional("streams", it.streams);
     field.optional("lacks_cpus", it.lacks_cpus);
+    field.optional("failed_access", it.failed_access);
+    field.optional("adapter_event", it.adapter_event);
+    field.optional("kernel_messages", it.kernel_messages);
+    require(field, it.kernel_messages.size() <= max_messages_about_a_device, "within the limit on kernel messages");
 }
 
 void fields(auto& field, Preferences& it) {
@@ -72,6 +76,7 @@ void fields(auto& field, Preferences& it) {
     field("traffic_class", it.traffic_class);
     field.optional("job_gid_index", it.job_gid_index);
     field.optional("offers_ece", it.offers_ece);
+    field.optional("is_loopback", it.is_loopback);
     require(field, (!it.mtu || is_rdma_mtu(*it.mtu)) && it.service_level.value_or(0) < 16, "in range");
 }
 

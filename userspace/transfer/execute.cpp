@@ -4,6 +4,7 @@
 #include <functional>
 
 #include "os/ranges.hpp"
+#include "transfer/controls.hpp"
 
 namespace peermem {
 namespace {
@@ -72,15 +73,24 @@ void withdraw_wrong_guesses(Execution& run) {
 void execute(Execution& run, const WorkerSide& local, const WorkerSide* remote, const Deadline& deadline,
              const ProgressSink& progress) {
     size_t group = 0;
+    const auto run_group = [&](const std::vector<TransferSpec>& specs, const Workload& workload,
+                               const ProgressSink& sink) {
+        auto results = run_transfers(specs, workload, local, remote, deadline, sink);
+        for (auto& result : results) {
+            if (remote != nullptr && result.where == Where::unknown) {
+                result.where = locate_failure(result, local, *remote, deadline);
+            }
+        }
+        return results;
+    };
     const auto run_batch = [&](const std::vector<TransferSpec>& batch) {
         for (const auto& specs : groups_of(batch)) {
             if (remote != nullptr && remote->link.lost()) {
                 return;
             }
-            for (auto& result : run_transfers(specs, run.plan.load_of(specs[0]), local, remote, deadline, progress)) {
-                if (remote != nullptr && result.where == Where::unknown) {
-                    result.where = locate_failure(result, local, *remote, deadline);
-                }
+            auto results = run_group(specs, run.plan.load_of(specs[0]), progress);
+            repeat_controls(results, [&](const auto& controls) { return run_group(controls, quick_proof(), {}); });
+            for (auto& result : results) {
                 result.group = group;
                 run.transfers.push_back(std::move(result));
             }
@@ -90,7 +100,7 @@ void execute(Execution& run, const WorkerSide& local, const WorkerSide* remote, 
     run_batch(run.plan.controls);
     withdraw_wrong_guesses(run);
     for (auto specs : run.plan.batches()) {
-        std::erase_if(specs, [&](const TransferSpec& spec) { return !run.is_proved(control_for(spec)); });
+        std::erase_if(specs, [&](const TransferSpec& spec) { return !run.has_working_ports(spec); });
         run_batch(specs);
     }
     Plan mixed;

@@ -156,6 +156,13 @@ bool Execution::is_proved(const TransferSpec& spec) const {
     return verified == plan.load_of(spec).steps;
 }
 
+bool Execution::has_working_ports(const TransferSpec& spec) const {
+    const TransferSpec control = control_for(spec);
+    return is_proved(control) && std::ranges::none_of(transfers, [&](const TransferResult& result) {
+               return result.lost_its_adapter() && control_for(result.spec) == control;
+           });
+}
+
 bool Execution::has_gpudirect_beside(const TransferSpec& spec) const {
     return std::ranges::any_of(plan.proofs, [&](const TransferSpec& other) {
         return is_gpudirect(other.path) && other.local == spec.local && other.remote == spec.remote && is_proved(other);

@@ -63,6 +63,8 @@ struct Execution {
 
     // True only if every step ran, and every byte of each was compared.
     [[nodiscard]] bool is_proved(const TransferSpec& spec) const;
+    // Its control has passed, and nothing since has shown that its ports have stopped working.
+    [[nodiscard]] bool has_working_ports(const TransferSpec& spec) const;
     // Some GPUDirect path is proved for the same GPU and ports.
     [[nodiscard]] bool has_gpudirect_beside(const TransferSpec& spec) const;
     // Those of the plan, and those that the transfers have shown.

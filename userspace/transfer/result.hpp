@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "machine/probe.hpp"
 
@@ -61,6 +62,21 @@ enum class Where { here, there, both, network, agent, unknown };
 constexpr auto names_of(Where /*tag*/) {
     return std::array{"here", "there", "both", "network", "agent", "unknown"};
 }
+
+// What the adapter or the kernel reported while a transfer failed. A later one outweighs an earlier one.
+enum class AdapterEvent { none, iommu_fault, link_down, fatal };
+constexpr auto names_of(AdapterEvent /*tag*/) {
+    return std::array{"none", "iommu-fault", "link-down", "fatal"};
+}
+
+// Which of the adapter's accesses to GPU memory have failed, where the receiver could tell.
+enum class FailedAccess { unknown, writes, reads, both };
+constexpr auto names_of(FailedAccess /*tag*/) {
+    return std::array{"unknown", "writes", "reads", "both"};
+}
+
+// Host memory through the same ports, after other memory has failed.
+enum class ControlAfterwards { not_repeated, passed, failed, unfinished };
 
 // The values of ibv_wc_status that change a diagnosis.
 namespace completion {
@@ -142,7 +158,17 @@ struct Outcome {
     uint32_t streams = 0;
     // The worker had more threads than CPUs to run them.
     bool lacks_cpus = false;
+    FailedAccess failed_access = FailedAccess::unknown;
+    AdapterEvent adapter_event = AdapterEvent::none;
+    // Those that name the adapter, from the time of a failure.
+    std::vector<std::string> kernel_messages{};
 
+    // The adapter or its link went away, whatever kind of memory was being transferred.
+    [[nodiscard]] bool lost_its_adapter() const { return adapter_event >= AdapterEvent::link_down; }
+    // Writes that never arrive are a blocked path, and not corruption.
+    [[nodiscard]] bool has_wrong_bytes() const {
+        return !is_ok() && stage == Stage::verify && failed_access == FailedAccess::unknown;
+    }
     [[nodiscard]] bool is_ok() const { return status == Status::ok; }
     [[nodiscard]] bool went_wrong() const { return status == Status::failed || status == Status::timeout; }
     // It neither passed nor failed, and says nothing about the machine.
@@ -180,6 +206,7 @@ struct TransferResult : Outcome {
     std::string remote_data_direct_problem{};
     // Transfers of one path and step ran at the same time if this is the same.
     size_t group = 0;
+    ControlAfterwards control_afterwards = ControlAfterwards::not_repeated;
 
     [[nodiscard]] bool used_data_direct() const {
         return spec.wants_data_direct() && wire && data_direct_problem.empty();

@@ -171,6 +171,14 @@ private:
         if (local.lost || failure.is_unfinished()) {
             return Where::here;
         }
+        if (failure.adapter_event == AdapterEvent::link_down) {
+            return Where::network;
+        }
+        if (failure.adapter_event != AdapterEvent::none) {
+            const bool is_here = local.outcome.adapter_event == failure.adapter_event;
+            const bool is_there = remote.outcome.adapter_event == failure.adapter_event;
+            return is_here && is_there ? Where::both : (is_here ? Where::here : Where::there);
+        }
         if (failure.stage == Stage::transfer || failure.stage == Stage::verify) {
             return Where::unknown;
         }
@@ -211,6 +219,7 @@ private:
             const TransferSpec& spec = connection.spec;
             local.push_back({spec.path, spec.allocation, spec.local, workload_.layout, local_side_.preferences});
             remote.push_back(remote_spec_of(spec));
+            local.back().preferences.is_loopback = remote.back().preferences.is_loopback = is_loopback();
         }
         begin(&WorkerEndpoints::begin_open, std::move(local), std::move(remote));
         finish(deadline, true);

@@ -5,6 +5,7 @@
 #include <numeric>
 
 #include "os/interrupt.hpp"
+#include "transfer/kernel_evidence.hpp"
 
 namespace peermem {
 namespace {
@@ -82,6 +83,7 @@ bool WorkerEndpoints::accept(const Reply& reply) {
     if (const auto* finished = std::get_if<Finished>(&reply); finished != nullptr && is_awaited(finished->endpoint)) {
         Endpoint& endpoint = endpoints_[finished->endpoint];
         endpoint = {finished->outcome, endpoint.info ? endpoint.info : finished->info};
+        weigh_kernel_messages(endpoint.outcome);
         // The engine's and the adapter's own limits go on running while we are suspended.
         if (stall_.value().saw_suspension() && endpoint.outcome.went_wrong() &&
             endpoint.outcome.stage == Stage::transfer) {

@@ -14,6 +14,7 @@ constexpr auto usual_step_time = 500ms;
 constexpr uint32_t hardware_slot_bytes = 4U << 20;
 // A software device is up to a thousand times slower, and a step cannot end in the middle of a pass.
 constexpr uint32_t software_slot_bytes = 256U << 10;
+constexpr uint32_t software_messages = 256;
 
 size_t step_count(const MeasureOptions& options) {
     return options.operations.size() * options.sizes.size() * options.directions.size();
@@ -65,7 +66,7 @@ Workload measurement(const MeasureOptions& options, size_t batches, bool in_soft
         }
     }
     const auto [smallest, largest] = std::minmax_element(options.sizes.begin(), options.sizes.end());
-    const uint32_t max_messages = options.latency ? 1 : max_messages_per_pass;
+    const uint32_t max_messages = options.latency ? 1 : in_software ? software_messages : max_messages_per_pass;
     const uint64_t usual =
         std::min<uint64_t>(in_software ? software_slot_bytes : hardware_slot_bytes, uint64_t{*largest} * max_messages);
     const uint32_t needed = std::max(static_cast<uint32_t>(usual), *largest);

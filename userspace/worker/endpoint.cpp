@@ -4,8 +4,6 @@
 
 #include <algorithm>
 
-#include "machine/pci/pci_sysfs.hpp"
-#include "os/ranges.hpp"
 #include "transfer/addressing.hpp"
 #include "worker/failure.hpp"
 
@@ -26,15 +24,6 @@ size_t rounded_up(size_t size) {
     return (size + memory_unit - 1) / memory_unit * memory_unit;
 }
 
-// Empty for a software device, and for a name that no device has.
-fs::path pci_directory_of(const std::string& nic) {
-    const fs::path devices = "/sys/class/infiniband";
-    const auto names = list_directory(devices);
-    const bool exists = contains(names, nic);
-    const auto function = exists ? pci_function_above(devices / nic / "device") : std::nullopt;
-    return function ? fs::path("/sys/bus/pci/devices") / function->text() : fs::path();
-}
-
 class CpuAffinityGuard {
 public:
     explicit CpuAffinityGuard(const CpuSet& cpus) { cpus.confine_this_thread(); }
@@ -52,9 +41,10 @@ Endpoint::Endpoint(const EndpointSpec& spec, OpenDevices& devices, size_t neighb
     : spec_(spec) {
     enter(Stage::allocate);
     const unsigned usable = usable_cpus();
-    const fs::path pci = pci_directory_of(spec.device.nic);
-    in_software_ = pci.empty();
-    cpus_ = CpuSet::allowed_to_this_thread().preferring(in_software_ ? "" : read_value(pci / "local_cpulist"));
+    const auto pci = pci_function_of(spec.device.nic);
+    in_software_ = !pci;
+    cpus_ = CpuSet::allowed_to_this_thread().preferring(
+        pci ? read_value(fs::path("/sys/bus/pci/devices") / pci->text() / "local_cpulist") : "");
     const CpuAffinityGuard on_adapter_cpus(cpus_);
     streams_wanted_ = spec.layout.streams > 0
                           ? spec.layout.streams
@@ -68,7 +58,7 @@ Endpoint::Endpoint(const EndpointSpec& spec, OpenDevices& devices, size_t neighb
 
     enter(Stage::connect);
     adapter_ = devices.adapters.open(spec.device.nic);
-    const PortInfo port_info = devices.adapters.read_port(*adapter_, spec.device.port, spec.preferences.pkey);
+    const PortInfo port_info = devices.adapters.read_port(*adapter_, spec.device.port, spec.preferences);
     if (port_info.port.state != PortState::ready) {
         throw Failure(Status::unavailable, "the port is no longer ready: " + port_info.port.detail);
     }
@@ -94,7 +84,9 @@ std::array<Extent, 2> Endpoint::guards() const {
 }
 
 void Endpoint::create_queues() {
-    const uint32_t depth = slot_count * spec_.layout.messages_per_pass;
+    const auto fitting = static_cast<uint32_t>(adapter_->limits().max_qp_wr) / uint32_t{slot_count};
+    info_.messages_per_pass = std::clamp(fitting, 1U, spec_.layout.messages_per_pass);
+    const uint32_t depth = slot_count * info_.messages_per_pass;
     for (size_t i = 0; i < streams_wanted_; ++i) {
         Stream& stream = streams_.emplace_back();
         // After an error every request completes, signalled or not.
@@ -112,7 +104,6 @@ void Endpoint::create_queues() {
     info_.control_blocks = {address, control_region_->rkey};
     info_.psn = static_cast<uint32_t>(fresh_seed());
     info_.slot_bytes = spec_.layout.slot_bytes;
-    info_.messages_per_pass = spec_.layout.messages_per_pass;
     info_.limits_messages = true;
     info_.ece = spec_.preferences.offers_ece ? offered_ece(streams_[0].data.get()) : std::nullopt;
 }
@@ -252,7 +243,8 @@ Outcome Endpoint::finish() {
         sum.bytes = all.outcome.bytes + one.outcome.bytes;
         sum.bytes_verified = all.outcome.bytes_verified + one.outcome.bytes_verified;
         sum.pattern_share = std::max(all.outcome.pattern_share, one.outcome.pattern_share);
-        all = {sum, std::min(all.started, one.started), std::max(all.ended, one.ended), all.mismatch};
+        all = {sum, std::min(all.started, one.started), std::max(all.ended, one.ended), all.mismatch,
+               all.has_garbled_bytes || one.has_garbled_bytes};
         add_mismatch(all.mismatch, one.mismatch, 0);
     }
     Outcome& outcome = all.outcome;
@@ -262,15 +254,23 @@ Outcome Endpoint::finish() {
     try {
         if (outcome.is_ok()) {
             outcome.seconds = std::chrono::duration<double>(all.ended - all.started).count();
-            add_mismatch(all.mismatch, check_guards(), 0);
+            const auto outside = check_guards();
+            all.has_garbled_bytes = all.has_garbled_bytes || outside;
+            add_mismatch(all.mismatch, outside, 0);
         } else {
             streams_connected_ = 0;
         }
     } catch (const Failure& failure) {
         failure.enter_into(outcome, Stage::copy);
     }
-    if (all.mismatch) {
+    if (all.mismatch && !all.has_garbled_bytes && is_gpudirect(spec_.path)) {
+        Failure(Status::failed,
+                fmt::format("the adapter completed the transfer, but {} bytes never arrived", all.mismatch->count))
+            .enter_into(outcome, Stage::verify);
+        outcome.failed_access = FailedAccess::writes;
+    } else if (all.mismatch) {
         Failure(Status::failed, describe(*all.mismatch)).enter_into(outcome, Stage::verify);
+        outcome.failed_access = FailedAccess::unknown;
     }
     return outcome;
 }

@@ -21,6 +21,10 @@ public:
         return {Status::unavailable, call + ": " + errno_text(error_number), error_number};
     }
 
+    [[nodiscard]] Failure preceded_by(const std::string& context) const {
+        return {status_, context + ": " + what(), error_number_, completion_status_};
+    }
+
     void enter_into(Outcome& outcome, Stage stage) const {
         outcome.status = stage > Stage::registration && status_ == Status::unavailable ? Status::failed : status_;
         outcome.stage = stage;

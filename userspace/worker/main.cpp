@@ -7,6 +7,7 @@
 #include "machine/net/port_counters.hpp"
 #include "os/resources.hpp"
 #include "transfer/proof_store.hpp"
+#include "worker/adapter_watch.hpp"
 #include "worker/channel.hpp"
 #include "worker/cuda/enumerate_gpus.hpp"
 #include "worker/endpoint.hpp"
@@ -53,6 +54,8 @@ public:
 
     void operator()(const Open& request) {
         endpoints_.clear();
+        specs_ = request.endpoints;
+        watch_.restart();
         for (const auto& spec : request.endpoints) {
             if (spec.path != Path::host) {
                 devices_.gpus.prepare(spec.device.gpu.value());
@@ -129,10 +132,12 @@ private:
         return *endpoints_[number];
     }
 
-    void finish(const Finished& finished) {
+    void finish(Finished finished) {
+        watch_.explain(finished.outcome, specs_[finished.endpoint].device);
         // A fault of the GPU ruins its context, and a port that has lost its link may come back with other addresses.
         const Outcome& outcome = finished.outcome;
-        doubts_devices_ = doubts_devices_ || (!outcome.is_ok() && outcome.stage != Stage::registration);
+        doubts_devices_ =
+            doubts_devices_ || outcome.lost_its_adapter() || (!outcome.is_ok() && outcome.stage != Stage::registration);
         channel_.say(finished);
     }
 
@@ -149,6 +154,9 @@ private:
             return true;
         }
         if (with_progress) {
+            if (watch_.has_died(specs_[number].device)) {
+                channel_.signals_of(number).abandoned = true;
+            }
             channel_.say(Reached{number, endpoint.stage(), endpoint.bytes_so_far()});
         }
         return false;
@@ -159,7 +167,9 @@ private:
     std::condition_variable changed_;
     bool woken_ = false;
     OpenDevices devices_;
+    AdapterWatch watch_{devices_.adapters};
     bool doubts_devices_ = false;
+    std::vector<EndpointSpec> specs_;
     std::vector<std::unique_ptr<Endpoint>> endpoints_;
     RankSupervisor ranks_;
 };

@@ -48,6 +48,7 @@ struct ibv_context* ibv_open_device(struct ibv_device* device) {
     NOTE_CALL();
     context->device = *device;
     context->verbs.device = &context->device;
+    context->verbs.async_fd = -1;
     set_queue_operations(&context->verbs.ops);
     return &context->verbs;
 }
@@ -70,7 +71,8 @@ int ibv_dealloc_pd(struct ibv_pd* pd) {
 }
 
 int ibv_query_device(struct ibv_context* context, struct ibv_device_attr* attributes) {
-    *attributes = (struct ibv_device_attr){.phys_port_cnt = 1, .max_qp_rd_atom = 16, .max_qp_init_rd_atom = 16};
+    *attributes = (struct ibv_device_attr){
+        .phys_port_cnt = 1, .max_qp_wr = 32768, .max_qp_rd_atom = 16, .max_qp_init_rd_atom = 16};
     return 0;
 }
 
@@ -204,4 +206,13 @@ struct ibv_mr* mlx5dv_reg_dmabuf_mr(struct ibv_pd* pd, uint64_t offset, size_t l
 
 int mlx5dv_get_data_direct_sysfs_path(struct ibv_context* context, char* path, size_t size) {
     return snprintf(path, size, "%s", read_text("/sys/simulated/%s/data_direct", context->device->name)) ? 0 : ENODEV;
+}
+
+/* No context has a descriptor for events, so these are never reached. */
+int ibv_get_async_event(struct ibv_context* context, struct ibv_async_event* event) {
+    abort();
+}
+
+void ibv_ack_async_event(struct ibv_async_event* event) {
+    abort();
 }

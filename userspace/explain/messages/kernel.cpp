@@ -22,7 +22,8 @@ std::vector<LogMessage> kernel_messages() {
          .finding = Finding(Id::kho_pin_fails, "kernel")},
         {.patterns = {"can't alloc VA space for mapping", "No address space left for BAR1"},
          .finding = Finding(Id::bar1_too_small, "BAR1")},
-        {.patterns = {R"(DMAR: \[DMA )", "IO_PAGE_FAULT", "arm-smmu-v3.{0,120}?event 0x10 received"},
+        {.patterns = {kernel_message::intel_iommu_fault, kernel_message::amd_iommu_fault,
+                      kernel_message::arm_iommu_fault},
          .finding = Finding(Id::iommu_translating, "IOMMU")
                         .with_summary("The IOMMU blocked a device's DMA access. If that device is a GPU or an RDMA "
                                       "adapter, address translation is breaking GPUDirect.")

@@ -93,6 +93,10 @@ std::vector<DeviceEvent> device_events(const std::vector<KernelRecord>& records)
         if (!event || latest.size() == max_events) {
             continue;
         }
+        if (event->kind == adapter_recovered) {
+            latest.erase({event->device, adapter_stalled, 0});
+            latest.erase({event->device, adapter_firmware_error, 0});
+        }
         DeviceEvent& kept =
             latest[{event->device, event->kind == adapter_recovered ? adapter_fatal : event->kind, event->xid}];
         // Drivers often print several lines for one incident.

@@ -32,7 +32,7 @@ struct DeviceEvent {
     KernelRecord last;
 };
 
-// One for each device, kind and Xid. An adapter's recovery replaces its fatal error.
+// One for each device, kind and Xid. An adapter's recovery replaces the faults that came before it.
 std::vector<DeviceEvent> device_events(const std::vector<KernelRecord>& records);
 
 }  // namespace peermem

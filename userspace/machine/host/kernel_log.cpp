@@ -2,10 +2,8 @@
 
 #include <fcntl.h>
 
-#include <map>
+#include <algorithm>
 
-#include "machine/host/kernel_messages.hpp"
-#include "os/regex.hpp"
 #include "os/text.hpp"
 
 namespace peermem {
@@ -23,23 +21,6 @@ std::optional<KernelRecord> parse_record(std::string_view line) {
         return std::nullopt;
     }
     return KernelRecord{*microseconds / 1000000, std::string(line.substr(end + 1, max_record_length))};
-}
-
-std::optional<KernelEventKind> kind_of(std::string_view text, bool in_blocked_task) {
-    static const std::pair<Regex, KernelEventKind> messages[]{
-        {Regex(kernel_message::slot_power), KernelEventKind::slot_power},
-        {Regex(kernel_message::keys_exhausted), KernelEventKind::keys_exhausted},
-        {Regex(kernel_message::duplicate_symbol), KernelEventKind::duplicate_symbol}};
-    for (const auto& [regex, kind] : messages) {
-        if (regex.is_found_in(text)) {
-            return kind;
-        }
-    }
-    // The kernel marks with ? the frames that are only stale words on the stack.
-    if (in_blocked_task && contains_any(text, {"[nvidia_peermem]", "[nv_peer_mem]"}) && !trim(text).starts_with('?')) {
-        return KernelEventKind::client_blocked;
-    }
-    return std::nullopt;
 }
 
 }  // namespace
@@ -77,25 +58,20 @@ std::vector<KernelRecord> KernelLog::read_records() {
     return records;
 }
 
-std::vector<KernelEvent> notable_events(const std::vector<KernelRecord>& records) {
-    std::map<KernelEventKind, KernelRecord> last;
-    std::optional<uint64_t> blocked_at;
+std::vector<std::string> messages_about(const std::vector<PciAddress>& devices,
+                                        const std::vector<KernelRecord>& records) {
+    std::vector<std::string> messages;
     for (const auto& record : records) {
-        if (contains(record.text, "blocked for more than")) {
-            blocked_at = record.seconds;
-        } else if (contains(record.text, "</TASK>") || (blocked_at && record.seconds > *blocked_at + 1)) {
-            blocked_at.reset();
-        }
-        if (const auto kind = kind_of(record.text, blocked_at.has_value())) {
-            last[*kind] = record;
+        const auto is_named = [&](const PciAddress& device) {
+            // Intel's IOMMU driver, and AMD's in older kernels, leave the domain out.
+            const std::string brief = device.text().substr(device.domain().size() + 1);
+            return contains_any(record.text, {device.text(), "[" + brief + "]", "device=" + brief});
+        };
+        if (messages.size() < max_messages_about_a_device && std::ranges::any_of(devices, is_named)) {
+            messages.push_back(record.text);
         }
     }
-    std::vector<KernelEvent> events;
-    events.reserve(last.size());
-    for (const auto& [kind, record] : last) {
-        events.push_back({kind, record});
-    }
-    return events;
+    return messages;
 }
 
 }  // namespace peermem

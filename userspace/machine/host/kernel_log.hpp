@@ -2,7 +2,7 @@
 
 #include <cstdint>
 
-#include "os/enum_names.hpp"
+#include "machine/pci/pci.hpp"
 #include "os/files.hpp"
 #include "os/handle.hpp"
 
@@ -28,17 +28,9 @@ private:
     Fd device_;
 };
 
-enum class KernelEventKind { slot_power, keys_exhausted, duplicate_symbol, client_blocked };
-constexpr auto names_of(KernelEventKind /*tag*/) {
-    return std::array{"slot-power", "keys-exhausted", "duplicate-symbol", "client-blocked"};
-}
-
-struct KernelEvent {
-    KernelEventKind kind = KernelEventKind::slot_power;
-    KernelRecord record;
-};
-
-// The last record of each kind.
-std::vector<KernelEvent> notable_events(const std::vector<KernelRecord>& records);
+inline constexpr size_t max_messages_about_a_device = 64;
+// The first ones that name any of these functions.
+std::vector<std::string> messages_about(const std::vector<PciAddress>& devices,
+                                        const std::vector<KernelRecord>& records);
 
 }  // namespace peermem

@@ -14,6 +14,9 @@ inline constexpr const char* adapter_recovered = "health recovery succeeded";
 inline constexpr const char* adapter_stalled = "health compromised";
 // Its severities are syslog's, so 3 is an error.
 inline constexpr const char* adapter_firmware_error = R"(Health issue observed.*severity\([0-3]\))";
+inline constexpr const char* intel_iommu_fault = R"(DMAR: \[DMA )";
+inline constexpr const char* amd_iommu_fault = "IO_PAGE_FAULT";
+inline constexpr const char* arm_iommu_fault = "arm-smmu-v3.{0,120}?(?:event 0x10 received|event: F_TRANSLATION)";
 inline constexpr const char* invalid_context = "detected invalid context";
 
 }  // namespace peermem::kernel_message

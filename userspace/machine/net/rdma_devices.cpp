@@ -64,7 +64,9 @@ void read_pkeys(const fs::path& table, uint16_t nccl_slot, RdmaPort& port) {
         port.first_full_pkey = entry && entry->is_full_member() ? entry : std::nullopt;
     }
     port.lacks_full_membership = slots > 0 && !port.first_full_pkey;
-    port.nccl_pkey = slots > 0 ? read(nccl_slot) : std::nullopt;
+    // Each read is a firmware command.
+    const bool is_read = port.first_full_pkey && port.first_full_pkey->slot == nccl_slot;
+    port.nccl_pkey = is_read || slots == 0 ? port.first_full_pkey : read(nccl_slot);
 }
 
 // Zero if the link is down or its rate is unknown.
@@ -113,7 +115,8 @@ RdmaPort read_port(const fs::path& root, const fs::path& directory, uint8_t numb
     RdmaPort port;
     port.number = number;
     port.state = read_state(directory / "state");
-    port.physical_state = read_state(directory / "phys_state");
+    // Asking costs five firmware commands, and a port cannot be active without its link.
+    port.physical_state = port.state == "ACTIVE" ? "LinkUp" : read_state(directory / "phys_state");
     port.is_ethernet = read_value(directory / "link_layer") == "Ethernet";
     const std::string rate = read_value(directory / "rate");
     port.gbps = parse_decimal(rate.substr(0, rate.find(' '))).value_or(0);

@@ -110,16 +110,44 @@ void add_verification(Table& notes, const std::vector<TransferRow>& transfers) {
     }
 }
 
-void add_unjudged(Table& notes, const std::vector<TransferRow>& transfers) {
-    std::map<RateStatus, std::vector<std::string>> paths;
-    for (const auto& transfer : transfers) {
-        if (!why_not_judged(transfer.rate).empty()) {
-            add_once(paths[transfer.rate], std::string(name_of(transfer.spec.path)));
+// As little as tells this row from those whose rate has another status.
+std::string unjudged_name(const TransferRow& transfer, const std::vector<TransferRow>& transfers) {
+    const auto parts_of = [](const TransferRow& row) {
+        const auto description = description_of(row);
+        return std::vector{description[0],         std::string(name_of(row.step.direction)),
+                           description[1],         description[2],
+                           "on " + description[4], "with " + description[3]};
+    };
+    const auto parts = parts_of(transfer);
+    std::vector<bool> is_needed(parts.size());
+    is_needed[0] = true;
+    for (const auto& other : transfers) {
+        if (other.rate == transfer.rate || other.rate == RateStatus::not_measured) {
+            continue;
+        }
+        const auto other_parts = parts_of(other);
+        const auto first_difference =
+            static_cast<size_t>(std::ranges::mismatch(parts, other_parts).in1 - parts.begin());
+        is_needed[first_difference % parts.size()] = true;
+    }
+    std::vector<std::string> name;
+    for (size_t i = 0; i < parts.size(); ++i) {
+        if (is_needed[i]) {
+            name.push_back(parts[i]);
         }
     }
-    for (const auto& [status, names] : paths) {
-        notes.push_back(
-            {"Rate not judged", fmt::format("of {}, because {}", join(names, ", "), why_not_judged(status))});
+    return join(name, " ");
+}
+
+void add_unjudged(Table& notes, const std::vector<TransferRow>& transfers) {
+    std::map<RateStatus, std::vector<std::string>> rows;
+    for (const auto& transfer : transfers) {
+        if (!why_not_judged(transfer.rate).empty()) {
+            add_once(rows[transfer.rate], unjudged_name(transfer, transfers));
+        }
+    }
+    for (const auto& [status, names] : rows) {
+        notes.push_back({"Rate not judged", fmt::format("of {}, because {}", some_of(names), why_not_judged(status))});
     }
 }
 

@@ -54,6 +54,12 @@ bool nccl_is_told_not_to(const JobSettings& job) {
     return level == "LOC" || (level.starts_with('0') && job.number("NCCL_NET_GDR_LEVEL") == 0);
 }
 
+// NCCL and UCX then choose dma-buf, and do not turn to the module when it fails.
+bool promises_dma_buf_in_vain(const Snapshot& snapshot) {
+    return std::ranges::any_of(snapshot.gpus.items, &Gpu::supports_dma_buf) &&
+           std::ranges::any_of(snapshot.ports.items, &Port::lacks_paging);
+}
+
 Detected route_for(const Snapshot& snapshot, const Releases& row) {
     const bool is_nccl = row.library == "NCCL";
     if (is_nccl && nccl_is_told_not_to(snapshot.job)) {
@@ -63,6 +69,9 @@ Detected route_for(const Snapshot& snapshot, const Releases& row) {
         (row.indicators & dma_buf) != 0 && !(is_nccl && snapshot.job.number("NCCL_DMABUF_ENABLE") == 0);
     if (tries_dma_buf && has_dma_buf(snapshot)) {
         return Detected::dma_buf;
+    }
+    if (tries_dma_buf && promises_dma_buf_in_vain(snapshot)) {
+        return Detected::none;
     }
     if ((row.indicators & client_indicators(snapshot.running)) != 0) {
         return Detected::peer_memory;
@@ -88,6 +97,34 @@ bool has_dma_buf(const Snapshot& snapshot) {
     const auto& gpus = snapshot.gpus.items;
     const auto& ports = snapshot.ports.items;
     return std::ranges::any_of(gpus, &Gpu::supports_dma_buf) && std::ranges::any_of(ports, &Port::takes_dma_buf);
+}
+
+std::optional<Finding> lacks_paging(const Snapshot& snapshot, const std::string& nic) {
+    const auto is_its = [&](const Port& port) { return port.device == nic && port.lacks_paging; };
+    if (!promises_dma_buf_in_vain(snapshot) || std::ranges::none_of(snapshot.ports.items, is_its)) {
+        return std::nullopt;
+    }
+    return Finding(Id::dma_buf_unavailable, nic)
+        .with_summary(
+            "This adapter cannot register a dma-buf, because it lacks on-demand paging. NCCL and UCX choose "
+            "dma-buf all the same. NCCL then fails, and UCX copies through host memory.")
+        .with_evidence("ibv_query_device_ex does not list IBV_ODP_SUPPORT")
+        .with_remedies({{Actor::user, "Make them use the peer-memory module instead",
+                         "export NCCL_DMABUF_ENABLE=0 UCX_CUDA_COPY_DMABUF=no"},
+                        {Actor::administrator, "Or use an adapter, a firmware and a kernel that have on-demand paging",
+                         "ibv_devinfo -v | grep -A1 general_odp_caps"}})
+        .about({nic});
+}
+
+Findings check_dma_buf(const Facts& facts) {
+    Findings findings;
+    for (const auto& pair : facts.pairs) {
+        if (auto finding = lacks_paging(facts.snapshot, pair.nic.name)) {
+            findings.push_back(
+                finding->given(Circumstance::unused, facts.snapshot.job.number("NCCL_DMABUF_ENABLE") == 0));
+        }
+    }
+    return one_for_each_subject(findings);
 }
 
 std::vector<Detection> detections(const Snapshot& snapshot) {
@@ -120,8 +157,8 @@ Findings check_detection(const Facts& facts) {
                         {{Actor::user, "Remove the setting once the path is proved", "unset NCCL_NET_GDR_LEVEL"}})
                     .given(Circumstance::intended)};
     }
-    // Without a client, the module's own findings say why there is no route.
-    if (client == nullptr) {
+    // Without a client, the module's own findings say why there is no route. So does that of a dma-buf which fails.
+    if (client == nullptr || (promises_dma_buf_in_vain(snapshot) && snapshot.job.number("NCCL_DMABUF_ENABLE") != 0)) {
         return {};
     }
     if (route_for(snapshot, releases[0]) == Detected::none) {

@@ -22,6 +22,9 @@ struct Detection {
 std::vector<Detection> detections(const Snapshot& snapshot);
 // A GPU and a ready port both take a dma-buf.
 bool has_dma_buf(const Snapshot& snapshot);
+// For an adapter that only seems to have it.
+std::optional<Finding> lacks_paging(const Snapshot& snapshot, const std::string& nic);
+Findings check_dma_buf(const Facts& facts);
 
 Findings check_detection(const Facts& facts);
 

@@ -50,6 +50,31 @@ Finding no_gpu(const Snapshot& snapshot) {
     return finding;
 }
 
+// Loading a module that is loaded already does nothing, so the remedy depends on how far the drivers have got.
+void explain_missing_device(Finding& finding, const PciFunction& adapter, const RunningKernel& kernel) {
+    const std::string address = adapter.address.text();
+    const std::string bind = fmt::format("echo {} | sudo tee /sys/bus/pci/drivers/mlx5_core/", address);
+    finding.with_evidence(address + " has " + (adapter.driver.empty() ? "no driver" : "the driver " + adapter.driver))
+        .about({Scope::all_adapters, address});
+    if (!adapter.driver.empty() && adapter.driver != "mlx5_core") {
+        finding.with_summary("An adapter is on the PCI bus, but its driver offers no RDMA device.")
+            .with_remedies({{Actor::administrator, adapter.is_given_to_vfio()
+                                                       ? "Run this in the virtual machine that has the adapter"
+                                                       : "Load the RDMA part of that driver"}});
+    } else if (kernel.find("mlx5_ib") == nullptr) {
+        finding.with_summary("An adapter is on the PCI bus, but its RDMA driver is not loaded.")
+            .with_remedies({{Actor::administrator, "Load the RDMA part of its driver", "sudo modprobe mlx5_ib"}});
+    } else {
+        finding
+            .with_summary(
+                "An adapter is on the PCI bus, but it has no RDMA device. Its driver mlx5_ib is loaded, and "
+                "has failed to start it or has let go of it.")
+            .with_remedies({{Actor::administrator, "Read why", "sudo dmesg | grep -E 'mlx5|infiniband'"},
+                            {Actor::administrator, "Start the adapter again, which interrupts its network interface",
+                             (adapter.driver.empty() ? "" : bind + "unbind && ") + bind + "bind"}});
+    }
+}
+
 Finding no_adapter(const Snapshot& snapshot, const char* evidence) {
     Finding finding = Finding(Id::no_rdma_device, "RDMA").with_evidence(evidence).about({Scope::all_adapters});
     const auto adapters = snapshot.devices.pci.matching(&PciFunction::is_adapter);
@@ -57,11 +82,7 @@ Finding no_adapter(const Snapshot& snapshot, const char* evidence) {
         finding.with_summary("The host has an RDMA adapter, but this container has none.")
             .with_remedies({remedy::pass_adapters_to_container()});
     } else if (!adapters.empty()) {
-        const std::string& driver = adapters[0]->driver;
-        finding.with_summary("An adapter is on the PCI bus, but its RDMA driver is not loaded.")
-            .with_evidence(adapters[0]->address.text() + " has " +
-                           (driver.empty() ? "no driver" : "the driver " + driver))
-            .with_remedies({{Actor::administrator, "Load the RDMA part of its driver", "sudo modprobe mlx5_ib"}});
+        explain_missing_device(finding, *adapters[0], snapshot.running);
     } else if (snapshot.platform.gb10) {
         finding.with_summary("This GB10's adapter is off, because no cable is attached. No driver is missing.")
             .with_remedies({{Actor::administrator, "Attach a QSFP cable, and reboot"}});

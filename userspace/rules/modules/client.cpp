@@ -44,6 +44,35 @@ Findings check_loaded_client(const Snapshot& snapshot, const LoadedModule& clien
     return findings;
 }
 
+// A module would do no better against a dead link, a low limit or a blocked path. So only a refusal of dma-buf itself
+// makes the lack of a module the cause.
+bool may_use_dma_buf(const Snapshot& snapshot, const Run& run) {
+    const auto is_by_dma_buf = [](const TransferResult& result) { return result.spec.path == Path::dma_buf; };
+    const auto has_failed = [&](const TransferResult& result) { return is_by_dma_buf(result) && result.went_wrong(); };
+    const auto was_refused = [&](const TransferResult& result) {
+        return is_by_dma_buf(result) && result.status == Status::unavailable && result.stage == Stage::registration &&
+               result.where != Where::there && result.error_number != ENOMEM && !was_not_finished(result) &&
+               !result.lost_its_adapter() && result.control_afterwards != ControlAfterwards::failed;
+    };
+    const auto has_no_other_path = [&](const TransferResult& result) {
+        return was_unclaimed(result) && std::ranges::none_of(run.plan.proofs, [&](const TransferSpec& other) {
+                   return other.path == Path::dma_buf && other.local == result.spec.local;
+               });
+    };
+    return run.proves_gpudirect() || std::ranges::any_of(run.transfers, has_failed) ||
+           (has_dma_buf(snapshot) && std::ranges::none_of(run.transfers, was_refused) &&
+            std::ranges::none_of(run.transfers, has_no_other_path));
+}
+
+bool drivers_did_not_answer(const Snapshot& snapshot) {
+    const auto has_failed = [](ProbeState state) {
+        return state != ProbeState::not_asked && state != ProbeState::answered;
+    };
+    const auto is_closed = [](const Port& port) { return port.state == PortState::inaccessible; };
+    return has_failed(snapshot.gpus.state) || has_failed(snapshot.ports.state) ||
+           (snapshot.ports.state == ProbeState::answered && std::ranges::all_of(snapshot.ports.items, is_closed));
+}
+
 Findings check_without_client(const Snapshot& snapshot, const Run& run) {
     Findings findings = check_absent_client(snapshot, run.loads, run.wanted_to_load);
     if (!run.options.passive && run.loads.empty() && std::ranges::none_of(run.transfers, was_unclaimed)) {
@@ -52,15 +81,11 @@ Findings check_without_client(const Snapshot& snapshot, const Run& run) {
             return finding.id == Id::peermem_not_loaded || finding.id == Id::module_forbidden;
         });
     }
-    // If dma-buf is there and fails, that failure is the cause, and a module would do no better.
-    const bool dma_buf_failed = std::ranges::any_of(run.transfers, [](const TransferResult& result) {
-        return result.spec.path == Path::dma_buf && result.went_wrong();
-    });
-    const bool has_dma_buf_instead = run.options.passive ? has_dma_buf(snapshot)
-                                                         : (run.proves_gpudirect() || dma_buf_failed) &&
-                                                               !run.options.requires_path(Path::peer_memory);
+    const bool needs_the_module = !run.options.passive && run.options.requires_path(Path::peer_memory);
+    const bool has_dma_buf_instead = !needs_the_module && may_use_dma_buf(snapshot, run);
     // Only the drivers can tell whether dma-buf would serve instead.
-    findings = given(Circumstance::unconfirmed, findings, run.options.whole_node);
+    findings = given(Circumstance::unconfirmed, findings,
+                     run.options.whole_node || (!needs_the_module && drivers_did_not_answer(snapshot)));
     return given(Circumstance::other_path_works, findings, has_dma_buf_instead || run.proves(Path::peer_memory));
 }
 

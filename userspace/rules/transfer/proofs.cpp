@@ -13,12 +13,13 @@
 namespace peermem {
 namespace {
 
-// Not the link's or the other machine's, and not what comes and goes with a job, such as a full BAR1.
+// Not the link's or the other machine's, and not what comes and goes with a job, such as a full BAR1. Whether an
+// adapter that died has recovered is for the kernel's log to tell a later check.
 std::optional<FailedProof> own_failure(const Snapshot& snapshot, const Run& run, const TransferResult& result) {
     constexpr std::array faults{Id::data_mismatch,    Id::p2p_path_blocked, Id::adapter_failed, Id::driver_hung,
                                 Id::peermem_deadlock, Id::worker_failed,    Id::cuda_failed,    Id::gpu_mr_bad_address};
     const auto finding = check_transfer(snapshot, run, result);
-    if (!finding || !finding->is_error() || !contains(faults, finding->id) ||
+    if (!finding || !finding->is_error() || !contains(faults, finding->id) || result.lost_its_adapter() ||
         (result.where != Where::here && result.where != Where::both) || run.has_alternative_path(result.spec)) {
         return std::nullopt;
     }
@@ -50,7 +51,8 @@ bool has_passed(const Snapshot& snapshot, const Run& run, const ProofSubject& su
 bool load_was_refuted(const Run& run) {
     const auto was_refused = [](const TransferResult& result) {
         return result.spec.path == Path::peer_memory && result.stage == Stage::registration && !result.is_ok() &&
-               !was_not_finished(result);
+               !was_not_finished(result) && !result.lost_its_adapter() &&
+               result.control_afterwards != ControlAfterwards::failed;
     };
     return (!run.loads.empty() && run.loads.back().timed_out) ||
            (run.successful_load() != nullptr && std::ranges::any_of(run.transfers, was_refused));

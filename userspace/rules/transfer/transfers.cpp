@@ -41,8 +41,14 @@ public:
         if (was_not_finished(result_)) {
             return not_finished();
         }
-        if (result_.stage == Stage::verify) {
+        if (result_.has_wrong_bytes()) {
             return located(Id::data_mismatch);
+        }
+        if (result_.lost_its_adapter()) {
+            return result_.adapter_event == AdapterEvent::fatal ? adapter_died() : link_lost();
+        }
+        if (result_.stage == Stage::verify) {
+            return blocked();
         }
         if (result_.stage == Stage::route && result_.status == Status::unavailable && result_.error_number == 0) {
             return finding(Id::gid_index_wrong)
@@ -63,7 +69,7 @@ public:
                                  "Look for packet loss in the port counters, and check the switches' flow control"}});
         }
         if (result_.stage == Stage::transfer) {
-            return on_gpu() ? located(Id::p2p_path_blocked) : finding(Id::adapter_failed);
+            return on_gpu() ? blocked() : finding(Id::adapter_failed);
         }
         if (result_.status == Status::timeout) {
             return hung();
@@ -96,13 +102,55 @@ private:
 
     // With what the loopback tests after a failure between two machines have shown.
     [[nodiscard]] Finding located(Id id) const {
-        if (!result_.spec.remote) {
+        if (!result_.spec.remote || result_.adapter_event != AdapterEvent::none) {
             return finding(id);
         }
         return finding(id).with_evidence(
             result_.where == Where::unknown
                 ? "each machine passes in loopback, so the network between them is also a suspect"
                 : "it also fails in loopback on that machine");
+    }
+
+    [[nodiscard]] Finding blocked() const {
+        if (result_.control_afterwards == ControlAfterwards::unfinished) {
+            return finding(Id::adapter_failed)
+                .with_summary(
+                    "A transfer with GPU memory failed. The adapter could not be tested again afterwards, "
+                    "so the fault may be its own or that of its way to the GPU.")
+                .with_remedies({{Actor::user, "Run it again with more time", "sudo peermem-check --timeout 600"}});
+        }
+        Finding blocked = located(Id::p2p_path_blocked);
+        if (result_.failed_access == FailedAccess::writes) {
+            blocked.with_summary(
+                "The adapter's writes never reach GPU memory. It reports success for them, so jobs "
+                "that use this path compute on stale data. Transfers with host memory work.");
+        } else if (result_.failed_access == FailedAccess::reads) {
+            blocked.with_summary(
+                "The adapter can write into GPU memory, but cannot read from it. Transfers with host "
+                "memory work.");
+        }
+        return blocked;
+    }
+
+    [[nodiscard]] Finding adapter_died() const {
+        const std::string& nic = result_.spec.local.nic;
+        return Finding(Id::adapter_failed, nic)
+            .with_summary(
+                "The adapter failed, was reset or lost its driver during the test. This says nothing about "
+                "its way to the GPU.")
+            .with_evidence(result_.kernel_messages.empty() ? "the adapter reported IBV_EVENT_DEVICE_FATAL"
+                                                           : result_.kernel_messages.front())
+            .with_evidence(what_happened(result_))
+            .with_remedies({{Actor::administrator, "Read why, and test again once its driver has recovered it",
+                             "sudo dmesg | grep -E 'mlx|infiniband'"}})
+            .about({nic})
+            .ruling_out_all_causes();
+    }
+
+    [[nodiscard]] Finding link_lost() const {
+        return unreachable()
+            .with_summary("The link went down during the transfer.")
+            .with_remedies({{Actor::administrator, "Check the cable and its transceivers at both ends", "rdma link"}});
     }
 
     // Its cause can be at either end. An MTU is none, unless small packets got through.
@@ -129,10 +177,7 @@ private:
 
     [[nodiscard]] Finding in_the_network() const {
         if (run_.link_went_down(result_.spec)) {
-            return unreachable()
-                .with_summary("The link went down during the transfer.")
-                .with_remedies(
-                    {{Actor::administrator, "Check the cable and its transceivers at both ends", "rdma link"}});
+            return link_lost();
         }
         const bool is_first = result_.spec.path == Path::host && result_.step == run_.plan.control_load.steps.at(0);
         constexpr uint16_t always_fits = 1024;
@@ -157,6 +202,9 @@ private:
                                  "Check that ACS puts the GPU and the Data Direct function into one IOMMU group",
                                  "sudo rdma_topo check"}})
                 .given(Circumstance::causes_failure);
+        }
+        if (auto paging = lacks_paging(snapshot_, result_.spec.local.nic)) {
+            return paging->with_evidence(what_happened(result_));
         }
         if (has_dma_buf(snapshot_)) {
             return finding(Id::dma_buf_unavailable);
@@ -214,11 +262,24 @@ private:
     const TransferResult& result_;
 };
 
+std::optional<Finding> check_iommu(const Snapshot& snapshot, const TransferResult& result) {
+    const auto* device = snapshot.devices.find(result.spec.local.nic);
+    if (result.adapter_event != AdapterEvent::iommu_fault || result.where == Where::there || device == nullptr ||
+        !device->pci) {
+        return std::nullopt;
+    }
+    return Finding(Id::iommu_translating, device->pci->text())
+        .with_summary("The IOMMU blocked the adapter's DMA during the test.")
+        .with_evidence(result.kernel_messages)
+        .about({device->name})
+        .given(Circumstance::causes_failure);
+}
+
 }  // namespace
 
 bool was_unclaimed(const TransferResult& result) {
     return result.spec.path == Path::peer_memory && result.stage == Stage::registration &&
-           result.error_number == EFAULT && result.where != Where::there;
+           result.error_number == EFAULT && !result.lost_its_adapter() && result.where != Where::there;
 }
 
 bool was_not_finished(const Outcome& result) {
@@ -244,6 +305,7 @@ std::string step_text(const TransferResult& result) {
 
 std::optional<Finding> check_transfer(const Snapshot& snapshot, const Run& run, const TransferResult& result) {
     if (result.is_ok() || result.where == Where::there || result.where == Where::agent ||
+        result.control_afterwards == ControlAfterwards::failed ||
         (was_unclaimed(result) && snapshot.running.client() == nullptr)) {
         return std::nullopt;
     }
@@ -253,13 +315,18 @@ std::optional<Finding> check_transfer(const Snapshot& snapshot, const Run& run, 
 Findings check_transfers(const Facts& facts) {
     const Run& run = facts.run;
     Findings findings;
+    Findings iommu_faults;
     for (const auto& result : run.transfers) {
         if (auto finding = check_transfer(facts.snapshot, run, result)) {
             findings.push_back(
                 finding->given(Circumstance::other_path_works,
                                run.has_alternative_path(result.spec) && !run.options.requires_path(result.spec.path)));
         }
+        if (auto fault = check_iommu(facts.snapshot, result)) {
+            iommu_faults.push_back(*std::move(fault));
+        }
     }
+    append(findings, one_for_each_subject(iommu_faults));
     return merged(findings);
 }
 

@@ -16,7 +16,7 @@ std::vector<std::string> devices_of(const TransferSpec& spec);
 // As in "RDMA WRITE of 64 KiB into GPU memory via dma-buf".
 std::string step_text(const TransferResult& result);
 
-// Nothing if it passed, or if the cause is not on this machine or on the way.
+// Nothing if it passed, if the cause is not on this machine or on the way, or if its control has failed since.
 std::optional<Finding> check_transfer(const Snapshot& snapshot, const Run& run, const TransferResult& result);
 // One finding for each transfer that went wrong on this machine or in the network.
 Findings check_transfers(const Facts& facts);

@@ -92,10 +92,12 @@ private:
     }
 
     // A flush only follows from another error, which may be behind it in the queue.
-    [[noreturn]] void fail_at_the_root(ibv_wc failed) const {
+    [[noreturn]] void fail_at_the_root(ibv_wc failed) {
         for (ibv_wc next{}; failed.status == IBV_WC_WR_FLUSH_ERR && ibv_poll_cq(context_.completions, 1, &next) == 1;) {
             failed = next.status == IBV_WC_SUCCESS ? failed : next;
         }
+        flush_has_failed_ =
+            failed.wr_id == static_cast<uint64_t>(Posted::flush) && failed.status != IBV_WC_WR_FLUSH_ERR;
         fail_with(failed);
     }
 
@@ -145,7 +147,7 @@ private:
             const auto idle = now - (idle_since ? *idle_since : idle_since.emplace(now));
             if (idle > limit || (idle > limit_once_abandoned && signals_.abandoned)) {
                 throw Failure(Status::timeout, idle > limit ? fmt::format("no data arrived for {} s", limit.count())
-                                                            : "the other end stopped");
+                                                            : "the transfer stopped");
             }
             rest(idle);
         }
@@ -260,18 +262,43 @@ private:
         return done(Posted::data) > pass;
     }
 
+    // At first every bit is wrong. Later the slot holds an earlier pass, which has a different pattern.
+    [[nodiscard]] Pattern pattern_before(uint64_t pass) const {
+        return pass < slots_ ? pattern_of(pass).inverted() : pattern_of(pass - slots_);
+    }
+
+    bool is_untouched(uint64_t pass) { return !buffer_.check(extent_of(pass), pattern_before(pass)); }
+
     // A completion does not mean that the bytes have left the PCIe fabric. A READ cannot overtake them.
     void flush(uint64_t pass) {
-        if (context_.flush != nullptr) {
-            post(context_.flush, requests_.flush(pass % slots_), Posted::flush);
+        if (context_.flush == nullptr) {
+            return;
+        }
+        post(context_.flush, requests_.flush(pass % slots_), Posted::flush);
+        try {
             await([&] { return open(Posted::flush) == 0; });
+        } catch (const Failure& failure) {
+            const bool is_lost = flush_has_failed_ && is_untouched(pass);
+            if (!flush_has_failed_ || (!is_lost && buffer_.check(extent_of(pass), pattern_of(pass)))) {
+                throw;
+            }
+            result_.outcome.failed_access = is_lost ? FailedAccess::both : FailedAccess::reads;
+            throw failure.preceded_by(is_lost ? "the bytes never arrived, and a READ of them failed too"
+                                              : "the bytes arrived, but the READ that follows them failed");
+        }
+    }
+
+    void verify(uint64_t pass) {
+        const Extent extent = extent_of(pass);
+        if (const auto mismatch = buffer_.check(extent, pattern_of(pass))) {
+            result_.has_garbled_bytes = result_.has_garbled_bytes || !is_untouched(pass);
+            add_mismatch(result_.mismatch, mismatch, extent.offset);
         }
     }
 
     void receive() {
-        // At first every bit is wrong. Later the slot holds the previous pass, which has a different pattern.
         for (uint64_t pass = 0; pass < first_passes_; ++pass) {
-            buffer_.fill(extent_of(pass), pattern_of(pass).inverted());
+            buffer_.fill(extent_of(pass), pattern_before(pass));
         }
         handshake();
         const auto end = result_.started + std::chrono::milliseconds(task_.milliseconds);
@@ -283,8 +310,7 @@ private:
             await([&] { return has_arrived(pass, credits); });
             flush(pass);
             const Extent extent = extent_of(pass);
-            time_pattern_work(
-                [&] { add_mismatch(result_.mismatch, buffer_.check(extent, pattern_of(pass)), extent.offset); });
+            time_pattern_work([&] { verify(pass); });
             show_arrived(pass + 1);
             result_.outcome.bytes += extent.length;
             result_.outcome.bytes_verified += extent.length;
@@ -316,6 +342,7 @@ private:
     std::array<uint64_t, posted_kinds> posted_{};
     std::array<uint64_t, posted_kinds> done_{};
     uint64_t messages_received_ = 0;
+    bool flush_has_failed_ = false;
     Clock::time_point posted_at_;
     Clock::duration pattern_time_{};
     std::vector<float> samples_;

@@ -79,6 +79,8 @@ struct StreamResult {
     Deadline::Clock::time_point ended;
     // Its offsets are those of the pattern buffer.
     std::optional<Mismatch> mismatch;
+    // False if every pass with a mismatch has left its slot just as it was.
+    bool has_garbled_bytes = false;
 };
 
 // The task's size must fit into both ends' slots.

@@ -6,6 +6,8 @@
 #include <span>
 #include <vector>
 
+#include "machine/pci/pci_sysfs.hpp"
+#include "os/ranges.hpp"
 #include "transfer/addressing.hpp"
 #include "worker/failure.hpp"
 #include "worker/verbs/extensions.hpp"
@@ -36,6 +38,14 @@ bool takes_dma_buf(ibv_pd* domain) {
     return errno != EOPNOTSUPP && errno != EPROTONOSUPPORT;
 }
 
+ibv_port_attr query_port(ibv_context* context, uint8_t number) {
+    ibv_port_attr attributes{};
+    if (const int error = PEERMEM_DRIVER_CALL(ibv_query_port, context, number, &attributes)) {
+        throw Failure::refused("ibv_query_port", error);
+    }
+    return attributes;
+}
+
 unsigned access_for(Ordering ordering) {
     constexpr unsigned access = IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_READ;
     return ordering == Ordering::relaxed ? access | IBV_ACCESS_RELAXED_ORDERING : access;
@@ -43,7 +53,12 @@ unsigned access_for(Ordering ordering) {
 
 }  // namespace
 
-Adapter::Adapter(const std::string& name) {
+std::optional<PciAddress> pci_function_of(const std::string& name) {
+    const fs::path devices = "/sys/class/infiniband";
+    return contains(list_directory(devices), name) ? pci_function_above(devices / name / "device") : std::nullopt;
+}
+
+Adapter::Adapter(const std::string& name) : pci_function_(pci_function_of(name)) {
     const DeviceList list;
     errno = ENODEV;
     for (auto* device : list.devices()) {
@@ -58,9 +73,14 @@ Adapter::Adapter(const std::string& name) {
     if (!domain_) {
         throw Failure::refused("ibv_alloc_pd", errno);
     }
-    if (const int error = PEERMEM_DRIVER_CALL(ibv_query_device, context_.get(), &limits_)) {
-        throw Failure::refused("ibv_query_device", error);
+    if (const int error = PEERMEM_DRIVER_CALL(ibv_query_device_ex, context_.get(), nullptr, &attributes_)) {
+        throw Failure::refused("ibv_query_device_ex", error);
     }
+}
+
+bool Adapter::lacks_paging_for_dma_buf() const {
+    constexpr uint32_t mellanox_oui = 0x02c9;
+    return limits().vendor_id == mellanox_oui && (attributes_.odp_caps.general_caps & IBV_ODP_SUPPORT) == 0;
 }
 
 Region Adapter::register_memory(uintptr_t address, size_t size, Ordering ordering) const {
@@ -92,14 +112,45 @@ Region Adapter::register_data_direct(const Fd& buffer, size_t offset, uintptr_t 
 }
 
 std::shared_ptr<const Adapter> Adapters::open(const std::string& name) {
-    auto& adapter = open_[name];
-    if (!adapter) {
-        adapter = std::make_shared<Adapter>(name);
+    if (!open_.contains(name)) {
+        open_.emplace(name, OpenAdapter{std::make_shared<Adapter>(name)});
     }
-    return adapter;
+    return open_.at(name).adapter;
 }
 
-PortInfo Adapters::read_port(const Adapter& adapter, uint8_t number, std::optional<uint16_t> pkey) {
+AdapterEvent Adapters::event_of(const DeviceRef& device) {
+    const auto found = open_.find(device.nic);
+    if (found == open_.end()) {
+        return AdapterEvent::none;
+    }
+    auto& [adapter, events] = found->second;
+    events.read(adapter->context());
+    return events.worst(device.port);
+}
+
+void Adapters::start_transfers() {
+    states_.clear();
+    for (auto& [name, open] : open_) {
+        open.events.read(open.adapter->context());
+        open.events.forget_recovered_links();
+    }
+}
+
+std::vector<PciAddress> Adapters::pci_functions_of(const DeviceRef& device) const {
+    std::vector<PciAddress> functions;
+    if (const auto found = open_.find(device.nic); found != open_.end()) {
+        const Adapter& adapter = *found->second.adapter;
+        for (const auto& function :
+             {adapter.pci_function(), device.data_direct ? data_direct_function(adapter.context()) : std::nullopt}) {
+            if (function) {
+                functions.push_back(*function);
+            }
+        }
+    }
+    return functions;
+}
+
+PortInfo Adapters::read_port(const Adapter& adapter, uint8_t number, const Preferences& preferences) {
     ibv_context* context = adapter.context();
     const std::string name = ibv_get_device_name(context->device);
     const auto not_ready = [&](PortState state, const std::string& detail) {
@@ -108,16 +159,16 @@ PortInfo Adapters::read_port(const Adapter& adapter, uint8_t number, std::option
     if (context->device->transport_type != IBV_TRANSPORT_IB) {
         return not_ready(PortState::unsupported, port_problem::other_transport);
     }
-    ibv_port_attr attributes{};
-    if (const int error = PEERMEM_DRIVER_CALL(ibv_query_port, context, number, &attributes)) {
-        throw Failure::refused("ibv_query_port", error);
+    if (!states_.contains({name, number})) {
+        states_[{name, number}] = query_port(context, number);
     }
+    const ibv_port_attr& attributes = states_.at({name, number});
     if (attributes.state != IBV_PORT_ACTIVE) {
         return not_ready(PortState::down,
                          attributes.state == IBV_PORT_INIT ? port_problem::no_subnet_manager : port_problem::no_link);
     }
     PortTables& tables = tables_.try_emplace({name, number}, context, number, attributes).first->second;
-    tables.read_pkeys(context, pkey);
+    tables.read_pkeys(context, preferences);
     ConnectionInfo info;
     info.is_ethernet = attributes.link_layer == IBV_LINK_LAYER_ETHERNET;
     info.needs_global_route = info.is_ethernet || (attributes.flags & IBV_QPF_GRH_REQUIRED) != 0;
@@ -141,18 +192,25 @@ PortInfo Adapters::read_port(const Adapter& adapter, uint8_t number, std::option
 Probe<Port> Adapters::enumerate_ports() {
     Probe<Port> probe{ProbeState::answered, "", {}};
     const DeviceList list;
+    Preferences loopback;
+    loopback.is_loopback = true;
+    states_.clear();
     for (auto* device : list.devices()) {
         const std::string name = ibv_get_device_name(device);
         try {
             // It is not kept open, since a host can have hundreds of virtual functions.
             const Adapter adapter(name);
             for (unsigned number = 1; number <= adapter.limits().phys_port_cnt; ++number) {
-                Port& port = probe.items.emplace_back(read_port(adapter, static_cast<uint8_t>(number)).port);
+                Port& port = probe.items.emplace_back(read_port(adapter, static_cast<uint8_t>(number), loopback).port);
+                // Also of a port that is down, so that the lack of a link is not taken for a lack of dma-buf.
+                port.takes_dma_buf = takes_dma_buf(adapter.domain());
                 if (port.state == PortState::ready) {
-                    port.takes_dma_buf = takes_dma_buf(adapter.domain());
                     port.data_direct = data_direct_function(adapter.context());
                     port.effective_gbps = effective_gbps(adapter.context(), port.number);
                 }
+                // Data Direct pins its memory, and needs no paging.
+                port.lacks_paging = port.takes_dma_buf && !port.data_direct && adapter.lacks_paging_for_dma_buf();
+                port.takes_dma_buf = port.takes_dma_buf && !port.lacks_paging;
             }
         } catch (const Failure& failure) {
             probe.items.push_back({name, 1, PortState::inaccessible, failure.what()});

@@ -8,6 +8,7 @@
 #include "os/handle.hpp"
 #include "transfer/endpoint.hpp"
 #include "worker/driver_call.hpp"
+#include "worker/verbs/async_events.hpp"
 #include "worker/verbs/port_tables.hpp"
 
 namespace peermem {
@@ -33,13 +34,20 @@ struct PortInfo {
 // Relaxed writes may overtake each other, but not the completion that follows them.
 enum class Ordering { strict, relaxed };
 
+// Absent for a software device, and for a name that no device has.
+std::optional<PciAddress> pci_function_of(const std::string& name);
+
 // An open RDMA device. Everything here throws Failure.
 class Adapter {
 public:
     explicit Adapter(const std::string& name);
 
     [[nodiscard]] ibv_pd* domain() const { return domain_.get(); }
-    [[nodiscard]] const ibv_device_attr& limits() const { return limits_; }
+    [[nodiscard]] const ibv_device_attr& limits() const { return attributes_.orig_attr; }
+    // Absent for a software device.
+    [[nodiscard]] const std::optional<PciAddress>& pci_function() const { return pci_function_; }
+    // mlx5 accepts a dma-buf at first, and then cannot register it without on-demand paging.
+    [[nodiscard]] bool lacks_paging_for_dma_buf() const;
     [[nodiscard]] ibv_context* context() const { return context_.get(); }
     [[nodiscard]] Region register_memory(uintptr_t address, size_t size, Ordering ordering) const;
     // `address` is the one by which requests name the byte at `offset`.
@@ -50,7 +58,8 @@ public:
 private:
     Handle<ibv_context, close_device> context_;
     Handle<ibv_pd, free_domain> domain_;
-    ibv_device_attr limits_{};
+    ibv_device_attr_ex attributes_{};
+    std::optional<PciAddress> pci_function_;
 };
 
 // Keeps devices open and their ports' tables read from one transfer to the next. Everything here throws Failure.
@@ -58,12 +67,25 @@ class Adapters {
 public:
     Probe<Port> enumerate_ports();
     std::shared_ptr<const Adapter> open(const std::string& name);
-    // The port's state is read every time. `pkey` is the partition that the user asks for.
-    PortInfo read_port(const Adapter& adapter, uint8_t number, std::optional<uint16_t> pkey = std::nullopt);
+    // Ports' states are read anew after this, and links that have come back no longer count as lost.
+    void start_transfers();
+    PortInfo read_port(const Adapter& adapter, uint8_t number, const Preferences& preferences);
+
+    // These know nothing of a device that is not open.
+    AdapterEvent event_of(const DeviceRef& device);
+    // Those that make its DMA.
+    std::vector<PciAddress> pci_functions_of(const DeviceRef& device) const;
 
 private:
-    std::map<std::string, std::shared_ptr<const Adapter>> open_;
+    struct OpenAdapter {
+        std::shared_ptr<const Adapter> adapter;
+        AsyncEvents events{};
+    };
+
+    std::map<std::string, OpenAdapter> open_;
     std::map<std::pair<std::string, uint8_t>, PortTables> tables_;
+    // On InfiniBand each query is five firmware commands.
+    std::map<std::pair<std::string, uint8_t>, ibv_port_attr> states_;
 };
 
 }  // namespace peermem

@@ -62,12 +62,15 @@ PortTables::PortTables(ibv_context* context, uint8_t port, const ibv_port_attr& 
     }
 }
 
-void PortTables::read_pkeys(ibv_context* context, std::optional<uint16_t> wanted) {
+void PortTables::read_pkeys(ibv_context* context, const Preferences& preferences) {
     // A subnet manager fills the table from the start, and a partition that is removed leaves a hole.
     constexpr size_t longest_hole = 32;
     const auto has_enough = [&] {
-        if (wanted) {
-            return contains(pkeys_, static_cast<uint16_t>(*wanted | PartitionKey::full_member));
+        if (preferences.pkey) {
+            return contains(pkeys_, static_cast<uint16_t>(*preferences.pkey | PartitionKey::full_member));
+        }
+        if (preferences.is_loopback) {
+            return choose_pkey_index(pkeys_).has_value();
         }
         return pkeys_.size() > longest_hole && choose_pkey_index(pkeys_) &&
                std::ranges::all_of(std::span(pkeys_).last(longest_hole), [](uint16_t key) {

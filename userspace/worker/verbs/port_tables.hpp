@@ -11,8 +11,9 @@ class PortTables {
 public:
     PortTables(ibv_context* context, uint8_t port, const ibv_port_attr& attributes);
 
-    // Reads on until the key has been found, or else until a full membership has and the used slots seem to have ended.
-    void read_pkeys(ibv_context* context, std::optional<uint16_t> wanted);
+    // Reads on until the wanted key has been found, or else a full membership. Another machine may not share that one,
+    // so unless it is a loopback this goes on until the used slots seem to have ended.
+    void read_pkeys(ibv_context* context, const Preferences& preferences);
 
     // Only those that this process can connect with.
     [[nodiscard]] const std::vector<Gid>& gids() const { return gids_; }
