@@ -41,8 +41,10 @@ quick-build:
 checked-build:
 	$(call test_build,$(CHECKED),$(CHECKED_FLAGS)) $(CHECKED)/gpu-check
 
-# Regenerates the pages, the manual and the completions that come from the source, and the golden reports.
-docs: quick-build
+# Regenerates the pages, the manual, the completions and the list of words that come from the source, and the golden reports.
+docs:
+	scripts/list-words >userspace/machine/own_words.inc
+	$(MAKE) quick-build
 	$(QUICK)/docgen .
 	PEERMEM_UPDATE_GOLDEN=1 $(QUICK)/unit-tests '[golden]'
 
@@ -109,6 +111,7 @@ bench:
 	tests/bench/explaining $(BUILD)/peermem-check
 	LAB_PROGRESS=1 tests/bench/module_cost
 	LAB_PROGRESS=1 tests/bench/idle_sync
+	LAB_PROGRESS=1 tests/bench/adapter_cost
 	LAB_PROGRESS=1 tests/bench/transfer_rate
 
 worker_parts = $(call objects_of,$(1:%=userspace/worker/%.cpp))

@@ -127,7 +127,7 @@ def test_data_direct():
         unused="connectx data-direct-kib",
         check=f"{new} {CHECK}",
         used="connectx data-direct-kib",
-        bridge=f"{new} peermem-check run -- mr-test bridge 10",
+        bridge=f"{new} peermem-check run -- mr-test data",
         used_by_bridge="connectx data-direct-kib",
     )
     assert steps["old_library"].outcome[:2] == [3, "unproven"]

@@ -4,7 +4,7 @@ import io
 
 import pytest
 from lab import guest, host, released, scenarios, vendor
-from steps import CLIENT_IS_LOADED, guest_of, in_guest, lab_run
+from steps import CLIENT_IS_LOADED, connectx_guest, guest_of, in_guest, lab_run
 
 # Each is a file, a piece of it, and what replaces that piece.
 PLANTED = {
@@ -74,8 +74,16 @@ def test_the_vendors_module_passes_and_is_left_alone(kernel):
 
 
 @pytest.mark.full
-def test_planted_faults_are_caught():
-    machine = guest_of(scenarios.changed(scenarios.healthy("6.12"), planted_faults))
+@pytest.mark.parametrize(
+    "guest_with, physical_address_gives",
+    [
+        (guest_of, "registered is 0, not 1 (errno 5)"),
+        (connectx_guest, "transfer(IBV_WR_RDMA_READ, host_mr, gpu_mr) is 11, not 0"),
+    ],
+    ids=["soft-roce", "connectx"],
+)
+def test_planted_faults_are_caught(guest_with, physical_address_gives):
+    machine = guest_with(scenarios.changed(scenarios.healthy("6.12"), planted_faults))
     steps = in_guest(
         machine,
         page_order=with_fault("page_order"),
@@ -87,7 +95,7 @@ def test_planted_faults_are_caught():
     )
     assert "memcmp(host, expected + offset, size) is" in steps["page_order"].output
     assert steps["page_order_check"].outcome == [1, "faulty", "error data-mismatch"]
-    assert "registered is 0, not 1 (errno 5)" in steps["physical"].output
+    assert physical_address_gives in steps["physical"].output
     assert "transfer(IBV_WR_RDMA_WRITE, host_mr, mr) is 0, not 10" in steps["invalidation"].output
     assert "waited_for_callback is 0" in steps["drain"].output
     assert 'control_get("gpu/live_pins") is 2, not 0' in steps["unpin"].output

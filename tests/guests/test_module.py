@@ -5,7 +5,7 @@ import json
 import pytest
 from lab import debug_kernel, product, scenarios, standins, vendor
 from lab.guest import MemoryChecks
-from steps import all_succeed, guest_of, in_guest
+from steps import all_succeed, connectx_guest, guest_of, in_guest
 
 PERSONALITIES = ["ofed-5.5", "ubuntu-old", "ofed-5.4", "ofed-5.2", "ofed-5.1", "ofed-4.9"]
 MODES = {"persistent": "persistent_api_support=1", "revocable": "persistent_api_support=0"}
@@ -50,6 +50,26 @@ def test_short_stress(mode):
     all_succeed(
         in_guest(machine, stress=reload(MODES[mode]) + f"mr-test stress 3000 1 {MODES[mode]}")
     )
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("guest_with", [guest_of, connectx_guest], ids=["soft-roce", "connectx"])
+def test_races_and_stress_on_two_cpus_in_parallel(guest_with):
+    machine = guest_with(
+        scenarios.healthy("6.12"),
+        checks=MemoryChecks.THOROUGH,
+        cpus=2,
+        cpus_in_parallel=True,
+        timeout=3600,
+    )
+    tests = "mr-test races; mr-test lifetimes; mr-test stress 10000 3"
+    steps = in_guest(
+        machine,
+        cpus="nproc",
+        **{mode: f"{reload(options)}{tests} {options}" for mode, options in MODES.items()},
+    )
+    all_succeed(steps)
+    assert steps["cpus"].output == "2\n"
 
 
 def test_parameters_and_refusals():

@@ -4,7 +4,7 @@ import re
 
 import pytest
 from lab import clients, scenarios
-from steps import AS_NOBODY, NO_DMA_BUF, guest_of, in_guest
+from steps import AS_NOBODY, NO_DMA_BUF, connectx_guest, guest_of, in_guest
 
 pytestmark = pytest.mark.full
 
@@ -44,9 +44,9 @@ def taken(output):
     return " and ".join(used) or "none"
 
 
-def with_clients():
-    machine = guest_of(scenarios.healthy("6.12"), memory_mib=2048, timeout=1800)
-    machine.trees = [*clients.built().stack()[:-1], *machine.trees]
+def with_clients(guest_with=guest_of, **settings):
+    machine = guest_with(scenarios.healthy("6.12"), memory_mib=2048, timeout=1800, **settings)
+    machine.trees = [*clients.built().stack()[:-1], clients.new_rdma_core().files, *machine.trees]
     return machine
 
 
@@ -70,6 +70,51 @@ def test_clients_do_what_is_predicted(machine):
             assert "via NET/IB/0" in output and ("GDRDMA" in output) == (routes[name] != "none")
     assert routes["ucx-1.20.1"] == routes["nccl-sid"] == best_route
     assert steps["left"].succeeded().split() == ["0", "0"]
+
+
+def on_mlx5(name, transport="verbs"):
+    return clients.command(name, port="mlx5_0:1", transport=transport, interface="lo")
+
+
+@pytest.mark.parametrize("adapter", ["connectx", "connectx-roce"])
+def test_ucx_moves_gpu_memory_through_mlx5(adapter):
+    ucx = "ucx-1.20.1"
+    runs = {
+        "dma-buf by verbs": on_mlx5(ucx),
+        "dma-buf by mlx5": on_mlx5(ucx, "mlx5"),
+        "peer-memory by verbs": f"{LOAD}; UCX_CUDA_COPY_DMABUF=no {on_mlx5(ucx)}",
+        "peer-memory by mlx5": f"UCX_CUDA_COPY_DMABUF=no {on_mlx5(ucx, 'mlx5')}",
+    }
+    steps = in_guest(
+        with_clients(connectx_guest, adapter=adapter),
+        **{name: f"{COUNTS}; {run}; {COUNTS}; connectx gpu-kib" for name, run in runs.items()},
+        corrupt=f"connectx corrupt 1; {on_mlx5(ucx)}",
+    )
+    moved = [0]
+    for name in runs:
+        assert taken(steps[name].succeeded()) == name.split()[0]
+        moved.append(int(steps[name].output.split()[-1]))
+        assert moved[-1] >= moved[-2] + 1024
+    assert steps["corrupt"].status == 1 and "memcmp(sent, received" in steps["corrupt"].output
+
+
+def test_without_on_demand_paging_clients_have_no_gpudirect_until_the_remedy_is_applied():
+    names = ["ucx-1.20.1", "nccl-sid"]
+    remedy = "export NCCL_DMABUF_ENABLE=0 UCX_CUDA_COPY_DMABUF=no"
+    steps = in_guest(
+        with_clients(connectx_guest, hardware={"switches": ["no-on-demand-paging"]}),
+        check="peermem-check --json",
+        ucx=f"connectx gpu-kib; {on_mlx5(names[0])}; connectx gpu-kib",
+        nccl=on_mlx5(names[1]),
+        **{f"mended {name}": f"{remedy}; {COUNTS}; {on_mlx5(name)}; {COUNTS}" for name in names},
+    )
+    assert steps["check"].outcome == [0, "gpudirect", "warning dma-buf-unavailable"]
+    assert remedy in steps["check"].report["findings"][0]["fix"][0]
+    gpu_kib_before, *_, gpu_kib_after = steps["ucx"].succeeded().splitlines()
+    assert gpu_kib_after == gpu_kib_before
+    assert steps["nccl"].status == 1 and "ibv_reg_dmabuf_mr failed" in steps["nccl"].output
+    for name in names:
+        assert taken(steps[f"mended {name}"].succeeded()) == "peer-memory"
 
 
 def test_ucx_notices_wrong_bytes():

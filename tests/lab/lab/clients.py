@@ -66,19 +66,27 @@ def built() -> Layer:
     )
 
 
-def command(name: str, program: str = "") -> str:
+def command(
+    name: str,
+    program: str = "",
+    port: str = "rxe0:1",
+    transport: str = "verbs",
+    interface: str = "rdma0",
+) -> str:
     """With `program`, that is run in the setting of an NCCL."""
     libraries = f"LD_LIBRARY_PATH={PREFIX}/lib:{PREFIX}/{name}/lib"
+    if transport == "mlx5":
+        # UCX's own driver for these adapters needs a newer libmlx5 than Debian's.
+        libraries += f":{RDMA_CORE}/lib"
     if name.startswith("ucx"):
+        settings = f"UCX_TLS=rc_{transport},ud_{transport},cuda_copy UCX_NET_DEVICES={port}"
         # Up to 1.18 the check of the GID drops every datagram on Soft-RoCE.
-        settings = "UCX_TLS=rc_verbs,ud_verbs,cuda_copy UCX_NET_DEVICES=rxe0:1 UCX_UD_VERBS_ETH_DGID_CHECK=n"
+        settings += " UCX_UD_VERBS_ETH_DGID_CHECK=n" if port.startswith("rxe") else ""
         # On so slow an adapter UCX would rather copy, even where it can register GPU memory.
         settings += " UCX_RNDV_THRESH=1024 UCX_RNDV_SCHEME=get_zcopy"
         return f"{libraries} {settings} {PREFIX}/ucx-exchange"
     # The first two make NCCL connect during its initialisation, whatever the distance to the adapter.
-    settings = (
-        "NCCL_RUNTIME_CONNECT=0 NCCL_NET_GDR_LEVEL=SYS NCCL_DEBUG=INFO NCCL_SOCKET_IFNAME=rdma0"
-    )
+    settings = f"NCCL_RUNTIME_CONNECT=0 NCCL_NET_GDR_LEVEL=SYS NCCL_DEBUG=INFO NCCL_SOCKET_IFNAME={interface}"
     settings += " NCCL_RAS_ENABLE=0 NCCL_BUFFSIZE=262144"
     return f"{libraries} {settings} {program or f'{PREFIX}/{name}/ranks'}"
 
