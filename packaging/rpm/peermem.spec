@@ -18,7 +18,7 @@
 %global sync %{_bindir}/peermem-check sync --hook </dev/null || :
 
 Name:           peermem-check
-Version:        0.2.0
+Version:        0.3.0
 Release:        1%{?dist}
 Summary:        Prove that GPUDirect RDMA works, or name the cause
 License:        MIT
@@ -148,5 +148,9 @@ fi
 /usr/lib/systemd/system/peermem-openibd.service
 
 %changelog
+* Thu Dec 31 2026 The peermem authors <peermem@example.org> - 0.3.0-1
+- Forbidden modules stay unloaded, and a removal keeps the records of failed proofs and of "fix".
+- A fault of the adapter is told apart from a blocked path to the GPU.
+
 * Wed Dec 30 2026 The peermem authors <peermem@example.org> - 0.2.0-1
 - First release as RPM.

@@ -9,7 +9,7 @@ spec:
   restartPolicy: Never
   initContainers:
     - name: prove
-      image: peermem:0.2.0
+      image: peermem:0.3.0
       args: [--no-load, --require, gpudirect]
       # Then `kubectl describe pod` shows the end of the report.
       terminationMessagePolicy: FallbackToLogsOnError

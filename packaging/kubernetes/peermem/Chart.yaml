@@ -2,5 +2,5 @@ apiVersion: v2
 name: peermem
 description: Watches the GPUDirect RDMA paths of every GPU node, without using a GPU
 type: application
-version: 0.2.0
-appVersion: 0.2.0
+version: 0.3.0
+appVersion: 0.3.0
