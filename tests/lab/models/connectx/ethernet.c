@@ -36,7 +36,7 @@ static void send_frame(struct adapter* adapter, const struct send_wqe* wqe) {
         return;
     }
     if (segment->checksum_flags & WANTS_CHECKSUMS) {
-        net_checksum_calculate(frame->payload, frame->bytes, CSUM_ALL);
+        net_checksum_calculate(frame->payload, (int)frame->bytes, CSUM_ALL);
     }
     frame->route.source = adapter->address;
     fabric_send(adapter, frame);
@@ -75,7 +75,7 @@ void ethernet_receive(struct adapter* adapter, struct message* frame) {
         return;
     }
     size_t wqe_bytes = MIN(1U << queue->log_stride, sizeof(wqe));
-    u16 sum = ~net_raw_checksum(frame->payload + ETHERNET_HEADER_BYTES, frame->bytes - ETHERNET_HEADER_BYTES);
+    u16 sum = ~net_raw_checksum(frame->payload + ETHERNET_HEADER_BYTES, (int)frame->bytes - ETHERNET_HEADER_BYTES);
 
     pages_read(adapter, &queue->pages, (u64)(queue->done % (1U << queue->log_entries)) << queue->log_stride, wqe,
                wqe_bytes);

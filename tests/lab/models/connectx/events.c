@@ -60,7 +60,7 @@ static void event_post(struct adapter* adapter, struct event_queue* queue, struc
 }
 
 static gboolean wants(void* number, void* queue, void* type) {
-    return extract64(((struct event_queue*)queue)->wanted_types, GPOINTER_TO_INT(type), 1);
+    return extract64(((struct event_queue*)queue)->wanted_types, GPOINTER_TO_INT(type), 1) != 0;
 }
 
 static struct event_queue* queue_for(struct adapter* adapter, enum event_type type) {
