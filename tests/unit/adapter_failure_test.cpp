@@ -72,6 +72,12 @@ TEST_CASE("a control that cannot be repeated leaves the failure an error, and th
     }
 }
 
+TEST_CASE("a registration that hangs keeps the module on hold, even if it has wedged the adapter") {
+    const Snapshot machine = healthy_machine();
+    const Run run = with_control(machine, {Status::timeout, Stage::registration}, silence);
+    CHECK(remembered_by(machine, run) == Ids{"hold", "peermem-deadlock on peer-memory"});
+}
+
 TEST_CASE("an adapter or a link that goes away at any stage is an error that is not remembered") {
     const Snapshot machine = healthy_machine();
     const auto event = GENERATE(AdapterEvent::fatal, AdapterEvent::link_down);

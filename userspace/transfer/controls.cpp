@@ -16,11 +16,14 @@ bool may_be_the_adapters_fault(const Outcome& outcome) {
     return outcome.went_wrong() || outcome.lost_its_adapter() || (!outcome.is_ok() && is_gone);
 }
 
+// A hang or a crash inside a driver call has a finding of its own. It may be our module's doing, and wedge the control
+// too, so a failed control must not excuse it.
 bool needs_control(const TransferResult& result) {
-    const bool is_explained = result.lost_its_adapter() || result.where == Where::network ||
-                              result.where == Where::agent || result.stage == Stage::allocate ||
-                              result.stage == Stage::copy || result.has_wrong_bytes();
-    return result.spec.path != Path::host && may_be_the_adapters_fault(result) && !is_explained;
+    const bool is_ambiguous = result.stage == Stage::transfer || result.failed_access != FailedAccess::unknown ||
+                              result.status == Status::unavailable;
+    const bool is_explained =
+        result.lost_its_adapter() || result.where == Where::network || result.where == Where::agent;
+    return result.spec.path != Path::host && may_be_the_adapters_fault(result) && is_ambiguous && !is_explained;
 }
 
 ControlAfterwards judge(const TransferSpec& control, const std::vector<TransferResult>& results) {
