@@ -13,12 +13,18 @@ WORKER_LIBS = -lfmt -libverbs -ldl -pthread
 
 objects_of = $(patsubst %.cpp,$(BUILD)/obj/%.o,$(wildcard $(1)))
 sources_under = $(wildcard $(foreach part,$(1),$(addprefix userspace/$(part)/,*.cpp */*.cpp */*/*.cpp)))
-objects_under = $(call objects_of,$(call sources_under,$(1)))
-# A joined part is compiled as one file, so that the templates which its files share are compiled once.
-# The worker needs only a few files of the other parts, and none of the libraries that the rest would bring.
-JOINED = findings topology rules explain nccl cluster install check report
 PARTS = os findings machine topology transfer rules explain nccl cluster install check report
-CORE = $(JOINED:%=$(BUILD)/obj/joined/%.o) $(call objects_under,$(filter-out $(JOINED),$(PARTS)))
+# The worker needs only these files of the parts, and none of the libraries that the rest would bring.
+SHARED = $(patsubst %,userspace/%.cpp,$(addprefix os/,child cpus files interrupt lock pipe resources text) \
+	$(addprefix machine/host/,kernel_log proof_record settings) $(addprefix machine/pci/,config_space pci pci_sysfs) \
+	$(addprefix machine/net/,ip_address network port_counters rdma_devices) \
+	$(addprefix transfer/,addressing endpoint nccl_route pattern proof_store protocol worker_link))
+VERSION_SOURCE = userspace/os/version.cpp
+# Each part is compiled as one file, so that the templates which its files share are compiled once.
+JOINED = yes
+joined_sources = $(if $(filter shared,$(1)),$(SHARED),$(filter-out $(SHARED) $(VERSION_SOURCE),$(call sources_under,$(1))))
+objects_for = $(if $(JOINED),$(1:%=$(BUILD)/obj/joined/%.o),$(call objects_of,$(foreach it,$(1),$(call joined_sources,$(it)))))
+CORE = $(call objects_for,shared $(PARTS)) $(call objects_of,$(VERSION_SOURCE))
 
 .PHONY: all install install-data uninstall deb rpm image setup demo clean
 .DELETE_ON_ERROR:
@@ -39,9 +45,9 @@ $(BUILD)/obj/%.o: %.cpp | $(PRECOMPILED)
 	$(COMPILE) $(USE_PRECOMPILED) -MMD -MP -c -o $@ $<
 
 .SECONDEXPANSION:
-$(BUILD)/obj/joined/%.o: $$(call sources_under,$$*) | $(PRECOMPILED)
+$(BUILD)/obj/joined/%.o: $$(call joined_sources,$$*) | $(PRECOMPILED)
 	@mkdir -p $(@D)
-	@printf '#include "%s"\n' $(patsubst userspace/%,%,$(call sources_under,$*)) >$(@:.o=.cpp)
+	@printf '#include "%s"\n' $(patsubst userspace/%,%,$(call joined_sources,$*)) >$(@:.o=.cpp)
 	$(COMPILE) $(USE_PRECOMPILED) -MMD -MP -c -o $@ $(@:.o=.cpp)
 
 $(BUILD)/obj/userspace/os/version.o: private PROJECT_FLAGS += $(VERSION_FLAG)
@@ -55,7 +61,7 @@ TOOL_OBJECTS = $(call objects_of,userspace/cli/*.cpp) $(BUILD)/libcore.a
 $(BUILD)/peermem-check: $(TOOL_OBJECTS)
 	$(CXX) $(CXXFLAGS) $(LDFLAGS) -o $@ $^ $(TOOL_LIBS)
 
-WORKER_OBJECTS = $(call objects_under,worker) $(BUILD)/libcore.a
+WORKER_OBJECTS = $(call objects_for,worker) $(BUILD)/libcore.a
 $(BUILD)/peermem-worker: $(WORKER_OBJECTS)
 	$(CXX) $(CXXFLAGS) $(LDFLAGS) -o $@ $^ $(WORKER_LIBS)
 

@@ -137,7 +137,17 @@ $(BUILD)/obj/range.o: kmod/range.c kmod/range.h
 	$(CC) -Itests/unit/kernel $(WARNINGS) $(CXXFLAGS) -c -o $@ $<
 
 $(BUILD)/obj/tests/unit/range_test.o: PROJECT_FLAGS += -isystem tests/unit/kernel
-$(BUILD)/unit-tests: $(call objects_of,tests/unit/*.cpp) $(BUILD)/obj/range.o $(ENGINE) $(BUILD)/libcore.a
+# The tests are joined too, each in a namespace of its own. Their headers come first, and so stay outside of those.
+UNIT_APART = tests/unit/main.cpp tests/unit/range_test.cpp
+UNIT_JOINED = $(filter-out $(UNIT_APART),$(wildcard tests/unit/*.cpp))
+$(BUILD)/obj/joined/unit-tests.o: $(UNIT_JOINED) | $(PRECOMPILED)
+	@mkdir -p $(@D)
+	@grep -h '^#include' $(UNIT_JOINED) >$(@:.o=.cpp)
+	@printf 'namespace %s {\n#include "%s"\n}\n' $(foreach it,$(notdir $(UNIT_JOINED)),$(it:.cpp=) $(it)) >>$(@:.o=.cpp)
+	$(COMPILE) $(USE_PRECOMPILED) -iquote tests/unit -MMD -MP -c -o $@ $(@:.o=.cpp)
+
+UNIT_OBJECTS = $(call objects_of,$(UNIT_APART)) $(if $(JOINED),$(BUILD)/obj/joined/unit-tests.o,$(call objects_of,$(UNIT_JOINED)))
+$(BUILD)/unit-tests: $(UNIT_OBJECTS) $(BUILD)/obj/range.o $(ENGINE) $(BUILD)/libcore.a
 	$(CXX) $(CXXFLAGS) $(LDFLAGS) -o $@ $^ $(TOOL_LIBS) -libverbs -lzstd -lz $(shell pkg-config --libs catch2)
 
 $(BUILD)/obj/gpu_range.o: $(wildcard userspace/bridge/gpu_range.*)

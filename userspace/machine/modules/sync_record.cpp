@@ -5,7 +5,7 @@
 namespace peermem {
 namespace {
 
-constexpr int format_version = 1;
+constexpr int sync_record_version = 1;
 
 }  // namespace
 
@@ -18,7 +18,7 @@ std::optional<SyncRecord> read_sync_record(const fs::path& root, const std::stri
         const json::Value file = json::parse(try_read(sync_records_directory(root) / kernel).value_or(""));
         SyncRecord record;
         json::read(file, record);
-        return json::get<int>(file, "version") == format_version ? std::optional(record) : std::nullopt;
+        return json::get<int>(file, "version") == sync_record_version ? std::optional(record) : std::nullopt;
     } catch (const Malformed&) {
         return std::nullopt;
     }
@@ -26,7 +26,7 @@ std::optional<SyncRecord> read_sync_record(const fs::path& root, const std::stri
 
 std::string sync_record_text(const SyncRecord& record) {
     json::Value file = json::write(record);
-    file["version"] = format_version;
+    file["version"] = sync_record_version;
     return json::dump(file, 2);
 }
 
