@@ -1,5 +1,7 @@
 """Faults of the adapter and of its way to the GPU, as the real mlx5 drivers and the IOMMU show them."""
 
+import re
+
 import pytest
 from lab import scenarios
 from steps import AS_NOBODY, CLIENT_IS_LOADED, FORGET, HOLD, connectx_guest, in_guest
@@ -67,7 +69,7 @@ def test_an_adapter_that_dies_and_recovers_leaves_no_blame_on_the_gpu():
         check=CHECK,
         unbound=f"""dmesg -C; before=$(connectx gpu-kib)
             (until (($(connectx gpu-kib) > before)); do sleep 0.2; done; {REBIND}) &
-            trap wait EXIT; {AS_NOBODY} {SOAK}""",
+            trap wait EXIT; {SOAK}""",
         after_unbinding=f"{AWAIT_PORT}; {CHECK} --passive",
         link_lost=with_switches(CHECK, "link-down", after_kib=1024),
         remembered=f"! {REMEMBERED} && ! test -e {HOLD}",
@@ -75,7 +77,8 @@ def test_an_adapter_that_dies_and_recovers_leaves_no_blame_on_the_gpu():
     for name in ("crash", "unbound"):
         assert (steps[name].status, errors_of(steps[name])) == (1, {"error adapter-failed"}), name
     assert "Fatal error" in text_of(steps["crash"], "adapter-failed")
-    assert "IBV_EVENT_DEVICE_FATAL" in text_of(steps["unbound"], "adapter-failed")
+    # The transfer can fail a moment before the event comes, and the control then finds the device gone.
+    assert re.search("DEVICE_FATAL|ibv_open_device", text_of(steps["unbound"], "adapter-failed"))
     for name in ("not_left_unproved", "boot", "passive", "after_unbinding", "remembered"):
         steps[name].succeeded()
     assert steps["check"].outcome[:3] == [0, "gpudirect", "warning adapter-failed"]

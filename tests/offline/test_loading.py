@@ -8,7 +8,7 @@ from lab import host
 from tool import PROGRAM, tool
 from trees import given, server
 
-SITE = "etc/modprobe.d/blacklist.conf"
+SITE = "etc/modprobe.d/peermem.conf"
 OUR_RULES = (host.CHECKOUT / "packaging/modprobe.conf").read_text()
 DEBIANS_RULE = "install nvidia-peermem modprobe nvidia ; modprobe -i nvidia-current-peermem"
 

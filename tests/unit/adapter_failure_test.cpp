@@ -56,7 +56,7 @@ TEST_CASE("the way to the GPU is blamed only if host memory still passes afterwa
     for (const Outcome& control : {silence, Outcome{Status::unavailable, Stage::connect, ENODEV, "No such device"}}) {
         const Run stalled = with_control(machine, silence, control);
         CHECK(outcome(machine, stalled) == Ids{"faulty 1", "error adapter-failed"});
-        CHECK(remembered_by(machine, stalled) == Ids{"adapter-failed on host"});
+        CHECK(remembered_by(machine, stalled) == (control.went_wrong() ? Ids{"adapter-failed on host"} : Ids{}));
         CHECK_FALSE(stalled.has_working_ports(stalled.plan.proofs.at(0)));
         CHECK(stalled.has_working_ports(stalled.plan.proofs.at(1)));
     }

@@ -18,8 +18,11 @@ namespace {
 std::optional<FailedProof> own_failure(const Snapshot& snapshot, const Run& run, const TransferResult& result) {
     constexpr std::array faults{Id::data_mismatch,    Id::p2p_path_blocked, Id::adapter_failed, Id::driver_hung,
                                 Id::peermem_deadlock, Id::worker_failed,    Id::cuda_failed,    Id::gpu_mr_bad_address};
+    // The driver tears its queues down before it announces its removal, so a failure can come without that event.
+    const bool is_gone =
+        result.stage == Stage::connect && (result.error_number == ENODEV || result.error_number == EIO);
     const auto finding = check_transfer(snapshot, run, result);
-    if (!finding || !finding->is_error() || !contains(faults, finding->id) || result.lost_its_adapter() ||
+    if (!finding || !finding->is_error() || !contains(faults, finding->id) || result.lost_its_adapter() || is_gone ||
         (result.where != Where::here && result.where != Where::both) || run.has_alternative_path(result.spec)) {
         return std::nullopt;
     }
