@@ -13,7 +13,6 @@ from lab import fabric, guest, host, scenarios
 from lab.hardware import Adapter, Hardware
 
 CAPTURES = Path(os.environ.get("PEERMEM_CAPTURES", host.CHECKOUT.parent / "shared/captures"))
-KERNELS = ["6.1", "6.12"]
 OLDER_KERNEL_IN_FULL = [pytest.param("6.1", marks=pytest.mark.full), "6.12"]
 AS_NOBODY = "setpriv --reuid=65534 --regid=65534 --clear-groups"
 CLIENT_IS_LOADED = "test -e /sys/module/nvidia_peermem"

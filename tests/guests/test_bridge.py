@@ -1,5 +1,6 @@
 """The dma-buf bridge, on a kernel that has no peer-memory API."""
 
+import pytest
 from steps import NO_DMA_BUF, in_scenario
 
 RUN = "peermem-check run --"
@@ -12,6 +13,7 @@ def offers_it(step):
     )
 
 
+@pytest.mark.full
 def test_a_plain_verbs_program_works_under_run():
     steps = in_scenario(
         "upstream",

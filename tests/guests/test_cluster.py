@@ -9,6 +9,7 @@ from steps import CORRUPT, guest_of, in_guest
 QUICKLY = "--duration 0.01"
 
 
+@pytest.mark.full
 def test_mpirun_finds_the_bad_node():
     cluster = f"mpirun -H node0:2,node1,node2 --bind-to none peermem-check cluster {QUICKLY}"
     steps = in_guest(

@@ -59,6 +59,7 @@ def test_modprobe_nvidia_peermem_gets_a_module_that_works():
     assert steps["without_our_tool"].succeeded().startswith("535.")
 
 
+@pytest.mark.full
 def test_enforced_signatures_are_diagnosed():
     steps = in_scenario(
         "healthy",

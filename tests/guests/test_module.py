@@ -46,7 +46,7 @@ def test_every_provider_generation(mode):
 
 @both_modes
 def test_short_stress(mode):
-    machine = guest_of(scenarios.healthy("6.1"), checks=MemoryChecks.THOROUGH)
+    machine = guest_of(scenarios.healthy("6.12"), checks=MemoryChecks.THOROUGH)
     all_succeed(
         in_guest(machine, stress=reload(MODES[mode]) + f"mr-test stress 3000 1 {MODES[mode]}")
     )

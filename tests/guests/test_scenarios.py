@@ -4,7 +4,7 @@ import re
 
 import pytest
 from promises import INTERFACE, assert_keys_kept
-from steps import CLIENT_IS_LOADED, KERNELS, NO_DMA_BUF, OLDER_KERNEL_IN_FULL, in_scenario
+from steps import CLIENT_IS_LOADED, NO_DMA_BUF, OLDER_KERNEL_IN_FULL, in_scenario
 
 CHECK = "peermem-check --json --require peer-memory"
 again_on_6_1_in_full = pytest.mark.parametrize("kernel", OLDER_KERNEL_IN_FULL)
@@ -26,7 +26,7 @@ def assert_proved(step, path):
         assert (transfer["status"], transfer["bytes_verified"]) == ("ok", 2 << 20)
 
 
-@pytest.mark.parametrize("kernel", KERNELS)
+@again_on_6_1_in_full
 def test_healthy(kernel):
     steps = in_scenario(
         "healthy",
@@ -92,6 +92,7 @@ def test_stale(kernel):
 
 
 @again_on_6_1_in_full
+@pytest.mark.full
 def test_upstream(kernel):
     steps = in_scenario(
         "upstream",
@@ -134,6 +135,7 @@ def test_gb10(kernel):
 @pytest.mark.parametrize(
     "scenario, cause", [("blocked", "p2p-path-blocked"), ("corrupt", "data-mismatch")]
 )
+@pytest.mark.full
 def test_a_bad_path_is_named_and_our_load_taken_back(kernel, scenario, cause):
     steps = in_scenario(
         scenario,

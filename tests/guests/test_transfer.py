@@ -72,6 +72,7 @@ def test_every_path_operation_and_allocation_in_loopback():
     assert steps["pins"].succeeded().split() == ["0", "0", "0"]
 
 
+@pytest.mark.full
 def test_two_nodes():
     steps = in_guest(
         guest_of(scenarios.healthy("6.12"), nodes=2, timeout=1200),

@@ -20,6 +20,7 @@ def with_other_modules_at_hand(root, release):
     standins.kbuild(root, release, f"{standins.BUILT}/provider", "ABI_TAG=two")
 
 
+@pytest.mark.full
 def test_ubuntus_symbol_versions():
     layer = product.installed(ubuntu.with_providers())
     layer = scenarios.changed(layer, with_other_modules_at_hand)

@@ -127,6 +127,7 @@ def test_a_working_vendor_module_is_untouched(machine):
     root.run("modinfo", "-k", machine.release, "nvidia-current-open-peermem")
 
 
+@full
 def test_removal_and_purge_leave_nothing(machine):
     machine.install(GPU, RDMA, OURS)
     machine.apt("install", "--reinstall", *machine.debs(OURS))
@@ -242,6 +243,7 @@ def test_sync_survives_being_killed_and_run_twice_at_once(machine):
     assert machine.module_state() == "matching"
 
 
+@full
 def test_ctrl_c_on_sync_costs_no_second_build():
     layer = scenarios.healthy("6.12")
     with layer.scratch() as root:

@@ -3,7 +3,7 @@
 import pytest
 from lab import kernel, scenarios, standins
 from machine import Machine
-from steps import KERNELS
+from steps import OLDER_KERNEL_IN_FULL
 
 # A file under /lib/modules/KVER for each provider. Where there are two, the second must win.
 LAYOUTS = {
@@ -134,7 +134,7 @@ def test_a_replaced_provider_is_noticed_without_crcs():
         machine.symbols().succeeded()
 
 
-@pytest.mark.parametrize("name", KERNELS)
+@pytest.mark.parametrize("name", OLDER_KERNEL_IN_FULL)
 def test_a_stripped_driver_has_the_same_exports(name):
     layer = scenarios.healthy(name)
     with layer.scratch() as root:

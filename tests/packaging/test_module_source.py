@@ -2,7 +2,7 @@
 
 import pytest
 from lab import host, kernel, product, scenarios
-from steps import KERNELS
+from steps import OLDER_KERNEL_IN_FULL
 
 
 def test_checkpatch():
@@ -25,7 +25,7 @@ def test_checkpatch():
         )
 
 
-@pytest.mark.parametrize("name", KERNELS)
+@pytest.mark.parametrize("name", OLDER_KERNEL_IN_FULL)
 def test_no_warning_and_no_gpl_only_import(name):
     layer = scenarios.healthy(name)
     release = kernel.release_of(layer)

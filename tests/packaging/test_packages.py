@@ -5,7 +5,7 @@ import json
 import pytest
 from lab import debian, kernel, product, scenarios
 from machine import Machine
-from steps import KERNELS
+from steps import OLDER_KERNEL_IN_FULL
 
 
 @pytest.fixture
@@ -27,7 +27,7 @@ def test_lintian_finds_no_error_or_warning():
         assert "libibverbs" not in root.run("dpkg-deb", "--field", debs[0], "Depends")
 
 
-@pytest.mark.parametrize("name", KERNELS)
+@pytest.mark.parametrize("name", OLDER_KERNEL_IN_FULL)
 def test_dkms_built_the_module(name):
     layer = scenarios.healthy(name)
     release = kernel.release_of(layer)
@@ -96,6 +96,7 @@ def test_the_build_stops_without_a_provider():
         assert not list((root / "usr/src" / source).rglob("*.ko"))
 
 
+@pytest.mark.full
 def test_the_portable_build_needs_no_root_and_no_libraries_and_pushes_itself():
     with debian.base().scratch() as root:
         product.copy_compiled_sources(root, "/tmp/peermem")
