@@ -12,7 +12,7 @@ using namespace std::chrono_literals;
 
 namespace {
 
-constexpr size_t max_line_bytes = size_t{1} << 20;
+constexpr size_t max_message_line_bytes = size_t{1} << 20;
 
 bool becomes_ready(const Fd& socket, short event, const Deadline& deadline) {
     do {
@@ -57,7 +57,7 @@ std::optional<std::string> Conversation::read_line(const Deadline& deadline) {
         std::array<char, size_t{16} << 10> block{};
         const ssize_t count = TEMP_FAILURE_RETRY(recv(channel_.get(), block.data(), block.size(), 0));
         unread_.append(block.data(), static_cast<size_t>(std::max<ssize_t>(count, 0)));
-        has_ended_ = count <= 0 || unread_.size() > max_line_bytes;
+        has_ended_ = count <= 0 || unread_.size() > max_message_line_bytes;
     }
     std::string line = unread_.substr(0, unread_.find('\n'));
     unread_.erase(0, line.size() + 1);
