@@ -62,11 +62,12 @@ def test_races_and_stress_on_two_cpus_in_parallel(guest_with):
         cpus_in_parallel=True,
         timeout=3600,
     )
-    tests = "mr-test races; mr-test lifetimes; mr-test stress 10000 3"
+    # The last one ends by unloading the module.
+    tests = "mr-test races; mr-test stress 10000 3 {}; mr-test lifetimes"
     steps = in_guest(
         machine,
         cpus="nproc",
-        **{mode: f"{reload(options)}{tests} {options}" for mode, options in MODES.items()},
+        **{mode: reload(options) + tests.format(options) for mode, options in MODES.items()},
     )
     all_succeed(steps)
     assert steps["cpus"].output == "2\n"
