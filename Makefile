@@ -13,12 +13,13 @@ WORKER_LIBS = -lfmt -libverbs -ldl -pthread
 
 objects_of = $(patsubst %.cpp,$(BUILD)/obj/%.o,$(wildcard $(1)))
 sources_under = $(wildcard $(foreach part,$(1),$(addprefix userspace/$(part)/,*.cpp */*.cpp */*/*.cpp)))
-PARTS = os findings machine topology transfer rules explain nccl cluster install check report
+PARTS = os input findings machine topology transfer remote rules explain nccl cluster install link repair \
+	commands report
 # The worker needs only these files of the parts, and none of the libraries that the rest would bring.
 SHARED = $(patsubst %,userspace/%.cpp,$(addprefix os/,child cpus files interrupt lock pipe resources text) \
-	$(addprefix machine/host/,kernel_log proof_record settings) $(addprefix machine/pci/,config_space pci pci_sysfs) \
-	$(addprefix machine/net/,ip_address network port_counters rdma_devices) \
-	$(addprefix transfer/,addressing endpoint nccl_route pattern proof_store protocol worker_link))
+	$(addprefix machine/host/,kernel_log proof_record proof_store settings) $(addprefix machine/pci/,config_space pci pci_sysfs) \
+	$(addprefix machine/net/,ip_address network port_counters rdma_devices)) \
+	$(wildcard userspace/protocol/*.cpp)
 VERSION_SOURCE = userspace/os/version.cpp
 # Each part is compiled as one file, so that the templates which its files share are compiled once.
 JOINED = yes

@@ -1,7 +1,7 @@
 // The whole of `explain`: archives, decompression, the forms of a log, the scanner, listings, rules and reports.
 
 #include "explain/explain.hpp"
-#include "os/input.hpp"
+#include "input/walker.hpp"
 #include "plain_output.hpp"
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {

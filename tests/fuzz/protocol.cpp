@@ -1,12 +1,11 @@
 // What an agent, the tool and a rank read from another machine.
 
-#include "transfer/protocol.hpp"
-
 #include <cstdlib>
 
 #include "cluster/members.hpp"
-#include "install/link/plan.hpp"
-#include "transfer/addressing.hpp"
+#include "link/plan.hpp"
+#include "protocol/addressing.hpp"
+#include "protocol/messages.hpp"
 
 using namespace peermem;
 

@@ -2,7 +2,7 @@
 
 #include <cstdio>
 
-#include "install/repairs.hpp"
+#include "repair/repairs.hpp"
 
 int main(int argc, char** argv) {
     using namespace peermem;

@@ -1,8 +1,8 @@
 // The rules that need an answer from CUDA or a transfer. tests/offline has the others.
 
 #include "catch.hpp"
-#include "install/repair_plan.hpp"
 #include "machines.hpp"
+#include "repair/repair_plan.hpp"
 #include "rules/job/detection.hpp"
 
 using namespace peermem;

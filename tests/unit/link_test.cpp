@@ -4,9 +4,9 @@
 #include <random>
 
 #include "catch.hpp"
-#include "install/link/added_text.hpp"
-#include "install/link/known_hosts.hpp"
-#include "install/link/plan.hpp"
+#include "link/added_text.hpp"
+#include "link/known_hosts.hpp"
+#include "link/plan.hpp"
 #include "os/error.hpp"
 #include "os/text.hpp"
 

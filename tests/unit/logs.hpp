@@ -1,9 +1,9 @@
 #pragma once
 
 #include "explain/explain.hpp"
+#include "input/plain_text.hpp"
+#include "input/walker.hpp"
 #include "os/files.hpp"
-#include "os/input.hpp"
-#include "os/plain_text.hpp"
 #include "os/text.hpp"
 
 namespace peermem {

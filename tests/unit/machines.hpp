@@ -6,7 +6,7 @@
 
 #include <functional>
 
-#include "check/proof.hpp"
+#include "commands/steps/proof.hpp"
 #include "findings/causes.hpp"
 #include "machine/modules/names.hpp"
 #include "rules/verdict.hpp"

@@ -5,9 +5,9 @@
 #include <random>
 
 #include "catch.hpp"
-#include "install/repair_plan.hpp"
 #include "machines.hpp"
 #include "os/text.hpp"
+#include "repair/repair_plan.hpp"
 #include "scratch.hpp"
 
 using namespace peermem;

@@ -10,7 +10,7 @@
 
 #include "catch.hpp"
 #include "elf_writer.hpp"
-#include "os/decompress.hpp"
+#include "input/decompress.hpp"
 #include "scratch.hpp"
 
 using namespace peermem;

@@ -1,14 +1,14 @@
-#include "check/proof.hpp"
+#include "commands/steps/proof.hpp"
 
 #include <sys/stat.h>
 
 #include "catch.hpp"
+#include "machine/host/proof_store.hpp"
 #include "machines.hpp"
 #include "os/text.hpp"
 #include "reports.hpp"
 #include "rules/transfer/proofs.hpp"
 #include "scratch.hpp"
-#include "transfer/proof_store.hpp"
 
 using namespace peermem;
 

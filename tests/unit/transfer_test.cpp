@@ -5,8 +5,8 @@
 #include "os/cpus.hpp"
 #include "os/error.hpp"
 #include "os/text.hpp"
-#include "transfer/addressing.hpp"
-#include "transfer/remote.hpp"
+#include "protocol/addressing.hpp"
+#include "remote/shell.hpp"
 #include "transfer/runner.hpp"
 
 using namespace peermem;

@@ -1,7 +1,7 @@
 #include "catch.hpp"
-#include "install/repairs.hpp"
 #include "machine/host/privileges.hpp"
 #include "os/error.hpp"
+#include "repair/repairs.hpp"
 #include "scratch.hpp"
 
 using namespace peermem;

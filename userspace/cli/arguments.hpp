@@ -1,6 +1,6 @@
 #pragma once
 
-#include "check/commands.hpp"
+#include "commands/commands.hpp"
 #include "report/writers/writers.hpp"
 
 namespace peermem {

@@ -1,6 +1,6 @@
 #include "cli/option_values.hpp"
 
-#include "transfer/ranks.hpp"
+#include "protocol/ranks.hpp"
 #include "transfer/workload.hpp"
 
 namespace peermem {

@@ -1,7 +1,7 @@
 #include "cluster/members.hpp"
 
 #include "machine/modules/names.hpp"
-#include "transfer/rank_fields.hpp"
+#include "protocol/rank_fields.hpp"
 
 namespace peermem {
 

@@ -6,7 +6,7 @@
 #include "explain/forms/markup.hpp"
 #include "explain/forms/wrapped_lines.hpp"
 #include "explain/rules/table.hpp"
-#include "os/plain_text.hpp"
+#include "input/plain_text.hpp"
 
 namespace peermem {
 

@@ -2,7 +2,7 @@
 
 #include "explain/listings/listings.hpp"
 #include "explain/scanner.hpp"
-#include "os/decompress.hpp"
+#include "input/decompress.hpp"
 
 namespace peermem {
 

@@ -2,7 +2,7 @@
 
 #include "os/lock.hpp"
 #include "os/ranges.hpp"
-#include "transfer/endpoint_fields.hpp"
+#include "protocol/endpoint_fields.hpp"
 
 namespace peermem {
 

@@ -2,10 +2,10 @@
 
 // A job of NCCL's collectives: its machines and ranks, and each attempt to run it.
 
+#include "protocol/ranks.hpp"
 #include "rules/options.hpp"
 #include "topology/limits.hpp"
 #include "transfer/rails.hpp"
-#include "transfer/ranks.hpp"
 
 namespace peermem {
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "transfer/worker_link.hpp"
+#include "protocol/worker_link.hpp"
 
 namespace peermem {
 

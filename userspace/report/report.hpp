@@ -2,7 +2,7 @@
 
 // Everything that a report shows, computed once by rows/. The writers in writers/ only format it.
 
-#include "check/result.hpp"
+#include "commands/result.hpp"
 #include "nccl/bandwidth.hpp"
 #include "rules/job/detection.hpp"
 #include "rules/modules/module_fit.hpp"

@@ -2,8 +2,8 @@
 
 #include "findings/diagnosis.hpp"
 #include "os/ranges.hpp"
+#include "protocol/result.hpp"
 #include "topology/selection.hpp"
-#include "transfer/result.hpp"
 
 namespace peermem {
 

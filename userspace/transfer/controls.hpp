@@ -2,7 +2,7 @@
 
 #include <functional>
 
-#include "transfer/result.hpp"
+#include "protocol/result.hpp"
 
 namespace peermem {
 

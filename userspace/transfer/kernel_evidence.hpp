@@ -1,6 +1,6 @@
 #pragma once
 
-#include "transfer/result.hpp"
+#include "protocol/result.hpp"
 
 namespace peermem {
 

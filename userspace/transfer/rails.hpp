@@ -2,8 +2,8 @@
 
 // A rail is a ready port with the GPU that is nearest to it.
 
+#include "protocol/endpoint.hpp"
 #include "topology/selection.hpp"
-#include "transfer/endpoint.hpp"
 
 namespace peermem {
 

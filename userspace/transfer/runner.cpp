@@ -2,7 +2,7 @@
 
 #include "os/error.hpp"
 #include "os/interrupt.hpp"
-#include "transfer/addressing.hpp"
+#include "protocol/addressing.hpp"
 
 namespace peermem {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <functional>
 
-#include "transfer/worker_link.hpp"
+#include "protocol/worker_link.hpp"
 
 namespace peermem {
 

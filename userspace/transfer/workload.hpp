@@ -2,7 +2,7 @@
 
 // What is transferred over each connection.
 
-#include "transfer/endpoint.hpp"
+#include "protocol/endpoint.hpp"
 
 namespace peermem {
 

@@ -6,7 +6,7 @@
 #include <mutex>
 
 #include "os/handle.hpp"
-#include "transfer/protocol.hpp"
+#include "protocol/messages.hpp"
 #include "worker/engine/stream.hpp"
 
 namespace peermem {

@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "transfer/addressing.hpp"
+#include "protocol/addressing.hpp"
 #include "worker/failure.hpp"
 
 namespace peermem {

@@ -4,7 +4,7 @@
 #include <string>
 
 #include "os/error.hpp"
-#include "transfer/result.hpp"
+#include "protocol/result.hpp"
 
 namespace peermem {
 

@@ -4,9 +4,9 @@
 #include <cstdlib>
 #include <set>
 
+#include "machine/host/proof_store.hpp"
 #include "machine/net/port_counters.hpp"
 #include "os/resources.hpp"
-#include "transfer/proof_store.hpp"
 #include "worker/adapter_watch.hpp"
 #include "worker/channel.hpp"
 #include "worker/cuda/enumerate_gpus.hpp"

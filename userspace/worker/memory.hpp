@@ -3,7 +3,7 @@
 #include <memory>
 
 #include "os/handle.hpp"
-#include "transfer/result.hpp"
+#include "protocol/result.hpp"
 #include "worker/cuda/gpu_contexts.hpp"
 #include "worker/engine/pattern_buffer.hpp"
 

@@ -2,7 +2,7 @@
 
 #include <nlohmann/json.hpp>
 
-#include "os/plain_text.hpp"
+#include "input/plain_text.hpp"
 #include "os/regex.hpp"
 #include "os/text.hpp"
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "os/decompress.hpp"
+#include "input/decompress.hpp"
 
 namespace peermem {
 

@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "os/decompress.hpp"
+#include "input/decompress.hpp"
 
 namespace peermem {
 

@@ -6,7 +6,7 @@
 
 #include "explain/rules/log_analysis.hpp"
 #include "os/text.hpp"
-#include "transfer/result.hpp"
+#include "protocol/result.hpp"
 
 namespace peermem {
 namespace {

@@ -2,9 +2,9 @@
 
 #include <fmt/core.h>
 
+#include "input/decompress.hpp"
 #include "machine/modules/elf_object.hpp"
 #include "machine/modules/names.hpp"
-#include "os/decompress.hpp"
 #include "os/files.hpp"
 #include "os/text.hpp"
 

@@ -7,8 +7,8 @@
 
 #include "machine/modules/names.hpp"
 #include "os/text.hpp"
+#include "protocol/addressing.hpp"
 #include "rules/job/nccl.hpp"
-#include "transfer/addressing.hpp"
 
 namespace peermem {
 namespace {

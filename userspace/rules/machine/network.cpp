@@ -6,10 +6,10 @@
 #include <set>
 
 #include "os/text.hpp"
+#include "protocol/addressing.hpp"
 #include "rules/job/nccl.hpp"
 #include "rules/job/nvshmem.hpp"
 #include "topology/ceiling.hpp"
-#include "transfer/addressing.hpp"
 
 namespace peermem {
 namespace {

@@ -2,8 +2,8 @@
 
 // Whether a measured rate is what the hardware allows. `transfer` and `cluster` both decide it here.
 
+#include "protocol/result.hpp"
 #include "topology/limits.hpp"
-#include "transfer/result.hpp"
 
 namespace peermem {
 

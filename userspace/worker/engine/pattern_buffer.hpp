@@ -1,6 +1,6 @@
 #pragma once
 
-#include "transfer/pattern.hpp"
+#include "protocol/pattern.hpp"
 
 namespace peermem {
 

@@ -12,7 +12,7 @@
 #include <atomic>
 
 #include "os/deadline.hpp"
-#include "transfer/endpoint.hpp"
+#include "protocol/endpoint.hpp"
 #include "worker/engine/pattern_buffer.hpp"
 
 namespace peermem {

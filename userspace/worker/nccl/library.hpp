@@ -2,7 +2,7 @@
 
 // The few calls of NCCL that we use. All of them have kept their ABI since 2.7.
 
-#include "transfer/ranks.hpp"
+#include "protocol/ranks.hpp"
 #include "worker/cuda/cuda.hpp"
 
 namespace peermem {

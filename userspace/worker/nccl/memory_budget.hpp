@@ -1,6 +1,6 @@
 #pragma once
 
-#include "transfer/ranks.hpp"
+#include "protocol/ranks.hpp"
 
 namespace peermem {
 

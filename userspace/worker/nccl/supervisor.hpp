@@ -2,7 +2,7 @@
 
 #include <atomic>
 
-#include "transfer/worker_link.hpp"
+#include "protocol/worker_link.hpp"
 
 namespace peermem {
 

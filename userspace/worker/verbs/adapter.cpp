@@ -8,7 +8,7 @@
 
 #include "machine/pci/pci_sysfs.hpp"
 #include "os/ranges.hpp"
-#include "transfer/addressing.hpp"
+#include "protocol/addressing.hpp"
 #include "worker/failure.hpp"
 #include "worker/verbs/extensions.hpp"
 

@@ -6,7 +6,7 @@
 
 #include "os/files.hpp"
 #include "os/handle.hpp"
-#include "transfer/endpoint.hpp"
+#include "protocol/endpoint.hpp"
 #include "worker/driver_call.hpp"
 #include "worker/verbs/async_events.hpp"
 #include "worker/verbs/port_tables.hpp"

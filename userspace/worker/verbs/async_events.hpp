@@ -4,7 +4,7 @@
 
 #include <set>
 
-#include "transfer/result.hpp"
+#include "protocol/result.hpp"
 
 namespace peermem {
 

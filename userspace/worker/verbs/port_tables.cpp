@@ -6,7 +6,7 @@
 
 #include "machine/net/network.hpp"
 #include "os/ranges.hpp"
-#include "transfer/addressing.hpp"
+#include "protocol/addressing.hpp"
 #include "worker/driver_call.hpp"
 
 namespace peermem {

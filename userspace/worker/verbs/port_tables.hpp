@@ -2,7 +2,7 @@
 
 #include <infiniband/verbs.h>
 
-#include "transfer/endpoint.hpp"
+#include "protocol/endpoint.hpp"
 
 namespace peermem {
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <bit>
 
-#include "transfer/addressing.hpp"
+#include "protocol/addressing.hpp"
 #include "worker/failure.hpp"
 
 namespace peermem {

@@ -1,0 +1,55 @@
+#include <cstdio>
+#include <cstdlib>
+
+#include "commands/commands.hpp"
+#include "commands/steps/this_machine.hpp"
+#include "os/interrupt.hpp"
+#include "rules/verdict.hpp"
+
+namespace peermem {
+
+CommandResult diagnose_offline(Snapshot snapshot, CheckOptions options) {
+    check_selection(snapshot, options);
+    Run run;
+    options.passive = true;
+    run.options = std::move(options);
+    Diagnosis diagnosis = diagnose(snapshot, run);
+    if (diagnosis.verdict == Verdict::unproven) {
+        diagnosis.exit_code = ExitCode::unproven;
+    }
+    return {std::move(diagnosis), CheckDetails{std::move(snapshot), std::move(run), true}};
+}
+
+CommandResult node_command(CheckOptions options, const Deadline& deadline) {
+    Snapshot snapshot = observe_whole_node(deadline);
+    check_selection(snapshot, options);
+    Run run;
+    options.passive = true;
+    run.options = std::move(options);
+    Diagnosis diagnosis = diagnose(snapshot, run);
+    return {std::move(diagnosis), CheckDetails{std::move(snapshot), std::move(run)}};
+}
+
+CommandResult check_command(const CheckOptions& options, const Deadline& deadline) {
+    constexpr std::chrono::seconds time_to_clean_up{3};
+    const Deadline work(deadline.remaining() -
+                        std::min<Deadline::Clock::duration>(time_to_clean_up, deadline.remaining() / 10));
+    // For the worker. CUDA makes eight work queues for each context, at a third of its start-up, and a proof needs one.
+    setenv("CUDA_DEVICE_MAX_CONNECTIONS", "1", 1);
+    WorkerLink worker(WorkerLink::installed_worker());
+    Snapshot snapshot =
+        observe_live(worker, !options.passive && options.gpus.empty() ? Users::counted : Users::uncounted, work);
+    check_selection(snapshot, options);
+
+    // Not even Ctrl-C may leave a module behind unproved.
+    const DeferredInterrupt finish_first;
+    ThisMachine machine({worker, preferences_on(snapshot, {})}, work);
+    Run run = prove(snapshot, options, machine);
+    if (DeferredInterrupt::pending()) {
+        fprintf(stderr, "peermem-check: %s\n", describe_interruption(run).c_str());
+    }
+    Diagnosis diagnosis = diagnose(snapshot, run);
+    return {std::move(diagnosis), CheckDetails{std::move(snapshot), std::move(run)}};
+}
+
+}  // namespace peermem

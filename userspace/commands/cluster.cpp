@@ -1,0 +1,177 @@
+#include <thread>
+
+#include "cluster/comparison.hpp"
+#include "cluster/launcher.hpp"
+#include "cluster/nccl_ranks.hpp"
+#include "cluster/rounds.hpp"
+#include "commands/commands.hpp"
+#include "commands/steps/nccl_job.hpp"
+#include "commands/steps/this_machine.hpp"
+#include "nccl/diagnosis.hpp"
+#include "rules/transfer/proofs.hpp"
+#include "transfer/execute.hpp"
+
+namespace peermem {
+namespace {
+
+using namespace std::chrono_literals;
+
+// Beyond a round's own time: longer than any of a worker's steps may stall.
+constexpr auto rank_timeout = 90s;
+
+std::string own_host_name() {
+    const std::string name = read_value("/proc/sys/kernel/hostname");
+    return name.empty() ? "unnamed" : name;
+}
+
+// A loopback comes first. It names a machine's own faults far better than a partner could.
+Member examine_this_machine(const TransferOptions& options, const CheckOptions& check, WorkerSide& side,
+                            const Deadline& deadline) {
+    const Snapshot snapshot = observe_live(side.link, check.gpus.empty() ? Users::counted : Users::uncounted, deadline);
+    side.preferences = preferences_on(snapshot, options.overrides);
+    const Rails rails = rails_of(snapshot, check);
+    Run run;
+    run.options = check;
+    run.options.policy = {};
+    run.is_transfer_command = true;
+    run.plan =
+        plan_transfer(rails, nullptr, {.paths = options.choice.paths, .allocations = options.choice.allocations});
+    execute(run, side, nullptr, deadline);
+    remember_here(proof_update(snapshot, run));
+
+    Member member = describe_node(own_host_name(), snapshot, check);
+    member.path = path_for_rounds(run);
+    member.rails = rails.rails;
+    // A node that lacks the required path sits out. It has its own finding, and its partners would only fail.
+    const bool is_excluded = member.path != Path::host && !run.has_path(member.path);
+    std::erase_if(member.rails, [&](const Rail& rail) {
+        return is_excluded ||
+               (member.path != Path::host && (!rail.device.gpu || (is_gpudirect(member.path) && !rail.has_gpudirect)));
+    });
+    for (auto& rail : member.rails) {
+        const auto used_data_direct = [&](const TransferResult& result) {
+            return result.spec.local == rail.device && result.used_data_direct();
+        };
+        rail.device.data_direct = member.path == Path::dma_buf && std::ranges::any_of(run.transfers, used_data_direct);
+        member.limits.push_back(limits_at(snapshot, {member.path, rail.device, rail.device}, options.overrides.mtu));
+    }
+    Diagnosis diagnosis = diagnose(snapshot, run);
+    member.verdict = diagnosis.verdict;
+    member.findings = std::move(diagnosis.findings);
+    return member;
+}
+
+// A rank that left with its error would end the job, and rank 0 would have nothing to report.
+Member examine_or_report(const TransferOptions& options, const CheckOptions& check, WorkerSide& side,
+                         const Deadline& deadline) {
+    try {
+        return examine_this_machine(options, check, side, deadline);
+    } catch (const Error& error) {
+        return {{own_host_name(), {}},
+                Verdict::unproven,
+                {Finding(Id::path_unproven, "node")
+                     .with_summary("This node could not be examined.")
+                     .with_evidence(error.what())
+                     .with_remedies({{Actor::user, error.next_step()}})}};
+    }
+}
+
+void remember_corruption(Path path, const std::vector<DeviceRef>& rails) {
+    ProofUpdate update;
+    for (const auto& device : rails) {
+        update.failed.push_back({proof_subject(path, device), std::string(name_of(Id::data_mismatch)),
+                                 "the bytes were wrong with several peers that are otherwise healthy"});
+    }
+    if (path == Path::peer_memory && !rails.empty()) {
+        update.hold = true;
+    }
+    remember_here(update);
+}
+
+// Only rank 0 gets the job. A node that cannot be examined has no GPU to offer, and the job says so.
+std::optional<NcclJob> run_nccl_on_all(const NcclOptions& options, const CheckOptions& check, WorkerLink& worker,
+                                       Launcher& launcher, const Deadline& deadline) {
+    NcclNode self;
+    if (launcher.is_first_on_its_machine()) {
+        // A new worker, since the contexts of the rounds would make the GPUs look busy.
+        end_worker(worker, deadline);
+        try {
+            const Users users = check.gpus.empty() ? Users::counted : Users::uncounted;
+            self = describe_nccl_node(own_host_name(), observe_live(worker, users, deadline), check);
+        } catch (const Error&) {
+            self = {own_host_name()};
+        }
+    }
+    LinkedRankHosts own_machine({&worker}, deadline);
+    ClusterRankHosts hosts(self, own_machine, launcher);
+    if (launcher.rank() != 0) {
+        hosts.serve();
+        return std::nullopt;
+    }
+    NcclJob job(hosts.nodes(), hosts.nodes().size() == 1);
+    run_and_log(job, options, hosts);
+    hosts.dismiss();
+    return job;
+}
+
+// Both the rounds and the collectives must pass.
+CommandResult with_nccl(ClusterRun run, NcclJob job, const NcclOptions& options, const Policy& policy) {
+    Diagnosis of_rounds = diagnose_cluster(run, policy);
+    job.transfer_verdict = of_rounds.verdict;
+    append(of_rounds.findings, std::move(of_rounds.ignored));
+    Diagnosis diagnosis = diagnose_nccl(job, std::move(of_rounds.findings), policy, options.redacts);
+    if (diagnosis.verdict != Verdict::faulty && of_rounds.verdict > diagnosis.verdict) {
+        diagnosis.verdict = of_rounds.verdict;
+        diagnosis.exit_code = of_rounds.exit_code;
+    }
+    return {.diagnosis = std::move(diagnosis), .details = std::move(run), .nccl = std::move(job)};
+}
+
+}  // namespace
+
+std::optional<CommandResult> cluster_command(const TransferOptions& options, const NcclOptions* nccl,
+                                             const CheckOptions& check, const Deadline& deadline) {
+    const MeasureOptions& measure = options.choice.measure.value();
+    const std::chrono::seconds nccl_stall(nccl != nullptr ? 2 * nccl->collectives.stall_seconds : 0);
+    Launcher launcher(deadline, rank_timeout + nccl_stall + time_needed(measure, 1));
+    WorkerLink worker(WorkerLink::installed_worker());
+    WorkerSide side{worker};
+    // Half of the time, so that a machine that hangs can still say so.
+    const Member self = launcher.is_first_on_its_machine()
+                            ? examine_or_report(options, check, side, deadline.at_most(deadline.remaining() / 2))
+                            : Member();
+    ClusterRun run;
+    std::optional<NcclJob> job;
+    try {
+        const RoundSetting setting{self, options.choice.allocations.at(0), measure, side};
+        remember_corruption(self.path, run_rounds(run, setting, launcher, deadline));
+        if (nccl != nullptr) {
+            job = run_nccl_on_all(*nccl, check, worker, launcher, deadline);
+        }
+        end_worker(worker, deadline);
+        launcher.leave();
+    } catch (const RankLost& lost) {
+        run.problem = lost.what();
+    } catch (const OutOfTime& late) {
+        run.problem = late.what();
+        run.out_of_time = true;
+    } catch (const Malformed& error) {
+        run.problem = std::string("a rank sent an invalid message: ") + error.what();
+    }
+    if (launcher.rank() == 0) {
+        check_selection(run.members);
+        if (job && nccl != nullptr) {
+            return with_nccl(std::move(run), *std::move(job), *nccl, check.policy);
+        }
+        Diagnosis diagnosis = diagnose_cluster(run, check.policy);
+        return CommandResult{std::move(diagnosis), std::move(run)};
+    }
+    if (!run.problem.empty()) {
+        // The launcher ends all ranks when one fails, and rank 0 must have the time to report.
+        std::this_thread::sleep_for(5s);
+        throw Error(run.out_of_time ? ExitCode::unproven : ExitCode::faulty, run.problem, "see the report of rank 0");
+    }
+    return std::nullopt;
+}
+
+}  // namespace peermem

@@ -1,0 +1,74 @@
+#pragma once
+
+#include "commands/result.hpp"
+#include "commands/steps/observe.hpp"
+#include "remote/shell.hpp"
+
+namespace peermem {
+
+struct SymbolsOptions {
+    // The running kernel, if not given.
+    std::optional<std::string> kernel;
+    fs::path root = "/";
+    std::optional<fs::path> build_inputs;
+};
+
+struct FixOptions {
+    bool dry_run = false;
+    bool yes = false;
+    bool acs = false;
+    bool undo = false;
+};
+
+struct TransferOptions {
+    TransferChoice choice;
+    Preferences overrides;
+    // Its host is empty for a loopback.
+    RemoteShell remote;
+    std::vector<std::string> remote_gpus;
+    std::vector<std::string> remote_nics;
+};
+
+// Each throws Error for what ends it early.
+CommandResult check_command(const CheckOptions& options, const Deadline& deadline);
+CommandResult node_command(CheckOptions options, const Deadline& deadline);
+CommandResult diagnose_offline(Snapshot snapshot, CheckOptions options);
+CommandResult fleet_command(const std::vector<std::string>& snapshots, CheckOptions options, bool redact,
+                            const Deadline& deadline);
+CommandResult transfer_command(const TransferOptions& options, const CheckOptions& check, const Deadline& deadline);
+CommandResult nccl_command(const NcclOptions& options, const TransferOptions& transfer, const CheckOptions& check,
+                           const Deadline& deadline);
+// Only rank 0 has a report. With `nccl`, collectives follow the rounds.
+std::optional<CommandResult> cluster_command(const TransferOptions& options, const NcclOptions* nccl,
+                                             const CheckOptions& check, const Deadline& deadline);
+// One machine's end of `fix HOST`. It becomes root through sudo.
+ExitCode link_agent_command(const Deadline& deadline);
+// Waits until that has ended, however it ends, and takes back a link that it has left unconfirmed.
+ExitCode link_guard_command(const Deadline& deadline);
+// The remote end of a transfer. It returns only if the worker cannot be started.
+ExitCode agent_command(bool allows_nccl, const Deadline& deadline);
+// Becomes the program, with the dma-buf bridge preloaded. Returns 127 if it cannot be started.
+int run_command(const std::vector<std::string>& program);
+CommandResult symbols_command(const SymbolsOptions& options);
+CommandResult sync_command(bool dry_run, const Deadline& deadline);
+CommandResult load_command(const LoadRequest& request, const Deadline& deadline);
+CommandResult unload_command(const Deadline& deadline);
+CommandResult topo_command(const Source& source, const CheckOptions& options, bool redact, const Deadline& deadline);
+CommandResult fix_command(const FixOptions& options, const Deadline& deadline);
+CommandResult fix_link_command(const FixOptions& options, TransferOptions transfer, const Deadline& deadline);
+CommandResult explain_command(const std::vector<std::string>& names, const CheckOptions& options, bool redact,
+                              const Deadline& deadline);
+std::string snapshot_command(const Source& source, bool redact, const Deadline& deadline);
+
+// For package hooks: prints a line for each change, and never fails.
+void sync_from_hook(const Deadline& deadline);
+
+// For the boot unit and for modprobe: one line if nothing is loaded, and then no success.
+ExitCode load_from_hook(const std::string& parameters, const Deadline& deadline);
+
+inline Error needs_root(const std::string& command) {
+    return {ExitCode::unproven, command + " changes the machine, and this process has no permission to",
+            "run it as root, outside any container: sudo peermem-check " + command};
+}
+
+}  // namespace peermem

@@ -1,0 +1,52 @@
+#include <set>
+
+#include "cluster/comparison.hpp"
+#include "commands/commands.hpp"
+
+namespace peermem {
+namespace {
+
+// As in node3 for fleet/node3.json, unless that leaves two with one name.
+std::vector<std::string> node_names(const std::vector<std::string>& files, bool redact) {
+    std::vector<std::string> names;
+    std::set<std::string> seen;
+    for (const auto& file : files) {
+        if (!seen.insert(file).second) {
+            throw Error(ExitCode::usage, "--from names " + file + " twice", "give each snapshot once");
+        }
+        names.push_back(redact ? "snapshot" + std::to_string(names.size() + 1) : fs::path(file).stem().string());
+    }
+    return std::set(names.begin(), names.end()).size() == names.size() ? names : files;
+}
+
+}  // namespace
+
+CommandResult fleet_command(const std::vector<std::string>& snapshots, CheckOptions options, bool redact,
+                            const Deadline& deadline) {
+    const auto names = node_names(snapshots, redact);
+    const Policy policy = std::exchange(options.policy, {});
+    Run run;
+    run.options = std::move(options);
+    run.options.passive = true;
+    Fleet fleet;
+    // One at a time, since a snapshot is far larger than what is kept of it.
+    for (size_t i = 0; i < snapshots.size(); ++i) {
+        if (deadline.expired()) {
+            throw out_of_time("before " + snapshots[i] + " was read");
+        }
+        const Snapshot snapshot = observe({.file = snapshots[i], .root = std::nullopt}, deadline);
+        fleet.members.push_back(describe_node(names[i], snapshot, run.options));
+        fleet.members.back().findings = diagnose(snapshot, run).findings;
+        fleet.host_names.push_back(snapshot.platform.host_name);
+    }
+    check_selection(fleet.members);
+    Findings findings = check_members(fleet.members);
+    append(findings, check_missing_rails(fleet.members, Majority::not_required));
+    Diagnosis diagnosis = diagnose_findings(std::move(findings), policy);
+    if (diagnosis.verdict == Verdict::unproven) {
+        diagnosis.exit_code = ExitCode::unproven;
+    }
+    return {std::move(diagnosis), std::move(fleet)};
+}
+
+}  // namespace peermem

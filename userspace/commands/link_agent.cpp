@@ -1,0 +1,231 @@
+// One machine's end of `fix HOST`. However it ends, what has not been confirmed is taken back.
+
+#include <sys/stat.h>
+
+#include <csignal>
+
+#include "commands/commands.hpp"
+#include "commands/steps/link_end.hpp"
+#include "link/added_text.hpp"
+#include "link/link_change.hpp"
+#include "link/link_undo.hpp"
+#include "link/programs.hpp"
+#include "link/survey.hpp"
+#include "os/interrupt.hpp"
+#include "os/pipe.hpp"
+#include "os/printable.hpp"
+#include "os/text.hpp"
+
+namespace peermem {
+namespace {
+
+std::string seconds_left(const Deadline& deadline) {
+    return std::to_string(std::chrono::ceil<std::chrono::seconds>(deadline.remaining()).count() + 1);
+}
+
+// A pushed build is removed from /tmp, where anyone could then put another program for root to start.
+bool is_below_a_public_directory(fs::path path) {
+    while (path.has_relative_path()) {
+        path = path.parent_path();
+        if ((fs::status(path).permissions() & fs::perms::others_write) != fs::perms::none) {
+            return true;
+        }
+    }
+    return false;
+}
+
+LinkReply reply_with(UndoResult result) {
+    return {.lines = std::move(result.done), .left = std::move(result.left)};
+}
+
+void require_nothing_left(const std::vector<std::string>& left) {
+    if (!left.empty()) {
+        throw Error(ExitCode::unproven, "an earlier change could not be taken back: " + join(left, "; "),
+                    "fix that, then run the command again");
+    }
+}
+
+class LinkAgent {
+public:
+    explicit LinkAgent(const Deadline& deadline)
+        : deadline_(deadline), patience_(deadline), record_("/", deadline.at_most(greeting_limit / 2)) {}
+
+    LinkReply start() {
+        // What a power cut or a failed rollback has left.
+        LinkReply greeting = reply_with(roll_back_unconfirmed(record_));
+        greeting.host_name = read_value("/proc/sys/kernel/hostname");
+        left_at_start_ = greeting.left;
+        for (const auto& step : record_.steps()) {
+            if (step.link) {
+                greeting.link_ids.push_back(step.link->id);
+            }
+        }
+        return greeting;
+    }
+
+    // Nothing once the channel has ended, a signal has come, or a link has stayed unconfirmed for too long.
+    std::optional<LinkRequest> next_request() {
+        while (!patience_.expired() && !DeferredInterrupt::pending() && unread_.size() <= max_request_bytes) {
+            if (const size_t end = unread_.find('\n'); end != npos) {
+                auto request = decode_link_request(std::string_view(unread_).substr(0, end));
+                unread_.erase(0, end + 1);
+                if (request) {
+                    return request;
+                }
+            } else if (!read_more()) {
+                break;
+            }
+        }
+        return std::nullopt;
+    }
+
+    LinkReply answer(const LinkRequest& request) {
+        const auto is_to_the_peer = [&](const UndoStep& it) {
+            return it.link && (it.subject == request.peer || contains(request.link_ids, it.link->id));
+        };
+        LinkReply reply;
+        switch (request.action) {
+        case LinkAction::raise_ports:
+            require_nothing_left(left_at_start_);
+            raise_link_ports(record_, [this] { start_guard(); });
+            break;
+        case LinkAction::survey:
+            reply.survey = survey_this_machine();
+            reply.survey.arrivals = probe_cables(reply.survey.ports, request.own_token, request.peer_token);
+            require_nothing_left(roll_back_unconfirmed(record_).left);
+            break;
+        case LinkAction::apply:
+            start_guard();
+            apply_link(record_, request.setting, request.peer, new_link_id_.emplace(request.link_ids.at(0)));
+            patience_ = deadline_.at_most(link_trial_limit);
+            break;
+        case LinkAction::confirm:
+            confirm_link(record_);
+            break;
+        case LinkAction::withdraw:
+            is_withdrawn_ = true;
+            break;
+        case LinkAction::list:
+            reply = list_links(is_to_the_peer);
+            break;
+        case LinkAction::undo:
+            start_guard();
+            reply = reply_with(take_back_links(record_, is_to_the_peer));
+        }
+        return reply;
+    }
+
+    LinkReply leave() {
+        const auto is_new = [&](const UndoStep& it) { return it.link && it.link->id == new_link_id_; };
+        const auto is_kept = [&](const UndoStep& it) { return is_new(it) && it.link->is_confirmed && !is_withdrawn_; };
+        if (std::ranges::any_of(record_.steps(), is_kept)) {
+            return {.left = {"the link stays, because it had been confirmed there"}};
+        }
+        return reply_with(
+            take_back_links(record_, [&](const UndoStep& it) { return is_new(it) || it.is_unconfirmed_link(); }));
+    }
+
+    // A service is out of reach of whatever ends the login, and systemd starts it again if it is killed itself.
+    void start_guard() {
+        if (!std::exchange(has_guard_, true) && path_exists("/run/systemd/system")) {
+            run_network_tool({"systemd-run", "--quiet", "--collect", "--service-type=exec",
+                              is_below_a_public_directory(own_executable()) ? "--property=Restart=no"
+                                                                            : "--property=Restart=on-abnormal",
+                              "--description=Guard of peermem-check fix HOST", own_executable(), "agent",
+                              "--link-guard", "--timeout",
+                              seconds_left(Deadline(deadline_.remaining() + link_trial_limit))});
+        }
+    }
+
+private:
+    [[nodiscard]] LinkReply list_links(const UndoRecord::Filter& filter) const {
+        LinkReply reply{.left = unrecorded_additions(record_.steps())};
+        for (const auto& step : record_.steps()) {
+            if (step.link && filter(step)) {
+                reply.lines.push_back(describe_undoing_link(step));
+                if (!step.link->is_remainder) {
+                    reply.link_ids.push_back(step.link->id);
+                }
+            }
+        }
+        return reply;
+    }
+
+    bool read_more() {
+        std::array<char, 4096> block{};
+        try {
+            const size_t count = read_some(STDIN_FILENO, block, patience_.at_most(std::chrono::seconds(1)));
+            unread_.append(block.data(), count);
+            return count > 0;
+        } catch (const std::system_error& error) {
+            return error.code().value() == ETIME;
+        }
+    }
+
+    Deadline deadline_;
+    Deadline patience_;
+    UndoRecord record_;
+    std::string unread_;
+    bool has_guard_ = false;
+    std::vector<std::string> left_at_start_;
+    std::optional<std::string> new_link_id_;
+    bool is_withdrawn_ = false;
+};
+
+// If nobody listens any more, the next read says so.
+template <class Work>
+bool reply_after(Work work, bool is_farewell = false) {
+    LinkReply reply;
+    try {
+        reply = work();
+    } catch (const Error& error) {
+        reply = {.problem = error.what(), .next_step = error.next_step()};
+    } catch (const std::exception& error) {
+        reply = {.problem = error.what(), .next_step = "fix that, then run the command again"};
+    }
+    reply.is_farewell = is_farewell;
+    fputs(encode(reply).c_str(), stdout);
+    fflush(stdout);
+    return reply.problem.empty();
+}
+
+}  // namespace
+
+ExitCode link_agent_command(const Deadline& deadline) {
+    if (geteuid() != 0) {
+        exec_program({"sudo", "-S", "-p", password_prompt + std::string("\n"), "--", own_executable(), "agent",
+                      "--link", "--timeout", seconds_left(deadline)});
+        return ExitCode::unproven;
+    }
+    umask(022);
+    signal(SIGPIPE, SIG_IGN);
+    const DeferredInterrupt until_rolled_back;
+    std::optional<LinkAgent> agent;
+    const bool has_started = reply_after([&] { return agent.emplace(deadline).start(); });
+    const auto serve_and_roll_back = [&] {
+        try {
+            while (const auto request = agent.value().next_request()) {
+                reply_after([&] { return agent.value().answer(*request); });
+            }
+        } catch (const Malformed& error) {
+            fprintf(stderr, "peermem-check: a request cannot be used: %s\n", error.what());
+        }
+        return agent.value().leave();
+    };
+    return has_started && reply_after(serve_and_roll_back, true) ? ExitCode::success : ExitCode::faulty;
+}
+
+ExitCode link_guard_command(const Deadline& deadline) {
+    if (geteuid() != 0) {
+        throw needs_root("agent --link-guard");
+    }
+    UndoRecord record("/", deadline);
+    const auto [done, left] = roll_back_unconfirmed(record);
+    for (const auto& line : done) {
+        printf("Done: %s\n", printable(line).c_str());
+    }
+    require_nothing_left(left);
+    return ExitCode::success;
+}
+
+}  // namespace peermem

@@ -1,0 +1,71 @@
+#include "commands/steps/nccl_job.hpp"
+#include "commands/steps/session.hpp"
+#include "nccl/bandwidth.hpp"
+#include "nccl/diagnosis.hpp"
+#include "os/text.hpp"
+#include "rules/table.hpp"
+
+namespace peermem {
+namespace {
+
+// So that the rules judge the settings that the ranks get.
+void apply_environment(Snapshot& snapshot, const Environment& environment) {
+    for (const auto& [name, value] : environment) {
+        if (contains(snapshot.job.looked_for, name)) {
+            snapshot.job.variables[name] = {value, "--env"};
+        }
+    }
+}
+
+NcclJob plan_job(Session& session, const NcclOptions& options) {
+    apply_environment(session.snapshot, options.environment);
+    const std::string& name = session.snapshot.platform.host_name;
+    std::vector nodes{describe_nccl_node(name.empty() ? "this machine" : name, session.snapshot, session.run.options)};
+    nodes[0].scope = "";
+    auto& remote = session.run.remote;
+    if (remote) {
+        apply_environment(remote->snapshot.value(), options.environment);
+        nodes.push_back(describe_nccl_node(remote->host, remote->snapshot.value(), remote->options));
+    }
+    return {std::move(nodes), !remote || remote->is_this_machine};
+}
+
+}  // namespace
+
+CommandResult nccl_command(const NcclOptions& options, const TransferOptions& transfer, const CheckOptions& check,
+                           const Deadline& deadline) {
+    const RemoteTool remote(transfer.remote, deadline);
+    Session session(transfer, check, remote, deadline);
+    if (!session.has_all_machines()) {
+        CheckDetails details = session.finish();
+        if (contains(details.run.remote.value().problem, "--nccl")) {
+            throw Error(ExitCode::unproven, "peermem-check on " + remote.host() + " is too old to run NCCL",
+                        "upgrade it, or send this one with --push");
+        }
+        Diagnosis diagnosis = diagnose(details.snapshot, details.run);
+        return {std::move(diagnosis), std::move(details)};
+    }
+    NcclJob job = plan_job(session, options);
+    LinkedRankHosts hosts(session.links(), deadline);
+    run_and_log(job, options, hosts);
+
+    // Our own transfer tells a fault of the link from one of NCCL's settings.
+    const bool needs_transfer =
+        job.first.failed() || std::ranges::any_of(collective_rates(job), &CollectiveRate::is_low);
+    if (needs_transfer && !deadline.expired()) {
+        session.transfer();
+    } else {
+        session.run.options.passive = true;
+        if (session.run.remote) {
+            session.run.remote->options.passive = true;
+        }
+    }
+    CheckDetails details = session.finish();
+    if (!details.run.transfers.empty()) {
+        job.transfer_verdict = diagnose(details.snapshot, details.run).verdict;
+    }
+    Diagnosis diagnosis = diagnose_nccl(job, apply_rules(details.snapshot, details.run), check.policy, options.redacts);
+    return {.diagnosis = std::move(diagnosis), .details = std::move(details), .nccl = std::move(job)};
+}
+
+}  // namespace peermem

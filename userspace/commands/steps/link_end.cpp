@@ -1,0 +1,121 @@
+#include "commands/steps/link_end.hpp"
+
+#include "commands/steps/consent.hpp"
+#include "os/text.hpp"
+
+namespace peermem {
+namespace {
+
+// Longer than any step of an agent's takes, with the waits in it.
+constexpr std::chrono::seconds link_reply_limit{150};
+
+std::string rollback_problem_in(const LinkReply& last_reply) {
+    return last_reply.problem.empty() ? join(last_reply.left, "; ") : last_reply.problem;
+}
+
+size_t count_password_prompts(std::string_view text) {
+    size_t count = 0;
+    for (size_t at = 0; (at = text.find(password_prompt, at)) != npos; ++at) {
+        ++count;
+    }
+    return count;
+}
+
+}  // namespace
+
+LinkEnd::LinkEnd(std::string label, const std::vector<std::string>& command, const Deadline& deadline,
+                 const char* advice)
+    : label_(std::move(label)), deadline_(deadline), agent_(command) {
+    await_greeting(advice);
+}
+
+LinkEnd::~LinkEnd() {
+    // Killing it would cut its rolling back short.
+    begin_leaving();
+    finish_leaving();
+}
+
+std::optional<LinkReply> LinkEnd::next_reply(const Deadline& deadline) {
+    try {
+        while (const auto line = deadline.expired() ? std::nullopt : agent_.read_line(deadline)) {
+            if (auto reply = decode_link_reply(*line)) {
+                return reply;
+            }
+        }
+    } catch (const Malformed& error) {
+        throw Error(ExitCode::unproven, "the reply from " + label_ + " cannot be used: " + error.what(),
+                    "install the same version on both machines, or use --push");
+    }
+    return std::nullopt;
+}
+
+void LinkEnd::await_greeting(const char* advice) {
+    size_t prompts_answered = 0;
+    for (Deadline patience = deadline_.at_most(greeting_limit); !agent_.has_ended() && !patience.expired();) {
+        if (auto reply = next_reply(Deadline(std::chrono::milliseconds(100)))) {
+            greeting_ = *std::move(reply);
+            if (!greeting_.problem.empty()) {
+                throw Error(ExitCode::unproven, "on " + label_ + ", " + greeting_.problem, greeting_.next_step);
+            }
+            return;
+        }
+        if (count_password_prompts(agent_.standard_error()) > prompts_answered) {
+            const auto password = ask_for_password(
+                (prompts_answered++ > 0 ? "That was wrong. " : "") + ("Password for sudo on " + label_ + ": "),
+                deadline_);
+            if (!password) {
+                throw Error(ExitCode::unproven, "sudo on " + label_ + " needs a password, and none was given",
+                            "run the command in a terminal");
+            }
+            patience = deadline_.at_most(greeting_limit);
+            agent_.write(*password + "\n", patience);
+        }
+    }
+    throw Error(ExitCode::unproven,
+                "peermem-check could not be started as root on " + label_ + ": " + agent_.describe_silence(), advice);
+}
+
+void LinkEnd::send(const LinkRequest& request) {
+    may_have_confirmed_ = may_have_confirmed_ || request.action == LinkAction::confirm;
+    agent_.write(encode(request), deadline_.at_most(link_reply_limit));
+}
+
+LinkReply LinkEnd::receive() {
+    auto reply = next_reply(deadline_.at_most(link_reply_limit));
+    if (!reply) {
+        throw Error(ExitCode::unproven, "the channel to " + label_ + " was lost: " + agent_.describe_silence(),
+                    "run the command again");
+    }
+    if (reply->is_farewell) {
+        rollback_problem_ = rollback_problem_in(*reply);
+        throw Error(ExitCode::unproven, "the agent on " + label_ + " was stopped, or gave up waiting",
+                    "run the command again");
+    }
+    if (!reply->problem.empty()) {
+        throw Error(ExitCode::faulty, "on " + label_ + ", " + reply->problem, reply->next_step);
+    }
+    return *std::move(reply);
+}
+
+void LinkEnd::begin_leaving() {
+    agent_.end_input();
+}
+
+std::string LinkEnd::finish_leaving() {
+    try {
+        for (const Deadline deadline(link_reply_limit); !rollback_problem_;) {
+            if (const auto reply = next_reply(deadline); !reply) {
+                rollback_problem_ = may_have_confirmed_
+                                        ? "it could not be reached, and may have kept the link"
+                                        : "it could not be reached; it rolls back by itself within three minutes";
+            } else if (reply->is_farewell) {
+                rollback_problem_ = rollback_problem_in(*reply);
+            }
+        }
+    } catch (const Error& error) {
+        rollback_problem_ = error.what();
+    }
+    return rollback_problem_.value_or("");
+}
+
+}  // namespace peermem

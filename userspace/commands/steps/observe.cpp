@@ -1,0 +1,92 @@
+#include "commands/steps/observe.hpp"
+
+#include <algorithm>
+
+#include "input/walker.hpp"
+#include "machine/snapshot_file.hpp"
+#include "os/error.hpp"
+#include "os/resources.hpp"
+#include "os/text.hpp"
+
+namespace peermem {
+namespace {
+
+// Below this, files that cannot be opened would pass for devices and libraries that are missing.
+constexpr uint64_t min_open_files = 32;
+
+Snapshot read_tree(const fs::path& root, const Deadline& deadline, View view = View::own) {
+    if (const uint64_t limit = open_files_limit(); limit < min_open_files) {
+        throw Error(ExitCode::unproven,
+                    "the limit on open files is " + std::to_string(limit) + ", which is too low to examine a machine",
+                    "raise it with: ulimit -n 1024");
+    }
+    if (!is_live(root) && list_directory(root / "sys").empty()) {
+        throw Error(ExitCode::usage, root.string() + " has no sys directory",
+                    "give a directory with copies of a machine's /sys, /proc and /lib/modules");
+    }
+    try {
+        return read_snapshot(root, deadline, view);
+    } catch (const Malformed& error) {
+        throw Error(
+            is_live(root) ? ExitCode::unproven : ExitCode::usage,
+            (root / "sys").string() + " cannot be used: " + error.what(),
+            is_live(root) ? "look for driver errors with: sudo dmesg" : "copy it again, keeping its links as links");
+    }
+}
+
+}  // namespace
+
+Snapshot observe_live(WorkerLink& worker, Users users, const Deadline& deadline) {
+    Snapshot snapshot = read_tree("/", deadline);
+    snapshot.ports = worker.enumerate_ports(deadline);
+    if (snapshot.ports.state == ProbeState::answered) {
+        // The users matter even without a port, since NCCL then runs over TCP.
+        snapshot.gpus = worker.enumerate_gpus(users != Users::uncounted, deadline);
+    }
+    // Starting CUDA can load the GPU driver.
+    refresh_running_kernel("/", snapshot);
+    return snapshot;
+}
+
+Snapshot observe_live(Users users, const Deadline& deadline) {
+    WorkerLink worker(WorkerLink::installed_worker());
+    return observe_live(worker, users, deadline);
+}
+
+Snapshot observe_whole_node(const Deadline& deadline) {
+    return read_tree("/", deadline, View::whole_node);
+}
+
+bool is_snapshot(std::string_view text) {
+    return trim(text).starts_with('{');
+}
+
+Snapshot snapshot_in(const std::string& name, std::string_view text) {
+    try {
+        if (!is_snapshot(text)) {
+            throw Malformed(trim(text).empty() ? "it is empty" : "it is not a snapshot");
+        }
+        return parse_snapshot(text);
+    } catch (const Malformed& error) {
+        throw Error(ExitCode::usage, name + " cannot be used: " + error.what(),
+                    "take one with peermem-check snapshot; for the output of lspci, use peermem-check explain");
+    }
+}
+
+Snapshot observe(const Source& source, const Deadline& deadline) {
+    if (source.file) {
+        return snapshot_in(*source.file, read_text_file(*source.file, max_snapshot_bytes, deadline));
+    }
+    return source.root ? read_tree(fs::canonical(*source.root), deadline) : observe_live(Users::uncounted, deadline);
+}
+
+void check_selection(const Snapshot& snapshot, const CheckOptions& options) {
+    if (const auto absent = absent_devices(snapshot, options); !absent.empty()) {
+        throw Error(ExitCode::usage, "there is no " + absent[0],
+                    absent[0].starts_with("GPU")
+                        ? "give an ordinal or a PCI address, such as " + known_gpus(snapshot)[0].address.text()
+                        : "give a name from /sys/class/infiniband, such as " + snapshot.devices.rdma[0].name);
+    }
+}
+
+}  // namespace peermem

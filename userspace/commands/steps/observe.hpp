@@ -1,0 +1,33 @@
+#pragma once
+
+// Getting a Snapshot, from this machine or from a copy. Everything here throws Error.
+
+#include "protocol/worker_link.hpp"
+#include "rules/options.hpp"
+
+namespace peermem {
+
+// With neither, it is this machine.
+struct Source {
+    std::optional<std::string> file;
+    std::optional<fs::path> root;
+
+    [[nodiscard]] bool is_offline() const { return file || root; }
+};
+
+// Counting the processes on each GPU takes time.
+enum class Users { uncounted, counted };
+
+Snapshot observe_live(WorkerLink& worker, Users users, const Deadline& deadline);
+Snapshot observe_live(Users users, const Deadline& deadline);
+// Starts no worker.
+Snapshot observe_whole_node(const Deadline& deadline);
+Snapshot observe(const Source& source, const Deadline& deadline);
+
+bool is_snapshot(std::string_view text);
+Snapshot snapshot_in(const std::string& name, std::string_view text);
+
+// Refuses a --gpu or --nic that the machine does not have.
+void check_selection(const Snapshot& snapshot, const CheckOptions& options);
+
+}  // namespace peermem

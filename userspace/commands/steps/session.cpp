@@ -1,0 +1,173 @@
+#include "commands/steps/session.hpp"
+
+#include <fmt/core.h>
+
+#include <cstdio>
+
+#include "commands/steps/this_machine.hpp"
+#include "machine/snapshot_file.hpp"
+#include "os/text.hpp"
+#include "rules/transfer/proofs.hpp"
+#include "transfer/execute.hpp"
+
+namespace peermem {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr auto min_duration_for_progress = 3s;
+constexpr auto max_progress_interval = 10s;
+
+// On standard error, so that standard output stays one report.
+class Progress {
+public:
+    explicit Progress(std::chrono::milliseconds duration)
+        : duration_(duration),
+          interval_(std::clamp<std::chrono::milliseconds>(duration / 10, 1s, max_progress_interval)),
+          next_(interval_) {}
+
+    void operator()(const TransferSpec& spec, const Step& step, uint64_t bytes) {
+        if (!next_.expired() || bytes == 0) {
+            return;
+        }
+        const std::chrono::duration<double> elapsed = Deadline::Clock::now() - start_;
+        // Each measurement moves at least one message, however long that takes.
+        const bool is_late = elapsed > duration_;
+        next_ = Deadline(is_late ? max_progress_interval : interval_);
+        fputs(fmt::format("{:.0f} s{} {:.0f}: {} {} {}, {}: {} verified so far\n", elapsed.count(),
+                          is_late ? ", longer than the planned" : " of about",
+                          std::chrono::duration<double>(duration_).count(), name_of(spec.path), name_of(step.operation),
+                          name_of(step.direction), size_text(step.size), size_text(bytes))
+                  .c_str(),
+              stderr);
+    }
+
+private:
+    std::chrono::milliseconds duration_;
+    std::chrono::milliseconds interval_;
+    Deadline next_;
+    Deadline::Clock::time_point start_ = Deadline::Clock::now();
+};
+
+std::vector<PortCounters> counters_before(const Plan& plan, bool of_remote, WorkerLink& link,
+                                          const Deadline& deadline) {
+    std::vector<PortCounters> ports;
+    for (const auto& spec : plan.controls) {
+        const DeviceRef& device = of_remote ? spec.remote.value() : spec.local;
+        if (std::ranges::none_of(ports, [&](const auto& known) { return known.port == device; })) {
+            auto& values = ports.emplace_back(PortCounters{device, {}}).values;
+            for (const auto& [name, value] : link.read_counters(device, deadline).values) {
+                values[name].before = value;
+            }
+        }
+    }
+    return ports;
+}
+
+void add_counters_after(std::vector<PortCounters>& ports, WorkerLink& link, const Deadline& deadline) {
+    for (auto& [device, values] : ports) {
+        const auto now = link.read_counters(device, deadline).values;
+        std::erase_if(values, [&](const auto& entry) { return !now.contains(entry.first); });
+        for (auto& [name, change] : values) {
+            change.after = now.at(name);
+        }
+    }
+}
+
+}  // namespace
+
+Session::Session(const TransferOptions& options, const CheckOptions& check, const RemoteTool& remote_tool,
+                 const Deadline& deadline)
+    : options_(options), deadline_(deadline), worker_(WorkerLink::installed_worker()) {
+    snapshot = observe_live(worker_, check.gpus.empty() ? Users::counted : Users::uncounted, deadline);
+    check_selection(snapshot, check);
+    run.options = check;
+    if (!remote_tool.host().empty()) {
+        RemoteMachine& remote = run.remote.emplace(RemoteMachine{remote_tool.host()});
+        remote.options.required = check.required;
+        remote.options.gpus = options.remote_gpus;
+        remote.options.nics = options.remote_nics;
+        agent_.emplace(remote_tool.agent_command(), WorkerLink::Kind::agent);
+        greet();
+    }
+}
+
+void Session::greet() {
+    RemoteMachine& remote = run.remote.value();
+    WorkerLink& agent = agent_.value();
+    const auto greeting = agent.await_greeting(deadline_.at_most(greeting_limit));
+    if (!greeting && !agent.has_failed()) {
+        throw out_of_time("before " + remote.host + " had answered");
+    }
+    if (!greeting) {
+        return;
+    }
+    try {
+        remote.snapshot = parse_snapshot(greeting->snapshot);
+    } catch (const Malformed& error) {
+        agent.give_up(WorkerLink::Loss::Cause::failed,
+                      std::string("the agent's snapshot cannot be used: ") + error.what());
+        return;
+    }
+    remote.version = greeting->version;
+    remote.is_this_machine = !greeting->boot_id.empty() && greeting->boot_id == read_boot_id("/");
+    agent_takes_remember_ = greeting->takes_remember;
+    check_selection(*remote.snapshot, remote.options);
+}
+
+std::vector<WorkerLink*> Session::links() {
+    return agent_ ? std::vector{&worker_, &*agent_} : std::vector{&worker_};
+}
+
+void Session::transfer() {
+    run.is_transfer_command = run.measures = true;
+    if (!has_all_machines()) {
+        return;
+    }
+    const WorkerSide local{worker_, preferences_on(snapshot, options_.overrides)};
+    const auto duration = options_.choice.measure.value().duration.value_or(0s);
+    const ProgressSink progress =
+        duration >= min_duration_for_progress ? ProgressSink(Progress(duration)) : ProgressSink();
+    if (run.remote) {
+        RemoteMachine& remote = *run.remote;
+        WorkerLink& agent = agent_.value();
+        const Rails remote_rails = rails_of(remote.snapshot.value(), remote.options);
+        remote.busy = remote_rails.busy;
+        run.plan = plan_transfer(rails_of(snapshot, run.options), &remote_rails, options_.choice);
+        const WorkerSide remote_side{agent, preferences_on(remote.snapshot.value(), options_.overrides)};
+        run.counters = counters_before(run.plan, false, worker_, deadline_);
+        remote.counters = counters_before(run.plan, true, agent, deadline_);
+        execute(run, local, &remote_side, deadline_, progress);
+        add_counters_after(remote.counters, agent, deadline_);
+    } else {
+        run.plan = plan_transfer(rails_of(snapshot, run.options), nullptr, options_.choice);
+        run.counters = counters_before(run.plan, false, worker_, deadline_);
+        execute(run, local, nullptr, deadline_, progress);
+    }
+    add_counters_after(run.counters, worker_, deadline_);
+    run.attribute_to_lost_links();
+}
+
+CheckDetails Session::finish() {
+    if (run.remote) {
+        RemoteMachine& remote = *run.remote;
+        WorkerLink& agent = agent_.value();
+        remote.problem = agent.has_failed() ? agent.lost().value().detail : "";
+        const bool has_results = remote.snapshot && run.is_transfer_command;
+        if (const auto update = has_results ? proof_update(remote.snapshot.value(), run.remote_view()) : ProofUpdate();
+            !update.empty()) {
+            warn_if_forgotten(
+                update, remote.host,
+                agent_takes_remember_ ? agent.remember(update, Deadline(10s)) : "its peermem-check is too old");
+        }
+        agent.stop(deadline_.at_most(1s));
+    }
+    end_worker(worker_, deadline_);
+    refresh_running_kernel("/", snapshot);
+    if (run.is_transfer_command) {
+        remember_here(proof_update(snapshot, run));
+    }
+    return {std::move(snapshot), std::move(run)};
+}
+
+}  // namespace peermem

@@ -1,0 +1,37 @@
+#pragma once
+
+#include "commands/commands.hpp"
+#include "remote/push.hpp"
+#include "transfer/runner.hpp"
+
+namespace peermem {
+
+// This machine's worker and, if there is a remote one, its agent: what each has read of its machine, and the transfers
+// between them. Everything here throws Error.
+class Session {
+public:
+    Session(const TransferOptions& options, const CheckOptions& check, const RemoteTool& remote_tool,
+            const Deadline& deadline);
+
+    // False if the agent never greeted.
+    [[nodiscard]] bool has_all_machines() const { return !run.remote || run.remote->snapshot; }
+    // This machine's first.
+    [[nodiscard]] std::vector<WorkerLink*> links();
+    void transfer();
+    // Ends both, and stores on each machine what the transfers have shown of it.
+    CheckDetails finish();
+
+    Snapshot snapshot;
+    Run run;
+
+private:
+    void greet();
+
+    const TransferOptions& options_;
+    Deadline deadline_;
+    WorkerLink worker_;
+    std::optional<WorkerLink> agent_;
+    bool agent_takes_remember_ = false;
+};
+
+}  // namespace peermem

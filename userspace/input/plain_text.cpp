@@ -1,0 +1,141 @@
+#include "input/plain_text.hpp"
+
+#include <algorithm>
+
+#include "os/text.hpp"
+
+namespace peermem {
+namespace {
+
+constexpr size_t max_decoration_bytes = 64;
+
+// NUL, the control characters that are not white space, a backtick, and all that is not ASCII.
+constexpr auto needs_cleaning = [](auto byte) { return (byte < ' ' && byte != '\n' && byte != '\t') || byte == '`'; };
+
+size_t plain_length(std::string_view text) {
+    return length_before<needs_cleaning>(text);
+}
+
+// Takes one decoration or character off the text, and returns its replacement.
+std::string_view undecorate(std::string_view& text) {
+    // clang-format off
+    static constexpr std::pair<std::string_view, std::string_view> replacements[]{
+        {"\r\n", "\n"}, {"\r", "\n"}, {"`", "'"},
+        // Byte order marks, and the zero-width and no-break spaces.
+        {"\xef\xbb\xbf", ""}, {"\xff\xfe", ""}, {"\xfe\xff", ""}, {"\xe2\x80\x8b", ""}, {"\xc2\xa0", " "}, {"\xa0", " "},
+        // Curly quotes, in UTF-8 and as Windows saves them in UTF-16.
+        {"\xe2\x80\x98", "'"}, {"\xe2\x80\x99", "'"}, {"\xe2\x80\x9c", "\""}, {"\xe2\x80\x9d", "\""},
+        {"\x18\x20", "'"}, {"\x19\x20", "'"}, {"\x1c\x20", "\""}, {"\x1d\x20", "\""}};
+    // clang-format on
+    if (text.starts_with("\x1b[")) {
+        const auto code = text.substr(0, max_decoration_bytes);
+        text.remove_prefix(std::min(code.find_first_not_of("0123456789;?", 2), code.size() - 1) + 1);
+        return "";
+    }
+    for (const auto& [decoration, plain] : replacements) {
+        if (text[0] == decoration[0] && text.starts_with(decoration)) {
+            text.remove_prefix(decoration.size());
+            return plain;
+        }
+    }
+    // A whole UTF-8 character, so that its last byte is not taken for a no-break space.
+    size_t length = 1;
+    while ((text[0] & 0xc0) == 0xc0 && length < std::min<size_t>(text.size(), 4) && (text[length] & 0xc0) == 0x80) {
+        ++length;
+    }
+    const auto kept = text.substr(0, length);
+    text.remove_prefix(length);
+    return kept;
+}
+
+class Cleaner {
+public:
+    explicit Cleaner(const ByteSink& sink) : sink_(sink) {}
+
+    void add(std::string_view bytes) {
+        refuse_binary_data(bytes);
+        refuse_endless_line(bytes);
+        if (pending_.empty() && plain_length(bytes) == bytes.size()) {
+            sink_(bytes);
+            return;
+        }
+        std::erase(pending_.append(bytes), '\0');
+        // A decoration may end in the next block.
+        clean_all_but(max_decoration_bytes);
+    }
+
+    void finish() { clean_all_but(0); }
+
+private:
+    // A program or an image has our signatures in it by chance, or because it prints them.
+    void refuse_binary_data(std::string_view bytes) {
+        constexpr size_t sample_bytes = 4096;
+        constexpr size_t max_odd_bytes = sample_bytes / 32;
+        for (const char byte : bytes.substr(0, sample_bytes - sampled_)) {
+            odd_bytes_ +=
+                (byte > '\r' && byte < ' ' && byte != '\x1b') || (byte == '\0' && previous_ == '\0') ? 1U : 0U;
+            previous_ = byte;
+            ++sampled_;
+        }
+        if (odd_bytes_ > max_odd_bytes) {
+            throw BinaryData();
+        }
+    }
+
+    void refuse_endless_line(std::string_view bytes) {
+        const size_t end = bytes.find_last_of("\r\n");
+        line_bytes_ = end == std::string_view::npos ? line_bytes_ + bytes.size() : bytes.size() - end - 1;
+        if (line_bytes_ > max_line_bytes) {
+            throw Malformed("a line is longer than the limit of " + size_text(max_line_bytes));
+        }
+    }
+
+    void clean_all_but(size_t held_back) {
+        std::string_view rest = pending_;
+        cleaned_.clear();
+        while (true) {
+            const size_t plain = plain_length(rest);
+            cleaned_.append(rest.substr(0, plain));
+            rest.remove_prefix(plain);
+            if (rest.size() <= held_back) {
+                break;
+            }
+            cleaned_.append(undecorate(rest));
+        }
+        pending_.erase(0, pending_.size() - rest.size());
+        sink_(cleaned_);
+    }
+
+    const ByteSink& sink_;
+    std::string pending_;
+    std::string cleaned_;
+    uint64_t line_bytes_ = 0;
+    size_t sampled_ = 0;
+    size_t odd_bytes_ = 0;
+    char previous_ = ' ';
+};
+
+}  // namespace
+
+void stream_plain_text(const ByteSource& source, const ByteSink& sink) {
+    Cleaner cleaner(sink);
+    for (std::string_view block; !(block = source()).empty();) {
+        cleaner.add(block);
+    }
+    cleaner.finish();
+}
+
+std::string plain_text(std::string_view text) {
+    std::string plain;
+    while (true) {
+        const size_t length = plain_length(text);
+        plain.append(text.substr(0, length));
+        text.remove_prefix(length);
+        if (text.empty()) {
+            return plain;
+        }
+        plain.append(undecorate(text));
+    }
+}
+
+}  // namespace peermem

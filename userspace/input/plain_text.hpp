@@ -1,0 +1,22 @@
+#pragma once
+
+// Undoes what editors, terminals and forums do to text: byte order marks, CRLF, colour codes, no-break spaces and
+// curly quotes.
+
+#include "input/decompress.hpp"
+
+namespace peermem {
+
+inline constexpr uint64_t max_line_bytes = uint64_t{64} << 20;
+
+class BinaryData : public Malformed {
+public:
+    BinaryData() : Malformed("it is binary data, not text") {}
+};
+
+// It holds one block at a time. NUL bytes are dropped, which is all that the ASCII in a UTF-16 file needs. Throws
+// BinaryData, and Malformed for an endless line.
+void stream_plain_text(const ByteSource& source, const ByteSink& sink);
+std::string plain_text(std::string_view text);
+
+}  // namespace peermem

@@ -1,0 +1,25 @@
+#pragma once
+
+// The hosts that this machine talks to. Those behind the default route appear in no routing table, and a rail in their
+// subnet would cut them off.
+
+#include "link/messages.hpp"
+
+namespace peermem {
+
+// At most one for each subnet that a rail could get. Throws if the open connections cannot be read.
+std::vector<KnownHost> find_known_hosts();
+
+// Every dotted IPv4 address outside of comment lines, whatever the format of the text.
+std::vector<IpAddress> ipv4_addresses_in(std::string_view text);
+
+struct SocketEntry {
+    IpAddress local;
+    IpAddress remote;
+    bool is_established = false;
+};
+
+// For /proc/net/tcp, tcp6, udp and udp6. Other lines are skipped.
+std::vector<SocketEntry> parse_socket_table(std::string_view table);
+
+}  // namespace peermem

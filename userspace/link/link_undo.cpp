@@ -1,0 +1,162 @@
+#include "link/link_undo.hpp"
+
+#include <fmt/core.h>
+
+#include "link/added_text.hpp"
+#include "link/interface_state.hpp"
+#include "link/netplan.hpp"
+#include "link/programs.hpp"
+#include "os/text.hpp"
+
+namespace peermem {
+namespace {
+
+class LinkUndo {
+public:
+    // These two return whether nothing remains for a later undo.
+    bool remove(const AddedText& addition) {
+        std::string edited;
+        if (!attempt("our lines in " + addition.path + " stay", [&] { edited = remove_addition(addition); })) {
+            return false;
+        }
+        if (edited.empty()) {
+            result_.done.push_back("remove our lines from " + addition.path);
+        } else {
+            result_.left.push_back(edited);
+        }
+        // A netplan file that stays keeps its port configured, so the record must go on listing both.
+        return edited.empty() || !addition.path.ends_with(".yaml");
+    }
+
+    // Neither networkd nor NetworkManager puts back all that a configuration has changed.
+    bool restore(const SavedPort& port) {
+        const size_t problems_before = result_.left.size();
+        const bool exists = path_exists(interface_directory(port.interface));
+        if (exists && port.address) {
+            attempt("the ARP settings of " + port.interface + " stay",
+                    [&] { set_sysctls(port.interface, port.sysctls); });
+        }
+        if (port.address && !remove_address(port, *port.address)) {
+            return false;
+        }
+        if (exists) {
+            attempt("the MTU and state of " + port.interface + " stay", [&] {
+                run_network_tool(
+                    {"ip", "link", "set", "dev", port.interface, "mtu", port.mtu, port.was_up ? "up" : "down"});
+            });
+        }
+        if (result_.left.size() > problems_before) {
+            return false;
+        }
+        result_.done.push_back("restore " + port.interface);
+        return true;
+    }
+
+    [[nodiscard]] const UndoResult& result() const { return result_; }
+    [[nodiscard]] bool has_failed() const { return has_failed_; }
+
+private:
+    bool attempt(const std::string& what_stays, const std::function<void()>& work) {
+        try {
+            work();
+            return true;
+        } catch (const std::exception& error) {
+            result_.left.push_back(what_stays + ": " + error.what());
+            has_failed_ = true;
+            return false;
+        }
+    }
+
+    // False if netplan still configures the port, which is then left as it is.
+    bool remove_address(const SavedPort& port, const IpAddress& address) {
+        const std::string text = PortSetting{"", "", address}.address_text();
+        std::string keeper = path_exists(netplan_file_of(port.interface)) ? netplan_file_of(port.interface) : "";
+        const auto reload = [&] {
+            if (!generated_) {
+                generated_.emplace(std::map<fs::path, std::string>());
+            }
+            if (generated_.value().assigns(text)) {
+                keeper = "another netplan file";
+            } else {
+                generated_.value().activate(port.interface, port.uses_network_manager);
+            }
+        };
+        const bool is_reloaded =
+            keeper.empty() &&
+            attempt(fmt::format("{} may get {} again until the next boot", port.interface, text), reload);
+        if (!keeper.empty()) {
+            result_.left.push_back(
+                fmt::format("{} keeps its address and MTU, because {} sets them", port.interface, keeper));
+            return false;
+        }
+        attempt(fmt::format("{} keeps {}", port.interface, text), [&] {
+            if (!holds_within(is_reloaded ? carrier_limit : std::chrono::seconds(0),
+                              [&] { return !has_address(port.interface, address); })) {
+                run_network_tool({"ip", "address", "delete", text, "dev", port.interface});
+            }
+        });
+        return true;
+    }
+
+    UndoResult result_;
+    std::optional<NetplanOutput> generated_;
+    bool has_failed_ = false;
+};
+
+}  // namespace
+
+StepUndone undo_link(const UndoStep& step) {
+    const LinkChange& change = step.link.value();
+    LinkUndo undo;
+    LinkChange rest;
+    std::ranges::copy_if(change.additions, std::back_inserter(rest.additions),
+                         [&](const AddedText& it) { return !undo.remove(it); });
+    std::ranges::copy_if(change.ports, std::back_inserter(rest.ports),
+                         [&](const SavedPort& it) { return !undo.restore(it); });
+    if (undo.result().left.empty()) {
+        return {{.done = {describe_undoing_link(step)}}};
+    }
+    if (rest.additions.empty() && rest.ports.empty()) {
+        return {undo.result()};
+    }
+    rest.id = change.id;
+    rest.is_remainder = true;
+    // The next run retries a failure by itself. What the owner has edited waits for an explicit undo.
+    rest.is_confirmed = !undo.has_failed();
+    return {undo.result(), UndoStep{.kind = StepKind::link, .subject = step.subject, .link = rest}};
+}
+
+UndoResult take_back_links(UndoRecord& record, const UndoRecord::Filter& filter) {
+    const auto needs_marking = [&](const UndoStep& it) { return filter(it) && !it.is_unconfirmed_link(); };
+    try {
+        // An undo that is cut short is then finished like any other rollback.
+        if (std::ranges::any_of(record.steps(), needs_marking)) {
+            record.set_confirmed_where(filter, false);
+        }
+    } catch (const std::system_error&) {
+        // A full disk must not prevent the undo, which reports a record that it cannot store.
+    }
+    return record.undo_where(filter, undo_link);
+}
+
+UndoResult roll_back_unconfirmed(UndoRecord& record) {
+    NetplanOutput::remove_leftover();
+    return take_back_links(record, std::mem_fn(&UndoStep::is_unconfirmed_link));
+}
+
+std::string describe_undoing_link(const UndoStep& step) {
+    std::vector<std::string> interfaces;
+    for (const auto& port : step.link.value().ports) {
+        interfaces.push_back(port.interface);
+    }
+    std::vector<std::string> parts;
+    if (!interfaces.empty()) {
+        parts.push_back("restore " + join(interfaces, " and "));
+    }
+    if (!step.subject.empty()) {
+        parts.push_back("remove this end's settings for the link to " + step.subject);
+    }
+    return join(parts, ", and ");
+}
+
+}  // namespace peermem

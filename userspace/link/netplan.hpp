@@ -1,0 +1,38 @@
+#pragma once
+
+// `netplan apply` disconnects every device of NetworkManager's, and after `netplan generate` networkd sets up every
+// interface anew. Either would cut the ssh session. So netplan generates into a private root, and only the files of
+// our own interfaces are taken from there. At boot netplan writes the same ones.
+
+#include <map>
+
+#include "link/messages.hpp"
+#include "os/files.hpp"
+
+namespace peermem {
+
+fs::path netplan_file_of(const std::string& interface);
+std::string netplan_text(const PortSetting& port);
+
+// Everything here throws Error. Only one may exist at a time.
+class NetplanOutput {
+public:
+    // From the machine's configuration and these further files, by their paths.
+    explicit NetplanOutput(const std::map<fs::path, std::string>& additions);
+    NetplanOutput(const NetplanOutput&) = delete;
+    NetplanOutput& operator=(const NetplanOutput&) = delete;
+    ~NetplanOutput();
+
+    [[nodiscard]] bool is_for_network_manager(const std::string& interface) const;
+    // Whether any interface gets this address.
+    [[nodiscard]] bool assigns(const std::string& address_text) const;
+    // Makes the running system's files for the interface equal to these, and has their reader take them up.
+    void activate(const std::string& interface, bool with_network_manager) const;
+    // For one whose process was killed.
+    static void remove_leftover();
+
+private:
+    fs::path root_;
+};
+
+}  // namespace peermem

@@ -1,0 +1,150 @@
+#include "link/survey.hpp"
+
+#include <net/if.h>
+
+#include "link/interface_state.hpp"
+#include "link/known_hosts.hpp"
+#include "link/programs.hpp"
+#include "machine/net/network.hpp"
+#include "machine/net/rdma_devices.hpp"
+#include "os/json_fields.hpp"
+#include "os/text.hpp"
+
+namespace peermem {
+namespace {
+
+struct Routing {
+    std::vector<InterfaceAddress> ipv4_routes;
+    std::vector<std::string> default_interfaces;
+};
+
+// Only `ip` shows every table.
+Routing read_routing() {
+    Routing routing;
+    for (const char* family : {"-4", "-6"}) {
+        for (const auto& route :
+             json::parse(run_network_tool({"ip", "-json", family, "route", "show", "table", "all"}))) {
+            const std::string destination = route.value("dst", "");
+            const auto parts = split(destination, '/');
+            if (destination == "default") {
+                routing.default_interfaces.push_back(route.value("dev", ""));
+                for (const auto& hop : route.value("nexthops", json::Value::array())) {
+                    routing.default_interfaces.push_back(hop.value("dev", ""));
+                }
+            } else if (const auto address = IpAddress::parse(parts.at(0)); address && address->is_ipv4()) {
+                const unsigned length = parts.size() > 1 ? parse_number<unsigned>(parts[1]).value_or(0) : 32;
+                routing.ipv4_routes.push_back({*address, static_cast<uint8_t>(IpAddress::bits_before_ipv4 + length)});
+            }
+        }
+    }
+    return routing;
+}
+
+// A session can run over a link-local address, which an unconfigured port has too.
+std::vector<IpAddress> connected_ipv6_addresses() {
+    std::vector<IpAddress> addresses;
+    for (const auto& entry : parse_socket_table(read_value("/proc/net/tcp6"))) {
+        if (entry.is_established) {
+            addresses.push_back(entry.local);
+        }
+    }
+    return addresses;
+}
+
+// A software RDMA device has no PCI address of its own, so the interface's is taken.
+std::string pci_address_of(const RdmaDevice& device, const std::string& interface) {
+    auto address = device.pci;
+    std::error_code ignored;
+    for (fs::path path = fs::canonical(interface_directory(interface), ignored); !address && path.has_relative_path();
+         path = path.parent_path()) {
+        address = PciAddress::parse(path.filename().string());
+    }
+    return address ? address->text() : "";
+}
+
+// NCCL takes the first running interface with an address, in the kernel's order.
+std::string bootstrap_subnet_of(const Network& network) {
+    std::map<unsigned, std::string> subnets;
+    for (const auto& interface : network.interfaces) {
+        const auto ipv4 = std::ranges::find_if(interface.addresses, &IpAddress::is_ipv4, &InterfaceAddress::address);
+        if (interface.running && ipv4 != interface.addresses.end() && !stays_on_this_machine(interface.name)) {
+            subnets.emplace(if_nametoindex(interface.name.c_str()), ipv4->subnet());
+        }
+    }
+    return subnets.empty() ? "" : subnets.begin()->second;
+}
+
+// A port that is down has no GID to name its interface.
+std::string netdev_of(const RdmaDevice& device, const RdmaPort& port) {
+    const fs::path directory = fs::path("/sys/class/infiniband") / device.name;
+    for (const auto& name : list_directory(directory / "device/net")) {
+        if (device.ports.size() == 1 ||
+            read_value(interface_directory(name) / "dev_port") == std::to_string(port.number - 1)) {
+            return name;
+        }
+    }
+    return read_value(directory / "parent");
+}
+
+std::string reason_to_leave(const Interface& interface, const std::vector<std::string>& subnets,
+                            const Routing& routing) {
+    const auto connected = connected_ipv6_addresses();
+    const auto is_stacked = [](const std::string& name) { return name == "master" || name.starts_with("upper_"); };
+    if (contains(routing.default_interfaces, interface.name)) {
+        return "it carries the default route";
+    }
+    if (!subnets.empty()) {
+        return "it has an address already, in " + subnets[0];
+    }
+    if (std::ranges::any_of(interface.addresses,
+                            [&](const InterfaceAddress& it) { return contains(connected, it.address); })) {
+        return "it carries a TCP connection, such as an ssh session";
+    }
+    return std::ranges::any_of(list_directory(interface_directory(interface.name)), is_stacked)
+               ? "a bond, a bridge or a VLAN uses it"
+               : "";
+}
+
+LinkPort link_port_of(const RdmaDevice& device, const Interface& interface, const Routing& routing) {
+    LinkPort port{device.name, interface.name, interface.running};
+    port.pci_address = pci_address_of(device, interface.name);
+    for (const auto& entry : interface.addresses) {
+        if (entry.address.is_ipv4() || !entry.address.is_link_local()) {
+            port.subnets.push_back(entry.subnet());
+        }
+    }
+    port.reason_to_leave = reason_to_leave(interface, port.subnets, routing);
+    return port;
+}
+
+}  // namespace
+
+LinkSurvey survey_this_machine() {
+    const Routing routing = read_routing();
+    const Network network = read_network("/");
+    LinkSurvey survey;
+    survey.has_netplan = has_network_tool("netplan");
+    survey.routes = routing.ipv4_routes;
+    survey.known_hosts = find_known_hosts();
+    survey.bootstrap_subnet = bootstrap_subnet_of(network);
+    for (const auto& device : read_rdma_devices("/", 0)) {
+        for (const auto& port : device.ports) {
+            const auto* interface = network.find(port.interface().empty() ? netdev_of(device, port) : port.interface());
+            if (!port.is_ethernet) {
+                survey.has_infiniband = survey.has_infiniband || port.state == "ACTIVE";
+            } else if (interface != nullptr && is_plain_device_name(device.name) &&
+                       is_plain_device_name(interface->name)) {
+                survey.ports.push_back(link_port_of(device, *interface, routing));
+            }
+        }
+    }
+    const std::string settings = read_value(nccl_conf);
+    for (const auto line : split(settings, '\n')) {
+        if (const size_t sign = line.find('='); line.starts_with("NCCL_") && sign != npos) {
+            survey.nccl_variables.emplace(line.substr(0, sign), trim(line.substr(sign + 1)));
+        }
+    }
+    return survey;
+}
+
+}  // namespace peermem

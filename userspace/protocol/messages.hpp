@@ -1,0 +1,110 @@
+#pragma once
+
+// What the tool and a worker say to each other, here or over ssh: one JSON object a line.
+
+#include <map>
+#include <string>
+#include <variant>
+
+#include "machine/host/proof_record.hpp"
+#include "protocol/endpoint.hpp"
+#include "protocol/ranks.hpp"
+
+namespace peermem {
+
+// Releases of one protocol version work together. New keys are optional; new messages go at the end of their list,
+// and are sent only to a peer that has said that it takes them. Any other change to what is said here, to the
+// engine's control messages or to the pattern raises the version.
+inline constexpr unsigned protocol_version = 1;
+
+// A worker's exit status when it has run out of memory or threads, which is no fault of a driver.
+inline constexpr int out_of_resources_status = 3;
+// Ranks open the library that a request names. An agent that was not started for NCCL gives its worker this argument,
+// so that a key which is restricted to the agent cannot run other code.
+inline constexpr const char* no_ranks_argument = "no-ranks";
+
+struct AskPorts {};
+struct AskGpus {
+    bool count_users = false;
+};
+struct AskCounters {
+    DeviceRef port;
+};
+
+// The next four get one Finished for each end that they name. Ends are numbered as Open lists them.
+struct Open {
+    std::vector<EndpointSpec> endpoints;
+};
+struct Connect {
+    struct Entry {
+        uint32_t endpoint = 0;
+        ConnectionInfo remote;
+        AddressVector route;
+    };
+    std::vector<Entry> entries;
+};
+struct Measure {
+    std::vector<Task> tasks;
+};
+struct Close {};
+// The other end has failed, so this one need not wait for it long. NCCL's ranks count as end 0.
+struct Abandon {
+    uint32_t endpoint = 0;
+};
+// For an agent: what the transfers have shown of its own machine.
+struct Remember {
+    ProofUpdate update;
+};
+using Request = std::variant<AskPorts, AskGpus, AskCounters, Open, Connect, Measure, Close, Abandon, Remember,
+                             StartRanks, RunRanks, EndRanks>;
+
+// For a login, and CUDA's start on many GPUs.
+inline constexpr std::chrono::seconds greeting_limit{90};
+// An agent's first words.
+struct Greeting {
+    std::string version;
+    std::string snapshot;
+    // Tells whether the agent runs on our own machine.
+    std::string boot_id{};
+    bool takes_remember = false;
+};
+// Once a second while a request is being worked on.
+struct Alive {
+    // The driver call that has been running longest, if there is one.
+    std::string call;
+};
+struct Counters {
+    std::map<std::string, uint64_t> values;
+};
+// What to report should the worker never speak again.
+struct Reached {
+    uint32_t endpoint = 0;
+    Stage stage = Stage::not_started;
+    uint64_t bytes = 0;
+};
+struct Finished {
+    uint32_t endpoint = 0;
+    Outcome outcome;
+    // In answer to Open.
+    std::optional<ConnectionInfo> info{};
+};
+struct Remembered {
+    // Why it could not be stored, or empty.
+    std::string problem;
+};
+using Reply =
+    std::variant<Greeting, Alive, Probe<Port>, Probe<Gpu>, Counters, Reached, Finished, Remembered, RankStates>;
+
+inline constexpr size_t max_request_bytes = size_t{1} << 20;
+inline constexpr size_t max_reply_bytes = size_t{8} << 20;
+
+std::string encode(const Request& request);
+std::string encode(const Reply& reply);
+// Nothing for a line that is malformed, out of bounds, or of another protocol.
+std::optional<Request> decode_request(std::string_view line);
+std::optional<Reply> decode_reply(std::string_view line);
+bool is_of_another_protocol(std::string_view line);
+// The message in a line that other programs may have written to as well. Empty if there is none.
+std::string_view message_in(std::string_view line);
+
+}  // namespace peermem

@@ -1,0 +1,287 @@
+#include "protocol/worker_link.hpp"
+
+#include <poll.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
+
+#include <algorithm>
+#include <csignal>
+
+#include "os/error.hpp"
+#include "os/files.hpp"
+#include "os/interrupt.hpp"
+#include "os/resources.hpp"
+#include "os/text.hpp"
+
+namespace peermem {
+
+using namespace std::chrono_literals;
+
+namespace {
+
+using Cause = WorkerLink::Loss::Cause;
+
+// A working agent sends a message every second, even while a driver call hangs.
+constexpr auto silence_limit = 15s;
+// A question may take until the deadline. It only counts as hung if it has by then had this long.
+constexpr auto answer_timeout = 30s;
+// Before the greeting. Afterwards the limit on silence ends an agent that sends only noise.
+constexpr size_t max_noise_bytes = size_t{64} << 10;
+
+}  // namespace
+
+WorkerLink::WorkerLink(std::vector<std::string> command, Kind kind) : command_(std::move(command)), kind_(kind) {}
+
+std::vector<std::string> WorkerLink::installed_worker() {
+    const fs::path directory = own_executable().parent_path();
+    const fs::path beside = directory / "peermem-worker";
+    return {path_exists(beside) ? beside : directory.parent_path() / "libexec/peermem/peermem-worker"};
+}
+
+std::string WorkerLink::name() const {
+    return std::array{"the worker", "the agent", "the rank"}.at(static_cast<size_t>(kind_));
+}
+
+void WorkerLink::start() {
+    if (child_ || lost_) {
+        return;
+    }
+    auto [own_end, remote_end] = socket_pair();
+    channel_ = std::move(own_end);
+    const auto body = [this] {
+        prctl(PR_SET_PDEATHSIG, SIGKILL);
+        return exec_program(command_);
+    };
+    memory_kills_at_start_ = out_of_memory_kills();
+    child_ = std::make_unique<Child>(body, &remote_end);
+}
+
+// If the worker is gone, take() says so.
+void WorkerLink::flush() {
+    const ssize_t count = ::send(channel_.get(), unsent_.data(), unsent_.size(), MSG_NOSIGNAL | MSG_DONTWAIT);
+    unsent_.erase(
+        0, count >= 0 ? static_cast<size_t>(count) : (errno == EPIPE || errno == ECONNRESET ? unsent_.size() : 0));
+}
+
+void WorkerLink::send(const Request& request) {
+    start();
+    if (silence_) {
+        silence_.emplace(silence_limit);
+    }
+    current_call_.clear();
+    unsent_ += encode(request);
+    flush();
+}
+
+WorkerLink::Loss WorkerLink::give_up(Cause cause, std::string detail) {
+    if (lost_) {
+        return *lost_;
+    }
+    if (kind_ == Kind::rank) {
+        kill();
+        return lost_.emplace(Loss{cause, std::move(detail)});
+    }
+    const std::string output = child_ ? child_->output() : "";
+    if (const auto lines = split(output, '\n'); !lines.empty()) {
+        detail += ": " + std::string(trim(lines.back()));
+    }
+    stop(Deadline(0s));
+    if (kind_ == Kind::agent) {
+        lost_ = {cause, detail};
+    }
+    return {cause, std::move(detail)};
+}
+
+WorkerLink::Loss WorkerLink::give_up_as_hung() {
+    if (kind_ == Kind::worker && is_stopped()) {
+        return give_up(Cause::cut_short, "the worker has been stopped by a signal");
+    }
+    return give_up(Cause::hung, current_call_.empty() ? name() + " did not respond, and was not inside a driver call"
+                                                      : current_call_ + " did not return");
+}
+
+WorkerLink::Loss WorkerLink::give_up_for_time() {
+    return give_up(Cause::cut_short, (DeferredInterrupt::pending() ? "it was interrupted" : "the time ran out") +
+                                         (current_call_.empty() ? "" : " in " + current_call_));
+}
+
+WorkerLink::Loss WorkerLink::give_up_as_ended() {
+    const auto exit_status = child_->wait(Deadline(2s));
+    if (!exit_status || kind_ == Kind::agent) {
+        const std::string who = kind_ == Kind::agent ? command_[0] : name();
+        return give_up(Cause::failed, who + " " + (exit_status ? exit_status->describe() : "closed its channel"));
+    }
+    if (exit_status->exit_code == out_of_resources_status) {
+        return give_up(Cause::cut_short, name() + " ran out of memory or threads");
+    }
+    // An oops in a driver ends a process with the same signal.
+    if (exit_status->signal == SIGKILL && out_of_memory_kills() > memory_kills_at_start_) {
+        return give_up(Cause::cut_short, "the kernel killed " + name() + " for lack of memory");
+    }
+    const auto& interrupts = DeferredInterrupt::signals;
+    return give_up(contains(interrupts, exit_status->signal) ? Cause::cut_short : Cause::failed,
+                   name() + " " + exit_status->describe());
+}
+
+std::optional<WorkerLink::Answer> WorkerLink::next_line() {
+    for (size_t end = 0; (end = unread_.find('\n', searched_)) != std::string::npos;) {
+        const std::string line = unread_.substr(0, end);
+        unread_.erase(0, end + 1);
+        searched_ = 0;
+        // A login's scripts print too, and so do the jobs that they leave in the background.
+        const auto message = message_in(line);
+        if (message.empty() && kind_ == Kind::agent && (silence_ || (noise_ += line.size() + 1) <= max_noise_bytes)) {
+            continue;
+        }
+        auto reply = decode_reply(message);
+        if (!reply) {
+            return give_up(Cause::failed, name() + (is_of_another_protocol(message)
+                                                        ? " is another version, with an incompatible protocol"
+                                                        : "'s reply is invalid"));
+        }
+        if (kind_ == Kind::agent) {
+            silence_.emplace(silence_limit);
+        }
+        // A flood of these must not keep the caller from its deadline, but one read holds only so many.
+        const auto* alive = std::get_if<Alive>(&*reply);
+        if (alive == nullptr) {
+            current_call_ = kind_ == Kind::rank ? "" : current_call_;
+            return *std::move(reply);
+        }
+        current_call_ = alive->call;
+    }
+    searched_ = unread_.size();
+    if (unread_.size() > max_reply_bytes) {
+        return give_up(Cause::failed, name() + "'s reply is invalid");
+    }
+    return std::nullopt;
+}
+
+std::optional<WorkerLink::Answer> WorkerLink::take() {
+    if (!child_) {
+        return give_up(Cause::failed, name() + " is not running");
+    }
+    if (auto answer = next_line()) {
+        return answer;
+    }
+    if (!unsent_.empty()) {
+        flush();
+    }
+    std::array<char, size_t{64} << 10> block;
+    const ssize_t count = recv(channel_.get(), block.data(), block.size(), MSG_DONTWAIT);
+    if (count == 0 || (count < 0 && errno != EAGAIN && errno != EINTR)) {
+        return give_up_as_ended();
+    }
+    unread_.append(block.data(), static_cast<size_t>(std::max<ssize_t>(count, 0)));
+    auto answer = next_line();
+    if (!answer && silence_ && silence_->expired()) {
+        return give_up(Cause::hung, name() + " has not responded for " + std::to_string(silence_limit.count()) + " s");
+    }
+    return answer;
+}
+
+void WorkerLink::await_any(std::span<WorkerLink* const> links, const Deadline& deadline) {
+    std::vector<pollfd> waiting;
+    for (const auto* link : links) {
+        if (link->unread_.find('\n', link->searched_) != std::string::npos) {
+            return;
+        }
+        waiting.push_back(
+            {link->channel_.get(), static_cast<short>(POLLIN | (link->unsent_.empty() ? 0 : POLLOUT)), 0});
+    }
+    const auto slice = std::chrono::ceil<std::chrono::milliseconds>(deadline.at_most(250ms).remaining());
+    poll(waiting.data(), waiting.size(), static_cast<int>(slice.count()));
+}
+
+WorkerLink::Answer WorkerLink::receive(const Deadline& deadline) {
+    Watchdog waited(answer_timeout);
+    while (true) {
+        const bool waited_long_enough = waited.expired();
+        if (deadline.expired() || DeferredInterrupt::pending()) {
+            return waited_long_enough && deadline.expired() ? give_up_as_hung() : give_up_for_time();
+        }
+        if (auto answer = take()) {
+            return *std::move(answer);
+        }
+        await_any(std::array{this}, deadline);
+    }
+}
+
+std::optional<Greeting> WorkerLink::await_greeting(const Deadline& deadline) {
+    start();
+    auto answer = receive(deadline);
+    if (auto* greeting = std::get_if<Greeting>(std::get_if<Reply>(&answer))) {
+        return std::move(*greeting);
+    }
+    give_up(Cause::failed, name() + " did not send its greeting");
+    return std::nullopt;
+}
+
+template <class Item>
+Probe<Item> WorkerLink::probe(const Request& request, const Deadline& deadline) {
+    send(request);
+    auto answer = receive(deadline);
+    if (auto* probe = std::get_if<Probe<Item>>(std::get_if<Reply>(&answer))) {
+        return std::move(*probe);
+    }
+    const auto* lost = std::get_if<Loss>(&answer);
+    const Loss loss = lost != nullptr ? *lost : give_up(Cause::failed, "the worker replied to a different request");
+    if (loss.cause == Cause::cut_short) {
+        throw Error(ExitCode::unproven, "the devices could not be listed, because " + loss.detail,
+                    "run it again; if it ran out of time, with a longer --timeout");
+    }
+    if (loss.cause == Cause::hung) {
+        return {ProbeState::timed_out, loss.detail, {}};
+    }
+    // The dynamic loader's error, since the packages only recommend that library.
+    return {contains(loss.detail, "libibverbs.so") ? ProbeState::library_missing : ProbeState::failed, loss.detail, {}};
+}
+
+Probe<Port> WorkerLink::enumerate_ports(const Deadline& deadline) {
+    return probe<Port>(AskPorts{}, deadline);
+}
+
+Probe<Gpu> WorkerLink::enumerate_gpus(bool count_users, const Deadline& deadline) {
+    return probe<Gpu>(AskGpus{count_users}, deadline);
+}
+
+Counters WorkerLink::read_counters(const DeviceRef& port, const Deadline& deadline) {
+    if (deadline.expired()) {
+        return {};
+    }
+    send(AskCounters{port});
+    auto answer = receive(deadline);
+    if (auto* counters = std::get_if<Counters>(std::get_if<Reply>(&answer))) {
+        return std::move(*counters);
+    }
+    give_up(Cause::failed, name() + " replied to a different request");
+    return {};
+}
+
+std::string WorkerLink::remember(const ProofUpdate& update, const Deadline& deadline) {
+    send(Remember{update});
+    auto answer = receive(deadline);
+    if (auto* remembered = std::get_if<Remembered>(std::get_if<Reply>(&answer))) {
+        return std::move(remembered->problem);
+    }
+    return give_up(Cause::failed, name() + " replied to a different request").detail;
+}
+
+void WorkerLink::kill() const {
+    if (child_) {
+        child_->kill();
+    }
+}
+
+void WorkerLink::stop(const Deadline& deadline) {
+    channel_ = Fd();
+    if (child_) {
+        child_->wait(deadline);
+    }
+    child_.reset();
+    unsent_.clear();
+    unread_.clear();
+    searched_ = 0;
+}
+
+}  // namespace peermem
