@@ -18,18 +18,31 @@ struct Routing {
     std::vector<std::string> default_interfaces;
 };
 
+// An entry of `ip -json route`, or one of its next hops.
+struct IpRoute {
+    std::string dst;
+    std::string dev;
+    std::vector<IpRoute> nexthops;
+};
+
+void fields(auto& field, IpRoute& it) {
+    field.optional("dst", it.dst);
+    field.optional("dev", it.dev);
+    field.optional("nexthops", it.nexthops);
+}
+
 // Only `ip` shows every table.
 Routing read_routing() {
     Routing routing;
     for (const char* family : {"-4", "-6"}) {
-        for (const auto& route :
-             json::parse(run_network_tool({"ip", "-json", family, "route", "show", "table", "all"}))) {
-            const std::string destination = route.value("dst", "");
-            const auto parts = split(destination, '/');
-            if (destination == "default") {
-                routing.default_interfaces.push_back(route.value("dev", ""));
-                for (const auto& hop : route.value("nexthops", json::Value::array())) {
-                    routing.default_interfaces.push_back(hop.value("dev", ""));
+        std::vector<IpRoute> routes;
+        json::read(json::parse(run_network_tool({"ip", "-json", family, "route", "show", "table", "all"})), routes);
+        for (const auto& route : routes) {
+            const auto parts = split(route.dst, '/');
+            if (route.dst == "default") {
+                routing.default_interfaces.push_back(route.dev);
+                for (const auto& hop : route.nexthops) {
+                    routing.default_interfaces.push_back(hop.dev);
                 }
             } else if (const auto address = IpAddress::parse(parts.at(0)); address && address->is_ipv4()) {
                 const unsigned length = parts.size() > 1 ? parse_number<unsigned>(parts[1]).value_or(0) : 32;

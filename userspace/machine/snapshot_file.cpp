@@ -34,9 +34,11 @@ std::string snapshot_text(const Snapshot& snapshot) {
 
 Snapshot parse_snapshot(std::string_view text) {
     const json::Value file = json::parse(text);
-    if (const auto name = file.find("format"); name == file.end() || *name != format_name) {
-        throw Malformed(file.contains("verdict") ? "it is a report, not a snapshot"
-                                                 : "it is not a peermem-check snapshot");
+    const json::Value* format = file.find("format");
+    if (const auto* name = format != nullptr ? std::get_if<std::string>(&format->data()) : nullptr;
+        name == nullptr || *name != format_name) {
+        throw Malformed(file.find("verdict") != nullptr ? "it is a report, not a snapshot"
+                                                        : "it is not a peermem-check snapshot");
     }
     if (const auto found = json::get<unsigned>(file, "format_version"); found != format_version) {
         throw Malformed(

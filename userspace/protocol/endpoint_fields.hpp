@@ -12,7 +12,9 @@ namespace peermem {
 // Only the reader checks, since it alone cannot trust the other side.
 inline void require(json::Writer& /*field*/, bool /*holds*/, const char* /*kind*/) {}
 inline void require(json::Reader& /*field*/, bool holds, const char* kind) {
-    json::expect(holds, kind);
+    if (!holds) {
+        throw Malformed(std::string(" is not ") + kind);
+    }
 }
 
 inline bool is_rdma_mtu(unsigned mtu) {

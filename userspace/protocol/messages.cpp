@@ -97,9 +97,9 @@ constexpr const char* protocol_key = "peermem-protocol";
 
 template <class Message>
 std::string encode_message(const Message& message) {
-    return json::dump({{protocol_key, protocol_version},
+    return json::dump({{"body", std::visit([](const auto& body) { return json::write(body); }, message)},
                        {"kind", message.index()},
-                       {"body", std::visit([](const auto& body) { return json::write(body); }, message)}});
+                       {protocol_key, protocol_version}});
 }
 
 template <class Message, size_t Kind = 0>

@@ -1,8 +1,10 @@
 #include "explain/forms/json_records.hpp"
 
-#include <nlohmann/json.hpp>
+#include <utility>
 
 #include "input/plain_text.hpp"
+#include "os/error.hpp"
+#include "os/json.hpp"
 #include "os/regex.hpp"
 #include "os/text.hpp"
 
@@ -30,9 +32,13 @@ std::string_view string_literal_at(std::string_view text) {
 }
 
 std::string line_in(std::string_view literal) {
-    const auto value = nlohmann::json::parse(literal, nullptr, false);
-    // Collectors pass on invalid UTF-8, which is no JSON. Its words can still be read.
-    std::string line = value.is_string() ? plain_text(value.get_ref<const std::string&>()) : std::string(literal);
+    std::string line;
+    try {
+        line = plain_text(json::parse(literal).text());
+    } catch (const Malformed&) {
+        // Collectors pass on invalid UTF-8, which is not JSON. Its words can still be read.
+        line = literal;
+    }
     return line.ends_with('\n') ? line : line.append("\n");
 }
 

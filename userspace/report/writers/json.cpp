@@ -1,20 +1,16 @@
+#include "os/json.hpp"
+
 #include <cmath>
 #include <functional>
-#include <nlohmann/json.hpp>
 
 #include "report/writers/writers.hpp"
 
 namespace peermem {
 namespace {
 
-using Json = nlohmann::ordered_json;
+using Json = json::Value;
 
 constexpr int schema = 1;
-
-template <NamedEnum E>
-std::string name(E value) {
-    return std::string(name_of(value));
-}
 
 template <class Items, class Convert>
 Json array_of(const Items& items, Convert convert) {
@@ -23,11 +19,6 @@ Json array_of(const Items& items, Convert convert) {
         array.push_back(convert(item));
     }
     return array;
-}
-
-template <class T>
-Json null_if_absent(const std::optional<T>& value) {
-    return value ? Json(*value) : Json();
 }
 
 Json null_if_zero(double value) {
@@ -40,13 +31,13 @@ Json null_if_empty(const std::string& text) {
 
 Json finding_json(const Finding& finding) {
     const auto& cause = finding.follows;
-    return {{"id", name(finding.id)},
-            {"severity", name(finding.severity)},
+    return {{"id", finding.id},
+            {"severity", finding.severity},
             {"subject", finding.subject},
             {"summary", finding.summary},
             {"evidence", finding.evidence},
             {"fix", array_of(finding.remedies, std::mem_fn(&Remedy::text))},
-            {"follows", cause ? Json{{"id", name(cause->id)}, {"subject", cause->subject}} : Json()},
+            {"follows", cause ? Json{{"id", cause->id}, {"subject", cause->subject}} : Json()},
             {"hosts", finding.hosts}};
 }
 
@@ -60,19 +51,19 @@ Json transfer_json(const TransferRow& result) {
     Json json = device_json(result.spec.local);
     json.update(Json{
         {"far", result.spec.remote ? device_json(*result.spec.remote) : Json()},
-        {"path", name(result.spec.path)},
-        {"alloc", name(result.spec.allocation)},
-        {"op", name(result.step.operation)},
-        {"direction", name(result.step.direction)},
+        {"path", result.spec.path},
+        {"alloc", result.spec.allocation},
+        {"op", result.step.operation},
+        {"direction", result.step.direction},
         {"size", result.step.size},
-        {"status", name(result.status)},
+        {"status", result.status},
         {"bytes", result.bytes},
         {"bytes_verified", result.bytes_verified},
-        {"verified_by", result.is_ok() ? Json(name(result.verifier)) : Json()},
+        {"verified_by", result.is_ok() ? Json(result.verifier) : Json()},
         {"seconds", result.seconds},
         {"gbps", result.gbps()},
         {"expected_gbps", null_if_zero(result.expected_gbps)},
-        {"rate", name(result.rate)},
+        {"rate", result.rate},
         {"data_direct", result.used_data_direct()},
         {"latency_us",
          times ? Json{{"p50", times->p50}, {"p99", times->p99}, {"p99.9", times->p999}, {"max", times->max}} : Json()},
@@ -85,7 +76,7 @@ Json transfer_json(const TransferRow& result) {
                        : Json()},
         {"detail", result.is_ok() ? result.copy_reason : result.detail}});
     if (result.spec.remote) {
-        json["far"]["path"] = name(result.spec.remote_end_path());
+        json["far"]["path"] = result.spec.remote_end_path();
         json["far"]["data_direct"] = result.remote_used_data_direct();
     }
     return json;
@@ -107,8 +98,8 @@ Json counters_json(const std::vector<PortCounters>& ports) {
 
 Json remote_json(const RemoteRow& remote) {
     return {{"host", remote.host},
-            {"version", null_if_absent(remote.version)},
-            {"kernel", null_if_absent(remote.kernel)},
+            {"version", remote.version},
+            {"kernel", remote.kernel},
             {"counters", counters_json(remote.counters)}};
 }
 
@@ -124,7 +115,7 @@ Json gpu_json(const Gpu& gpu) {
 Json port_json(const PortRow& port) {
     return {{"nic", port.device},
             {"port", port.number},
-            {"state", name(port.state)},
+            {"state", port.state},
             {"detail", port.detail},
             {"mtu", port.mtu > 0 ? Json(port.mtu) : Json()},
             {"port_gbps", null_if_zero(port.gbps)},
@@ -149,12 +140,12 @@ Json pairs_json(const PairRows& rows) {
         if (pair.is_listed) {
             array.push_back({{"gpu", pair.gpu},
                              {"nic", pair.nic},
-                             {"port", null_if_absent(pair.port)},
-                             {"nic_address", null_if_absent(pair.nic_address)},
-                             {"data_direct", null_if_absent(pair.data_direct)},
-                             {"distance", name(pair.distance)},
+                             {"port", pair.port},
+                             {"nic_address", pair.nic_address},
+                             {"data_direct", pair.data_direct},
+                             {"distance", pair.distance},
                              {"bridges", pair.bridges},
-                             {"acs", pair.acs == AcsOnPath::no_switch ? Json() : Json(name(pair.acs))},
+                             {"acs", pair.acs == AcsOnPath::no_switch ? Json() : Json(pair.acs)},
                              {"expected_gbps", null_if_zero(std::round(pair.expected_gbps))},
                              {"limited_by", pair.limited_by}});
         }
@@ -163,8 +154,7 @@ Json pairs_json(const PairRows& rows) {
 }
 
 Json detection_json(const Detection& detection) {
-    return {
-        {"library", detection.library}, {"since", null_if_empty(detection.since)}, {"route", name(detection.route)}};
+    return {{"library", detection.library}, {"since", null_if_empty(detection.since)}, {"route", detection.route}};
 }
 
 Json module_json(const ModuleRow& module) {
@@ -191,7 +181,8 @@ Json rail_json(const RailRow& rail) {
 void add(Json& json, const std::vector<TopologyRows>& machines) {
     json["pairs"] = Json::array();
     for (const auto& machine : machines) {
-        for (auto& pair : pairs_json(machine.pairs)) {
+        const Json pairs = pairs_json(machine.pairs);
+        for (Json pair : pairs.items()) {
             pair["file"] = null_if_empty(machine.file);
             json["pairs"].push_back(std::move(pair));
         }
@@ -221,18 +212,18 @@ void add(Json& json, const CheckRows& rows) {
 void add(Json& json, const ClusterRows& rows) {
     json["rates_not_judged"] = Json::object();
     for (const auto& [status, count] : rows.unjudged) {
-        json["rates_not_judged"][std::string(name_of(status))] = count;
+        json["rates_not_judged"][name_of(status)] = count;
     }
     json["rounds"] = rows.rounds;
     json["located"] = array_of(rows.faults, [](const FaultRow& fault) {
         return Json{{"host", fault.host},
-                    {"nic", null_if_absent(fault.nic)},
-                    {"direction", fault.direction ? Json(name(*fault.direction)) : Json()},
-                    {"symptom", name(fault.symptom)}};
+                    {"nic", fault.nic},
+                    {"direction", fault.direction ? Json(*fault.direction) : Json()},
+                    {"symptom", fault.symptom}};
     });
     json["nodes"] = array_of(rows.nodes, [](const NodeRow& node) {
         Json host = host_json(node);
-        host.update(Json{{"rank", node.rank}, {"path", name(node.path)}, {"rails", array_of(node.rails, rail_json)}});
+        host.update(Json{{"rank", node.rank}, {"path", node.path}, {"rails", array_of(node.rails, rail_json)}});
         return host;
     });
 }
@@ -245,22 +236,20 @@ void add(Json& json, const SymbolRows& rows) {
     json["kernel"] = rows.kernel;
     json["symbols"] = array_of(rows.symbols, [](const SymbolRow& symbol) {
         return Json{{"name", symbol.name},
-                    {"provider", null_if_absent(symbol.provider)},
-                    {"path", null_if_absent(symbol.path)},
+                    {"provider", symbol.provider},
+                    {"path", symbol.path},
                     {"crc", symbol.offer.crc ? Json(crc_text(symbol.offer.crc)) : Json()},
                     {"gpl_only", symbol.offer.gpl_only}};
     });
     json["modules"] = array_of(rows.clients, [](const ClientRow& client) {
-        return Json{{"path", client.path},
-                    {"version", client.version},
-                    {"ours", client.is_ours},
-                    {"state", name(client.state)}};
+        return Json{
+            {"path", client.path}, {"version", client.version}, {"ours", client.is_ours}, {"state", client.state}};
     });
 }
 
 void add(Json& json, const std::vector<KernelSync>& kernels) {
     json["kernels"] = array_of(kernels, [](const KernelSync& kernel) {
-        return Json{{"kernel", kernel.kernel}, {"action", name(kernel.action)}, {"state", name(kernel.state)}};
+        return Json{{"kernel", kernel.kernel}, {"action", kernel.action}, {"state", kernel.state}};
     });
 }
 
@@ -278,7 +267,7 @@ Json nccl_route_json(const NcclRoute& route) {
 }
 
 Json collective_json(const CollectiveRate& rate) {
-    return {{"collective", name(rate.collective)},
+    return {{"collective", rate.collective},
             {"bytes", rate.bytes},
             {"calls", rate.calls},
             {"seconds", rate.seconds},
@@ -307,19 +296,15 @@ Json nccl_json(const NcclRows& rows) {
             {"collectives", array_of(rows.rates, collective_json)},
             {"reruns", array_of(rows.reruns, rerun_json)},
             {"cure", rows.cure},
-            {"transfer_verdict", rows.transfer_verdict ? Json(name(*rows.transfer_verdict)) : Json()}};
+            {"transfer_verdict", rows.transfer_verdict ? Json(*rows.transfer_verdict) : Json()}};
 }
 
 Json envelope(const Diagnosis& diagnosis) {
     return {{"schema", schema},
-            {"verdict", name(diagnosis.verdict)},
+            {"verdict", diagnosis.verdict},
             {"findings", array_of(diagnosis.findings, finding_json)},
             {"transfers", Json::array()},
             {"ignored", array_of(diagnosis.ignored, finding_json)}};
-}
-
-std::string dump(const Json& json) {
-    return json.dump(2, ' ', true, Json::error_handler_t::replace) + "\n";
 }
 
 }  // namespace
@@ -342,13 +327,13 @@ std::string to_json(const Report& report) {
             return Json{{"description", change.description}, {"done", change.done}};
         });
     }
-    return dump(json);
+    return json::dump(json, 2);
 }
 
 std::string to_json(const Error& error) {
     Json json = envelope({});
     json["error"] = {{"cause", error.what()}, {"next", error.next_step()}};
-    return dump(json);
+    return json::dump(json, 2);
 }
 
 }  // namespace peermem
