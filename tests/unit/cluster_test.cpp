@@ -5,6 +5,7 @@
 #include "catch.hpp"
 #include "cluster/comparison.hpp"
 #include "cluster/schedule.hpp"
+#include "findings/completion_status.hpp"
 #include "machines.hpp"
 #include "os/text.hpp"
 #include "reports.hpp"

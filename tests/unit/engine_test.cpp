@@ -3,6 +3,7 @@
 
 #include "catch.hpp"
 #include "fake_transport.hpp"
+#include "findings/completion_status.hpp"
 
 using namespace peermem;
 

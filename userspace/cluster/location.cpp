@@ -4,6 +4,8 @@
 #include <numeric>
 #include <set>
 
+#include "findings/completion_status.hpp"
+
 namespace peermem {
 namespace {
 
@@ -114,11 +116,8 @@ Symptom symptom_of(const Outcome& outcome) {
     if (outcome.is_ok() || outcome.stage == Stage::verify) {
         return outcome.is_ok() ? Symptom::none : Symptom::wrong_bytes;
     }
-    // Lost packets show as exhausted retries at one end, and as silence or a flush at the other.
-    const int status = outcome.completion_status;
-    const bool is_unanswered =
-        outcome.stage == Stage::transfer && outcome.adapter_event != AdapterEvent::fatal &&
-        (outcome.status == Status::timeout || status == completion::retries_exceeded || status == completion::flushed);
+    const bool is_unanswered = outcome.stage == Stage::transfer && outcome.adapter_event != AdapterEvent::fatal &&
+                               (outcome.status == Status::timeout || may_be_packet_loss(outcome.completion_status));
     return is_unanswered || outcome.stage == Stage::route ? Symptom::unreachable : Symptom::failed;
 }
 

@@ -1,5 +1,7 @@
 #include "protocol/endpoint.hpp"
 
+#include "findings/completion_status.hpp"
+
 namespace peermem {
 namespace {
 

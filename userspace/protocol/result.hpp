@@ -78,14 +78,6 @@ constexpr auto names_of(FailedAccess /*tag*/) {
 // Host memory through the same ports, after other memory has failed.
 enum class ControlAfterwards { not_repeated, passed, failed, unfinished };
 
-// The values of ibv_wc_status that change a diagnosis.
-namespace completion {
-
-inline constexpr int flushed = 5;
-inline constexpr int retries_exceeded = 12;
-
-}  // namespace completion
-
 struct DeviceRef {
     std::string nic;
     uint8_t port = 1;

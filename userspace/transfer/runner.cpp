@@ -1,5 +1,6 @@
 #include "transfer/runner.hpp"
 
+#include "findings/completion_status.hpp"
 #include "os/error.hpp"
 #include "os/interrupt.hpp"
 #include "protocol/addressing.hpp"

@@ -5,16 +5,13 @@
 #include <set>
 
 #include "explain/rules/log_analysis.hpp"
+#include "findings/completion_status.hpp"
 #include "os/text.hpp"
 #include "protocol/result.hpp"
 
 namespace peermem {
 namespace {
 
-constexpr int local_protection = 4;
-constexpr int invalid_request = 9;
-constexpr int remote_access = 10;
-constexpr int remote_operation = 11;
 constexpr double servers_default = 65536;
 
 Finding unanswered(const char* summary) {
@@ -37,33 +34,35 @@ Finding for_remote_access(const LogAnalysis& analysis, const LogMatch& line) {
 }
 
 Finding for_completion(const LogAnalysis& analysis, int status, const LogMatch& line) {
-    switch (status) {
-    case local_protection:
+    switch (fault_behind_completion(status)) {
+    case Id::p2p_path_blocked:
+        if (status == completion::remote_access) {
+            return for_remote_access(analysis, line);
+        }
+        if (status == completion::remote_operation) {
+            return path_blocked("The remote adapter could not reach its GPU's memory (IBV_WC_REM_OP_ERR).");
+        }
         if (analysis.is_gb10()) {
             break;
         }
         return path_blocked(
             "The adapter could not reach the GPU's memory (IBV_WC_LOC_PROT_ERR). This is not a network "
             "timeout.");
-    case remote_operation:
-        return path_blocked("The remote adapter could not reach its GPU's memory (IBV_WC_REM_OP_ERR).");
-    case remote_access:
-        return for_remote_access(analysis, line);
-    case invalid_request:
+    case Id::mtu_mismatch:
         return Finding(Id::mtu_mismatch, "RDMA")
             .with_summary(
                 "The remote end rejected a request as invalid (IBV_WC_REM_INV_REQ_ERR). Most likely the two "
                 "ends use different RDMA MTUs; less likely, different message sizes.")
             .with_remedies({remedy::test_two_nodes()})
             .given(Circumstance::causes_failure);
-    case completion::retries_exceeded:
+    case Id::roce_unreachable:
         return unanswered(
             analysis.has(LogEvent::infiniband) && !analysis.has(LogEvent::roce)
                 ? "The remote adapter did not respond (IBV_WC_RETRY_EXC_ERR). Likely causes, in order: a link that is "
                   "down or flaps; adapters on separate fabrics; congestion; a peer that died."
                 : "The remote adapter did not respond (IBV_WC_RETRY_EXC_ERR). Likely causes, in order: a wrong "
                   "GID index; subnets or routing; a switch that drops packets; a peer that died.");
-    case completion::flushed:
+    case Id::flush_secondary_error:
         return {Id::flush_secondary_error, "RDMA"};
     default:
         break;
@@ -129,7 +128,8 @@ void read_completions(LogAnalysis& analysis) {
         if (status == completion::retries_exceeded) {
             name_the_ends(analysis, finding, line.number);
         }
-        analysis.add(finding, {&line, status == remote_access ? analysis.first(LogEvent::perftest_table) : nullptr});
+        analysis.add(finding,
+                     {&line, status == completion::remote_access ? analysis.first(LogEvent::perftest_table) : nullptr});
     }
 }
 

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "findings/completion_status.hpp"
 #include "machine/net/port_counters.hpp"
 #include "os/text.hpp"
 #include "rules/job/detection.hpp"
@@ -191,7 +192,21 @@ private:
                                 {Actor::user, "To confirm the cause, run the transfer again with --mtu 1024"}})
                 .given(Circumstance::causes_failure);
         }
-        return unreachable();
+        // An error that the remote adapter has sent back shows that packets do get through.
+        const int status = result_.completion_status;
+        if (status == 0 || may_be_packet_loss(status)) {
+            return unreachable();
+        }
+        if (fault_behind_completion(status) == Id::mtu_mismatch) {
+            return finding(Id::mtu_mismatch)
+                .with_summary(
+                    "The remote adapter rejected a request as invalid. Most likely the two ends use different RDMA "
+                    "MTUs.")
+                .with_remedies({{Actor::user, "To confirm the cause, run the transfer again with --mtu 1024"}})
+                .given(Circumstance::causes_failure);
+        }
+        return finding(Id::adapter_failed)
+            .with_summary("An adapter failed a work request, although each machine passes in loopback.");
     }
 
     [[nodiscard]] Finding no_dma_buf() const {
