@@ -181,7 +181,7 @@ TEST_CASE("a cluster passes only when every rail has") {
 TEST_CASE("of two nodes, the one that also fails by itself is blamed, and the fabric only on other rails") {
     const auto subjects_with = [](const std::vector<Planted>& faults) {
         ClusterRun run = simulate(2, 2, faults);
-        run.members[1].findings = {Finding(Id::data_mismatch, "mlx5_0").about({"mlx5_0"})};
+        run.members[1].findings = {Finding(Id::data_mismatch, "mlx5_0").about(Scope::Kind::adapter, "mlx5_0")};
         CHECK(diagnose_cluster(run, {{{Id::data_mismatch}, {Id::roce_unreachable}}}).verdict == Verdict::unproven);
         std::set<std::string> subjects;
         for (const auto& finding : diagnose_cluster(run, {}).findings) {
@@ -222,7 +222,7 @@ TEST_CASE("a node without its adapter is a fault, and a name that no node has is
     Member& bare = run.members.emplace_back(Member{{"n2", {}}});
     CHECK(verdict_of(run) == Ids{"unproven", "path-unproven cluster"});
     bare.ports.emplace();
-    bare.findings = {Finding(Id::no_rdma_device, "RDMA").about({Scope::all_adapters})};
+    bare.findings = {Finding(Id::no_rdma_device, "RDMA").about(Scope::Kind::all_adapters)};
     CHECK(verdict_of(run) == Ids{"faulty", "no-rdma-device n2:RDMA", "hardware-missing n2", "path-unproven cluster"});
 
     run.members[0].absent_devices = {"GPU '7'"};

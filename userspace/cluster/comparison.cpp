@@ -6,6 +6,7 @@
 #include <set>
 
 #include "cluster/rail_profiles.hpp"
+#include "findings/merge.hpp"
 #include "os/text.hpp"
 #include "os/version.hpp"
 #include "rules/health/unexamined.hpp"
@@ -15,19 +16,6 @@ namespace {
 
 // More findings of one kind than this are told as one.
 constexpr size_t max_listed_separately = 8;
-
-// A node may have found the same by itself, by comparing its rails with each other.
-void add_unless_known(Findings& own, Findings more) {
-    for (auto& finding : more) {
-        const auto same = std::ranges::find(own, finding.name(), &Finding::name);
-        if (same == own.end()) {
-            own.push_back(std::move(finding));
-        } else if (finding.severity < same->severity) {
-            absorb(*same, finding);
-            same->brief = finding.brief;
-        }
-    }
-}
 
 struct UsualPorts {
     std::vector<std::string> labels;
@@ -87,7 +75,7 @@ Finding lacking_devices(const Member& member, const std::vector<std::string>& us
             .with_remedies({{Actor::administrator,
                              "Run the check on that node to find the missing adapter or the port that is down",
                              "sudo peermem-check"}})
-            .about({Scope::all_adapters});
+            .about(Scope::Kind::all_adapters);
     if (const auto& ports = member.ports.value(); has_fewer) {
         finding.with_brief(fmt::format("{}, not {}", count_text(ports.size(), "port"), usual.size()))
             .with_evidence(fmt::format("it has {}; others have {}", ports.empty() ? "none" : join(ports, ", "),
@@ -122,7 +110,8 @@ Findings check_members(const std::vector<Member>& members) {
     for (size_t node = 0; node < members.size(); ++node) {
         const Member& member = members[node];
         Findings own = member.findings;
-        add_unless_known(own, std::move(odd_rails[node]));
+        // A node may have found the same by comparing its own rails.
+        merge_source(own, std::move(odd_rails[node]), Sameness::subject);
         for (const auto& finding : own) {
             by_kind[{finding.id, finding.severity, finding.subject, finding.summary}].emplace_back(member.host(),
                                                                                                    finding);

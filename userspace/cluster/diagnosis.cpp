@@ -59,7 +59,7 @@ Finding finding_for(const ClusterRun& run, const Fault& fault) {
     finding.scopes.clear();
     for (uint32_t rail = 0; rail < member.rails.size(); ++rail) {
         if (fault.rail.value_or(rail) == rail) {
-            finding.scopes.push_back({.host = member.host(), .device = member.rails[rail].device.nic});
+            finding.scopes.push_back({Scope::Kind::adapter, member.rails[rail].device.nic, member.host()});
         }
     }
     return finding;
@@ -70,7 +70,7 @@ bool fails_in_loopback(const ClusterRun& run, NodeRail at) {
     const Member& member = run.members[at.node];
     return std::ranges::any_of(member.findings, [&](const Finding& finding) {
         return finding.is_error() && contains(failures, finding.id) &&
-               finding.is_about(member.rails[at.rail].device.nic);
+               finding.is_about({Scope::Kind::adapter, member.rails[at.rail].device.nic});
     });
 }
 
@@ -86,7 +86,7 @@ Findings check_unexplained(const ClusterRun& run) {
     for (const auto& [symptom, measurements] : by_symptom) {
         Finding& finding = findings.emplace_back(finding_for(*measurements[0], "fabric"));
         finding.with_note("No single node is at fault, so suspect the switches, or something that all nodes share.");
-        finding.scopes = {{.host = "fabric", .device = ""}};
+        finding.about(Scope::Kind::fabric);
         for (size_t i = 0; i < std::min(measurements.size(), max_quoted_transfers); ++i) {
             finding.with_evidence(evidence_of(run, *measurements[i]));
         }

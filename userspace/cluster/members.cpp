@@ -12,8 +12,9 @@ void fields(auto& field, Remedy& it) {
 }
 
 void fields(auto& field, Scope& it) {
+    field("kind", it.kind);
+    field("name", it.name);
     field("host", it.host);
-    field("device", it.device);
 }
 
 void fields(auto& field, Finding& it) {

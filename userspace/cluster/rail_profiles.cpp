@@ -46,7 +46,7 @@ std::vector<std::vector<RailOfNode>> counterparts(const std::vector<Member>& mem
 std::optional<Finding> slow_port(const RailProfile& rail, double usual_gbps, const std::string& others) {
     return slower_port(rail.device.label(), rail.port_gbps, usual_gbps, others)
         .with_summary("The port's link is much slower than on other nodes. A job runs at the rate of its slowest rail.")
-        .about({rail.device.nic});
+        .about(Scope::Kind::adapter, rail.device.nic);
 }
 
 std::optional<Finding> low_ceiling(const RailProfile& rail, double usual_gbps, const std::string& others) {

@@ -26,7 +26,7 @@ CommandResult sync_command(bool dry_run, const Deadline& deadline) {
     auto kernels = sync_kernels({.dry_run = dry_run, .before_build = announce_build}, deadline);
     Findings findings;
     for (const auto& kernel : kernels) {
-        append(findings, about(kernel.kernel, kernel.findings));
+        append(findings, about_kernel(kernel.kernel, kernel.findings));
     }
     return {diagnose_findings(fit_to_system(read_system_kind("/", read_environment("/")), std::move(findings))),
             std::move(kernels)};

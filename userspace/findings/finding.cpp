@@ -1,7 +1,6 @@
 #include "findings/finding.hpp"
 
 #include <algorithm>
-#include <set>
 
 #include "findings/catalogue.hpp"
 #include "os/ranges.hpp"
@@ -48,11 +47,13 @@ Finding& Finding::with_evidence(const std::vector<std::string>& lines) {
     return *this;
 }
 
-Finding& Finding::about(const std::vector<std::string>& devices) {
-    scopes.clear();
-    for (const auto& device : devices) {
-        scopes.push_back({.host = "", .device = device});
-    }
+Finding& Finding::about(Scopes parts) {
+    scopes = std::move(parts);
+    return *this;
+}
+
+Finding& Finding::about(Scope::Kind kind, std::string name) {
+    scopes = {{kind, std::move(name)}};
     return *this;
 }
 
@@ -83,8 +84,8 @@ bool Finding::is_given(Circumstance circumstance) const {
     return contains(circumstances, circumstance);
 }
 
-bool Finding::is_about(std::string_view device) const {
-    return std::ranges::any_of(scopes, [&](const Scope& scope) { return scope.device == device; });
+bool Finding::is_about(const Scope& part) const {
+    return contains(scopes, part);
 }
 
 void append(Findings& findings, Findings more) {
@@ -98,9 +99,9 @@ Findings given(Circumstance circumstance, Findings findings, bool holds) {
     return findings;
 }
 
-Findings about(const std::string& device, Findings findings) {
+Findings about_kernel(const std::string& release, Findings findings) {
     for (auto& finding : findings) {
-        finding.about({device});
+        finding.about(Scope::Kind::kernel, release);
     }
     return findings;
 }
@@ -127,37 +128,6 @@ Findings on_host(const std::string& host, Findings findings) {
         }
     }
     return findings;
-}
-
-Findings merged(Findings findings) {
-    Findings distinct;
-    for (auto& finding : findings) {
-        const auto same = std::ranges::find_if(distinct, [&](const Finding& other) {
-            return other.name() == finding.name() && other.summary == finding.summary;
-        });
-        if (same == distinct.end()) {
-            distinct.push_back(std::move(finding));
-            continue;
-        }
-        absorb(*same, finding);
-    }
-    return distinct;
-}
-
-Findings one_for_each_subject(Findings findings) {
-    std::set<std::pair<Id, std::string>> seen;
-    std::erase_if(findings, [&](const Finding& finding) { return !seen.emplace(finding.id, finding.subject).second; });
-    return findings;
-}
-
-void absorb(Finding& kept, const Finding& repeat) {
-    if (repeat.severity < kept.severity) {
-        kept.severity = repeat.severity;
-        kept.circumstances = repeat.circumstances;
-    }
-    for (const auto& line : repeat.evidence) {
-        add_once(kept.evidence, line);
-    }
 }
 
 bool has_error(const Findings& findings) {

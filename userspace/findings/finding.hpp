@@ -7,23 +7,9 @@
 #include "findings/id.hpp"
 #include "findings/policy.hpp"
 #include "findings/remedies.hpp"
+#include "findings/scope.hpp"
 
 namespace peermem {
-
-// A part of the system that a finding concerns. A cause explains only the findings whose scope it covers.
-struct Scope {
-    // Empty for this machine.
-    std::string host;
-    // A GPU's address, an RDMA device, a kernel release or a setting. Empty for the whole machine.
-    std::string device;
-
-    static constexpr const char* all_gpus = "gpus";
-    static constexpr const char* all_adapters = "nics";
-
-    [[nodiscard]] bool covers(const Scope& other) const {
-        return host == other.host && (device.empty() || device == other.device);
-    }
-};
 
 struct Finding {
     struct Name {
@@ -46,7 +32,8 @@ struct Finding {
     Finding& with_evidence(std::string line);
     Finding& with_evidence(const std::vector<std::string>& lines);
     // Narrows the scope to these parts of this machine.
-    Finding& about(const std::vector<std::string>& devices);
+    Finding& about(Scopes parts);
+    Finding& about(Scope::Kind kind, std::string name = "");
     Finding& about_all_hosts();
     // The only way for a rule to change the severity.
     Finding& given(Circumstance circumstance, bool holds = true);
@@ -58,7 +45,7 @@ struct Finding {
     [[nodiscard]] bool is_error() const { return severity == Severity::error; }
     [[nodiscard]] bool is_info() const { return severity == Severity::info; }
     [[nodiscard]] bool is_given(Circumstance circumstance) const;
-    [[nodiscard]] bool is_about(std::string_view device) const;
+    [[nodiscard]] bool is_about(const Scope& part) const;
 
     Id id{};
     Severity severity{};
@@ -70,7 +57,7 @@ struct Finding {
     std::vector<std::string> evidence;
     std::vector<Remedy> remedies;
     // Empty if it concerns every machine of the run.
-    std::vector<Scope> scopes;
+    Scopes scopes;
     // The other machines that have this finding, even where the subject only counts them.
     std::vector<std::string> hosts;
     std::vector<Circumstance> circumstances;
@@ -85,17 +72,11 @@ using Findings = std::vector<Finding>;
 
 void append(Findings& findings, Findings more);
 Findings given(Circumstance circumstance, Findings findings, bool holds = true);
-Findings about(const std::string& device, Findings findings);
+Findings about_kernel(const std::string& release, Findings findings);
 // Words their remedies for the system that they were found on.
 Findings fit_to_system(const SystemKind& system, Findings findings);
 // For findings about another machine.
 Findings on_host(const std::string& host, Findings findings);
-// Findings that say the same of one subject become one, with the evidence of all.
-Findings merged(Findings findings);
-// Keeps the first of each id and subject, as where pairs share a link or a device.
-Findings one_for_each_subject(Findings findings);
-// Adds the evidence of a repeat, and takes its severity if that is higher.
-void absorb(Finding& kept, const Finding& repeat);
 bool has_error(const Findings& findings);
 bool has_id(const Findings& findings, Id id);
 

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "findings/merge.hpp"
 #include "nccl/bandwidth.hpp"
 #include "os/text.hpp"
 
@@ -66,31 +67,18 @@ Findings check_skipped_gpus(const NcclJob& job) {
                              "nvidia-smi"}})};
 }
 
-// What the job has shown replaces the same finding from reading the machines.
-void add_unless_shown(Findings& findings, Findings more) {
-    const size_t shown = findings.size();
-    for (auto& finding : more) {
-        const auto own = std::span(findings).first(shown);
-        if (const auto same = std::ranges::find(own, finding.name(), &Finding::name); same != own.end()) {
-            absorb(*same, finding);
-        } else {
-            findings.push_back(std::move(finding));
-        }
-    }
-}
-
 }  // namespace
 
 Finding job_finding(const NcclJob& job, Id id, std::string subject) {
     Finding finding(id, std::move(subject));
     finding.scopes.clear();
     for (const auto& node : job.nodes) {
-        for (const char* part : {"", Scope::all_gpus, Scope::all_adapters}) {
-            finding.scopes.push_back({node.scope, part});
+        for (const auto kind : {Scope::Kind::machine, Scope::Kind::all_gpus, Scope::Kind::all_adapters}) {
+            finding.scopes.push_back({kind, "", node.scope});
         }
         for (const auto& rail : node.rails) {
-            finding.scopes.push_back({node.scope, rail.device.nic});
-            finding.scopes.push_back({node.scope, rail.device.gpu.value().text()});
+            finding.scopes.push_back({Scope::Kind::adapter, rail.device.nic, node.scope});
+            finding.scopes.push_back({Scope::Kind::pci_function, rail.device.gpu.value().text(), node.scope});
         }
     }
     return finding;
@@ -133,7 +121,7 @@ Findings check_job_route(const NcclJob& job) {
             check_rails_used(job, node, route, findings);
         }
     }
-    return merged(findings);
+    return merged(findings, Sameness::statement);
 }
 
 Diagnosis diagnose_nccl(const NcclJob& job, Findings of_machines, const Policy& policy, bool redacts) {
@@ -144,7 +132,7 @@ Diagnosis diagnose_nccl(const NcclJob& job, Findings of_machines, const Policy& 
     if (job.ranks.empty() || !has_id(of_machines, Id::gpu_busy)) {
         append(findings, check_skipped_gpus(job));
     }
-    add_unless_shown(findings, std::move(of_machines));
+    merge_source(findings, std::move(of_machines), Sameness::subject);
     Diagnosis diagnosis = diagnose_findings(std::move(findings), policy);
     if (diagnosis.verdict != Verdict::faulty) {
         // A finding that is ignored must not turn into a pass.

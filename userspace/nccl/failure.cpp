@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "explain/explain.hpp"
+#include "findings/merge.hpp"
 #include "nccl/diagnosis.hpp"
 #include "nccl/variations.hpp"
 #include "os/text.hpp"
@@ -238,11 +239,9 @@ Findings check_job_failure(const NcclJob& job, const Findings& of_machines, bool
     }
     append(findings, interpret_reruns(job, failed, of_machines));
     for (auto& finding : explain_logs(job, failed, !culprits.empty(), redacts)) {
-        if (const auto same = std::ranges::find(findings, finding.id, &Finding::id); same != findings.end()) {
-            absorb(*same, finding);
-        } else if (std::ranges::none_of(of_machines,
-                                        [&](const Finding& it) { return it.id == finding.id && it.is_error(); })) {
-            findings.push_back(std::move(finding));
+        const auto is_known = [&](const Finding& it) { return it.id == finding.id && it.is_error(); };
+        if (has_id(findings, finding.id) || std::ranges::none_of(of_machines, is_known)) {
+            merge(findings, std::move(finding), Sameness::id);
         }
     }
     findings.push_back(std::move(failed));

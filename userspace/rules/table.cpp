@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "findings/merge.hpp"
 #include "rules/health/counters.hpp"
 #include "rules/health/logged_faults.hpp"
 #include "rules/health/odd_rails.hpp"
@@ -95,24 +96,13 @@ Facts facts_of(const Snapshot& snapshot, const Run& run) {
             .rails = like_rails(snapshot, run.options)};
 }
 
-// Two rules can find fault with one port for the same reason. The more severe one is kept.
-void add_unless_outranked(Findings& findings, Findings more) {
-    for (auto& finding : more) {
-        const bool may_repeat = finding.id == Id::port_rate_low || finding.is_given(Circumstance::unused);
-        const auto same = may_repeat ? std::ranges::find(findings, finding.name(), &Finding::name) : findings.end();
-        if (same == findings.end()) {
-            findings.push_back(std::move(finding));
-        } else if (finding.severity < same->severity) {
-            *same = std::move(finding);
-        }
-    }
-}
-
 Findings findings_of(Use use, const Facts& facts) {
     Findings findings;
     for (const auto& [rule, uses] : rules) {
-        if ((uses & use) != 0) {
-            add_unless_outranked(findings, rule(facts));
+        for (auto& finding : (uses & use) != 0 ? rule(facts) : Findings()) {
+            // Several rules word these differently for one port.
+            const bool has_many_wordings = finding.id == Id::port_rate_low || finding.is_given(Circumstance::unused);
+            merge(findings, std::move(finding), has_many_wordings ? Sameness::subject : Sameness::statement);
         }
     }
     return fit_to_system(facts.snapshot.platform.system, std::move(findings));
@@ -124,25 +114,11 @@ Findings findings_without_a_run(Use use, const Snapshot& snapshot, const CheckOp
     return findings_of(use, facts_of(snapshot, run));
 }
 
-// The subject of a finding about a port is that port's label, as in mlx5_0:1.
-bool says_the_same(const Finding& observed, const Finding& predicted) {
-    const auto is_its_subject = [&](const Scope& scope) {
-        return scope.host.empty() &&
-               (predicted.subject == scope.device || predicted.subject.starts_with(scope.device + ":"));
-    };
-    return observed.id == predicted.id && observed.severity <= predicted.severity &&
-           (observed.subject == predicted.subject || std::ranges::any_of(observed.scopes, is_its_subject));
-}
-
-// What a transfer has shown replaces the same finding from reading the machine, unless that is more severe.
+// What a transfer has shown comes before the same finding from reading the machine.
 Findings check_machine(const Facts& facts) {
-    Findings observed = findings_of(transfers, facts);
-    Findings predicted = findings_of(machine, facts);
-    std::erase_if(predicted, [&](const Finding& finding) {
-        return std::ranges::any_of(observed, [&](const Finding& other) { return says_the_same(other, finding); });
-    });
-    append(observed, std::move(predicted));
-    return observed;
+    Findings findings = findings_of(transfers, facts);
+    merge_source(findings, findings_of(machine, facts), Sameness::device);
+    return findings;
 }
 
 }  // namespace

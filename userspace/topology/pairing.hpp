@@ -46,7 +46,6 @@ struct Pair {
     [[nodiscard]] PciRoute bridges_between() const;
     [[nodiscard]] AcsOnPath acs() const;
     [[nodiscard]] std::string label() const { return gpu.address.text() + "/" + nic.name; }
-    [[nodiscard]] std::vector<std::string> devices() const { return {gpu.address.text(), nic.name}; }
 };
 
 using Pairs = std::vector<Pair>;

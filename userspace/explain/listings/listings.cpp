@@ -7,6 +7,7 @@
 #include "explain/listings/lspci/lines.hpp"
 #include "explain/listings/lspci/rules.hpp"
 #include "explain/listings/sources.hpp"
+#include "findings/merge.hpp"
 #include "os/text.hpp"
 #include "rules/table.hpp"
 
@@ -64,29 +65,28 @@ void Listings::add_lspci(const std::string& name, const std::string& place, cons
 void Listings::keep(const std::string& place, Findings findings) {
     is_recognised_ = true;
     for (auto& finding : findings) {
-        auto same = std::ranges::find_if(findings_, [&](const Located& other) {
-            return other.finding.name() == finding.name() && other.finding.severity == finding.severity &&
-                   other.finding.summary == finding.summary;
-        });
-        if (same == findings_.end()) {
+        const Finding* same = find_same(findings_, finding, Sameness::statement_and_severity);
+        if (same == nullptr) {
             // Notes must not crowd out a fault.
             if (findings_.size() >=
                 (finding.is_info() ? max_findings / 4 : max_findings - (finding.is_error() ? 0 : max_places))) {
                 continue;
             }
-            same = findings_.insert(same, {std::move(finding), {}});
+            same = &findings_.emplace_back(std::move(finding));
+            places_.emplace_back();
         }
-        if (++same->count <= max_places) {
-            same->places.push_back(place);
+        if (Places& places = places_[static_cast<size_t>(same - findings_.data())]; ++places.count <= max_places) {
+            places.names.push_back(place);
         }
     }
 }
 
 Findings Listings::findings() const {
-    Findings findings;
-    for (const auto& [finding, places, count] : findings_) {
+    Findings findings = findings_;
+    for (size_t i = 0; i < findings.size(); ++i) {
+        const auto& [places, count] = places_[i];
         // A log does not say which device a message concerns, so any fault in a listing can explain it.
-        Finding& added = findings.emplace_back(finding).about_all_hosts();
+        Finding& added = findings[i].about_all_hosts();
         for (const auto& place : has_several_places_ ? places : std::vector<std::string>()) {
             added.with_evidence("in " + place);
         }

@@ -33,9 +33,8 @@ public:
     [[nodiscard]] bool has_judged_tree_in(size_t file) const { return has_tree_.at(file); }
 
 private:
-    struct Located {
-        Finding finding;
-        std::vector<std::string> places;
+    struct Places {
+        std::vector<std::string> names;
         size_t count = 0;
     };
 
@@ -44,7 +43,9 @@ private:
 
     CheckOptions options_;
     bool redacts_;
-    std::vector<Located> findings_;
+    Findings findings_;
+    // For each finding.
+    std::vector<Places> places_;
     std::vector<NamedSnapshot> machines_;
     std::vector<bool> has_ports_;
     std::vector<bool> has_tree_;

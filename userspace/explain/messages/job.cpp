@@ -176,7 +176,7 @@ std::vector<LogMessage> job_messages() {
 
         // Building and starting programs.
         {.patterns = {"reference to 'MPI::", "ompi_mpi_cxx_op_intercept", "undefined symbol: _ZN3MPI"},
-         .finding = Finding(Id::mpi_cxx_link, "linker").about({"build"})},
+         .finding = Finding(Id::mpi_cxx_link, "linker").about(Scope::Kind::build)},
         {.patterns = {"error while loading shared libraries",
                       LogPattern("symbol lookup error: ").not_followed_by(".{0,200}?_ZN3MPI"),
                       "ImportError: lib.{0,120}?cannot open shared object", R"(ImportError: \S+: undefined symbol)",
@@ -190,7 +190,7 @@ std::vector<LogMessage> job_messages() {
                       R"(gdrapi\.h: No such file)"},
          .finding =
              Finding(Id::library_not_found, "linker")
-                 .about({"build"})
+                 .about(Scope::Kind::build)
                  .with_summary("The build cannot find a library or its header.")
                  .with_remedies(
                      {{user, "Install its development package, or set MPI_HOME or NCCL_HOME. To see where MPI is",

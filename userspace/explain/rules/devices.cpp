@@ -31,13 +31,13 @@ void read_xids(LogAnalysis& analysis) {
             continue;
         }
         if (auto fault = xid_fault(code, gpu, line.text)) {
-            analysis.add(fault->is_error() ? fault->about({""}) : *fault, {&line});
+            analysis.add(fault->is_error() ? fault->about(Scope::Kind::machine) : *fault, {&line});
         } else if (contains(of_programs, code)) {
             analysis.add(Finding(Id::gpu_xid, gpu)
                              .with_summary("A program's kernel has failed on this GPU. That is not the network, and "
                                            "only points to the GPU if different programs fail on it.")
                              .with_remedies({{Actor::user, "Look for the faulty access", "compute-sanitizer PROGRAM"}})
-                             .about({"Xid"})
+                             .about(Scope::Kind::isolated)
                              .given(Circumstance::unconfirmed),
                          {&line});
         } else {
@@ -46,7 +46,7 @@ void read_xids(LogAnalysis& analysis) {
                     .with_summary("The GPU driver has reported an Xid after which a job must be started again, "
                                   "but which needs no reset. It is not the network's.")
                     .with_remedies({{Actor::administrator, "If it happens again, test the GPU", "dcgmi diag -r 3"}})
-                    .about({"Xid"})
+                    .about(Scope::Kind::isolated)
                     .given(Circumstance::unconfirmed),
                 {&line});
         }
@@ -93,7 +93,7 @@ void read_pcie_errors(LogAnalysis& analysis) {
                     .with_summary(event == LogEvent::pcie_nonfatal
                                       ? "A PCIe request has failed at this device, although the link is still up."
                                       : "This device's PCIe link has had errors that it could correct.")
-                    .about({event == LogEvent::pcie_nonfatal ? "" : "AER"})
+                    .about(event == LogEvent::pcie_nonfatal ? Scope::Kind::machine : Scope::Kind::isolated)
                     .given(Circumstance::not_fatal),
                 {&line});
         }

@@ -5,6 +5,7 @@
 #include "explain/signature.hpp"
 #include "findings/catalogue.hpp"
 #include "findings/causes.hpp"
+#include "findings/merge.hpp"
 #include "os/ranges.hpp"
 
 namespace peermem {
@@ -50,13 +51,11 @@ std::vector<Id> faults_of_modules() {
     return ids;
 }
 
-void merge_into(Finding& kept, const Finding& repeat) {
-    absorb(kept, repeat);
-    kept.precedence = std::min(kept.precedence, repeat.precedence);
-    kept.evidence.resize(std::min(kept.evidence.size(), max_quotes));
-    for (const auto& host : repeat.hosts) {
-        add_once(kept.hosts, host);
-    }
+Finding& merge_quoting_few(Findings& findings, Finding finding, Sameness sameness) {
+    const size_t max_lines = std::max(max_quotes, finding.evidence.size());
+    Finding& kept = merge(findings, std::move(finding), sameness);
+    kept.evidence.resize(std::min(kept.evidence.size(), max_lines));
+    return kept;
 }
 
 }  // namespace
@@ -77,16 +76,9 @@ Findings LogAnalysis::finish() {
     // What several runs have in common is reported once.
     Findings distinct;
     for (auto& finding : all) {
-        const auto same = std::ranges::find_if(distinct, [&](const Finding& other) {
-            return other.name() == finding.name() && other.summary == finding.summary &&
-                   other.follows == finding.follows && !other.scopes.empty() && !finding.scopes.empty();
-        });
-        if (same == distinct.end()) {
-            distinct.push_back(std::move(finding));
-        } else {
-            merge_into(*same, finding);
-            same->scopes.insert(same->scopes.end(), finding.scopes.begin(), finding.scopes.end());
-        }
+        // A listing's finding names the places that have it at this severity.
+        const auto sameness = finding.scopes.empty() ? Sameness::statement_and_severity : Sameness::statement;
+        merge_quoting_few(distinct, std::move(finding), sameness);
     }
     return distinct;
 }
@@ -173,18 +165,13 @@ Finding& LogAnalysis::add(Finding finding, Quotes quotes) {
         }
     }
     finding.evidence.insert(finding.evidence.begin(), evidence.begin(), evidence.end());
-    if (run_ && finding.is_about("")) {
-        finding.about({fmt::format("run {}", *run_)});
+    if (run_ && finding.is_about({Scope::Kind::machine})) {
+        finding.about(Scope::Kind::logged_run, std::to_string(*run_));
     }
     if (is_symptom(finding)) {
         finding.ruled_out = faults_of_modules();
     }
-    const auto same = std::ranges::find(findings_, finding.name(), &Finding::name);
-    if (same == findings_.end()) {
-        return findings_.emplace_back(std::move(finding));
-    }
-    merge_into(*same, finding);
-    return *same;
+    return merge_quoting_few(findings_, std::move(finding), Sameness::subject);
 }
 
 void LogAnalysis::add_if_seen(const Finding& finding, const LogMatch* line) {

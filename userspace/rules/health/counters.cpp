@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "findings/merge.hpp"
 #include "os/text.hpp"
 #include "rules/health/age.hpp"
 
@@ -75,7 +76,7 @@ std::optional<Finding> check_counter(const Snapshot& snapshot, const RailPort& r
             .with_summary(rule.counts_flaps ? "The link keeps going down." : "The link is corrupting data.")
             .with_brief(reading)
             .with_evidence(reading + (is_saturated ? ", which is as far as it counts" : ""))
-            .about({rail.device->name})
+            .about(Scope::Kind::adapter, rail.device->name)
             .given(Circumstance::recurring, rule.error.is_reached(count, snapshot));
     finding.remedies.push_back(reset_counters(rail));
     if (!is_high) {
@@ -86,23 +87,24 @@ std::optional<Finding> check_counter(const Snapshot& snapshot, const RailPort& r
 }
 
 // Each function on the way to a GPU or a rail, with the devices that are below it.
-std::map<const PciFunction*, std::vector<std::string>> functions_on_paths(const Facts& facts) {
-    std::map<const PciFunction*, std::vector<std::string>> functions;
-    const auto add = [&](const PciRoute& route, const std::string& device) {
+std::map<const PciFunction*, Scopes> functions_on_paths(const Facts& facts) {
+    std::map<const PciFunction*, Scopes> functions;
+    const auto add = [&](const PciRoute& route, const Scope& device) {
         for (const auto* function : route) {
             add_once(functions[function], device);
         }
     };
     const PciTree& pci = facts.snapshot.devices.pci;
     for (const auto& gpu : known_gpus(facts.snapshot)) {
-        add(facts.run.options.selects(gpu) ? pci.route_to(gpu.address) : PciRoute(), gpu.address.text());
+        add(facts.run.options.selects(gpu) ? pci.route_to(gpu.address) : PciRoute(),
+            {Scope::Kind::pci_function, gpu.address.text()});
     }
     for (const auto* rail : selected_rails(facts.rails)) {
-        add(rail->route, rail->device->name);
+        add(rail->route, {Scope::Kind::adapter, rail->device->name});
     }
     for (const auto& pair : facts.pairs) {
-        add(pair.nic.route, pair.nic.name);
-        add(pair.to_nic, pair.nic.name);
+        add(pair.nic.route, {Scope::Kind::adapter, pair.nic.name});
+        add(pair.to_nic, {Scope::Kind::adapter, pair.nic.name});
     }
     return functions;
 }
@@ -149,12 +151,7 @@ Findings check_link_history(const Facts& facts) {
                 its.push_back(*std::move(finding));
             }
         }
-        // The worst speaks for the port, with the evidence of all.
-        std::ranges::stable_sort(its, {}, &Finding::severity);
-        for (size_t i = 1; i < its.size(); ++i) {
-            absorb(its[0], its[i]);
-        }
-        append(findings, one_for_each_subject(its));
+        append(findings, merged(std::move(its), Sameness::subject));
     }
     return findings;
 }
@@ -164,7 +161,7 @@ Findings check_pcie_errors(const Facts& facts) {
     for (const auto& [function, devices] : functions_on_paths(facts)) {
         if (auto finding = check_function(facts.snapshot, *function)) {
             // Errors that the link has survived explain no failed transfer.
-            findings.push_back(finding->about(finding->is_error() ? devices : std::vector<std::string>{"AER"}));
+            findings.push_back(finding->about(finding->is_error() ? devices : Scopes{{Scope::Kind::isolated}}));
         }
     }
     return findings;

@@ -85,7 +85,7 @@ std::optional<Finding> check_gpu_init(const Facts& facts, const DeviceEvent& eve
         .with_summary("The driver could not initialise this GPU. It is not a fault of the network.")
         .with_brief("RmInitAdapter failed " + when(facts.snapshot, event.last))
         .with_remedies({remedy::power_cycle_gpu(), remedy::clear_kernel_log()})
-        .about({gpu.text(), Scope::all_gpus})
+        .about({{Scope::Kind::pci_function, gpu.text()}, {Scope::Kind::all_gpus}})
         .ruling_out_all_causes()
         .given(Circumstance::causes_failure, seconds_since(facts.snapshot, event.last) <= recent_seconds);
 }
@@ -103,7 +103,8 @@ std::optional<Finding> check_adapter(const Facts& facts, const DeviceEvent& even
     }
     const bool is_old = seconds_since(facts.snapshot, event.last) > recent_seconds;
     // A transfer may still pass, so this explains none that fails.
-    Finding finding = adapter_fault(event.kind, is_in_use ? device->name : address.text()).about({address.text()});
+    Finding finding = adapter_fault(event.kind, is_in_use ? device->name : address.text())
+                          .about(Scope::Kind::pci_function, address.text());
     finding.brief += " " + when(facts.snapshot, event.last);
     // The driver says nothing when the firmware carries on.
     return finding.given(Circumstance::unconfirmed, is_old && event.kind == DeviceEventKind::adapter_stalled);
@@ -132,10 +133,13 @@ std::optional<Finding> xid_fault(unsigned code, const std::string& gpu, std::str
     }
     Finding finding = Finding(Id::gpu_xid, gpu)
                           .with_brief(fmt::format("Xid {} ({})", code, xid->meaning))
-                          .about({gpu, code == fell_off_the_bus ? Scope::all_gpus : gpu});
+                          .about(Scope::Kind::pci_function, gpu);
+    if (code == fell_off_the_bus) {
+        finding.scopes.push_back({Scope::Kind::all_gpus});
+    }
     if (xid->is_doubtful) {
         finding.with_summary("The GPU driver has reported what may be a hardware fault. It is not the network's.")
-            .about({"Xid"})
+            .about(Scope::Kind::isolated)
             .given(Circumstance::unconfirmed);
     }
     return finding;
@@ -172,7 +176,7 @@ Findings check_logged_faults(const Facts& facts) {
             findings.push_back(finding->with_evidence(quote(facts.snapshot, event)));
         }
     }
-    return merged(findings);
+    return findings;
 }
 
 }  // namespace peermem

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <set>
 
+#include "findings/merge.hpp"
 #include "os/text.hpp"
 #include "rules/health/usual.hpp"
 #include "rules/machine/hardware.hpp"
@@ -46,7 +47,7 @@ Findings check_port_rates(const LikeRails& group) {
     Findings findings;
     for (const auto* rail : selected(comparison.odd)) {
         findings.push_back(slower_port(rail->port->label(), rail->details->gbps, usual, others_text(comparison))
-                               .about({rail->device->name})
+                               .about(Scope::Kind::adapter, rail->device->name)
                                .given(Circumstance::unconfirmed, !comparison.has_majority()));
     }
     return findings;
@@ -72,7 +73,7 @@ Findings check_partitions(const LikeRails& group) {
                 .with_brief(fmt::format("P_Key {:#06x}, not {:#06x}", key_of(*rail), usual))
                 .with_evidence(fmt::format("the slot that NCCL uses holds {:#06x}, against {:#06x} on {}",
                                            key_of(*rail), usual, others_text(comparison)))
-                .about({rail->device->name}));
+                .about(Scope::Kind::adapter, rail->device->name));
     }
     return findings;
 }
@@ -96,7 +97,7 @@ Findings check_firmware(const LikeRails& group) {
             }
         }
     }
-    return one_for_each_subject(findings);
+    return merged(findings, Sameness::subject);
 }
 
 Finding adapter_missing(const PciTree& pci, const PciRoute& to_gpu, size_t others) {
@@ -106,7 +107,7 @@ Finding adapter_missing(const PciTree& pci, const PciRoute& to_gpu, size_t other
             .with_summary("This GPU has no RDMA adapter on its PCIe switch, although the other GPUs have.")
             .with_brief("no adapter on this GPU's switch")
             .with_evidence(fmt::format("{} of the GPUs have one", others))
-            .about({gpu})
+            .about(Scope::Kind::pci_function, gpu)
             .ruling_out_all_causes();
     for (const auto* adapter : pci.matching(&PciFunction::is_adapter)) {
         if (adapter->driver.empty() && pci.route_to(adapter->address).front() == to_gpu.front()) {
@@ -167,7 +168,7 @@ Findings check_bonds(const Facts& facts) {
                             fmt::format("it is one of the {} members of {}", bond.members.size(), rail->device->name))
                         .with_remedies({{Actor::administrator, "Check its cable and its port on the switch",
                                          "ethtool " + shell_word(member.interface)}})
-                        .about({member.interface})
+                        .about(Scope::Kind::isolated)
                         .given(Circumstance::not_fatal, !bond.balances));
             }
         }
@@ -217,7 +218,7 @@ Findings check_expected_rate(const Facts& facts) {
             findings.push_back(
                 below_expectation(rail->port->label(), expected,
                                   gbps > 0 ? fmt::format("the link runs at {:g} Gb/s", gbps) : "its rate is unknown")
-                    .about({rail->device->name})
+                    .about(Scope::Kind::adapter, rail->device->name)
                     .ruling_out_all_causes());
         }
     }
@@ -229,14 +230,13 @@ Findings check_expected_rate(const Facts& facts) {
                 below_expectation(pair.nic.label(), expected, fmt::format("PCIe carries {:.0f} Gb/s", ceiling.gbps))
                     .with_evidence("the limit is " + ceiling.limited_by)
                     .with_remedies({{Actor::administrator, "Inspect the PCIe path", "sudo peermem-check topo"}})
-                    .about({ceiling.narrowest->address.text()}));
+                    .about(Scope::Kind::pci_function, ceiling.narrowest->address.text()));
         }
     }
     if (judged.empty()) {
-        findings.push_back(
-            below_expectation(Scope::all_adapters, expected, "no rail is active").ruling_out_all_causes());
+        findings.push_back(below_expectation("nics", expected, "no rail is active").ruling_out_all_causes());
     }
-    return one_for_each_subject(findings);
+    return merged(findings, Sameness::subject);
 }
 
 }  // namespace peermem

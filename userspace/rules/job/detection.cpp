@@ -113,7 +113,7 @@ std::optional<Finding> lacks_paging(const Snapshot& snapshot, const std::string&
                          "export NCCL_DMABUF_ENABLE=0 UCX_CUDA_COPY_DMABUF=no"},
                         {Actor::administrator, "Or use an adapter, a firmware and a kernel that have on-demand paging",
                          "ibv_devinfo -v | grep -A1 general_odp_caps"}})
-        .about({nic});
+        .about(Scope::Kind::adapter, nic);
 }
 
 Findings check_dma_buf(const Facts& facts) {
@@ -124,7 +124,7 @@ Findings check_dma_buf(const Facts& facts) {
                 finding->given(Circumstance::unused, facts.snapshot.job.number("NCCL_DMABUF_ENABLE") == 0));
         }
     }
-    return one_for_each_subject(findings);
+    return findings;
 }
 
 std::vector<Detection> detections(const Snapshot& snapshot) {

@@ -58,7 +58,7 @@ Finding socket_fallback(const std::string& variable) {
     return Finding(Id::nccl_socket_fallback, variable)
         .with_summary("NCCL will use TCP sockets instead of RDMA, at a fraction of the bandwidth.")
         .with_remedies({})
-        .about({variable});
+        .about(Scope::Kind::variable, variable);
 }
 
 Findings check_hca(const Snapshot& snapshot, const Pairs& pairs) {
@@ -114,7 +114,7 @@ Finding unusable_pkey(const JobSettings& job, const Port& port, const PartitionK
         .with_evidence(job.describe_number(pkey))
         .with_remedies({{Actor::user, "Name the slot, not the key, in the environment or in /etc/nccl.conf",
                          fmt::format("export {}={}", pkey, full.slot)}})
-        .about({pkey});
+        .about(Scope::Kind::variable, pkey);
 }
 
 // Our own transfers and UCX look for a full membership. NCCL takes the slot that it is told.

@@ -46,7 +46,7 @@ Findings check_nvshmem_adapters(const Facts& facts) {
             .with_evidence(snapshot.job.describe(variable))
             .with_evidence("active: " + labels(ready))
             .with_remedies({{Actor::user, "Let NVSHMEM choose each GPU's nearest adapter", "unset " + variable}})
-            .about({variable});
+            .about(Scope::Kind::variable, variable);
     if (!selects_none) {
         finding.with_summary(variable + " names devices that are missing or down, so the job gets fewer rails.")
             .with_evidence("no active port matches " + join(idle, ", "))

@@ -6,6 +6,7 @@
 #include <map>
 #include <set>
 
+#include "findings/merge.hpp"
 #include "os/text.hpp"
 
 namespace peermem {
@@ -98,6 +99,10 @@ Finding redirect(const PciFunction& bridge, AcsPurpose purpose, const std::vecto
     return finding;
 }
 
+Scopes scopes_of(const Pair& pair) {
+    return {{Scope::Kind::pci_function, pair.gpu.address.text()}, {Scope::Kind::adapter, pair.nic.name}};
+}
+
 Finding unreadable(const PciFunction& bridge) {
     return {Id::acs_unreadable, bridge.address.text()};
 }
@@ -106,7 +111,7 @@ Finding unreadable(const PciFunction& bridge) {
 bool transfers_got_through(const Run& run, const Finding& redirection) {
     bool was_tried = false;
     for (const auto& spec : run.plan.proofs) {
-        if (spec.local.gpu && redirection.is_about(spec.local.gpu->text())) {
+        if (spec.local.gpu && redirection.is_about({Scope::Kind::pci_function, spec.local.gpu->text()})) {
             if (!run.is_proved(spec) && !run.has_alternative_path(spec)) {
                 return false;
             }
@@ -136,7 +141,7 @@ Findings check_data_direct(const Pair& pair) {
                         {{Actor::administrator,
                           "Keep ACS enabled, configure it with the tool from rdma-core 61 or later, and reboot",
                           "sudo rdma_topo write-grub-acs"}})
-                    .about(pair.devices())
+                    .about(scopes_of(pair))
                     .given(Circumstance::not_fatal));
         }
     }
@@ -192,12 +197,10 @@ std::map<PciAddress, Finding> findings_by_bridge(const Snapshot& snapshot, const
                 const bool kept =
                     path.purpose == AcsPurpose::none && !std::ranges::binary_search(clearable, bridge->address);
                 Finding first = redirect(*bridge, kept ? AcsPurpose::ats : path.purpose, clearable);
-                first.about({}).with_evidence(fmt::format("{} on the path from {} to {}", register_text(*bridge),
-                                                          path.pair->gpu.address.text(), path.pair->nic.name));
+                first.about(Scopes()).with_evidence(fmt::format("{} on the path from {} to {}", register_text(*bridge),
+                                                                path.pair->gpu.address.text(), path.pair->nic.name));
                 auto& scopes = by_bridge.emplace(bridge->address, std::move(first)).first->second.scopes;
-                for (const auto& device : path.pair->devices()) {
-                    scopes.push_back({.host = "", .device = device});
-                }
+                std::ranges::move(scopes_of(*path.pair), std::back_inserter(scopes));
             }
         }
     }
@@ -222,7 +225,7 @@ Findings check_acs(const Facts& facts) {
             append(findings, check_data_direct(*direct));
         }
     }
-    return one_for_each_subject(findings);
+    return merged(findings, Sameness::subject);
 }
 
 }  // namespace peermem

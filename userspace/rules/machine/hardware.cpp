@@ -17,7 +17,7 @@ Finding probe_hung(const char* subject, const std::string& problem) {
 }
 
 Finding no_gpudirect(const std::string& subject) {
-    return Finding(Id::gpudirect_unsupported, subject).about({subject});
+    return Finding(Id::gpudirect_unsupported, subject).about(Scope::Kind::pci_function, subject);
 }
 
 Finding no_gpudirect(const Snapshot& snapshot, const Gpu& gpu) {
@@ -39,7 +39,7 @@ bool has_gpu_on_the_bus(const Snapshot& snapshot) {
 Finding no_gpu(const Snapshot& snapshot) {
     Finding finding = Finding(Id::no_gpu, "CUDA")
                           .with_evidence(snapshot.gpus.problem)
-                          .about({Scope::all_gpus})
+                          .about(Scope::Kind::all_gpus)
                           .ruling_out_all_causes();
     if (!has_gpu_on_the_bus(snapshot)) {
         finding.with_summary("No NVIDIA GPU was found.").with_remedies({});
@@ -55,7 +55,7 @@ void explain_missing_device(Finding& finding, const PciFunction& adapter, const 
     const std::string address = adapter.address.text();
     const std::string bind = fmt::format("echo {} | sudo tee /sys/bus/pci/drivers/mlx5_core/", address);
     finding.with_evidence(address + " has " + (adapter.driver.empty() ? "no driver" : "the driver " + adapter.driver))
-        .about({Scope::all_adapters, address});
+        .about({{Scope::Kind::all_adapters}, {Scope::Kind::pci_function, address}});
     if (!adapter.driver.empty() && adapter.driver != "mlx5_core") {
         finding.with_summary("An adapter is on the PCI bus, but its driver offers no RDMA device.")
             .with_remedies({{Actor::administrator, adapter.is_given_to_vfio()
@@ -76,7 +76,7 @@ void explain_missing_device(Finding& finding, const PciFunction& adapter, const 
 }
 
 Finding no_adapter(const Snapshot& snapshot, const char* evidence) {
-    Finding finding = Finding(Id::no_rdma_device, "RDMA").with_evidence(evidence).about({Scope::all_adapters});
+    Finding finding = Finding(Id::no_rdma_device, "RDMA").with_evidence(evidence).about(Scope::Kind::all_adapters);
     const auto adapters = snapshot.devices.pci.matching(&PciFunction::is_adapter);
     if (!adapters.empty() && snapshot.platform.is_container()) {
         finding.with_summary("The host has an RDMA adapter, but this container has none.")
@@ -95,7 +95,9 @@ Finding inaccessible(const std::string& device, std::string evidence) {
 }
 
 Finding verbs_missing(const std::string& subject, std::string evidence) {
-    return Finding(Id::verbs_provider_missing, subject).with_evidence(std::move(evidence)).about({Scope::all_adapters});
+    return Finding(Id::verbs_provider_missing, subject)
+        .with_evidence(std::move(evidence))
+        .about(Scope::Kind::all_adapters);
 }
 
 Findings check_ports(const Snapshot& snapshot, const Selection& selection) {
@@ -134,7 +136,7 @@ Findings check_ports(const Snapshot& snapshot, const Selection& selection) {
 
 Finding unusable_port(const Port& port, const RdmaPort* details) {
     const auto fault = [&](Id id, std::string evidence) -> Finding {
-        return Finding(id, port.label()).with_evidence(std::move(evidence)).about({Scope::all_adapters});
+        return Finding(id, port.label()).with_evidence(std::move(evidence)).about(Scope::Kind::all_adapters);
     };
     switch (port.state) {
     case PortState::down:

@@ -15,8 +15,7 @@ Finding fewer(const char* subject, const char* devices, const std::set<std::stri
     return Finding(Id::hardware_missing, subject)
         .with_summary(fmt::format("Fewer {} are usable than expected: {} of {}.", devices, found.size(), expected))
         .with_evidence("found: " + (found.empty() ? "none" : join({found.begin(), found.end()}, ", ")))
-        .with_remedies({std::move(remedy)})
-        .about({subject});
+        .with_remedies({std::move(remedy)});
 }
 
 std::set<std::string> usable_gpus(const Snapshot& snapshot) {
@@ -45,12 +44,14 @@ Findings check_inventory(const Facts& facts) {
     const CheckOptions& options = facts.run.options;
     Findings findings;
     if (const auto gpus = usable_gpus(snapshot); gpus.size() < options.expected_gpus) {
-        findings.push_back(fewer(Scope::all_gpus, "GPUs", gpus, options.expected_gpus,
-                                 {Actor::administrator, "Look for a GPU that the driver has lost", "nvidia-smi"}));
+        findings.push_back(fewer("gpus", "GPUs", gpus, options.expected_gpus,
+                                 {Actor::administrator, "Look for a GPU that the driver has lost", "nvidia-smi"})
+                               .about(Scope::Kind::all_gpus));
     }
     if (const auto nics = usable_nics(snapshot, options); nics.size() < options.expected_nics) {
-        findings.push_back(fewer(Scope::all_adapters, "RDMA adapters", nics, options.expected_nics,
-                                 {Actor::administrator, "Look for a port that is down or missing", "rdma link"}));
+        findings.push_back(fewer("nics", "RDMA adapters", nics, options.expected_nics,
+                                 {Actor::administrator, "Look for a port that is down or missing", "rdma link"})
+                               .about(Scope::Kind::all_adapters));
     }
     const size_t adapters = snapshot.devices.pci.matching(&PciFunction::is_adapter).size();
     if (snapshot.platform.gb10 && adapters > 0 && adapters < gb10::adapter_functions) {
@@ -60,7 +61,7 @@ Findings check_inventory(const Facts& facts) {
                               "should appear on two PCIe links.")
                 .with_evidence(fmt::format("{} are on the PCI bus", adapters))
                 .with_remedies({{Actor::administrator, "Reboot with the cables attached", "sudo reboot"}})
-                .about({"ConnectX-7"})
+                .about(Scope::Kind::isolated)
                 .given(Circumstance::not_fatal));
     }
     return findings;

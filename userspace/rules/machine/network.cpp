@@ -64,7 +64,7 @@ Findings check_gid_index(const JobSettings& job, const std::string& library, con
                                   library == "NCCL" ? "NCCL 2.21 or later" : "a current NVSHMEM"),
                       "unset " + variable},
                      {Actor::user, "Or name the right index", fmt::format("export {}={}", variable, best.index)}})
-                .about({variable})
+                .about(Scope::Kind::variable, variable)
                 .given(Circumstance::not_fatal, !empty)};
 }
 
@@ -83,7 +83,7 @@ Findings check_gids(const JobSettings& job, const std::vector<RocePort>& ports) 
                     .with_summary("This port's interface has no IP address, so the port has only link-local GIDs.")
                     .with_evidence("its interface is " + roce.interface)
                     .with_remedies({{Actor::administrator, "Give each RDMA interface an IP address in its own subnet"}})
-                    .about({roce.port->device})
+                    .about(Scope::Kind::adapter, roce.port->device)
                     .given(any_has_address ? Circumstance::not_fatal : Circumstance::undetermined));
         }
         append(findings, check_gid_index(job, "NCCL", roce));
@@ -122,14 +122,14 @@ Findings check_mtus(const std::vector<RocePort>& ports) {
 
 Findings check_subnets(const Network& network, const std::vector<RocePort>& ports) {
     std::map<std::string, std::set<std::string>> members;
-    std::map<std::string, std::vector<std::string>> adapters;
+    std::map<std::string, Scopes> adapters;
     std::set<std::string> unguarded;
     for (const auto& roce : ports) {
         const auto* interface = network.find(roce.interface);
         for (size_t i = 0; interface != nullptr && i < interface->addresses.size(); ++i) {
             if (const auto& entry = interface->addresses[i]; !entry.address.is_link_local()) {
                 members[entry.subnet()].insert(interface->name);
-                adapters[entry.subnet()].push_back(roce.port->device);
+                adapters[entry.subnet()].push_back({Scope::Kind::adapter, roce.port->device});
                 if (!interface->guards_arp && entry.address.is_ipv4()) {
                     unguarded.insert(entry.subnet());
                 }

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "findings/merge.hpp"
 #include "os/text.hpp"
 #include "rules/health/usual.hpp"
 #include "topology/ceiling.hpp"
@@ -136,7 +137,7 @@ Findings check_iommu(const Platform& platform, const Pair& pair) {
     Finding finding = Finding(Id::iommu_translating, adapter.address.text())
                           .with_evidence("its IOMMU group has the type " + adapter.iommu_domain)
                           .with_remedies({remedy::boot_with_iommu_passthrough()})
-                          .about({pair.nic.name});
+                          .about(Scope::Kind::adapter, pair.nic.name);
     // Without root, an adapter that uses ATS looks the same.
     if (platform.is_virtual || adapter.acs == AcsState::unreadable) {
         finding.with_note("That does not apply if the adapter uses ATS, which cannot be seen from here.")
@@ -154,7 +155,7 @@ Findings check_bar1(const PciFunction& gpu) {
                           .with_summary(
                               "The GPU's BAR1 window is small. All GPU memory that is registered at one time "
                               "must fit into it.")
-                          .about({gpu.address.text()});
+                          .about(Scope::Kind::pci_function, gpu.address.text());
     const std::string size = "BAR1 is " + size_text(gpu.bar1_bytes);
     if (gpu.bar1_largest > gpu.bar1_bytes) {
         return {finding.with_evidence(size + ", and could be " + size_text(gpu.bar1_largest))
@@ -173,7 +174,7 @@ Findings check_unresponsive(const Facts& facts) {
             (function.is_gpu() || function.is_adapter() || function.class_code == pci_id::bridge_class)) {
             findings.push_back(Finding(Id::hardware_missing, function.address.text())
                                    .with_evidence("its configuration space reads as all ones")
-                                   .about({function.address.text()})
+                                   .about(Scope::Kind::pci_function, function.address.text())
                                    .ruling_out_all_causes());
         }
     }
@@ -199,8 +200,7 @@ Findings check_pcie_paths(const Facts& facts) {
         }
     }
     // Of the pairs that share a link, the one that it holds back most speaks for it.
-    std::ranges::stable_sort(findings, {}, &Finding::severity);
-    return one_for_each_subject(findings);
+    return merged(findings, Sameness::subject);
 }
 
 }  // namespace peermem

@@ -126,7 +126,10 @@ Findings check_ofed(const Facts& facts) {
         Finding finding = Finding(Id::ofed_not_built, kernel)
                               .with_evidence("/lib/modules/" + kernel + " has no mlx_compat.ko")
                               .with_remedies({remedy::build_ofed(kernel)})
-                              .about({kernel, is_running ? Scope::all_adapters : kernel});
+                              .about(Scope::Kind::kernel, kernel);
+        if (is_running) {
+            finding.scopes.push_back({Scope::Kind::all_adapters});
+        }
         findings.push_back(
             is_running ? finding
                        : finding.with_summary(

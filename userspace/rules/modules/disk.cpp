@@ -103,7 +103,7 @@ Findings check_next_kernel(const ModuleTree& tree) {
                 .with_evidence(std::string(name_of(cause.id)) + ": " + cause.summary)
                 .with_evidence(cause.evidence)
                 .with_remedies(cause.remedies)
-                .about({tree.kernel})};
+                .about(Scope::Kind::kernel, tree.kernel)};
 }
 
 Findings check_disk(const ModuleTree& tree) {
@@ -135,7 +135,7 @@ Findings check_disk(const ModuleTree& tree) {
         append(findings, why_ours_is_missing(tree));
     }
     append(findings, check_mlx5(tree));
-    return about(tree.kernel, findings);
+    return about_kernel(tree.kernel, findings);
 }
 
 }  // namespace peermem

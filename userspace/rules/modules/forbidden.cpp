@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "findings/merge.hpp"
 #include "machine/modules/names.hpp"
 #include "os/text.hpp"
 
@@ -59,7 +60,7 @@ Findings forbidden_by(const std::vector<ModuleBan>& bans) {
     for (const auto& ban : bans) {
         findings.push_back(forbidden_in(ban));
     }
-    return merged(findings);
+    return merged(findings, Sameness::statement);
 }
 
 }  // namespace peermem

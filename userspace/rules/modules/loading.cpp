@@ -47,7 +47,7 @@ Finding key_rejected(const Snapshot& snapshot, const std::string& path) {
     const bool is_signed = std::ranges::any_of(clients_on_disk(snapshot.tree.value()), [&](const auto* client) {
         return client->path == path && client->is_signed;
     });
-    Finding finding = Finding(Id::secure_boot_key, path).about({path});
+    Finding finding = Finding(Id::secure_boot_key, path).about(Scope::Kind::module, path);
     if (!is_signed) {
         const Remedy rebuild{Actor::administrator, "Build the module again, so that DKMS signs it",
                              fmt::format("sudo dkms remove peermem/{} --all && sudo peermem-check sync", version)};
@@ -84,13 +84,13 @@ Finding refusal(const Snapshot& snapshot, const ModuleChange& attempt) {
             .with_summary(
                 "The kernel refused this module, because it was built against other drivers than the "
                 "running ones.")
-            .about({attempt.path});
+            .about(Scope::Kind::module, attempt.path);
     }
     return Finding(Id::peermem_not_loaded, attempt.path)
         .with_summary("The kernel refused to load this module, although its file shows no fault.")
         .with_remedies({{Actor::administrator, "Read the kernel's messages, and check the module's options",
                          "modprobe -c | grep peermem"}})
-        .about({attempt.path});
+        .about(Scope::Kind::module, attempt.path);
 }
 
 Finding load_failed(const Snapshot& snapshot, const ModuleChange& attempt) {
@@ -182,7 +182,7 @@ Findings check_running(const Snapshot& snapshot) {
                               "stack than the one with the peer-memory API.")
                 .with_evidence("the API is in " + tree.rdma_provider.value().path)
                 .with_remedies({{Actor::administrator, "Reinstall the OFED kernel package, then reboot"}})
-                .about({"mlx5_ib"}));
+                .about(Scope::Kind::module, "mlx5_ib"));
     }
     return findings;
 }

@@ -103,7 +103,7 @@ Finding remembered(const FailedProof& failure) {
         Finding(Id::proof_failed, subject_of(spec))
             .with_brief(failure.cause + " on " + path)
             .with_evidence(fmt::format("{} at {}: {}", failure.cause, time_text(failure.time), failure.detail))
-            .about(devices_of(spec));
+            .about(scopes_of(spec));
     finding.remedies.front().command +=
         (gpu ? " --gpu " + gpu->text() : "") + " --nic " + shell_word(nic) + (needs_asking ? " --require " + path : "");
     return finding;
@@ -148,7 +148,7 @@ Findings check_failed_proofs(const Facts& facts) {
             findings.push_back(remembered(failure));
         }
     }
-    return merged(findings);
+    return findings;
 }
 
 }  // namespace peermem

@@ -35,7 +35,7 @@ Finding bandwidth_low(const TransferResult& result, const RateJudgement& wanted)
                           .with_evidence(measured(result))
                           .with_evidence(fmt::format("expected {}, limited by {}", rate_text(wanted.expected_gbps),
                                                      wanted.limited_by))
-                          .about(devices_of(spec));
+                          .about(scopes_of(spec));
     if (wanted.status == RateStatus::distant) {
         finding.with_note("That is normal where the GPU and the adapter share no PCIe switch.")
             .given(Circumstance::intended);
@@ -52,7 +52,7 @@ std::optional<Finding> gb10_capped(const Snapshot& local, const Snapshot* remote
         .with_evidence(measured(result))
         .with_remedies({{Actor::administrator, remote_sends ? "Reboot the remote machine with the cables attached"
                                                             : "Reboot this machine with the cables attached"}})
-        .about(devices_of(result.spec));
+        .about(scopes_of(result.spec));
 }
 
 std::optional<Finding> rates_unequal(const TransferResult& result, const std::vector<TransferResult>& results) {
@@ -72,7 +72,7 @@ std::optional<Finding> rates_unequal(const TransferResult& result, const std::ve
                           : "This machine receives many times more slowly than it sends.")
         .with_evidence(measured(result))
         .with_evidence(measured(*other))
-        .about(devices_of(result.spec));
+        .about(scopes_of(result.spec));
 }
 
 }  // namespace
@@ -120,7 +120,7 @@ Findings check_rates(const Facts& facts) {
             findings.push_back(*cause);
         }
     }
-    return merged(findings);
+    return findings;
 }
 
 }  // namespace peermem

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "findings/completion_status.hpp"
+#include "findings/merge.hpp"
 #include "machine/net/port_counters.hpp"
 #include "os/text.hpp"
 #include "rules/job/detection.hpp"
@@ -98,7 +99,7 @@ private:
     [[nodiscard]] Finding finding(Id id) const {
         return Finding(id, subject_of(result_.spec))
             .with_evidence(what_happened(result_))
-            .about(devices_of(result_.spec));
+            .about(scopes_of(result_.spec));
     }
 
     // With what the loopback tests after a failure between two machines have shown.
@@ -144,7 +145,7 @@ private:
             .with_evidence(what_happened(result_))
             .with_remedies({{Actor::administrator, "Read why, and test again once its driver has recovered it",
                              "sudo dmesg | grep -E 'mlx|infiniband'"}})
-            .about({nic})
+            .about(Scope::Kind::adapter, nic)
             .ruling_out_all_causes();
     }
 
@@ -158,7 +159,7 @@ private:
     [[nodiscard]] Finding unreachable() const {
         Finding lost = finding(Id::roce_unreachable);
         if (run_.remote && result_.spec.remote) {
-            lost.scopes.push_back({.host = run_.remote->host, .device = result_.spec.remote->nic});
+            lost.scopes.push_back({Scope::Kind::adapter, result_.spec.remote->nic, run_.remote->host});
         }
         return result_.handshake_done ? lost : lost.ruling_out(Id::mtu_mismatch);
     }
@@ -286,7 +287,7 @@ std::optional<Finding> check_iommu(const Snapshot& snapshot, const TransferResul
     return Finding(Id::iommu_translating, device->pci->text())
         .with_summary("The IOMMU blocked the adapter's DMA during the test.")
         .with_evidence(result.kernel_messages)
-        .about({device->name})
+        .about(Scope::Kind::adapter, device->name)
         .given(Circumstance::causes_failure);
 }
 
@@ -307,8 +308,12 @@ std::string subject_of(const TransferSpec& spec) {
     return spec.local.gpu ? spec.local.gpu->text() + "/" + spec.local.nic : spec.local.nic;
 }
 
-std::vector<std::string> devices_of(const TransferSpec& spec) {
-    return {spec.local.gpu ? spec.local.gpu->text() : spec.local.nic, spec.local.nic};
+Scopes scopes_of(const TransferSpec& spec) {
+    Scopes scopes{{Scope::Kind::adapter, spec.local.nic}};
+    if (spec.local.gpu) {
+        scopes.push_back({Scope::Kind::pci_function, spec.local.gpu->text()});
+    }
+    return scopes;
 }
 
 std::string step_text(const TransferResult& result) {
@@ -330,25 +335,25 @@ std::optional<Finding> check_transfer(const Snapshot& snapshot, const Run& run, 
 Findings check_transfers(const Facts& facts) {
     const Run& run = facts.run;
     Findings findings;
-    Findings iommu_faults;
     for (const auto& result : run.transfers) {
         if (auto finding = check_transfer(facts.snapshot, run, result)) {
             findings.push_back(
                 finding->given(Circumstance::other_path_works,
                                run.has_alternative_path(result.spec) && !run.options.requires_path(result.spec.path)));
         }
-        if (auto fault = check_iommu(facts.snapshot, result)) {
-            iommu_faults.push_back(*std::move(fault));
+        // The kernel logs other addresses for each transfer, and one set of them is enough.
+        if (auto fault = check_iommu(facts.snapshot, result);
+            fault && find_same(findings, *fault, Sameness::subject) == nullptr) {
+            findings.push_back(*std::move(fault));
         }
     }
-    append(findings, one_for_each_subject(iommu_faults));
-    return merged(findings);
+    return findings;
 }
 
 Findings check_port_counters(const Facts& facts) {
     Findings findings;
     for (const auto& [port, values] : facts.run.counters) {
-        Finding finding = Finding(Id::link_errors, port.label()).about({port.nic});
+        Finding finding = Finding(Id::link_errors, port.label()).about(Scope::Kind::adapter, port.nic);
         for (const auto& [name, change] : values) {
             if (change.after > change.before && counts_link_damage(name)) {
                 finding.with_evidence(fmt::format("{} rose from {} to {}", name, change.before, change.after));
@@ -358,7 +363,7 @@ Findings check_port_counters(const Facts& facts) {
             findings.push_back(finding);
         }
     }
-    return merged(findings);
+    return findings;
 }
 
 }  // namespace peermem

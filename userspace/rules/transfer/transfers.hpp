@@ -12,7 +12,7 @@ bool was_not_finished(const Outcome& result);
 
 // As in "0000:19:00.0/mlx5_0".
 std::string subject_of(const TransferSpec& spec);
-std::vector<std::string> devices_of(const TransferSpec& spec);
+Scopes scopes_of(const TransferSpec& spec);
 // As in "RDMA WRITE of 64 KiB into GPU memory via dma-buf".
 std::string step_text(const TransferResult& result);
 
