@@ -62,8 +62,7 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
         return 0;
     }
     machine = redacted(machine);
-    Run run;
-    run.options.passive = true;
+    const Run run(RunKind::offline, {});
     require_plain_output({diagnose(machine, run), CheckDetails{machine, run}});
     require_plain_output({diagnose_findings(apply_topology_rules(machine, {})), Topology{{{"", machine}}, {}}});
     return 0;

@@ -134,8 +134,7 @@ TEST_CASE("a recovery ends all of an adapter's earlier faults, and no later one"
 
 TEST_CASE("the note on rates that were not judged names no row that was") {
     const Snapshot machine = healthy_machine();
-    Run run;
-    run.is_transfer_command = run.measures = true;
+    Run run(RunKind::measurement, {});
     run.plan = plan_transfer(rails_of(machine, {}), nullptr, {{Path::host}, {Allocation::plain}, MeasureOptions()});
     pass_all(run);
     for (auto& result : run.transfers) {

@@ -174,7 +174,7 @@ TEST_CASE("a cluster passes only when every rail has") {
     run.members[3].path = Path::pinned_host;
     CHECK(verdict_of(run) == Ids{"host-memory", "memlock 20 nodes:limit", "hosts-differ NCCL"});
     CHECK(diagnose_cluster(run, {}).findings[1].evidence[0] == "2.21.5 on n7");
-    run.members[4].verdict = Verdict::unproven;
+    run.members[4].proved = Proved::nothing;
     CHECK(verdict_of(run)[0] == "unproven");
 }
 

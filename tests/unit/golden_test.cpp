@@ -58,8 +58,7 @@ Report failing(
 }
 
 Report between_two(const std::function<void(Run&)>& change, const Snapshot& machine = roce_machine()) {
-    Run run;
-    run.is_transfer_command = run.measures = true;
+    Run run(RunKind::measurement, {});
     run.remote = RemoteMachine{"node1", machine, std::string(version)};
     const Rails rails = rails_of(machine, {});
     const Path path = machine.platform.gb10 ? Path::pinned_host : Path::peer_memory;

@@ -165,8 +165,7 @@ inline void pass_all(Run& run) {
 }
 
 inline Run successful_run(const Snapshot& machine, const CheckOptions& options = {}) {
-    Run run;
-    run.options = options;
+    Run run(options.passive ? RunKind::passive : RunKind::check, options);
     run.plan = plan_check(machine, options);
     pass_all(run);
     return run;

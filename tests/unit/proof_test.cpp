@@ -88,12 +88,11 @@ public:
     int load_error = 0;
     Ids events;
     size_t side_by_side = 0;
-    Run last_run;
+    Run last_run{RunKind::check, {}};
 };
 
 Run between_two(const Snapshot& machine) {
-    Run run;
-    run.is_transfer_command = run.measures = true;
+    Run run(RunKind::measurement, {});
     run.remote = RemoteMachine{"node1", machine, std::string(version)};
     const Rails rails = rails_of(machine, {});
     run.plan = plan_transfer(rails, &rails, {{Path::peer_memory}, {Allocation::plain}, std::nullopt});
@@ -259,7 +258,7 @@ TEST_CASE("a live transfer's lost packets are folded under their cause, on eithe
     const auto lost_between = [](const Snapshot& local, const Snapshot& remote) {
         Run run = between_two(local);
         run.remote->snapshot = remote;
-        run.measures = false;
+        run.kind = RunKind::quick_transfer;
         run.plan.gaps.clear();
         fail_transfer(run, run.plan.controls[0], {Status::failed, Stage::transfer}).where = Where::network;
         return outcome(local, run);

@@ -36,8 +36,7 @@ Snapshot spark() {
 }
 
 Run between(const Snapshot& local, const Snapshot& remote, std::vector<Path> paths) {
-    Run run;
-    run.is_transfer_command = run.measures = true;
+    Run run(RunKind::measurement, {});
     const Rails remote_rails = rails_of(remote, {});
     run.plan =
         plan_transfer(rails_of(local, {}), &remote_rails, {std::move(paths), {Allocation::plain}, MeasureOptions()});
@@ -59,8 +58,7 @@ Ids diagnosed(const Snapshot& machine, const std::vector<double>& rates,
             change(results.back());
         }
     }
-    Run run;
-    run.measures = true;
+    Run run(RunKind::measurement, {});
     run.remote = {"peer", machine};
     run.transfers = results;
     return ids(check_rates({machine, run, {}}));

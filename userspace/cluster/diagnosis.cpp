@@ -184,22 +184,15 @@ Diagnosis diagnose_cluster(const ClusterRun& run, const Policy& policy) {
     append(gaps, check_coverage(run));
     append(findings, gaps);
 
-    Diagnosis diagnosis = diagnose_findings(std::move(findings), policy);
-    if (diagnosis.verdict == Verdict::faulty) {
-        return diagnosis;
-    }
-    // An error that is ignored must not turn into a pass.
     const bool all_passed = gaps.empty() && run.problem.empty() && !run.measurements.empty() &&
                             std::ranges::none_of(run.measurements, &Measurement::is_broken);
-    Verdict worst = all_passed ? Verdict::gpudirect : Verdict::unproven;
+    Proved worst = all_passed ? Proved::gpudirect : Proved::nothing;
     for (const auto& member : run.members) {
         if (!member.host().empty()) {
-            worst = std::max({worst, member.verdict, is_gpudirect(member.path) ? worst : Verdict::host_memory});
+            worst = std::max({worst, member.proved, is_gpudirect(member.path) ? worst : Proved::host_memory});
         }
     }
-    diagnosis.verdict = worst > Verdict::host_memory ? Verdict::unproven : worst;
-    diagnosis.exit_code = diagnosis.verdict == Verdict::unproven ? ExitCode::unproven : ExitCode::success;
-    return diagnosis;
+    return diagnose_findings(std::move(findings), policy, worst);
 }
 
 }  // namespace peermem

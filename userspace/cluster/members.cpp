@@ -67,7 +67,8 @@ void fields(auto& field, RailProfile& it) {
 void fields(auto& field, Member& it) {
     field("host", it.config.host);
     field("config", it.config.values);
-    field("verdict", it.verdict);
+    field("proved", it.proved);
+    require(field, it.proved >= Proved::gpudirect && it.proved <= Proved::nothing, "in range");
     field("findings", it.findings);
     field("path", it.path);
     field("rails", it.rails);

@@ -29,7 +29,8 @@ struct RailProfile {
 // What a rank found out about its own machine. A second rank on a machine has no host.
 struct Member {
     HostConfig config;
-    Verdict verdict = Verdict::unproven;
+    // By its loopback transfers. Nothing if it has an error.
+    Proved proved = Proved::nothing;
     Findings findings{};
     Path path = Path::host;
     std::vector<Rail> rails{};

@@ -10,22 +10,15 @@ namespace peermem {
 
 CommandResult diagnose_offline(Snapshot snapshot, CheckOptions options) {
     check_selection(snapshot, options);
-    Run run;
-    options.passive = true;
-    run.options = std::move(options);
+    Run run(RunKind::offline, std::move(options));
     Diagnosis diagnosis = diagnose(snapshot, run);
-    if (diagnosis.verdict == Verdict::unproven) {
-        diagnosis.exit_code = ExitCode::unproven;
-    }
     return {std::move(diagnosis), CheckDetails{std::move(snapshot), std::move(run), true}};
 }
 
 CommandResult node_command(CheckOptions options, const Deadline& deadline) {
     Snapshot snapshot = observe_whole_node(deadline);
     check_selection(snapshot, options);
-    Run run;
-    options.passive = true;
-    run.options = std::move(options);
+    Run run(RunKind::whole_node, std::move(options));
     Diagnosis diagnosis = diagnose(snapshot, run);
     return {std::move(diagnosis), CheckDetails{std::move(snapshot), std::move(run)}};
 }

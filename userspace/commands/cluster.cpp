@@ -30,10 +30,8 @@ Member examine_this_machine(const TransferOptions& options, const CheckOptions& 
     const Snapshot snapshot = observe_live(side.link, check.gpus.empty() ? Users::counted : Users::uncounted, deadline);
     side.preferences = preferences_on(snapshot, options.overrides);
     const Rails rails = rails_of(snapshot, check);
-    Run run;
-    run.options = check;
+    Run run(RunKind::quick_transfer, check);
     run.options.policy = {};
-    run.is_transfer_command = true;
     run.plan =
         plan_transfer(rails, nullptr, {.paths = options.choice.paths, .allocations = options.choice.allocations});
     execute(run, side, nullptr, deadline);
@@ -56,7 +54,7 @@ Member examine_this_machine(const TransferOptions& options, const CheckOptions& 
         member.limits.push_back(limits_at(snapshot, {member.path, rail.device, rail.device}, options.overrides.mtu));
     }
     Diagnosis diagnosis = diagnose(snapshot, run);
-    member.verdict = diagnosis.verdict;
+    member.proved = diagnosis.verdict == Verdict::faulty ? Proved::nothing : diagnosis.proved;
     member.findings = std::move(diagnosis.findings);
     return member;
 }
@@ -68,7 +66,7 @@ Member examine_or_report(const TransferOptions& options, const CheckOptions& che
         return examine_this_machine(options, check, side, deadline);
     } catch (const Error& error) {
         return {{own_host_name(), {}},
-                Verdict::unproven,
+                Proved::nothing,
                 {Finding(Id::path_unproven, "node")
                      .with_summary("This node could not be examined.")
                      .with_evidence(error.what())
@@ -119,11 +117,7 @@ CommandResult with_nccl(ClusterRun run, NcclJob job, const NcclOptions& options,
     Diagnosis of_rounds = diagnose_cluster(run, policy);
     job.transfer_verdict = of_rounds.verdict;
     append(of_rounds.findings, std::move(of_rounds.ignored));
-    Diagnosis diagnosis = diagnose_nccl(job, std::move(of_rounds.findings), policy, options.redacts);
-    if (diagnosis.verdict != Verdict::faulty && of_rounds.verdict > diagnosis.verdict) {
-        diagnosis.verdict = of_rounds.verdict;
-        diagnosis.exit_code = of_rounds.exit_code;
-    }
+    Diagnosis diagnosis = diagnose_nccl(job, std::move(of_rounds.findings), policy, options.redacts, of_rounds.proved);
     return {.diagnosis = std::move(diagnosis), .details = std::move(run), .nccl = std::move(job)};
 }
 

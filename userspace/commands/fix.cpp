@@ -116,8 +116,7 @@ CommandResult fix_command(const FixOptions& options, const Deadline& deadline) {
     if (options.acs) {
         refuse_for(reason_to_keep_acs(snapshot));
     }
-    Run run;
-    run.options.passive = true;
+    Run run(RunKind::passive, {});
     Diagnosis diagnosis = diagnose(snapshot, run);
     Repairs repairs = plan_repairs(snapshot, diagnosis.findings);
     if (!options.acs) {

@@ -251,7 +251,8 @@ CommandResult fix_link_command(const FixOptions& options, TransferOptions transf
     auto changes =
         ends.changes_of({describe_link_setting(plan.ends[0].setting), describe_link_setting(plan.ends[1].setting)});
     if (const std::string obstacle = obstacle_to(plan, surveys, ends); !obstacle.empty()) {
-        return {Diagnosis(), Statement{"Nothing was changed, because " + obstacle + "."}, std::move(changes)};
+        return {diagnose_findings({}, {}, Proved::nothing), Statement{"Nothing was changed, because " + obstacle + "."},
+                std::move(changes)};
     }
     if (!plan.changes_something() && !options.dry_run) {
         CommandResult result = transfer_on_link(plan, transfer, remote, deadline);

@@ -25,9 +25,7 @@ CommandResult fleet_command(const std::vector<std::string>& snapshots, CheckOpti
                             const Deadline& deadline) {
     const auto names = node_names(snapshots, redact);
     const Policy policy = std::exchange(options.policy, {});
-    Run run;
-    run.options = std::move(options);
-    run.options.passive = true;
+    const Run run(RunKind::offline, std::move(options));
     Fleet fleet;
     // One at a time, since a snapshot is far larger than what is kept of it.
     for (size_t i = 0; i < snapshots.size(); ++i) {
@@ -42,11 +40,7 @@ CommandResult fleet_command(const std::vector<std::string>& snapshots, CheckOpti
     check_selection(fleet.members);
     Findings findings = check_members(fleet.members);
     append(findings, check_missing_rails(fleet.members, Majority::not_required));
-    Diagnosis diagnosis = diagnose_findings(std::move(findings), policy);
-    if (diagnosis.verdict == Verdict::unproven) {
-        diagnosis.exit_code = ExitCode::unproven;
-    }
-    return {std::move(diagnosis), std::move(fleet)};
+    return {diagnose_findings(std::move(findings), policy, Proved::nothing), std::move(fleet)};
 }
 
 }  // namespace peermem

@@ -37,6 +37,8 @@ CommandResult nccl_command(const NcclOptions& options, const TransferOptions& tr
     const RemoteTool remote(transfer.remote, deadline);
     Session session(transfer, check, remote, deadline);
     if (!session.has_all_machines()) {
+        // A run that was to move data and has not is no pass, even if the lost agent is ignored.
+        session.transfer();
         CheckDetails details = session.finish();
         if (contains(details.run.remote.value().problem, "--nccl")) {
             throw Error(ExitCode::unproven, "peermem-check on " + remote.host() + " is too old to run NCCL",
@@ -54,11 +56,6 @@ CommandResult nccl_command(const NcclOptions& options, const TransferOptions& tr
         job.first.failed() || std::ranges::any_of(collective_rates(job), &CollectiveRate::is_low);
     if (needs_transfer && !deadline.expired()) {
         session.transfer();
-    } else {
-        session.run.options.passive = true;
-        if (session.run.remote) {
-            session.run.remote->options.passive = true;
-        }
     }
     CheckDetails details = session.finish();
     if (!details.run.transfers.empty()) {

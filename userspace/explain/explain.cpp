@@ -62,13 +62,12 @@ Explanation Explainer::explain() const {
         listings_.has_lspci() && listings_.machines().empty() &&
         log_.machine.of(static_cast<size_t>(LogEvent::perftest_table)).empty() &&
         std::ranges::none_of(log_.runs, [](const JobRun& run) { return run.has(LogEvent::nccl); });
-    Diagnosis diagnosis = diagnose_findings(std::move(findings), policy_);
-    const bool is_open = has_only_pieces || !unread_.empty() || has_id(diagnosis.findings, Id::log_unexplained) ||
-                         has_id(diagnosis.findings, Id::p2p_path_blocked);
-    if (diagnosis.verdict != Verdict::faulty && is_open) {
-        diagnosis.exit_code = ExitCode::unproven;
-    }
-    return {std::move(diagnosis), listings_.machines()};
+    const auto leaves_a_doubt = [&](const Finding& it) {
+        return (it.id == Id::log_unexplained || it.id == Id::p2p_path_blocked) && !policy_.ignores(it);
+    };
+    const bool is_open = has_only_pieces || !unread_.empty() || std::ranges::any_of(findings, leaves_a_doubt);
+    return {diagnose_findings(std::move(findings), policy_, is_open ? Proved::nothing : Proved::not_asked),
+            listings_.machines()};
 }
 
 }  // namespace peermem

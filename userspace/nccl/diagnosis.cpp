@@ -124,7 +124,7 @@ Findings check_job_route(const NcclJob& job) {
     return merged(findings, Sameness::statement);
 }
 
-Diagnosis diagnose_nccl(const NcclJob& job, Findings of_machines, const Policy& policy, bool redacts) {
+Diagnosis diagnose_nccl(const NcclJob& job, Findings of_machines, const Policy& policy, bool redacts, Proved at_best) {
     Findings findings = check_job_route(job);
     const bool is_proved = job.first.passed() && findings.empty();
     append(findings, job.first.passed() ? check_job_rates(job) : check_job_failure(job, of_machines, redacts));
@@ -133,14 +133,8 @@ Diagnosis diagnose_nccl(const NcclJob& job, Findings of_machines, const Policy& 
         append(findings, check_skipped_gpus(job));
     }
     merge_source(findings, std::move(of_machines), Sameness::subject);
-    Diagnosis diagnosis = diagnose_findings(std::move(findings), policy);
-    if (diagnosis.verdict != Verdict::faulty) {
-        // A finding that is ignored must not turn into a pass.
-        const Verdict pass = job.first.route().staged_channels == 0 ? Verdict::gpudirect : Verdict::host_memory;
-        diagnosis.verdict = is_proved ? pass : Verdict::unproven;
-        diagnosis.exit_code = is_proved ? ExitCode::success : ExitCode::unproven;
-    }
-    return diagnosis;
+    const Proved pass = job.first.route().staged_channels == 0 ? Proved::gpudirect : Proved::host_memory;
+    return diagnose_findings(std::move(findings), policy, is_proved ? std::max(pass, at_best) : Proved::nothing);
 }
 
 }  // namespace peermem

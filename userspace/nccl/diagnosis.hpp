@@ -5,8 +5,9 @@
 namespace peermem {
 
 // `of_machines` is what the rules have found, in our own transfer too. Only a job that has passed, with every rail
-// and with GPUDirect wherever the GPU has it, gets a pass.
-Diagnosis diagnose_nccl(const NcclJob& job, Findings of_machines, const Policy& policy, bool redacts);
+// and with GPUDirect wherever the GPU has it, gets a pass. `at_best` is what the rounds of a cluster have proved.
+Diagnosis diagnose_nccl(const NcclJob& job, Findings of_machines, const Policy& policy, bool redacts,
+                        Proved at_best = Proved::gpudirect);
 
 // What became of it, in a few words.
 std::string outcome_text(const Attempt& attempt);

@@ -60,7 +60,7 @@ bool Run::proves_gpudirect() const {
 }
 
 bool Run::covers_every_gpu() const {
-    return !is_transfer_command && options.gpus.empty() && options.nics.empty() && plan.busy.empty();
+    return !is_transfer_command() && options.gpus.empty() && options.nics.empty() && plan.busy.empty();
 }
 
 bool Run::has_loopback() const {
@@ -83,11 +83,8 @@ void Run::attribute_to_lost_links() {
 }
 
 Run Run::remote_view() const {
-    Run other;
-    other.options = remote.value().options;
+    Run other(kind, remote.value().options);
     other.counters = remote.value().counters;
-    other.is_transfer_command = is_transfer_command;
-    other.measures = measures;
     other.is_remote_view = true;
     other.plan = plan;
     other.plan.busy = remote.value().busy;

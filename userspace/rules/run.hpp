@@ -33,23 +33,38 @@ struct RemoteMachine {
     bool is_this_machine = false;
 };
 
+enum class RunKind {
+    // A snapshot or a copied tree, which can prove nothing.
+    offline,
+    // Passive, by sysfs alone, and of every device whether this process may open it or not.
+    whole_node,
+    passive,
+    // The default check: it may load the module, and makes a quick transfer for each GPU.
+    check,
+    // A quick transfer on every rail and path, as before the rounds of a cluster.
+    quick_transfer,
+    measurement,
+};
+
 // What a check or a transfer did. The snapshot that goes with it shows the machine during the transfers.
 struct Run : Execution {
+    Run(RunKind its_kind, CheckOptions its_options) : kind(its_kind), options(std::move(its_options)) {}
+
+    RunKind kind;
     CheckOptions options;
     bool wanted_to_load = false;
     std::vector<ModuleChange> loads;
 
     // Set if we took back our own load.
     std::optional<ModuleChange> unload;
-    // It is `transfer` or `cluster`, which load no module.
-    bool is_transfer_command = false;
-    // Its rates are measurements, and not those of a quick proof.
-    bool measures = false;
     std::vector<PortCounters> counters;
     std::optional<RemoteMachine> remote;
     // The GPUs and ports are those of the remote machine, which has options of its own.
     bool is_remote_view = false;
 
+    [[nodiscard]] bool moves_data() const { return kind >= RunKind::check; }
+    // These runs test the paths that the options name, and load no module.
+    [[nodiscard]] bool is_transfer_command() const { return kind >= RunKind::quick_transfer; }
     [[nodiscard]] const ModuleChange* successful_load() const;
     [[nodiscard]] const Snapshot* remote_snapshot() const {
         return remote && remote->snapshot ? &*remote->snapshot : nullptr;

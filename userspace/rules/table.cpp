@@ -109,8 +109,7 @@ Findings findings_of(Use use, const Facts& facts) {
 }
 
 Findings findings_without_a_run(Use use, const Snapshot& snapshot, const CheckOptions& options) {
-    Run run;
-    run.options = options;
+    const Run run(RunKind::offline, options);
     return findings_of(use, facts_of(snapshot, run));
 }
 

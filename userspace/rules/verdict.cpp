@@ -32,7 +32,10 @@ bool data_direct_failed(const TransferResult& result) {
     return !result.is_ok() && (result.spec.wants_data_direct() || result.spec.remote_wants_data_direct());
 }
 
-Verdict verdict_without_errors(const Run& run) {
+Proved proved_by(const Run& run) {
+    if (!run.moves_data()) {
+        return run.kind == RunKind::offline ? Proved::nothing : Proved::not_asked;
+    }
     const auto& required = run.options.required;
     // An error that is ignored must not turn into a pass.
     if (!std::ranges::all_of(required, [&](Path path) { return run.proves(path); }) ||
@@ -40,20 +43,20 @@ Verdict verdict_without_errors(const Run& run) {
         std::ranges::any_of(run.transfers, &Outcome::went_wrong) ||
         std::ranges::any_of(run.transfers, data_direct_failed) ||
         std::ranges::any_of(run.gaps(), [&](const Gap& gap) { return run.prevents_a_pass(gap); })) {
-        return Verdict::unproven;
+        return Proved::nothing;
     }
     const auto& proofs = run.plan.proofs;
     const bool all_proved = !proofs.empty() && std::ranges::all_of(proofs, [&](const TransferSpec& spec) {
         return run.is_proved(spec) || run.has_alternative_path(spec);
     });
     if (all_proved && run.proves_gpudirect()) {
-        return Verdict::gpudirect;
+        return Proved::gpudirect;
     }
     const bool skipped_a_capable_gpu = std::ranges::any_of(run.plan.busy, &Gpu::has_gpudirect);
     if (std::ranges::any_of(required, is_gpudirect) || run.options.requires_gpudirect) {
-        return Verdict::gpudirect;
+        return Proved::gpudirect;
     }
-    return (all_proved && !skipped_a_capable_gpu) || !required.empty() ? Verdict::host_memory : Verdict::unproven;
+    return (all_proved && !skipped_a_capable_gpu) || !required.empty() ? Proved::host_memory : Proved::nothing;
 }
 
 }  // namespace
@@ -71,12 +74,7 @@ Diagnosis diagnose(const Snapshot& snapshot, const Run& run) {
         enforce("gpudirect", true, findings);
     }
 
-    Diagnosis diagnosis = diagnose_findings(std::move(findings), run.options.policy);
-    if (diagnosis.verdict != Verdict::faulty && !run.options.passive) {
-        diagnosis.verdict = verdict_without_errors(run);
-        diagnosis.exit_code = diagnosis.verdict == Verdict::unproven ? ExitCode::unproven : ExitCode::success;
-    }
-    return diagnosis;
+    return diagnose_findings(std::move(findings), run.options.policy, proved_by(run));
 }
 
 }  // namespace peermem

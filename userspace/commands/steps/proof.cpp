@@ -69,8 +69,7 @@ Plan plan_check(const Snapshot& snapshot, const CheckOptions& options) {
 }
 
 Run prove(Snapshot& snapshot, const CheckOptions& options, ProofEffects& machine) {
-    Run run;
-    run.options = options;
+    Run run(options.passive ? RunKind::passive : RunKind::check, options);
     run.plan = plan_check(snapshot, options);
     transfer(run, run.plan.controls, machine);
     Plan rest = run.plan;

@@ -78,10 +78,9 @@ void add_counters_after(std::vector<PortCounters>& ports, WorkerLink& link, cons
 
 Session::Session(const TransferOptions& options, const CheckOptions& check, const RemoteTool& remote_tool,
                  const Deadline& deadline)
-    : options_(options), deadline_(deadline), worker_(WorkerLink::installed_worker()) {
+    : run(RunKind::passive, check), options_(options), deadline_(deadline), worker_(WorkerLink::installed_worker()) {
     snapshot = observe_live(worker_, check.gpus.empty() ? Users::counted : Users::uncounted, deadline);
     check_selection(snapshot, check);
-    run.options = check;
     if (!remote_tool.host().empty()) {
         RemoteMachine& remote = run.remote.emplace(RemoteMachine{remote_tool.host()});
         remote.options.required = check.required;
@@ -120,7 +119,7 @@ std::vector<WorkerLink*> Session::links() {
 }
 
 void Session::transfer() {
-    run.is_transfer_command = run.measures = true;
+    run.kind = RunKind::measurement;
     if (!has_all_machines()) {
         return;
     }
@@ -153,7 +152,7 @@ CheckDetails Session::finish() {
         RemoteMachine& remote = *run.remote;
         WorkerLink& agent = agent_.value();
         remote.problem = agent.has_failed() ? agent.lost().value().detail : "";
-        const bool has_results = remote.snapshot && run.is_transfer_command;
+        const bool has_results = remote.snapshot && run.moves_data();
         if (const auto update = has_results ? proof_update(remote.snapshot.value(), run.remote_view()) : ProofUpdate();
             !update.empty()) {
             warn_if_forgotten(
@@ -164,7 +163,7 @@ CheckDetails Session::finish() {
     }
     end_worker(worker_, deadline_);
     refresh_running_kernel("/", snapshot);
-    if (run.is_transfer_command) {
+    if (run.moves_data()) {
         remember_here(proof_update(snapshot, run));
     }
     return {std::move(snapshot), std::move(run)};

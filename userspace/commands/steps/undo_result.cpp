@@ -18,7 +18,7 @@ CommandResult undo_result(const UndoResult& result, const std::string& if_comple
     if (result.left.empty()) {
         return {diagnose_findings({}), Statement{if_complete}, as_changes(result)};
     }
-    return {Diagnosis{.verdict = Verdict::unproven, .findings = {}, .exit_code = ExitCode::unproven},
+    return {diagnose_findings({}, {}, Proved::nothing),
             Statement{"The undo is incomplete. Remove what stays or fix the cause, then run the command again."},
             as_changes(result)};
 }

@@ -70,7 +70,7 @@ std::vector<TransferRow> transfer_rows(const Snapshot& snapshot, const Run& run)
     for (size_t i = 0; i < run.transfers.size(); ++i) {
         const TransferResult& result = run.transfers[i];
         const bool is_timed = run.plan.load_of(result.spec).is_timed();
-        rows.push_back({result, run.measures ? judgements[i].expected_gbps : 0, is_timed,
+        rows.push_back({result, run.kind == RunKind::measurement ? judgements[i].expected_gbps : 0, is_timed,
                         is_timed ? judgements[i].status : RateStatus::not_measured});
     }
     return rows;
@@ -91,7 +91,7 @@ CheckRows check_rows(const CheckDetails& details) {
     using enum CheckRows::Kind;
     const auto& [snapshot, run, offline] = details;
     CheckRows rows;
-    rows.kind = run.measures ? measurement : (run.options.passive ? passive : proof);
+    rows.kind = run.kind == RunKind::measurement ? measurement : (run.moves_data() ? proof : passive);
     rows.kernel = snapshot.running.release;
     rows.platform = snapshot.platform;
     if (snapshot.tree) {

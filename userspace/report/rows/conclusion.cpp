@@ -71,7 +71,7 @@ Conclusion without_proof(const Diagnosis& diagnosis, const CheckDetails& details
         return unproven("No error was found, but a snapshot or a copy of a machine cannot prove a transfer.", check,
                         true);
     }
-    if (details.run.options.passive) {
+    if (!details.run.moves_data()) {
         return unproven("No error was found, but a passive check transfers no data.", check, true);
     }
     if (!diagnosis.ignored.empty()) {

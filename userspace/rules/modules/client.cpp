@@ -75,17 +75,17 @@ bool drivers_did_not_answer(const Snapshot& snapshot) {
 
 Findings check_without_client(const Snapshot& snapshot, const Run& run) {
     Findings findings = check_absent_client(snapshot, run.loads, run.wanted_to_load);
-    if (!run.options.passive && run.loads.empty() && std::ranges::none_of(run.transfers, was_unclaimed)) {
+    if (run.moves_data() && run.loads.empty() && std::ranges::none_of(run.transfers, was_unclaimed)) {
         // The check never got as far as needing a module.
         std::erase_if(findings, [](const auto& finding) {
             return finding.id == Id::peermem_not_loaded || finding.id == Id::module_forbidden;
         });
     }
-    const bool needs_the_module = !run.options.passive && run.options.requires_path(Path::peer_memory);
+    const bool needs_the_module = run.moves_data() && run.options.requires_path(Path::peer_memory);
     const bool has_dma_buf_instead = !needs_the_module && may_use_dma_buf(snapshot, run);
     // Only the drivers can tell whether dma-buf would serve instead.
     findings = given(Circumstance::unconfirmed, findings,
-                     run.options.whole_node || (!needs_the_module && drivers_did_not_answer(snapshot)));
+                     run.kind == RunKind::whole_node || (!needs_the_module && drivers_did_not_answer(snapshot)));
     return given(Circumstance::other_path_works, findings, has_dma_buf_instead || run.proves(Path::peer_memory));
 }
 
@@ -146,7 +146,7 @@ Findings check_modules(const Facts& facts) {
     const Snapshot& snapshot = facts.snapshot;
     const Run& run = facts.run;
     const auto uses_the_module = [](const TransferResult& result) { return result.spec.path == Path::peer_memory; };
-    if ((run.is_transfer_command && std::ranges::none_of(run.transfers, uses_the_module)) ||
+    if ((run.is_transfer_command() && std::ranges::none_of(run.transfers, uses_the_module)) ||
         has_only_unsupported_adapters(snapshot)) {
         return {};
     }

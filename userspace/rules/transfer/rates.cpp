@@ -100,7 +100,7 @@ std::vector<RateJudgement> judge_transfers(const Snapshot& local, const Snapshot
 }
 
 Findings check_rates(const Facts& facts) {
-    if (!facts.run.measures) {
+    if (facts.run.kind != RunKind::measurement) {
         return {};
     }
     const Snapshot& local = facts.snapshot;
