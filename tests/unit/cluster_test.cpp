@@ -55,7 +55,7 @@ ClusterRun simulate(uint32_t nodes, uint32_t rails, const std::vector<Planted>& 
     ClusterRun run;
     for (uint32_t node = 0; node < nodes; ++node) {
         Member& member =
-            run.members.emplace_back(Member{{fmt::format("n{}", node), {}}, Verdict::gpudirect, {}, Path::dma_buf});
+            run.members.emplace_back(Member{{fmt::format("n{}", node), {}}, Proved::gpudirect, {}, Path::dma_buf});
         auto& ports = member.ports.emplace();
         for (uint32_t rail = 0; rail < rails; ++rail) {
             member.rails.push_back({{fmt::format("mlx5_{}", rail), 1, std::nullopt}});

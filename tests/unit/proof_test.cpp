@@ -18,7 +18,7 @@ const Outcome wrong_bytes{Status::failed, Stage::verify, 0, "4096 wrong bytes"};
 const Outcome refused{Status::unavailable, Stage::registration, EFAULT, "ibv_reg_mr: Bad address"};
 
 // The kernel and the devices are made up. What is remembered goes through the real files.
-class FakeMachine : public ProofEffects {
+class FakeMachine : public Transport, public ProofEffects {
 public:
     explicit FakeMachine(int pairs = 1) : hardware(healthy_machine(pairs)) {
         hardware.running.modules.clear();
@@ -35,7 +35,7 @@ public:
     Ids check(const CheckOptions& options = {}) {
         events.clear();
         Snapshot snapshot = observe();
-        last_run = prove(snapshot, options, *this);
+        last_run = prove(snapshot, options, *this, *this);
         return outcome(snapshot, last_run);
     }
 

@@ -36,8 +36,9 @@ CommandResult check_command(const CheckOptions& options, const Deadline& deadlin
 
     // Not even Ctrl-C may leave a module behind unproved.
     const DeferredInterrupt finish_first;
-    ThisMachine machine({worker, preferences_on(snapshot, {})}, work);
-    Run run = prove(snapshot, options, machine);
+    WorkerTransport transport({worker, preferences_on(snapshot, {})}, nullptr, work);
+    ThisMachine machine(worker, work);
+    Run run = prove(snapshot, options, transport, machine);
     if (DeferredInterrupt::pending()) {
         fprintf(stderr, "peermem-check: %s\n", describe_interruption(run).c_str());
     }

@@ -34,7 +34,8 @@ Member examine_this_machine(const TransferOptions& options, const CheckOptions& 
     run.options.policy = {};
     run.plan =
         plan_transfer(rails, nullptr, {.paths = options.choice.paths, .allocations = options.choice.allocations});
-    execute(run, side, nullptr, deadline);
+    WorkerTransport transport(side, nullptr, deadline);
+    execute(run, transport);
     remember_here(proof_update(snapshot, run));
 
     Member member = describe_node(own_host_name(), snapshot, check);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cerrno>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -171,6 +172,13 @@ struct Outcome {
 // The kernel found no way to the other end's address.
 inline bool found_no_route(const Outcome& outcome) {
     return outcome.stage == Stage::route && !outcome.is_ok() && outcome.error_number != 0;
+}
+
+// It was cut short, or met a limit of this process. That blames no hardware.
+inline bool was_not_finished(const Outcome& result) {
+    const int error = result.error_number;
+    return result.is_unfinished() || error == EMFILE || error == ENFILE ||
+           (error == ENOMEM && result.stage == Stage::allocate);
 }
 
 inline Outcome unfinished(std::string why) {

@@ -1,6 +1,7 @@
 #include "transfer/execute.hpp"
 
 #include <algorithm>
+#include <cerrno>
 #include <functional>
 
 #include "os/ranges.hpp"
@@ -9,27 +10,85 @@
 namespace peermem {
 namespace {
 
-bool fails(const TransferSpec& spec, const WorkerSide& local, const WorkerSide* remote, const Deadline& deadline) {
-    const auto results = run_transfers({spec}, quick_proof(), local, remote, deadline);
-    return std::ranges::any_of(results, &Outcome::went_wrong);
+using Results = std::vector<TransferResult>;
+using Specs = std::vector<TransferSpec>;
+
+// A hang or a crash of the worker ends all of its transfers, and limits such as memlock are shared.
+bool may_be_anothers_fault(const TransferResult& result, bool is_the_only_failure) {
+    if (result.is_ok() || result.stage == Stage::verify || result.completion_status != 0 || result.lost_its_adapter() ||
+        result.where == Where::network) {
+        return false;
+    }
+    const bool hit_a_limit = result.error_number == ENOMEM || result.error_number == EPERM;
+    return was_not_finished(result) || hit_a_limit || (result.went_wrong() && !is_the_only_failure);
 }
 
-Where locate_failure(const TransferResult& failure, const WorkerSide& local, const WorkerSide& remote,
-                     const Deadline& deadline) {
-    const TransferSpec& spec = failure.spec;
-    const bool here = fails({spec.path, spec.local, std::nullopt, spec.allocation}, local, nullptr, deadline);
-    const bool there =
-        fails({spec.remote_end_path(), spec.remote.value(), std::nullopt, spec.allocation}, remote, nullptr, deadline);
-    if (!remote.link.lost() && (here || there)) {
-        return here && there ? Where::both : (here ? Where::here : Where::there);
+class Executor {
+public:
+    Executor(Execution& run, Transport& transport) : run_(run), transport_(transport) {}
+
+    void run_batch(const Specs& batch) {
+        for (const auto& specs : groups_of(batch)) {
+            Results results = run_group(specs, run_.plan.load_of(specs[0]));
+            repeat_controls(results, [&](const Specs& controls) { return run_group(controls, quick_proof()); });
+            std::ranges::move(results, std::back_inserter(run_.transfers));
+        }
     }
-    const bool is_on_the_way = failure.stage == Stage::transfer &&
-                               (spec.path == Path::host || fails(control_for(spec), local, &remote, deadline));
-    if (failure.stage == Stage::transfer && remote.link.has_failed()) {
-        return Where::agent;
+
+private:
+    Results attempt(const Specs& specs, const Workload& workload) {
+        Results results;
+        try {
+            results = transport_.transfer(specs, workload);
+        } catch (const std::exception& error) {
+            // An error such as a failed fork must not keep the check from unloading the module.
+            for (const auto& spec : specs) {
+                results.push_back({unfinished(error.what()), spec, workload.steps.at(0)});
+            }
+        }
+        for (auto& result : results) {
+            result.group = attempts_;
+        }
+        ++attempts_;
+        return results;
     }
-    return is_on_the_way ? Where::network : Where::unknown;
-}
+
+    // Runs the transfers side by side, and then one at a time those that may have failed through another's fault.
+    Results run_group(const Specs& specs, const Workload& workload) {
+        const Results together = attempt(specs, workload);
+        const auto failures = std::ranges::count_if(together, &Outcome::went_wrong);
+        Results results = together;
+        const auto replace = [&](const Specs& repeated, Results again) {
+            std::erase_if(results, [&](const TransferResult& it) { return contains(repeated, it.spec); });
+            std::ranges::move(again, std::back_inserter(results));
+        };
+        // A measurement can take hours, and its rates count only side by side. So a quick proof finds the faulty ones.
+        Specs to_measure_again;
+        bool has_found_the_fault = false;
+        for (const auto& result : specs.size() > 1 ? together : Results()) {
+            if (!may_be_anothers_fault(result, failures == 1) || transport_.must_stop()) {
+                continue;
+            }
+            Results alone = attempt({result.spec}, workload.is_timed() ? quick_proof() : workload);
+            const bool passes_alone = std::ranges::all_of(alone, &Outcome::is_ok);
+            has_found_the_fault = has_found_the_fault || std::ranges::any_of(alone, &Outcome::went_wrong);
+            if (workload.is_timed() && passes_alone) {
+                to_measure_again.push_back(result.spec);
+            } else {
+                replace({result.spec}, std::move(alone));
+            }
+        }
+        if ((has_found_the_fault || failures == 1) && !to_measure_again.empty() && !transport_.must_stop()) {
+            replace(to_measure_again, attempt(to_measure_again, workload));
+        }
+        // A failure that does not repeat has still happened.
+        return failures > 0 && std::ranges::none_of(results, &Outcome::went_wrong) ? together : results;
+    }
+
+    Execution& run_;
+    Transport& transport_;
+    size_t attempts_ = 0;
+};
 
 // The end that lacks the transfer's path, if that is all that kept it from running.
 std::optional<Where> end_that_lacks(const Execution& run, const TransferSpec& spec) {
@@ -70,38 +129,16 @@ void withdraw_wrong_guesses(Execution& run) {
 
 }  // namespace
 
-void execute(Execution& run, const WorkerSide& local, const WorkerSide* remote, const Deadline& deadline,
-             const ProgressSink& progress) {
-    size_t group = 0;
-    const auto run_group = [&](const std::vector<TransferSpec>& specs, const Workload& workload,
-                               const ProgressSink& sink) {
-        auto results = run_transfers(specs, workload, local, remote, deadline, sink);
-        for (auto& result : results) {
-            if (remote != nullptr && result.where == Where::unknown) {
-                result.where = locate_failure(result, local, *remote, deadline);
-            }
-        }
-        return results;
-    };
-    const auto run_batch = [&](const std::vector<TransferSpec>& batch) {
-        for (const auto& specs : groups_of(batch)) {
-            if (remote != nullptr && remote->link.lost()) {
-                return;
-            }
-            auto results = run_group(specs, run.plan.load_of(specs[0]), progress);
-            repeat_controls(results, [&](const auto& controls) { return run_group(controls, quick_proof(), {}); });
-            for (auto& result : results) {
-                result.group = group;
-                run.transfers.push_back(std::move(result));
-            }
-            ++group;
-        }
-    };
-    run_batch(run.plan.controls);
+void execute(Execution& run, Transport& transport, const std::function<void()>& before_proofs) {
+    Executor executor(run, transport);
+    executor.run_batch(run.plan.controls);
     withdraw_wrong_guesses(run);
+    if (before_proofs) {
+        before_proofs();
+    }
     for (auto specs : run.plan.batches()) {
         std::erase_if(specs, [&](const TransferSpec& spec) { return !run.has_working_ports(spec); });
-        run_batch(specs);
+        executor.run_batch(specs);
     }
     Plan mixed;
     mixed.proofs = mixed_proofs(run, Path::peer_memory, Path::dma_buf);
@@ -110,7 +147,7 @@ void execute(Execution& run, const WorkerSide& local, const WorkerSide* remote, 
     }
     for (const auto& specs : mixed.batches()) {
         run.plan.proofs.insert(run.plan.proofs.end(), specs.begin(), specs.end());
-        run_batch(specs);
+        executor.run_batch(specs);
     }
 }
 

@@ -1,14 +1,45 @@
 #pragma once
 
+// The executor, which carries out the plan of a check, of a transfer, or of a cluster node's loopback.
+
 #include "transfer/plan.hpp"
 #include "transfer/runner.hpp"
 
 namespace peermem {
 
-// Runs the plan of a transfer: all controls at once, then each batch of the proofs whose control passed.
-// Two machines with no GPUDirect path in common each use their own. After a failure between two machines it finds
-// out which of them is at fault.
-void execute(Execution& run, const WorkerSide& local, const WorkerSide* remote, const Deadline& deadline,
-             const ProgressSink& progress = {});
+// Where transfers are run. Tests put a fake in the place of the workers.
+class Transport {
+public:
+    Transport() = default;
+    Transport(const Transport&) = delete;
+    Transport& operator=(const Transport&) = delete;
+    virtual ~Transport() = default;
+
+    // A signal has come, the time has run out, or the remote machine is lost.
+    [[nodiscard]] virtual bool must_stop() const = 0;
+    // The transfers run side by side.
+    virtual std::vector<TransferResult> transfer(const std::vector<TransferSpec>& specs, const Workload& workload) = 0;
+};
+
+// After a failure between two machines, it tests each in loopback to find out which is at fault.
+class WorkerTransport : public Transport {
+public:
+    WorkerTransport(const WorkerSide& local, const WorkerSide* remote, const Deadline& deadline,
+                    ProgressSink progress = {})
+        : local_(local), remote_(remote), deadline_(deadline), progress_(std::move(progress)) {}
+
+    [[nodiscard]] bool must_stop() const override;
+    std::vector<TransferResult> transfer(const std::vector<TransferSpec>& specs, const Workload& workload) override;
+
+private:
+    WorkerSide local_;
+    const WorkerSide* remote_;
+    Deadline deadline_;
+    ProgressSink progress_;
+};
+
+// Runs all controls at once, then `before_proofs`, then each batch of the proofs whose control has passed. Two machines
+// with no GPUDirect path in common each use their own.
+void execute(Execution& run, Transport& transport, const std::function<void()>& before_proofs = {});
 
 }  // namespace peermem

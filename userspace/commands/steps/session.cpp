@@ -136,12 +136,14 @@ void Session::transfer() {
         const WorkerSide remote_side{agent, preferences_on(remote.snapshot.value(), options_.overrides)};
         run.counters = counters_before(run.plan, false, worker_, deadline_);
         remote.counters = counters_before(run.plan, true, agent, deadline_);
-        execute(run, local, &remote_side, deadline_, progress);
+        WorkerTransport transport(local, &remote_side, deadline_, progress);
+        execute(run, transport);
         add_counters_after(remote.counters, agent, deadline_);
     } else {
         run.plan = plan_transfer(rails_of(snapshot, run.options), nullptr, options_.choice);
         run.counters = counters_before(run.plan, false, worker_, deadline_);
-        execute(run, local, nullptr, deadline_, progress);
+        WorkerTransport transport(local, nullptr, deadline_, progress);
+        execute(run, transport);
     }
     add_counters_after(run.counters, worker_, deadline_);
     run.attribute_to_lost_links();

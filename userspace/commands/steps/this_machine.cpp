@@ -4,25 +4,16 @@
 
 #include "install/loader.hpp"
 #include "machine/host/proof_store.hpp"
-#include "os/interrupt.hpp"
 #include "os/printable.hpp"
 
 namespace peermem {
-
-bool ThisMachine::must_stop() const {
-    return deadline_.expired() || DeferredInterrupt::pending();
-}
-
-std::vector<TransferResult> ThisMachine::transfer(const std::vector<TransferSpec>& specs, const Workload& workload) {
-    return run_transfers(specs, workload, worker_, nullptr, deadline_);
-}
 
 std::vector<ModuleChange> ThisMachine::load(const Snapshot& snapshot) {
     return load_client(snapshot, {}, deadline_);
 }
 
 void ThisMachine::finish_transfers(Snapshot& snapshot) {
-    end_worker(worker_.link, deadline_);
+    end_worker(worker_, deadline_);
     refresh_running_kernel("/", snapshot);
 }
 

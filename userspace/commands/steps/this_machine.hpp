@@ -8,17 +8,15 @@ namespace peermem {
 // A proof's effects on the machine that we run on.
 class ThisMachine : public ProofEffects {
 public:
-    ThisMachine(const WorkerSide& worker, const Deadline& deadline) : worker_(worker), deadline_(deadline) {}
+    ThisMachine(WorkerLink& worker, const Deadline& deadline) : worker_(worker), deadline_(deadline) {}
 
-    [[nodiscard]] bool must_stop() const override;
-    std::vector<TransferResult> transfer(const std::vector<TransferSpec>& specs, const Workload& workload) override;
     std::vector<ModuleChange> load(const Snapshot& snapshot) override;
     void finish_transfers(Snapshot& snapshot) override;
     void remember(const ProofUpdate& update) override;
     ModuleChange unload() override;
 
 private:
-    WorkerSide worker_;
+    WorkerLink& worker_;
     Deadline deadline_;
 };
 

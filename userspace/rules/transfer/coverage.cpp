@@ -37,11 +37,10 @@ Findings check_gaps(const Facts& facts) {
         (gap.where == Where::here ? here : there)
             .push_back(finding_for(gap).given(Circumstance::unused, !run.prevents_a_pass(gap)));
     }
-    Findings findings = here;
     if (run.remote) {
-        append(findings, on_host(run.remote->host, there));
+        append(here, on_host(run.remote->host, there));
     }
-    return findings;
+    return here;
 }
 
 }  // namespace peermem

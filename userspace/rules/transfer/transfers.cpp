@@ -298,12 +298,6 @@ bool was_unclaimed(const TransferResult& result) {
            result.error_number == EFAULT && !result.lost_its_adapter() && result.where != Where::there;
 }
 
-bool was_not_finished(const Outcome& result) {
-    const int error = result.error_number;
-    return result.is_unfinished() || error == EMFILE || error == ENFILE ||
-           (error == ENOMEM && result.stage == Stage::allocate);
-}
-
 std::string subject_of(const TransferSpec& spec) {
     return spec.local.gpu ? spec.local.gpu->text() + "/" + spec.local.nic : spec.local.nic;
 }

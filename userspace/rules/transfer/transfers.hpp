@@ -7,9 +7,6 @@ namespace peermem {
 // Nobody claimed this machine's GPU address. With no client loaded, the module's findings say why.
 bool was_unclaimed(const TransferResult& result);
 
-// It was cut short, or met a limit of this process. That blames no hardware.
-bool was_not_finished(const Outcome& result);
-
 // As in "0000:19:00.0/mlx5_0".
 std::string subject_of(const TransferSpec& spec);
 Scopes scopes_of(const TransferSpec& spec);
