@@ -7,6 +7,7 @@
 #include "nccl/diagnosis.hpp"
 #include "nccl/variations.hpp"
 #include "os/text.hpp"
+#include "rules/job/workarounds.hpp"
 
 namespace peermem {
 namespace {
@@ -101,6 +102,31 @@ std::vector<Remedy> cure_remedies(const NcclJob& job, const char* action) {
         {Actor::user, action + std::string(lines.size() > 1 ? ", with each machine's own value" : ""), lines.at(0)}};
 }
 
+// One or two sentences for the summary of the failure.
+const char* conclusion_of(const NcclJob& job, const Variation& cure) {
+    const auto failed_on_one_rail = [](const Attempt& it) {
+        return it.variation.kind == Variation::Kind::adapters && it.failed() && !contains(it.variation.values[0], ",");
+    };
+    switch (cure.kind) {
+    case Variation::Kind::bootstrap_interface:
+        return "It passes with another bootstrap interface.";
+    case Variation::Kind::no_gpudirect:
+        return job.transfer_verdict == Verdict::gpudirect
+                   ? "It passes without GPUDirect. Our own transfer passes with it, so suspect a GPU that NCCL "
+                     "pairs with a more distant adapter, or memory from cuMemCreate."
+                   : "It passes without GPUDirect, so the fault lies between a GPU and its adapter.";
+    case Variation::Kind::no_plugin:
+        return "It passes without its network plug-in, so the fault lies in that plug-in or its settings.";
+    case Variation::Kind::adapters:
+        return std::ranges::any_of(job.reruns, failed_on_one_rail)
+                   ? "It passes without some of the rails, so the fault lies in those that failed alone."
+                   : "Each rail passes alone, so suspect rails that share a subnet or cannot reach each "
+                     "other, or another adapter that NCCL picks.";
+    default:
+        return "It passes only over TCP, so the fault lies in the RDMA network or in NCCL's settings for it.";
+    }
+}
+
 // What the reruns imply. It returns the finding for the cause, where the cure shows one.
 Findings interpret_reruns(const NcclJob& job, Finding& failed, const Findings& of_machines) {
     if (!job.cure) {
@@ -113,46 +139,25 @@ Findings interpret_reruns(const NcclJob& job, Finding& failed, const Findings& o
         return {};
     }
     const Variation& cure = job.reruns[*job.cure].variation;
-    const std::string evidence = "NCCL failed twice, and passed with " + setting_text(cure);
-    failed.with_remedies(cure_remedies(job, "Until that is mended, run jobs with"));
-    switch (cure.kind) {
-    case Variation::Kind::bootstrap_interface:
-        return {job_finding(job, Id::socket_ifname_wrong, cure.variable)
-                    .with_summary("NCCL's bootstrap interface is missing, or does not reach the other ranks.")
-                    .with_evidence(evidence)
-                    .with_remedies(cure_remedies(job, "Name an interface that works"))};
-    case Variation::Kind::no_gpudirect:
-        if (job.transfer_verdict == Verdict::gpudirect) {
-            failed.with_note(
-                "It passes without GPUDirect. Our own transfer passes with it, so suspect a GPU that NCCL "
-                "pairs with a more distant adapter, or memory from cuMemCreate.");
-            return {};
-        }
-        failed.with_note("It passes without GPUDirect, so the fault lies between a GPU and its adapter.");
-        if (has_id(of_machines, Id::p2p_path_blocked) || job.first.fault() == RankFault::wrong_data) {
-            return {};
-        }
-        return {job_finding(job, Id::p2p_path_blocked, "NCCL")
-                    .with_summary("The adapter cannot reach the GPU over PCIe. NCCL works only through host memory.")
-                    .with_evidence(evidence)};
-    case Variation::Kind::no_plugin:
-        failed.with_note("It passes without its network plug-in, so the fault lies in that plug-in or its settings.");
-        return {};
-    case Variation::Kind::adapters:
-        failed.with_note(std::ranges::any_of(job.reruns,
-                                             [](const Attempt& it) {
-                                                 return it.variation.kind == Variation::Kind::adapters && it.failed() &&
-                                                        !contains(it.variation.values[0], ",");
-                                             })
-                             ? "It passes without some of the rails, so the fault lies in those that failed alone."
-                             : "Each rail passes alone, so suspect rails that share a subnet or cannot reach each "
-                               "other, or another adapter that NCCL picks.");
-        return {};
-    default:
-        failed.with_note(
-            "It passes only over TCP, so the fault lies in the RDMA network or in NCCL's settings for it.");
+    failed.with_remedies(cure_remedies(job, "As a workaround, run jobs with"));
+    failed.with_note(conclusion_of(job, cure));
+    const auto implied = fault_cured_by(cure.variable, cure.values.at(0));
+    if (!implied) {
         return {};
     }
+    Finding cause = job_finding(job, implied->id, "NCCL")
+                        .with_summary(implied->summary)
+                        .with_evidence("NCCL failed twice, and passed with " + setting_text(cure));
+    if (cure.kind == Variation::Kind::bootstrap_interface) {
+        cause.subject = implied->subject;
+        return {cause.with_remedies(cure_remedies(job, "Name an interface that works"))};
+    }
+    // Our own transfer, which has tested the same paths, outweighs what a workaround implies.
+    const bool is_gpu_path = cure.kind == Variation::Kind::no_gpudirect;
+    const bool is_disproved =
+        job.transfer_verdict == Verdict::gpudirect || (!is_gpu_path && job.transfer_verdict == Verdict::host_memory);
+    const bool is_known = is_gpu_path ? has_id(of_machines, implied->id) : has_error(of_machines);
+    return is_disproved || is_known || job.first.fault() == RankFault::wrong_data ? Findings() : Findings{cause};
 }
 
 // What the ranks and their routes show is known better here than any log can show it.
