@@ -32,8 +32,8 @@ enum class LogEvent : uint8_t {
     launch, node_rank, process_start, seat, host_address, setting, nccl, ranks, nodes, test_host, gpu_buffer,
     expandable,
     // NCCL's choices.
-    gdr_disabled, gdr_enabled, gdr_in_use, nccl_no_adapter, no_verbs_library, ib_disabled, hca_set, two_adapters,
-    socket_network, socket_channel, peer_channel, local_channel, local_bootstrap, no_network, ofi_unavailable, distant,
+    gdr_disabled, gdr_enabled, gdr_in_use, nccl_no_adapter, no_verbs_library, ib_disabled, hca_set, adapter_list,
+    socket_network, socket_channel, peer_channel, local_channel, interface_in_use, no_network, ofi_unavailable, distant,
     // The network.
     memlock_named, registration, completion, route_failed, connect_failed, connect_retried, gloo_unconnected, peer_gone,
     rendezvous_failed,

@@ -41,6 +41,7 @@ struct LogMatch : MatchFields {
     bool is_cut_after = false;
 
     [[nodiscard]] std::string_view before() const { return std::string_view(text).substr(0, start); }
+    [[nodiscard]] std::string_view from_start() const { return std::string_view(text).substr(start); }
     // The host where the line names it, and otherwise the file.
     [[nodiscard]] bool has_same_source(const LogMatch& other) const;
 };

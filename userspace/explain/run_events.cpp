@@ -2,6 +2,7 @@
 
 #include "explain/events.hpp"
 #include "os/ranges.hpp"
+#include "protocol/nccl_route.hpp"
 
 namespace peermem {
 namespace {
@@ -59,17 +60,18 @@ std::vector<EventPatterns> choice_events() {
          {"GPU Direct RDMA Disabled for HCA", R"(\(no module or not supported by GPU\))", R"(use ring PXN +\d+ GDR 0)"},
          first},
         {gdr_enabled, {"GPU Direct RDMA Enabled", R"(use ring PXN +\d+ GDR 1)"}, first},
-        {gdr_in_use, {"/GDRDMA"}, first},
+        {gdr_in_use, {nccl_log::gpudirect_channel}, first},
         {nccl_no_adapter, {"NET/IB : No device found"}, first},
         {no_verbs_library, {"Failed to open libibverbs"}, distinct, Role::diagnosis},
         {ib_disabled, {"NCCL_IB_DISABLE set by environment to 1"}, first},
         {hca_set, {"NCCL_IB_HCA set to"}, first},
-        {two_adapters, {R"(NET/IB : Using \[0\].{0,120}?\[1\])"}, first},
-        {socket_network, {"Using network Socket"}, first},
-        {socket_channel, {"via NET/Socket"}, first},
+        // The names only tell different lines apart.
+        {adapter_list, {R"(NET/IB : Using (?P<name>\[0\][^;\n]{0,120}))"}, distinct, Role::description},
+        {socket_network, {nccl_log::socket_network}, first},
+        {socket_channel, {nccl_log::socket_channel}, first},
         {peer_channel, {"via P2P"}, first},
         {local_channel, {"via SHM", "via direct shared memory"}, first},
-        {local_bootstrap, {R"(: Using (?:\[0\])?(?:docker0:|lo:127\.|virbr\d|[\w.-]+:169\.254\.))"}, first},
+        {interface_in_use, {R"(: Using (?:\[0\])?(?P<name>[\w.-]+:\d+\.\d+\.))"}, distinct, Role::description},
         {no_network,
          {"Failed to initialize any NET plugin", R"(Error: network (?P<name>\w[\w ]{0,20}) not found)"},
          distinct,

@@ -5,6 +5,7 @@
 #include "link/interface_state.hpp"
 #include "link/known_hosts.hpp"
 #include "link/programs.hpp"
+#include "machine/host/job_settings.hpp"
 #include "machine/net/network.hpp"
 #include "machine/net/rdma_devices.hpp"
 #include "os/json_fields.hpp"
@@ -151,12 +152,7 @@ LinkSurvey survey_this_machine() {
             }
         }
     }
-    const std::string settings = read_value(nccl_conf);
-    for (const auto line : split(settings, '\n')) {
-        if (const size_t sign = line.find('='); line.starts_with("NCCL_") && sign != npos) {
-            survey.nccl_variables.emplace(line.substr(0, sign), trim(line.substr(sign + 1)));
-        }
-    }
+    survey.nccl_variables = read_nccl_conf(nccl_conf);
     return survey;
 }
 

@@ -6,6 +6,7 @@
 #include <set>
 
 #include "machine/known_words.hpp"
+#include "machine/net/network.hpp"
 #include "os/regex.hpp"
 #include "os/text.hpp"
 
@@ -15,7 +16,7 @@ namespace {
 using NameSet = std::set<std::string, std::less<>>;
 
 // The rules recognise devices by these starts of their names, and udev puts a hardware address after the last four.
-constexpr std::string_view meaningful_starts[]{"docker", "virbr", "mlx5", "enx", "wlx", "wwx", "ibx"};
+constexpr std::string_view meaningful_starts[]{"mlx5", "enx", "wlx", "wwx", "ibx"};
 // No value that we read is longer, and a damaged snapshot must not take quadratic time.
 constexpr size_t max_name_length = 1023;
 // What NVSHMEM looks for by default.
@@ -47,6 +48,7 @@ public:
         for (const auto* name : names.of_devices) {
             devices_.emplace(Entry(*name).name);
         }
+        all_.insert(std::begin(local_interface_prefixes), std::end(local_interface_prefixes));
         all_.insert(devices_.begin(), devices_.end());
         all_.insert(substring_);
         for (const auto* list : names.lists) {
@@ -60,6 +62,7 @@ public:
             const std::string bare = padding.replace_all(name, "");
             const bool is_host = lower_case(bare) == lower_case(host.substr(0, host.find('.')));
             if (bare.size() <= 1 || name == "all" || contains(meaningful_starts, name) ||
+                contains(local_interface_prefixes, name) || is_docker_network(name) ||
                 (is_standard_device_name(bare) && !is_host)) {
                 kept_.insert(name);
             }

@@ -1,5 +1,6 @@
 #include "nccl/variations.hpp"
 
+#include "machine/net/network.hpp"
 #include "os/text.hpp"
 
 namespace peermem {
@@ -9,11 +10,6 @@ constexpr size_t max_bootstrap_variations = 3;
 
 Variation on_every_node(const NcclJob& job, Variation::Kind kind, const char* variable, const char* value) {
     return {kind, variable, std::vector<std::string>(job.nodes.size(), value)};
-}
-
-// Every machine has these in the same subnet, and they lead nowhere.
-bool is_local_interface(const std::string& name) {
-    return name == "lo" || name.starts_with("docker") || name.starts_with("virbr") || name.starts_with("br-");
 }
 
 std::vector<Variation> other_bootstrap_interfaces(const NcclJob& job) {
@@ -30,7 +26,7 @@ std::vector<Variation> other_bootstrap_interfaces(const NcclJob& job) {
         for (size_t node = 0; node < job.nodes.size(); ++node) {
             const auto& interfaces = job.nodes[node].interfaces;
             if (const auto found = interfaces.find(entry.first);
-                found != interfaces.end() && !is_local_interface(found->second)) {
+                found != interfaces.end() && !stays_on_this_machine(found->second)) {
                 variation.values.push_back("=" + found->second);
                 is_a_change = is_a_change || found->second != job.route_of(node).bootstrap_interface;
             }

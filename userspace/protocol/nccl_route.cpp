@@ -80,6 +80,22 @@ void NcclRoute::add(const NcclRoute& other) {
     has_nvswitch = has_nvswitch || other.has_nvswitch;
 }
 
+size_t nccl_log::count_adapters(std::string_view line) {
+    NetDevices devices;
+    read_device_list(up_to(after(line, adapter_list), ";"), devices);
+    size_t count = 0;
+    for (const auto& [number, names] : devices) {
+        count += names.size();
+    }
+    return count;
+}
+
+nccl_log::InterfaceInUse nccl_log::interface_in(std::string_view line) {
+    const auto rest = after(line, ": Using ");
+    const auto entry = rest.starts_with('[') ? after(rest, "]") : rest;
+    return {std::string(up_to(entry, ":")), std::string(up_to(after(entry, ":"), "< "))};
+}
+
 NcclRoute read_nccl_route(std::string_view log) {
     NcclRoute route;
     NetDevices rdma_devices;
@@ -91,18 +107,17 @@ NcclRoute read_nccl_route(std::string_view log) {
         if (const auto channel = after(line, " via NET/"); !channel.empty()) {
             route.network = up_to(channel, "/");
             used.insert(parse_number<unsigned>(up_to(after(channel, "/"), "(/ ")));
-            ++(contains(channel, "/GDRDMA") ? route.direct_channels : route.staged_channels);
+            ++(contains(channel, nccl_log::gpudirect_channel) ? route.direct_channels : route.staged_channels);
         } else if (line.starts_with("Using network ")) {
             route.network = after(line, "Using network ");
-        } else if (line.starts_with("NET/IB : Using")) {
+        } else if (line.starts_with(nccl_log::adapter_list)) {
             read_device_list(up_to(line, ";"), rdma_devices);
         } else if (line.starts_with("NET/IB : Made virtual device")) {
             read_virtual_device(line, rdma_devices);
         } else if (line.starts_with("NET/Socket : Using")) {
             read_device_list(line, interfaces);
         } else if (line.starts_with("Bootstrap") && contains(line, ": Using ") && route.bootstrap_interface.empty()) {
-            const auto name = up_to(after(line, ": Using "), ":");
-            route.bootstrap_interface = name.starts_with('[') ? after(name, "]") : name;
+            route.bootstrap_interface = nccl_log::interface_in(line).name;
         } else if (contains(line, "] - NVS/")) {
             route.has_nvswitch = true;
         }

@@ -27,6 +27,25 @@ struct NcclRoute {
     bool operator==(const NcclRoute&) const = default;
 };
 
+// What NCCL's log says about its route. `explain` searches for these, and reads the lines with the functions below.
+namespace nccl_log {
+inline constexpr const char* gpudirect_channel = "/GDRDMA";
+inline constexpr const char* socket_channel = "via NET/Socket";
+inline constexpr const char* socket_network = "Using network Socket";
+inline constexpr const char* adapter_list = "NET/IB : Using";
+
+// The RDMA devices that a line with `adapter_list` names.
+size_t count_adapters(std::string_view line);
+
+struct InterfaceInUse {
+    std::string name;
+    std::string address;
+};
+
+// From "Bootstrap : Using eth0:10.0.0.1<0>" or "NET/Socket : Using [0]eth0:10.0.0.1<0>".
+InterfaceInUse interface_in(std::string_view line);
+}  // namespace nccl_log
+
 // The output of one process, with NCCL_DEBUG=INFO and the subsystems INIT, BOOTSTRAP, NET and GRAPH.
 NcclRoute read_nccl_route(std::string_view log);
 

@@ -53,10 +53,10 @@ void check_connections(LogAnalysis& analysis) {
     const bool was_answered =
         error == ECONNREFUSED || error == ECONNRESET || (is_gloo && analysis.has(LogEvent::peer_gone));
     const bool may_be_dead = was_answered || error == ECONNABORTED || error == 0;
-    const bool is_suspect = is_local(line->name) || analysis.has(LogEvent::local_bootstrap) || !was_answered ||
+    const bool is_suspect = is_local(line->name) || analysis.local_bootstrap() != nullptr || !was_answered ||
                             (is_gloo && error == ECONNREFUSED);
     if (is_suspect && !(may_be_dead && has_dead_process(analysis))) {
-        analysis.add(wrong_interface(analysis, *line), {line, analysis.first(LogEvent::local_bootstrap)});
+        analysis.add(wrong_interface(analysis, *line), {line, analysis.local_bootstrap()});
     }
 }
 

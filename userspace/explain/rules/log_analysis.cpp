@@ -6,7 +6,9 @@
 #include "findings/catalogue.hpp"
 #include "findings/causes.hpp"
 #include "findings/merge.hpp"
+#include "machine/net/network.hpp"
 #include "os/ranges.hpp"
+#include "protocol/nccl_route.hpp"
 
 namespace peermem {
 namespace {
@@ -111,6 +113,15 @@ bool LogAnalysis::is_gb10() const {
            (has(LogEvent::gb10_claimed) && !has(LogEvent::datacentre_gpu));
 }
 
+const LogMatch* LogAnalysis::local_bootstrap() const {
+    const auto lines = all(LogEvent::interface_in_use);
+    const auto found = std::ranges::find_if(lines, [](const LogMatch& line) {
+        const auto [name, address] = nccl_log::interface_in(line.from_start());
+        return stays_on_this_machine(name) || address.starts_with("169.254.");
+    });
+    return found == lines.end() ? nullptr : &*found;
+}
+
 bool LogAnalysis::is_on_one_node() const {
     const auto& processes = run().processes;
     const bool has_several_hosts = all(LogEvent::test_host).size() > 1 ||
@@ -119,12 +130,11 @@ bool LogAnalysis::is_on_one_node() const {
         has_several_hosts) {
         return false;
     }
-    const auto* bootstrap = first(LogEvent::local_bootstrap);
+    const auto* bootstrap = local_bootstrap();
     // A GB10 has one GPU, so a paste with one host's line has left out the others.
     return has(LogEvent::nodes) || (has(LogEvent::test_host) && !is_gb10()) || has(LogEvent::peer_channel) ||
            has(LogEvent::local_channel) || (run().size() > 0 && processes.size() >= run().size()) ||
-           run().size() == 1 ||
-           (bootstrap != nullptr && bootstrap->text.find("lo:127.", bootstrap->start) != std::string::npos);
+           run().size() == 1 || (bootstrap != nullptr && nccl_log::interface_in(bootstrap->from_start()).name == "lo");
 }
 
 std::string LogAnalysis::host_name(const std::string& address_or_name) {

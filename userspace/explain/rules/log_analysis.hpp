@@ -35,6 +35,8 @@ public:
 
     // By what a machine printed, or else by what its owner says.
     [[nodiscard]] bool is_gb10() const;
+    // The line where NCCL chooses an interface that no other machine can reach, or null.
+    [[nodiscard]] const LogMatch* local_bootstrap() const;
     [[nodiscard]] bool is_on_one_node() const;
     // The host that has this address or name, as a report may show it.
     [[nodiscard]] std::string host_name(const std::string& address_or_name);

@@ -5,11 +5,16 @@
 
 #include "explain/rules/log_analysis.hpp"
 #include "os/text.hpp"
+#include "protocol/nccl_route.hpp"
 #include "rules/transfer/rates.hpp"
 #include "topology/gb10.hpp"
 
 namespace peermem {
 namespace {
+
+bool lists_two_adapters(const LogMatch& line) {
+    return nccl_log::count_adapters(line.text) > 1;
+}
 
 struct Rate {
     // Null if the log has none.
@@ -111,7 +116,9 @@ void read_gb10_collective(LogAnalysis& analysis, const Rate& bus) {
                              : "The bandwidth is far below the 22 to 24 GB/s that two GB10s should reach. Likely "
                                "causes, in order: the 13 Gb/s cap after a cable was plugged in; TCP instead of RDMA."),
                      {bus.line, link.line});
-    } else if (analysis.has(LogEvent::nccl) && !analysis.has(LogEvent::two_adapters) && bus.gbps < 1.05 * half) {
+    } else if (analysis.has(LogEvent::nccl) &&
+               std::ranges::none_of(analysis.all(LogEvent::adapter_list), lists_two_adapters) &&
+               bus.gbps < 1.05 * half) {
         analysis.add(Finding(Id::hca_selection_wrong, "NCCL_IB_HCA")
                          .with_summary("NCCL uses only one of the two devices of the GB10's port, which halves the "
                                        "bandwidth.")

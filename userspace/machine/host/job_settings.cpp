@@ -29,18 +29,9 @@ void set_once(JobSettings& settings, std::string_view name, std::string_view val
     }
 }
 
-// NCCL takes all before the first = as the name and all after it as the value, spaces and quotes too.
-void read_nccl_conf(JobSettings& settings, const fs::path& path, const std::string& origin) {
-    const std::string text = try_read(path).value_or("");
-    for (auto line : split(text, '\n')) {
-        line.remove_suffix(line.ends_with('\r') ? 1 : 0);
-        const size_t equals = line.find('=');
-        if (trim(line).starts_with('#') || !contains(line.substr(0, equals), "NCCL_") ||
-            equals == std::string_view::npos) {
-            continue;
-        }
-        const auto name = line.substr(0, equals);
-        set_once(settings, name, line.substr(equals + 1), origin);
+void add_nccl_conf(JobSettings& settings, const fs::path& path, const std::string& origin) {
+    for (const auto& [name, value] : read_nccl_conf(path)) {
+        set_once(settings, name, value, origin);
         for (const auto meant : of_interest) {
             if (name != meant && trim(name).ends_with(meant)) {
                 settings.ignored.emplace(meant, origin);
@@ -62,6 +53,19 @@ void read_ucx_conf(JobSettings& settings, const fs::path& path, const std::strin
 }
 
 }  // namespace
+
+Environment read_nccl_conf(const fs::path& path) {
+    Environment variables;
+    const std::string text = try_read(path).value_or("");
+    for (auto line : split(text, '\n')) {
+        line.remove_suffix(line.ends_with('\r') ? 1 : 0);
+        const size_t equals = line.find('=');
+        if (!trim(line).starts_with('#') && contains(line.substr(0, equals), "NCCL_") && equals != npos) {
+            variables.emplace(line.substr(0, equals), line.substr(equals + 1));
+        }
+    }
+    return variables;
+}
 
 Environment read_environment(const fs::path& root) {
     const std::string copied = is_live(root) ? "" : try_read(root / "proc/self/environ").value_or("");
@@ -121,11 +125,11 @@ JobSettings read_job_settings(const fs::path& root, Environment environment) {
         set_once(settings, name, value, "the environment");
     }
     if (const std::string& named = environment["NCCL_CONF_FILE"]; !named.empty()) {
-        read_nccl_conf(settings, path_under(root, named), "$NCCL_CONF_FILE");
+        add_nccl_conf(settings, path_under(root, named), "$NCCL_CONF_FILE");
     } else if (!environment["HOME"].empty()) {
-        read_nccl_conf(settings, path_under(root, environment["HOME"] + "/.nccl.conf"), "~/.nccl.conf");
+        add_nccl_conf(settings, path_under(root, environment["HOME"] + "/.nccl.conf"), "~/.nccl.conf");
     }
-    read_nccl_conf(settings, root / "etc/nccl.conf", "/etc/nccl.conf");
+    add_nccl_conf(settings, root / "etc/nccl.conf", "/etc/nccl.conf");
     for (const char* variable : {"UCX_CONFIG_DIR", "HOME"}) {
         if (const std::string& directory = environment[variable]; !directory.empty()) {
             read_ucx_conf(settings, path_under(root, directory + "/ucx.conf"),

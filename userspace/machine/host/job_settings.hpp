@@ -15,6 +15,9 @@ using Environment = std::map<std::string, std::string>;
 // This process's own, or that of a copied /proc/self.
 Environment read_environment(const fs::path& root);
 
+// As NCCL reads it: the name is all before the first =, and the value all after it, with any spaces and quotes.
+Environment read_nccl_conf(const fs::path& path);
+
 struct Variable {
     std::string value;
     // "the environment", or a file.

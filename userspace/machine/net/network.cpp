@@ -121,8 +121,17 @@ Network read_network(const fs::path& root) {
     return network;
 }
 
-bool stays_on_this_machine(const std::string& interface) {
-    return interface == "lo" || interface.starts_with("docker") || interface.starts_with("virbr");
+bool is_docker_network(std::string_view interface) {
+    constexpr std::string_view start = "br-";
+    constexpr size_t id_length = 12;
+    return interface.size() == start.size() + id_length && interface.starts_with(start) &&
+           interface.find_first_not_of("0123456789abcdef", start.size()) == std::string_view::npos;
+}
+
+bool stays_on_this_machine(std::string_view interface) {
+    return interface == "lo" || is_docker_network(interface) ||
+           std::ranges::any_of(local_interface_prefixes,
+                               [&](std::string_view it) { return interface.starts_with(it); });
 }
 
 }  // namespace peermem

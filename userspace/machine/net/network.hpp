@@ -25,7 +25,13 @@ struct Network {
 
 Network read_network(const fs::path& root);
 
-// Loopback, and the bridges of containers and virtual machines. NCCL starts on one only if there is nothing else.
-bool stays_on_this_machine(const std::string& interface);
+// The bridges of containers and virtual machines, and the dummy interfaces of Kubernetes.
+inline constexpr std::string_view local_interface_prefixes[]{"docker", "virbr", "podman",    "cni-podman",
+                                                             "lxcbr",  "lxdbr", "kube-ipvs", "nodelocaldns"};
+
+// Docker names such a bridge after the network's id. Other bridges, such as br-ex, can carry the machine's own address.
+bool is_docker_network(std::string_view interface);
+// No other machine can reach this one through the interface.
+bool stays_on_this_machine(std::string_view interface);
 
 }  // namespace peermem
