@@ -225,9 +225,9 @@ TEST_CASE("a node without its adapter is a fault, and a name that no node has is
     bare.findings = {Finding(Id::no_rdma_device, "RDMA").about(Scope::Kind::all_adapters)};
     CHECK(verdict_of(run) == Ids{"faulty", "no-rdma-device n2:RDMA", "hardware-missing n2", "path-unproven cluster"});
 
-    run.members[0].absent_devices = {"GPU '7'"};
+    run.members[0].absent_devices = {{true, "7"}};
     CHECK_NOTHROW(check_selection(run.members));
-    run.members[1].absent_devices = {"GPU '7'"};
+    run.members[1].absent_devices = {{true, "7"}};
     CHECK_THROWS_WITH(check_selection(run.members), "no node has the GPU '7'");
 }
 

@@ -82,7 +82,7 @@ Finding lacking_devices(const Member& member, const std::vector<std::string>& us
                                        join(usual, ", ")));
     }
     for (const auto& device : member.absent_devices) {
-        finding.with_evidence("it has no " + device);
+        finding.with_evidence("it has no " + device.description());
     }
     return finding;
 }
@@ -152,17 +152,17 @@ Findings check_missing_rails(const std::vector<Member>& members, Majority majori
 }
 
 void check_selection(const std::vector<Member>& members) {
-    std::map<std::string, size_t> lacking;
+    std::map<std::string, std::set<const Member*>> lacking;
     size_t nodes = 0;
     for (const auto& member : members) {
         // One without any adapter says nothing of what the name should have been.
         nodes += !member.absent_devices.empty() || (member.ports && !member.ports->empty()) ? 1U : 0U;
-        for (const auto& device : std::set(member.absent_devices.begin(), member.absent_devices.end())) {
-            ++lacking[device];
+        for (const auto& device : member.absent_devices) {
+            lacking[device.description()].insert(&member);
         }
     }
-    for (const auto& [device, count] : lacking) {
-        if (count == nodes) {
+    for (const auto& [device, without] : lacking) {
+        if (without.size() == nodes) {
             throw Error(ExitCode::usage, "no node has the " + device, "see the names with: peermem-check topo");
         }
     }

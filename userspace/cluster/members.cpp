@@ -30,6 +30,11 @@ void fields(auto& field, Finding& it) {
     field("ruled_out", it.ruled_out);
 }
 
+void fields(auto& field, AbsentDevice& it) {
+    field("is_gpu", it.is_gpu);
+    field("name", it.name);
+}
+
 void fields(auto& field, Rail& it) {
     field("device", it.device);
     field("subnets", it.subnets);

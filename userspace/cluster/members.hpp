@@ -38,8 +38,7 @@ struct Member {
     std::vector<EndLimits> limits{};
     // The labels of the ports that its GPUs would use, busy or not. Absent if the machine could not be examined.
     std::optional<std::vector<std::string>> ports{};
-    // What --gpu and --nic name and it does not have.
-    std::vector<std::string> absent_devices{};
+    std::vector<AbsentDevice> absent_devices{};
     std::vector<RailProfile> profiles{};
     // What the rules on its health could not see.
     std::vector<std::string> unexamined{};

@@ -30,8 +30,7 @@ CommandResult check_command(const CheckOptions& options, const Deadline& deadlin
     // For the worker. CUDA makes eight work queues for each context, at a third of its start-up, and a proof needs one.
     setenv("CUDA_DEVICE_MAX_CONNECTIONS", "1", 1);
     WorkerLink worker(WorkerLink::installed_worker());
-    Snapshot snapshot =
-        observe_live(worker, !options.passive && options.gpus.empty() ? Users::counted : Users::uncounted, work);
+    Snapshot snapshot = observe_live(worker, options.passive ? Users::uncounted : users_for(options), work);
     check_selection(snapshot, options);
 
     // Not even Ctrl-C may leave a module behind unproved.

@@ -27,7 +27,7 @@ std::string own_host_name() {
 // A loopback comes first. It names a machine's own faults far better than a partner could.
 Member examine_this_machine(const TransferOptions& options, const CheckOptions& check, WorkerSide& side,
                             const Deadline& deadline) {
-    const Snapshot snapshot = observe_live(side.link, check.gpus.empty() ? Users::counted : Users::uncounted, deadline);
+    const Snapshot snapshot = observe_live(side.link, users_for(check), deadline);
     side.preferences = preferences_on(snapshot, options.overrides);
     const Rails rails = rails_of(snapshot, check);
     Run run(RunKind::quick_transfer, check);
@@ -95,8 +95,7 @@ std::optional<NcclJob> run_nccl_on_all(const NcclOptions& options, const CheckOp
         // A new worker, since the contexts of the rounds would make the GPUs look busy.
         end_worker(worker, deadline);
         try {
-            const Users users = check.gpus.empty() ? Users::counted : Users::uncounted;
-            self = describe_nccl_node(own_host_name(), observe_live(worker, users, deadline), check);
+            self = describe_nccl_node(own_host_name(), observe_live(worker, users_for(check), deadline), check);
         } catch (const Error&) {
             self = {own_host_name()};
         }

@@ -25,7 +25,7 @@ struct TransferOptions {
     Preferences overrides;
     // Its host is empty for a loopback.
     RemoteShell remote;
-    std::vector<std::string> remote_gpus;
+    std::vector<GpuName> remote_gpus;
     std::vector<std::string> remote_nics;
 };
 

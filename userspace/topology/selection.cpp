@@ -7,12 +7,11 @@
 
 namespace peermem {
 
-bool names_gpu(const std::string& name, const Gpu& gpu) {
-    return name == std::to_string(gpu.ordinal) || PciAddress::parse(name) == gpu.address;
-}
+GpuName::GpuName(std::string text)
+    : text_(std::move(text)), ordinal_(parse_number<int>(text_)), address_(PciAddress::parse(text_)) {}
 
 bool Selection::selects(const Gpu& gpu) const {
-    return gpus.empty() || std::ranges::any_of(gpus, [&](const auto& name) { return names_gpu(name, gpu); });
+    return gpus.empty() || std::ranges::any_of(gpus, [&](const auto& name) { return name.names(gpu); });
 }
 
 bool Selection::selects(const std::string& nic) const {
@@ -72,17 +71,17 @@ std::vector<Port> ready_ports(const Snapshot& snapshot, const Selection& selecti
     return ports;
 }
 
-std::vector<std::string> absent_devices(const Snapshot& snapshot, const Selection& selection) {
-    std::vector<std::string> absent;
+std::vector<AbsentDevice> absent_devices(const Snapshot& snapshot, const Selection& selection) {
+    std::vector<AbsentDevice> absent;
     const auto gpus = known_gpus(snapshot);
     for (const auto& name : selection.gpus) {
-        if (!gpus.empty() && std::ranges::none_of(gpus, [&](const auto& gpu) { return names_gpu(name, gpu); })) {
-            absent.push_back("GPU '" + name + "'");
+        if (!gpus.empty() && std::ranges::none_of(gpus, [&](const auto& gpu) { return name.names(gpu); })) {
+            absent.push_back({true, name.text()});
         }
     }
     for (const auto& name : selection.nics) {
         if (!snapshot.devices.rdma.empty() && snapshot.devices.find(name) == nullptr) {
-            absent.push_back("RDMA device '" + name + "'");
+            absent.push_back({false, name});
         }
     }
     return absent;

@@ -82,8 +82,8 @@ Snapshot observe(const Source& source, const Deadline& deadline) {
 
 void check_selection(const Snapshot& snapshot, const CheckOptions& options) {
     if (const auto absent = absent_devices(snapshot, options); !absent.empty()) {
-        throw Error(ExitCode::usage, "there is no " + absent[0],
-                    absent[0].starts_with("GPU")
+        throw Error(ExitCode::usage, "there is no " + absent[0].description(),
+                    absent[0].is_gpu
                         ? "give an ordinal or a PCI address, such as " + known_gpus(snapshot)[0].address.text()
                         : "give a name from /sys/class/infiniband, such as " + snapshot.devices.rdma[0].name);
     }

@@ -18,6 +18,10 @@ struct Source {
 // Counting the processes on each GPU takes time.
 enum class Users { uncounted, counted };
 
+inline Users users_for(const Selection& selection) {
+    return selection.skips_busy_gpus() ? Users::counted : Users::uncounted;
+}
+
 Snapshot observe_live(WorkerLink& worker, Users users, const Deadline& deadline);
 Snapshot observe_live(Users users, const Deadline& deadline);
 // Starts no worker.
