@@ -134,8 +134,7 @@ def test_explain_reads_what_broken_clients_print():
         "socket-ifname-wrong": nccl.replace("IFNAME=rdma0", "IFNAME=eth9"),
         "gid-index-wrong": f"NCCL_IB_GID_INDEX=9 {nccl}",
         "memlock": f"ulimit -l 64; {AS_NOBODY} env {nccl}",
-        # The first release gave this id for UCX's message, and scripts may rely on it.
-        "hca-selection-wrong": ucx.replace("rxe0:1", "mlx5_9:1"),
+        "ucx-selection-wrong": ucx.replace("rxe0:1", "mlx5_9:1"),
         "p2p-path-blocked": f"{blocked}; {ucx}",
     }
     explained = (

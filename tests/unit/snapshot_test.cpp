@@ -16,9 +16,30 @@ TEST_CASE("a snapshot of format 1 opens whole") {
     const auto after = nlohmann::json::parse(snapshot_text(machine)).at("machine").flatten();
     for (const auto& entry : before.items()) {
         CAPTURE(entry.key());
-        REQUIRE(after.at(entry.key()) == entry.value());
+        // These two are read into other keys.
+        if (entry.key() != "/platform/is_container" && entry.key() != "/platform/is_ubuntu") {
+            REQUIRE(after.at(entry.key()) == entry.value());
+        }
     }
     CHECK(outcome(machine, passively()) == Ids{"faulty 1", "error acs-redirect", "warning memlock"});
+}
+
+TEST_CASE("the oldest snapshots still say that they are of Ubuntu or of a container") {
+    auto file = nlohmann::json::parse(read_file("tests/released/snapshot.json", max_snapshot_bytes));
+    for (const bool holds : {false, true}) {
+        file["machine"]["platform"]["is_container"] = file["machine"]["platform"]["is_ubuntu"] = holds;
+        const Platform platform = parse_snapshot(snapshot_text(parse_snapshot(file.dump()))).platform;
+        CHECK(platform.is_container() == holds);
+        CHECK((platform.system.host == Distribution::ubuntu) == holds);
+    }
+}
+
+TEST_CASE("a snapshot with an MTU that RDMA does not have is refused") {
+    Snapshot machine = roce_machine(2);
+    machine.ports.items[0].mtu = 4096;
+    machine.ports.items[1].mtu = 9000;
+    CHECK_THROWS_WITH(parse_snapshot(snapshot_text(machine)), "a port has the MTU 9000, which is no RDMA MTU");
+    CHECK(contains(outcome(machine, passively()), "warning mtu-mismatch"));
 }
 
 TEST_CASE("a snapshot may have keys of a later release, and must have those of the first") {

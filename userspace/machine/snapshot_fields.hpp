@@ -180,16 +180,14 @@ void fields(auto& field, HostState& it) {
 void fields(auto& field, Platform& it) {
     field("gb10", it.gb10);
     field("is_virtual", it.is_virtual);
-    // The first release has only these two of the system.
-    bool is_container = it.is_container();
-    bool is_ubuntu = it.system.image == Distribution::ubuntu;
-    field("is_container", is_container);
-    field("is_ubuntu", is_ubuntu);
-    if (is_container && !it.is_container()) {
-        it.system.container = Container::docker;
-    }
-    if (is_ubuntu && it.system.image != Distribution::ubuntu) {
-        it.system.host = it.system.image = Distribution::ubuntu;
+    if constexpr (std::is_same_v<decltype(field), json::Reader&>) {
+        // The oldest snapshots describe the system only by these two keys.
+        bool is_container = false;
+        bool is_ubuntu = false;
+        field.optional("is_container", is_container);
+        field.optional("is_ubuntu", is_ubuntu);
+        it.system.container = is_container ? Container::docker : it.system.container;
+        it.system.host = it.system.image = is_ubuntu ? Distribution::ubuntu : it.system.host;
     }
     field("has_smmu", it.system.has_smmu);
     field.optional("host_distribution", it.system.host);

@@ -129,7 +129,7 @@ Findings apply_rules(const Snapshot& snapshot, const Run& run) {
         const Run remote_run = run.remote_view();
         append(findings, on_host(run.remote.value().host, check_machine(facts_of(*remote, remote_run))));
     }
-    append(findings, findings_of(whole_run, facts));
+    merge_source(findings, findings_of(whole_run, facts), Sameness::statement);
     return findings;
 }
 

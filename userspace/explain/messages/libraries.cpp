@@ -84,7 +84,8 @@ std::vector<LogMessage> library_messages() {
          .finding = ucx_without_cuda().given(Circumstance::asked_for),
          .weight = Weight::suspect},
         {.patterns = {LogPattern("not available, please use one or more of").preceded_by("network devices? .{0,200}")},
-         .finding = Finding(Id::hca_selection_wrong, "RDMA")
+         .finding = Finding(Id::ucx_selection_wrong, "UCX_NET_DEVICES")
+                        .given(Circumstance::causes_failure)
                         .with_summary("UCX_NET_DEVICES names devices that UCX does not find on this node.")
                         .with_remedies(
                             {{user, "Name those that the message lists, or let UCX choose", "unset UCX_NET_DEVICES"}})},

@@ -43,12 +43,13 @@ Finding bandwidth_low(const TransferResult& result, const RateJudgement& wanted)
     return finding;
 }
 
-std::optional<Finding> gb10_capped(const Snapshot& local, const Snapshot* remote, const TransferResult& result) {
+std::optional<Finding> gb10_capped(const Snapshot& local, const Run& run, const TransferResult& result) {
+    const Snapshot* remote = run.remote_snapshot();
     const bool remote_sends = remote != nullptr && result.step.direction == Direction::in;
     if (!(remote_sends ? *remote : local).platform.gb10 || !gb10::is_capped_rate(result.gbps())) {
         return std::nullopt;
     }
-    return Finding(Id::gb10_nic_tx_capped, remote_sends ? "the far ConnectX-7" : "ConnectX-7")
+    return Finding(Id::gb10_nic_tx_capped, remote_sends ? run.remote.value().host + ":ConnectX-7" : "ConnectX-7")
         .with_evidence(measured(result))
         .with_remedies({{Actor::administrator, remote_sends ? "Reboot the remote machine with the cables attached"
                                                             : "Reboot this machine with the cables attached"}})
@@ -114,7 +115,7 @@ Findings check_rates(const Facts& facts) {
         if (is_low) {
             findings.push_back(bandwidth_low(results[i], judgements[i]));
         }
-        if (const auto cause = is_low                             ? gb10_capped(local, remote, results[i])
+        if (const auto cause = is_low                             ? gb10_capped(local, facts.run, results[i])
                                : status == RateStatus::no_ceiling ? rates_unequal(results[i], results)
                                                                   : std::nullopt) {
             findings.push_back(*cause);
