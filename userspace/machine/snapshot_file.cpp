@@ -2,6 +2,7 @@
 
 #include "machine/modules/names.hpp"
 #include "machine/snapshot_fields.hpp"
+#include "os/ranges.hpp"
 
 namespace peermem {
 namespace {
@@ -19,6 +20,14 @@ void check_sizes(const Snapshot& snapshot) {
         std::max(ports, snapshot.ports.items.size()) > PciTree::max_adapters) {
         throw Malformed("it has more than the limit of " + std::to_string(PciTree::max_gpus) + " GPUs or " +
                         std::to_string(PciTree::max_adapters) + " ports");
+    }
+}
+
+void check_mtus(const Snapshot& snapshot) {
+    for (const auto& port : snapshot.ports.items) {
+        if (!contains(std::array{0, 256, 512, 1024, 2048, 4096}, port.mtu)) {
+            throw Malformed("a port has the MTU " + std::to_string(port.mtu) + ", which is no RDMA MTU");
+        }
     }
 }
 
@@ -47,6 +56,7 @@ Snapshot parse_snapshot(std::string_view text) {
     }
     auto snapshot = json::get<Snapshot>(file, "machine");
     check_sizes(snapshot);
+    check_mtus(snapshot);
     return snapshot;
 }
 

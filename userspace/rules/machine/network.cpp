@@ -111,7 +111,7 @@ Findings check_mtus(const std::vector<RocePort>& ports) {
         Finding unequal =
             Finding(Id::mtu_mismatch, "RoCE")
                 .with_summary("This machine's RDMA ports have different MTUs, so the slowest holds a job back.")
-                .with_remedies(findings[0].remedies);
+                .with_remedies(findings.empty() ? std::vector<Remedy>() : findings[0].remedies);
         for (const auto& [mtu, labels] : by_mtu) {
             unequal.with_evidence(fmt::format("{} on {}", mtu, join(labels, ", ")));
         }
