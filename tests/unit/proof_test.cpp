@@ -294,10 +294,10 @@ TEST_CASE("the record is for all to read, and one that cannot be read is still a
     CHECK(machine.check(passively()) == Ids{"faulty 1", "error proof-failed"});
     machine.root.write("var/lib/peermem/failed-proofs", R"({"version": 1, "failures": [{"gpu": "0000:19:00.0",
         "nic": "mlx5_0", "path": "a-later-path", "cause": "a-later-id", "detail": "why", "time": 86400, "more": 1}]})");
-    CHECK(check_failed_proofs({machine.observe(), Run(), {}}).at(0).evidence ==
+    CHECK(check_failed_proofs({machine.observe(), Run(RunKind::passive, {}), {}}).at(0).evidence ==
           Ids{"a-later-id at 1970-01-02 00:00 UTC: why"});
     machine.hardware.gpus.items[0].address = at("99:00.0");
-    CHECK(check_failed_proofs({machine.observe(), Run(), {}}).empty());
+    CHECK(check_failed_proofs({machine.observe(), Run(RunKind::passive, {}), {}}).empty());
 }
 
 TEST_CASE("pairs run side by side, and one at a time only after a failure that any of them may have caused") {

@@ -39,8 +39,7 @@ Finding slower_link(const std::string& subject) {
 }
 
 Findings check_capture(const LspciCapture& capture, const std::string& name, const CheckOptions& options) {
-    Run run;
-    run.options = options;
+    const Run run(RunKind::offline, options);
     Findings findings = capture.has_topology ? apply_topology_rules(capture.machine, options)
                                              : check_presence({.snapshot = capture.machine, .run = run, .pairs = {}});
     append(findings, capture.has_topology ? Findings() : check_links(capture));
