@@ -3,6 +3,8 @@
 #include <sys/stat.h>
 
 #include "catch.hpp"
+#include "cluster/location.hpp"
+#include "findings/completion_status.hpp"
 #include "machine/host/proof_store.hpp"
 #include "machines.hpp"
 #include "os/text.hpp"
@@ -267,6 +269,22 @@ TEST_CASE("a live transfer's lost packets are folded under their cause, on eithe
     CHECK(lost_between(sharing, roce_machine(2)) == folded);
     CHECK(lost_between(roce_machine(2), sharing) == folded);
     CHECK(lost_between(roce_machine(2), roce_machine(2)) == Ids{"faulty 1", "error roce-unreachable"});
+}
+
+TEST_CASE("a completion's status means the same in a transfer as in a cluster") {
+    const auto [status, id] =
+        GENERATE(table<int, const char*>({{completion::retries_exceeded, "error roce-unreachable"},
+                                          {completion::flushed, "error roce-unreachable"},
+                                          {completion::invalid_request, "error mtu-mismatch"},
+                                          {completion::remote_access, "error adapter-failed"}}));
+    const Snapshot machine = healthy_machine();
+    Run run = between_two(machine);
+    run.kind = RunKind::quick_transfer;
+    TransferResult& failure = fail_transfer(run, run.plan.controls[0], {Status::failed, Stage::transfer});
+    failure.where = Where::network;
+    failure.completion_status = status;
+    CHECK(outcome(machine, run) == Ids{"faulty 1", id});
+    CHECK((symptom_of(failure) == Symptom::unreachable) == contains(id, "unreachable"));
 }
 
 TEST_CASE("a transfer to this machine is a loopback, and a busy GPU there needs --far-gpu") {

@@ -6,6 +6,7 @@
 #include "machine/redaction.hpp"
 #include "machine/snapshot_file.hpp"
 #include "machines.hpp"
+#include "rules/job/bootstrap.hpp"
 
 using namespace peermem;
 
@@ -40,6 +41,21 @@ TEST_CASE("a snapshot with an MTU that RDMA does not have is refused") {
     machine.ports.items[1].mtu = 9000;
     CHECK_THROWS_WITH(parse_snapshot(snapshot_text(machine)), "a port has the MTU 9000, which is no RDMA MTU");
     CHECK(contains(outcome(machine, passively()), "warning mtu-mismatch"));
+}
+
+TEST_CASE("no remedy names an interface that stays on this machine, even after redaction") {
+    const std::string name = GENERATE("br-3f2a9c1d7e55", "docker0", "podman0", "lxdbr0", "kube-ipvs0", "br-ex");
+    Snapshot machine = roce_machine(1);
+    machine.network.addresses_known = true;
+    Interface bridge = machine.network.interfaces.at(0);
+    bridge.name = name;
+    bridge.running = true;
+    machine.network.interfaces = {bridge};
+    machine.job.variables["NCCL_SOCKET_IFNAME"] = {"eth9", "the environment"};
+    for (const Snapshot& it : {machine, redacted(machine)}) {
+        const Findings findings = check_bootstrap({it, Run(RunKind::passive, {}), {}});
+        CHECK(findings.at(0).remedies.at(0).command.starts_with("export") == (name == "br-ex"));
+    }
 }
 
 TEST_CASE("a snapshot may have keys of a later release, and must have those of the first") {
