@@ -147,10 +147,5 @@ fi
 /usr/lib/systemd/system/peermem.service
 /usr/lib/systemd/system/peermem-openibd.service
 
+# packaging/rpm/build appends the entries, from CHANGELOG.md.
 %changelog
-* Thu Dec 31 2026 The peermem authors <peermem@example.org> - 0.3.0-1
-- Forbidden modules stay unloaded, and a removal keeps the records of failed proofs and of "fix".
-- A fault of the adapter is told apart from a blocked path to the GPU.
-
-* Wed Dec 30 2026 The peermem authors <peermem@example.org> - 0.2.0-1
-- First release as RPM.

@@ -105,3 +105,18 @@ def test_make_setup_fails_only_for_a_fault(tmp_path, apt, check, succeeds):
     )
     done = make("-o", "deb", "setup", f"SUDO={sudo}")
     assert (done.returncode == 0, done.stderr == "") == (succeeds, succeeds)
+
+
+def test_the_packages_changelogs_have_every_word_of_ours():
+    ours = (host.CHECKOUT / "CHANGELOG.md").read_text()
+    version = re.search(r'PACKAGE_VERSION="(.*)"', (host.CHECKOUT / "dkms.conf").read_text())[1]
+    items = [
+        item.replace("`", "").split() for item in re.findall(r"^- (.*(?:\n  .*)*)", ours, re.M)
+    ]
+    for form, heading in [("deb", f"peermem ({version}) "), ("rpm", f" - {version}-1")]:
+        convert = [host.CHECKOUT / "packaging/convert-changelog", form]
+        text = subprocess.run(
+            convert, input=ours, text=True, capture_output=True, check=True
+        ).stdout
+        assert heading in text.splitlines()[0]
+        assert [item for item in items if " ".join(item) not in " ".join(text.split())] == []

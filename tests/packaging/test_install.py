@@ -153,7 +153,7 @@ def test_removal_and_purge_leave_nothing(machine):
 def next_version(suite):
     def recipe(root):
         product.copy_sources(root, "/tmp/peermem")
-        for name in ("dkms.conf", "packaging/debian/changelog"):
+        for name in ("dkms.conf", "CHANGELOG.md"):
             file = root / f"tmp/peermem/{name}"
             file.write_text(re.sub(r"\d+\.\d+\.\d+", "9.0.0", file.read_text(), count=1))
         root.run("make", "-C", "/tmp/peermem", "deb")

@@ -7,7 +7,9 @@ from .host import CHECKOUT, LabError, execute
 from .layer import Layer, build_layer
 from .root import Root
 
-NAMES = "Makefile dkms.conf LICENSE kmod packaging scripts/install-deps userspace".split()
+NAMES = (
+    "Makefile dkms.conf CHANGELOG.md LICENSE kmod packaging scripts/install-deps userspace".split()
+)
 SOURCES = [CHECKOUT / name for name in NAMES]
 
 

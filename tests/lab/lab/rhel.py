@@ -143,7 +143,7 @@ def our_packages() -> Layer:
         for name in ("current", "next"):
             root.run("make", "-C", "/tmp/peermem", "rpm")
             root.copy_in(root / "tmp/peermem/build/rpm", f"{RPMS}/{name}")
-            for file in ("dkms.conf", "packaging/rpm/peermem.spec"):
+            for file in ("dkms.conf", "CHANGELOG.md", "packaging/rpm/peermem.spec"):
                 path = root / f"tmp/peermem/{file}"
                 path.write_text(re.sub(r"\d+\.\d+\.\d+", "9.0.0", path.read_text(), count=1))
 
