@@ -1,6 +1,6 @@
-"""What the first release showed to scripts, which every later one must keep.
+"""What the releases showed to scripts and stored, which every later one must keep.
 
-released/interface.json was written from that release's own output; guests/test_released.py holds it to that.
+The files in released/ were written by 0.1.0 itself, and those in released/0.2.0 by that release.
 """
 
 import json
@@ -9,6 +9,8 @@ from pathlib import Path
 
 STORED = Path(__file__).parent / "released"
 INTERFACE = json.loads((STORED / "interface.json").read_text())
+SECOND = STORED / "0.2.0"
+SECOND_INTERFACE = json.loads((SECOND / "interface.json").read_text())
 
 
 def keys_of(value, path=""):
