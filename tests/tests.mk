@@ -13,7 +13,7 @@ CHECKED_FLAGS = $(QUICK_FLAGS) -fsanitize=address,undefined -fno-sanitize-recove
 export CCACHE_SLOPPINESS = pch_defines,time_macros
 export CCACHE_NOHASHDIR = 1
 
-.PHONY: check check-simulated quick-unit quick-offline quick-build checked-build docs compile_commands.json test test-deps lint test-unit lab-layers test-lab test-gpu test-nccl test-full fuzz bench
+.PHONY: check check-simulated quick-unit quick-offline quick-build checked-build docs compile_commands.json test test-deps lint test-unit lab-layers test-lab test-gpu test-nccl test-threads coverage unjoined parse-each test-full fuzz bench
 
 # The quick loop. It installs nothing, and needs neither root nor a guest.
 # The sanitizers are left to `make test`, because they make each run of the tool ten times as long.
@@ -56,7 +56,7 @@ compile_commands.json:
 
 # Side by side, because building the lab's layers often leaves all cores but one idle.
 test: test-deps
-	$(MAKE) -j3 lint test-unit lab-layers
+	$(MAKE) -j4 lint unjoined test-unit lab-layers
 	$(AS_ROOT) $(PYTEST) -m 'not full'
 
 test-deps:
@@ -65,6 +65,17 @@ test-deps:
 lint:
 	scripts/install-deps lab
 	tests/lab/lint $(PROJECT_FLAGS) $(VERSION_FLAG)
+
+# A file that lacks an include can still compile in a joined build. This compiles each by itself, but generates no code.
+unjoined:
+	MAKEFLAGS= $(MAKE) -s -k -j$(JOBS) BUILD=$(BUILD)/unjoined CXX="ccache $(CXX)" CXXFLAGS="-O0" JOINED= parse-each
+
+parse-each: $(patsubst %.cpp,$(BUILD)/obj/%.parsed,$(call sources_under,*) $(wildcard tests/unit/*_test.cpp))
+
+$(BUILD)/obj/%.parsed: %.cpp | $(PRECOMPILED)
+	@mkdir -p $(@D)
+	$(COMPILE) $(USE_PRECOMPILED) $(VERSION_FLAG) -isystem tests/unit/kernel -fsyntax-only -MMD -MP -MF $(@:.parsed=.d) -MT $@ -c $<
+	@touch $@
 
 test-unit: checked-build
 	$(CHECKED)/unit-tests
@@ -79,7 +90,28 @@ test-lab: test-deps
 test-full: test
 	scripts/install-deps full
 	$(AS_ROOT) $(PYTEST) -m full
-	$(MAKE) fuzz
+	$(MAKE) test-threads fuzz
+
+# Only the worker has threads. The sanitizer cannot start with the address randomisation of recent kernels.
+THREADS = $(BUILD)/threads
+test-threads: checked-build
+	MAKEFLAGS= $(MAKE) -s -j$(JOBS) BUILD=$(THREADS) CXX="ccache $(CXX)" CXXFLAGS="-O1 -g1 -fsanitize=thread" \
+		$(THREADS)/peermem-worker
+	cp $(addprefix $(CHECKED)/,peermem-check libsimulated.so) $(THREADS)
+	PEERMEM_BUILD=$(THREADS) setarch -R $(PYTEST) tests/simulated/threads.py
+
+# The lines of userspace/ that the tests without a guest run.
+COVERED = $(BUILD)/coverage
+coverage:
+	scripts/install-deps build test coverage
+	@mkdir -p $(COVERED)/html
+	$(CXX) -fPIC -c -o $(COVERED)/dump.o tests/dump_coverage.cpp
+	$(call test_build,$(COVERED),-O0 --coverage -fprofile-update=atomic) LDFLAGS="--coverage -Wl,--wrap=_exit $(COVERED)/dump.o"
+	find $(COVERED) -name '*.gcda' -delete
+	$(COVERED)/unit-tests
+	PEERMEM_BUILD=$(COVERED) $(PYTEST) -m 'not full' tests/offline tests/simulated
+	gcovr -j$(JOBS) --filter userspace/ --exclude-throw-branches --print-summary \
+		--html-details $(COVERED)/html/index.html $(COVERED)/obj
 
 FUZZERS = $(patsubst tests/fuzz/%.cpp,%,$(wildcard tests/fuzz/*.cpp))
 FUZZ_SECONDS ?= 60

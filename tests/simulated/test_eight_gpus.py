@@ -44,7 +44,9 @@ def test_one_bad_pair_is_named_and_the_others_are_proved(simulate, fault, findin
 def test_an_adapter_that_crashes_the_worker_does_not_cost_a_measurement_its_other_rails(simulate):
     result = simulate(behaving(server(4), "mlx5_2", crashes=1)).transfer("--path", "peer-memory")
     assert result.outcome == ["faulty", f"error worker-failed {THIRD}"]
-    measured = [(it["nic"], it["direction"]) for it in result.transfers("peer-memory") if it["gbps"] > 0]
+    measured = [
+        (it["nic"], it["direction"]) for it in result.transfers("peer-memory") if it["gbps"] > 0
+    ]
     healthy = [(f"mlx5_{n}", way) for n in (0, 1, 3) for way in ("in", "out")]
     assert sorted(measured) == healthy
 
