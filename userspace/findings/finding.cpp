@@ -92,6 +92,12 @@ void append(Findings& findings, Findings more) {
     std::ranges::move(more, std::back_inserter(findings));
 }
 
+void append(Findings& findings, std::optional<Finding> finding) {
+    if (finding) {
+        findings.push_back(*std::move(finding));
+    }
+}
+
 Findings given(Circumstance circumstance, Findings findings, bool holds) {
     for (auto& finding : findings) {
         finding.given(circumstance, holds);

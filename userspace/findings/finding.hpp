@@ -71,6 +71,7 @@ struct Finding {
 using Findings = std::vector<Finding>;
 
 void append(Findings& findings, Findings more);
+void append(Findings& findings, std::optional<Finding> finding);
 Findings given(Circumstance circumstance, Findings findings, bool holds = true);
 Findings about_kernel(const std::string& release, Findings findings);
 // Words their remedies for the system that they were found on.
