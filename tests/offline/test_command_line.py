@@ -108,7 +108,7 @@ def test_the_layer_check_catches_each_kind_of_violation(tmp_path):
     for path, line in {
         "rules/a.cpp": '#include "report/report.hpp"',
         "rules/b.cpp": "finding.severity = Severity::info;",
-        "check/c.cpp": '#include "worker/memory.hpp"',
+        "commands/c.cpp": '#include "worker/memory.hpp"',
         "explain/d.cpp": '"sudo apt install x"',
         "report/writers/e.cpp": '#include "topology/ceiling.hpp"',
         "report/fine.cpp": '#include "topology/ceiling.hpp"',

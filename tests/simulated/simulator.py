@@ -21,9 +21,14 @@ START_RANKS = """for rank in $(seq "$((SIMULATED_RANKS - 1))"); do
 
 
 class SimulatedResult(Result):
+    has_simulated_rates = False
+
     @property
     def outcome(self):
         alarms = [line for line in self.alarms if line.split()[-2] not in OF_THE_HOST]
+        if not self.has_simulated_rates:
+            # A wire without a rate of its own is as slow as this host is busy.
+            alarms = [line for line in alarms if "bandwidth-low" not in line or "NCCL" in line]
         return [self.report["verdict"], *alarms]
 
     @property
@@ -63,6 +68,7 @@ class Simulation:
     def __init__(self, folder, *machines, has_mlx5=True):
         self.folder = folder
         self.size = len(machines)
+        self.has_rates = any("gbps_of_a_queue" in name for it in machines for name in it.files)
         (folder / "lib").mkdir()
         for name in ["libcuda.so.1", "libnccl.so.2", "libpmix.so.2"] + ["libmlx5.so.1"] * has_mlx5:
             (folder / "lib" / name).symlink_to(FAKES)
@@ -108,7 +114,9 @@ class Simulation:
         self.calls = Counter(log.read_text().splitlines())
         print(done.stdout[-20000:], done.stderr, file=sys.stderr)
         assert "Sanitizer" not in done.stderr
-        return SimulatedResult(done.returncode, done.stdout, done.stderr)
+        result = SimulatedResult(done.returncode, done.stdout, done.stderr)
+        result.has_simulated_rates = self.has_rates
+        return result
 
     def run(self, *arguments):
         return self.start(ENTER, "node0", PROGRAM, *arguments)
