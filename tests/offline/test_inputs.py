@@ -130,7 +130,7 @@ def test_a_bad_snapshot_is_refused(tmp_path):
         ('{"a":' + "[" * 100000, "nested deeper"),
         ("{" + " " * (33 << 20), "the limit is 32 MiB"),
         (tool("--json", "--root", root).output, "a report, not a snapshot"),
-        (edited(lambda file, pci: file.update(format_version=2)), "needs a later peermem-check"),
+        (edited(lambda file, pci: file.update(format_version=2)), "needs a newer peermem-check"),
         (edited(lambda file, pci: pci[0].update(parent=pci[1]["address"])), "form a loop"),
         (edited(lambda file, pci: pci.pop(0)), "the bridge above"),
         (edited(lambda file, pci: pci[0].update(vendor=70000)), "functions.vendor is not"),

@@ -96,7 +96,7 @@ TEST_CASE("a rail that is down is an error while most like it are up") {
     CHECK(errors(excluded).empty());
 }
 
-TEST_CASE("a slow port is judged against like rails, and against --expect") {
+TEST_CASE("a slow port is judged against comparable rails, and against --expect") {
     Snapshot machine = healthy_machine(4);
     port_of(machine, 1).gbps = 200;
     CHECK(alarms(machine) == Ids{"error port-rate-low mlx5_1:1"});

@@ -158,7 +158,7 @@ TEST_CASE("the rank that the others waited for is named only where the log shows
           "error collective-timeout NCCL\n");
 }
 
-TEST_CASE("a subgroup's ranks are not taken for the job's") {
+TEST_CASE("a subgroup's ranks are not mistaken for global ranks") {
     std::string set_up;
     for (int rank = 0; rank < 4; ++rank) {
         set_up +=
@@ -184,7 +184,7 @@ TEST_CASE("the host that all failed connections have in common is named") {
     CHECK_FALSE(contains(fabric.summary, "GID"));
 }
 
-TEST_CASE("a good run excuses no other, in any order and in any file") {
+TEST_CASE("a successful run hides no failed one, in any order and in any file") {
     const std::string good = "$ mpirun -np 2 all_reduce_perf\n" + joins("a", 1, 0, 2) + result;
     const std::string bad =
         "$ mpirun -np 2 all_reduce_perf\n" + joins("a", 2, 0, 2) + "a:2:2 [0] NCCL WARN something new\n";
@@ -226,7 +226,7 @@ TEST_CASE("two runs that differ in one setting are evidence") {
     const std::string bad = run("", 2, timeout(0, 1));
     const Finding found = diagnosed({run("NCCL_P2P_DISABLE=1 ", 1, result) + bad}).findings.at(0);
     CHECK(found.name() == Finding::Name{Id::p2p_path_blocked, "P2P"});
-    CHECK(found.evidence.back() == "the run that ends well at file0:4 differs only by NCCL_P2P_DISABLE=1");
+    CHECK(found.evidence.back() == "the run that succeeded at file0:4 differs only by NCCL_P2P_DISABLE=1");
     CHECK(answer_of({run("NCCL_P2P_DISABLE=1 NCCL_IB_DISABLE=1 ", 1, result) + bad}) ==
           "error collective-timeout NCCL\n");
     CHECK(answer_of({read_value("tests/logs/p2p-path-blocked/good-run-then-hang.log")}) ==
@@ -248,7 +248,7 @@ TEST_CASE("a crash is named by its rank in the whole job, and by its host") {
     CHECK(blamed("roce-unreachable/one-bad-peer-of-64") == "gpu037 on gpu037");
 }
 
-TEST_CASE("no part of a failed run that has one of its error messages is an all-clear") {
+TEST_CASE("any error line of a failed run prevents exit status 0") {
     const Regex error_line(R"(NCCL WARN|\w+Error: |exitcode: |Traceback|Watchdog caught)");
     for (const auto& [answer, text] : log_cases()) {
         const auto lines = split(text, '\n');
@@ -273,7 +273,7 @@ TEST_CASE("an unexplained failure is quoted from its first line that is not harm
           ExitCode::unproven);
 }
 
-TEST_CASE("a machine is a GB10 if it says so or its owner does, and not for a mention") {
+TEST_CASE("a GB10 is recognised from program output or the user's description, not from a mere mention") {
     const std::string refusal = "modprobe: ERROR: could not insert 'nvidia_peermem': Invalid argument\n";
     for (const char* words :
          {"On my DGX Spark:", "I have two DGX Sparks.", "GPU 0: NVIDIA GB10", "Hardware: DGX Spark"}) {
@@ -297,7 +297,7 @@ TEST_CASE("an effect is still reported when its cause is ignored") {
     CHECK(std::tuple(without.verdict, without.findings.size()) == std::tuple(Verdict::faulty, 1));
 }
 
-TEST_CASE("a duplicate symbol of an unrelated module is no finding") {
+TEST_CASE("a duplicate symbol of an unrelated module is not reported") {
     CHECK(answer_of({"Linux version 6.8\nzfs: exports duplicate symbol zio_wait (owned by spl)\n"}).empty());
 }
 
@@ -311,12 +311,12 @@ TEST_CASE("a long line is quoted in whole words") {
     CHECK(quote.ends_with(" s\xc3\xa9pt ..."));
 }
 
-TEST_CASE("the three things of two slow Sparks are told apart") {
+TEST_CASE("three separate findings in the log of two slow Sparks are all reported") {
     CHECK(answer_of({read_value("tests/logs/perftest-size-mismatch/field-three-things.log")}) ==
           "error perftest-size-mismatch perftest\nerror gb10-nic-tx-capped ConnectX-7\ninfo harmless-line Gen1 x1\n");
 }
 
-TEST_CASE("a log that stops after setting up GPUDirect is no all-clear") {
+TEST_CASE("a log that stops after setting up GPUDirect does not exit with 0") {
     const std::string hung = read_value("tests/logs/p2p-path-blocked/field-hang-after-init.log");
     CHECK(answer_of({hung}) == "info p2p-path-blocked GPUDirect\n");
     CHECK(diagnosed({hung}).exit_code == ExitCode::unproven);

@@ -1,4 +1,4 @@
-/* ConnectX-8's second PCI function, which reaches a GPU without going through Grace. */
+/* Data Direct is ConnectX-8's second PCI function, which reaches a GPU without going through Grace. */
 #include "bridge/data_direct.h"
 
 #include <dlfcn.h>
@@ -29,7 +29,7 @@ struct ibv_mr* register_through_data_direct(struct ibv_pd* pd, uintptr_t address
         const struct gpu_export exported = export_gpu_range(address, length, GPU_MAPPING_PCIE);
 
         if (exported.descriptor >= 0) {
-            /* Such a region must start at a page. */
+            /* A Data Direct region must start at a page boundary. */
             mr = register_it(pd, 0, exported.offset + length, iova - exported.offset, exported.descriptor, access,
                              ACCESS_DATA_DIRECT);
             close(exported.descriptor);

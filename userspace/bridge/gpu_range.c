@@ -1,4 +1,4 @@
-/* The CUDA half of the bridge: tells device memory from the rest, and exports it as a dma-buf. */
+/* The CUDA half of the bridge: detects device memory, and exports it as a dma-buf. */
 #include "bridge/gpu_range.h"
 
 #include <dlfcn.h>
@@ -31,7 +31,7 @@ static bool bind(struct cuda* cuda, void* library) {
            (cuda->push = dlsym(library, "cuCtxPushCurrent_v2")) && (cuda->pop = dlsym(library, "cuCtxPopCurrent_v2"));
 }
 
-/* Before cuInit this call only fails. Managed memory moves, so no adapter may be given its pages. */
+/* The query fails harmlessly before cuInit. Managed memory migrates, so it must not be registered. */
 static bool is_device_memory(const struct cuda* cuda, uintptr_t address) {
     unsigned type = 0;
     unsigned is_managed = 0;
@@ -40,7 +40,7 @@ static bool is_device_memory(const struct cuda* cuda, uintptr_t address) {
            !cuda->attribute(&is_managed, ATTRIBUTE_IS_MANAGED, address) && !is_managed;
 }
 
-/* A VMM range belongs to no context, so its device's primary one serves, if that is running anyway. */
+/* A VMM range belongs to no context, so use the device's primary context if it is already active. */
 static bool retain_running_primary(const struct cuda* cuda, uintptr_t address, void** context, int* device) {
     unsigned flags = 0;
     int ordinal = 0;

@@ -4,16 +4,16 @@
 #include <stdint.h>
 
 struct gpu_export {
-    /* The caller closes it. Negative if there is none, and then `refusal` says why. */
+    /* The caller closes the descriptor. On failure it is negative, and `refusal` gives the reason. */
     int descriptor;
-    /* Of the range's first byte in the dma-buf, which holds whole pages. */
+    /* The offset of the range's first byte in the dma-buf, which covers whole pages. */
     uint64_t offset;
     const char* refusal;
-    /* CUDA's, or zero. */
+    /* CUDA's error code, or zero. */
     int code;
 };
 
-/* The second is for an adapter's Data Direct function. The values are CUDA's. */
+/* The values are CUDA's. GPU_MAPPING_PCIE is for an adapter's Data Direct function. */
 enum gpu_mapping { GPU_MAPPING_USUAL = 0, GPU_MAPPING_PCIE = 1 };
 
 /* Never loads or initialises CUDA, and leaves the thread's context as it was. */

@@ -1,6 +1,6 @@
 /*
  * The preload library. Each registration goes to libibverbs first. Only if that fails, and the range
- * is CUDA device memory, is it exported as a dma-buf and registered so.
+ * is CUDA device memory, is it exported and registered as a dma-buf.
  */
 #include <dlfcn.h>
 #include <errno.h>
@@ -43,7 +43,7 @@ static void* find_in_verbs(const char* name, const char* version) {
 
     if (library) {
         function = dlvsym(library, name, version);
-        /* The handle is kept if the address is, so that the plug-in's unloading cannot take the library along. */
+        /* Keep the handle on success, so that unloading the plug-in does not unload libibverbs. */
         if (!function) {
             dlclose(library);
         }
@@ -92,7 +92,7 @@ static struct ibv_mr* try_usual_dma_buf(struct ibv_pd* pd, struct attributes wan
     return mr;
 }
 
-/* errno holds the ordinary registration's error, and does again if this fails too. */
+/* On entry, errno is the error of the ordinary registration. It is preserved. */
 __attribute__((cold, noinline)) static struct ibv_mr* try_dma_buf(struct ibv_pd* pd, struct attributes wanted) {
     const int first_error = errno;
     /* The call for Data Direct takes no DMA handle. */
@@ -107,7 +107,7 @@ __attribute__((cold, noinline)) static struct ibv_mr* try_dma_buf(struct ibv_pd*
         mr = try_usual_dma_buf(pd, wanted, first_error);
     }
     if (mr) {
-        /* libibverbs leaves the offset into the dma-buf there, and programs send it to their peers. */
+        /* libibverbs sets addr to the offset in the dma-buf, but programs send it to their peers. */
         mr->addr = wanted.address;
     }
     errno = first_error;
@@ -152,7 +152,7 @@ INTERPOSED struct ibv_mr* ibv_reg_mr_iova2(struct ibv_pd* pd, void* addr, size_t
     return register_somehow(pd, addr, length, iova, access);
 }
 
-/* It has another name here, since newer headers declare it with their own struct. */
+/* The C name differs from the symbol, because newer headers declare ibv_reg_mr_ex with their own struct. */
 INTERPOSED register_extended interposed_reg_mr_ex __asm__("ibv_reg_mr_ex");
 
 struct ibv_mr* interposed_reg_mr_ex(struct ibv_pd* pd, struct attributes* attributes) {

@@ -98,7 +98,8 @@ void compare_firmware(const std::vector<Member>& members, std::vector<Findings>&
             versions.push_back(rail.profile->firmware);
         }
         const std::string usual = most_common(versions);
-        const std::string others = count_text(static_cast<uint64_t>(std::ranges::count(versions, usual)), "like rail");
+        const std::string others =
+            count_text(static_cast<uint64_t>(std::ranges::count(versions, usual)), "comparable rail");
         for (const auto& [node, profile] : rails) {
             if (profile->firmware != usual) {
                 findings[node].push_back(other_firmware(profile->device.nic, profile->firmware, usual, others));

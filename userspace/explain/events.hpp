@@ -10,7 +10,7 @@ namespace peermem {
 
 // clang-format off
 enum class LogEvent : uint8_t {
-    // These hold for every run in the input. The platform:
+    // Events that apply to every run in the input. The platform:
     tool, listing, gb10, gb10_claimed, datacentre_gpu, no_gpudirect_gpu, kernel_with_kho, infiniband, roce, aws,
     // The system, for the wording of remedies.
     rhel, ubuntu, pod, apptainer, gpu_operator, network_operator,
@@ -23,12 +23,12 @@ enum class LogEvent : uint8_t {
     blocked_task, driver_frame,
     // Limits and the network.
     memlock_limit, memlock_unlimited, bar1_total, mtu, address, port_rate,
-    // What was measured, and what the owner says.
+    // Measurements, and statements in the user's own words.
     perftest_table, typed_link_rate, said_to_hang,
-    // The patterns of these are among the messages.
+    // The patterns of these events are in messages/.
     stub, wrong_crc, no_provider,
 
-    // The rest belongs to one run. Who ran what:
+    // The remaining events belong to one run. Launches, processes and settings:
     launch, node_rank, process_start, seat, host_address, setting, nccl, ranks, nodes, test_host, gpu_buffer,
     expandable,
     // NCCL's choices.
@@ -39,7 +39,7 @@ enum class LogEvent : uint8_t {
     rendezvous_failed,
     // Results.
     smallest_size, bus_rate, bus_row, typed_bus_rate, finished, progress,
-    // How it ended.
+    // How the run ended.
     timed_out, subgroup_timed_out, absent_rank, exception, killed, killed_for_memory, killed_by_scheduler, terminated,
     exited, failed_rank, warning, failure, traceback, error_word,
     count

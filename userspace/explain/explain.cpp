@@ -27,7 +27,7 @@ void Explainer::add_file(const std::string& name, const ByteSource& bytes) {
         markup.finish();
         unwrapper.finish();
     } catch (const std::runtime_error&) {
-        // One of a directory's files can be cut short, and what it showed until then still counts.
+        // A file in a directory can be truncated. The part that was read still counts.
         failure = std::current_exception();
     }
     const std::string listings = scanner_.end_file();
@@ -56,7 +56,7 @@ Explanation Explainer::explain() const {
         findings.push_back(Finding(Id::capture_incomplete, "files")
                                .with_summary("Some files could not be read, so a failure may have been missed.")
                                .with_evidence(unread_)
-                               .with_remedies({{Actor::user, "Give readable and whole copies of those files"}}));
+                               .with_remedies({{Actor::user, "Give complete, readable copies of those files"}}));
     }
     const bool has_only_pieces =
         listings_.has_lspci() && listings_.machines().empty() &&

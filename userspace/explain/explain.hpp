@@ -10,7 +10,7 @@ inline constexpr uint64_t max_log_bytes = uint64_t{64} << 30;
 
 struct Explanation {
     Diagnosis diagnosis;
-    // One for each whole PCI tree in the input.
+    // One entry for each complete PCI tree in the input.
     std::vector<NamedSnapshot> machines;
 };
 
@@ -22,10 +22,10 @@ public:
     Explainer(const Explainer&) = delete;
     Explainer& operator=(const Explainer&) = delete;
 
-    // These throw Malformed.
+    // Both functions throw Malformed.
     void add_file(const std::string& name, const ByteSource& bytes);
     void add_text(const std::string& name, std::string_view text);
-    // `problem` reads on from the name.
+    // `problem` is appended to the name.
     void add_unread_file(const std::string& name, const std::string& problem);
 
     [[nodiscard]] const LogSummary& summary() const { return log_; }

@@ -5,7 +5,7 @@
 namespace peermem {
 namespace {
 
-// Further ones are added to the last.
+// Further runs are merged into the last one.
 constexpr size_t max_runs = 32;
 
 bool has_any(const JobRun& run, std::initializer_list<LogEvent> events) {
@@ -41,7 +41,7 @@ bool is_another_run(const JobRun& run, const JobRun& part) {
            (run.has(LogEvent::launch) && part.has(LogEvent::launch) && !is_on_other_nodes(run, part));
 }
 
-// A container starts with the same process ids each time, and a job that is queued again gets other nodes.
+// Detects a restart without process ids: a container reuses them, and a requeued job gets different nodes.
 bool starts_again(const JobRun& run, const JobRun& part) {
     return has_any(run, {LogEvent::bus_rate, LogEvent::exited, LogEvent::killed, LogEvent::killed_by_scheduler}) &&
            std::ranges::any_of(part.seats, [&](const auto& taken) {

@@ -16,7 +16,7 @@ struct Process {
     auto operator<=>(const Process&) const = default;  // NOLINT(modernize-use-nullptr): a false alarm.
 };
 
-// A place in one of NCCL's communicators, of which a run gives each to one process.
+// One rank of an NCCL communicator. Within a run, each belongs to exactly one process.
 struct Seat {
     uint32_t size = 0;
     uint32_t rank = 0;
@@ -43,16 +43,16 @@ struct JobRun {
     MatchTable matches;
     std::map<Seat, Occupant> seats;
     std::set<Process> processes;
-    // By the rank in the whole job.
+    // Keyed by the global rank.
     std::map<uint32_t, WatchdogReport> timed_out;
-    // In every file that has NCCL's output, that is about the last thing.
+    // Every file that has NCCL output ends with it, or nearly so.
     bool ends_with_nccl = false;
 
     [[nodiscard]] std::span<const LogMatch> of(LogEvent event) const { return matches.of(static_cast<size_t>(event)); }
     [[nodiscard]] bool has(LogEvent event) const { return !of(event).empty(); }
     [[nodiscard]] bool shows_failure() const;
     [[nodiscard]] bool ended_well() const;
-    // The size of the largest communicator. Zero if NCCL does not say.
+    // The size of the largest communicator. Zero if NCCL did not log it.
     [[nodiscard]] uint32_t size() const;
     [[nodiscard]] std::optional<Process> process_of(uint32_t rank) const;
 
@@ -60,9 +60,9 @@ struct JobRun {
     void add_timeout(const MatchFields& line);
 };
 
-// A section of a file continues the last run of that file, unless it shows that it cannot.
+// Appends the section to the file's last run, unless it evidently belongs to a new run.
 void add_section(std::vector<JobRun>& runs_of_file, JobRun section);
-// Each run of a file becomes part of the first that it can belong to, so that the order of runs is kept.
+// Merges each run of a file into the first compatible run, preserving the order of runs.
 void add_file(std::vector<JobRun>& runs, std::vector<JobRun> runs_of_file);
 
 }  // namespace peermem

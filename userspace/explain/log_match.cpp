@@ -16,7 +16,7 @@ std::span<const LogMatch> MatchTable::of(size_t slot) const {
 }
 
 bool MatchTable::would_keep(size_t slot, const LogMatch& match) const {
-    // Many hosts with one message must not crowd out another name, nor many names another number.
+    // The limits keep many hosts from crowding out other names, and many names from crowding out other numbers.
     constexpr size_t max_speakers = 16;
     constexpr size_t max_with_number = 64;
     constexpr size_t max_matches = 256;

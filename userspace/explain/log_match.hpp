@@ -19,7 +19,7 @@ struct Position {
 
 // What a pattern's groups have captured.
 struct MatchFields {
-    // Of a perftest table, its best rate in Gb/s.
+    // For a perftest table, the best rate in Gb/s.
     double number = 0;
     uint32_t vendor_code = 0;
     std::string name{};
@@ -32,9 +32,9 @@ struct LogMatch : MatchFields {
     Position position{};
     std::string file_name{};
     uint64_t line = 0;
-    // Of a perftest table, the message size in its last row.
+    // For a perftest table, the message size in the last row.
     double last_size = 0;
-    // Its line, or of a long one the part around the message, which begins at `start`.
+    // The matching line, or the part of a long line around the message. The message begins at `start`.
     std::string text{};
     size_t start = 0;
     bool is_cut_before = false;
@@ -42,14 +42,14 @@ struct LogMatch : MatchFields {
 
     [[nodiscard]] std::string_view before() const { return std::string_view(text).substr(0, start); }
     [[nodiscard]] std::string_view from_start() const { return std::string_view(text).substr(start); }
-    // The host where the line names it, and otherwise the file.
+    // Compares the hosts if the lines name them, and otherwise the files.
     [[nodiscard]] bool has_same_source(const LogMatch& other) const;
 };
 
-// False if they are in different files, where the order is not known.
+// False if the matches are in different files, where the order is not known.
 bool precedes(const LogMatch& one, const LogMatch& other);
 
-// The matches of each event and message, in the order of the input. Their number has a limit.
+// A bounded number of matches for each event and message, in input order.
 class MatchTable {
 public:
     [[nodiscard]] std::span<const LogMatch> of(size_t slot) const;

@@ -6,7 +6,7 @@
 namespace peermem {
 namespace {
 
-// Without the parts of words that cutting a long line has left at its ends.
+// Drops the partial words at the ends of a line that was cut.
 std::string_view whole_words_of(const LogMatch& match) {
     std::string_view text = match.text;
     if (const size_t space = text.rfind(' ');

@@ -1,13 +1,13 @@
 #pragma once
 
-// All that is kept of any number of logs. Its size has a bound, however many and long they are.
+// The information that is kept from the logs. Its size is bounded, regardless of their number and length.
 
 #include "explain/job_run.hpp"
 
 namespace peermem {
 
 struct LogSummary {
-    // What holds for the machines, whichever run it was printed in.
+    // Matches that describe the machines, and so apply to every run.
     MatchTable machine;
     std::vector<JobRun> runs;
     // From NCCL's lines about its interfaces. The host is empty if several have the address.
@@ -18,7 +18,7 @@ struct LogSummary {
 
     // As in "job.log:12: the line".
     [[nodiscard]] std::string quote(const LogMatch& match) const;
-    // For any other text from a log.
+    // Redacts any other text from a log, if required.
     [[nodiscard]] std::string excerpt(std::string_view text) const;
 };
 

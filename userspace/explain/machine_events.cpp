@@ -5,7 +5,7 @@
 namespace peermem {
 namespace {
 
-// A sentence can name a machine in order to say that it is not that one.
+// Matches phrases such as "unlike a", with which users name a machine that is not theirs.
 constexpr const char* contrast =
     R"((?i)(?:\b(?:not|no|unlike|than|versus|vs\.?|instead of|such as|works?|worked|fine|compared (?:to|with))|n't))"
     R"((?: +(?:on|a|an|the|my|our|have|use|using|NVIDIA|fine|well))* +)";
@@ -169,7 +169,7 @@ std::vector<EventPatterns> device_events() {
 
 std::vector<EventPatterns> measurement_events() {
     using enum LogEvent;
-    // A whole number with these units is more often what a link is sold as.
+    // A whole number with these units is usually a link's nominal rate, not a measurement.
     constexpr const char* measured =
         R"((?i)(?:\b(?:only|just|capped|stuck|limited|gets?|getting|got|averages?|avg)(?: +(?:at|to|about|around|of))*[ :=~]+)"
         R"((?P<name>\d+(?:\.\d+)?)|[^\d.](?P<detail>\d+\.\d+))(?:-[\d.]+)? ?)";

@@ -7,15 +7,15 @@ namespace peermem {
 // An RE2 expression that starts with literal characters. With seven or more the prefilter finds it anywhere; with
 // fewer it is looked for only in the first MiB of the input, which is enough for what people type.
 //
-// It sees the text after curly quotes and backticks have become straight ones. `\s*` also skips the prefix that a
-// launcher puts before the next line. These named groups are kept:
+// The pattern is matched after curly quotes and backticks have become straight quotes. `\s*` also skips the prefix
+// that a launcher puts before the next line. These named groups are kept:
 //   number        a decimal number, such as a completion status or a size
 //   error         text that starts within 60 bytes of an errno message; that errno becomes the number
 //   vendor        the vendor's error code, in decimal or with 0x
 //   name, detail  words such as a device, a peer or a setting, and something about it
-//   host, rank    whom the message is about, if that is not whoever printed it
+//   host, rank    the process that the message is about, if it was printed by another
 struct LogPattern {
-    // `implied_number` is for a message that has none, such as UCX's words for a completion status.
+    // `implied_number` is for a message without a number, such as UCX's text for a completion status.
     LogPattern(const char* expression, uint32_t implied_number = 0) : regex(expression), number(implied_number) {}
 
     // Conditions on the text that ends where the pattern starts, and on the text that starts where it ends.
@@ -41,22 +41,22 @@ struct LogPattern {
 
 // Which matches are kept.
 enum class Keeping : uint8_t {
-    // Only the first of a run. The search for it then pauses, which is what makes frequent lines cheap.
+    // Only the first match of a run. The search then pauses, which makes frequent lines cheap.
     first,
     // The first with each number and name.
     distinct,
-    // The same, from each host and rank.
+    // The first with each number and name, from each host and rank.
     by_speaker,
     each,
 };
 
 enum class Role : uint8_t {
     fact,
-    // It tells runs, hosts and ranks apart. Every process prints it, so the search ends after very many.
+    // Distinguishes runs, hosts and ranks. Every process prints such lines, so the search stops after a limit.
     description,
-    // It says what its line means.
+    // Explains the line that it matches.
     diagnosis,
-    // It shows that something failed, unless a diagnosis accounts for its line.
+    // Shows that something failed, unless a diagnosis explains the same line.
     sign,
 };
 

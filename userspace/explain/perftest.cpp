@@ -8,7 +8,7 @@ namespace peermem {
 
 PerftestTable read_perftest_table(std::string_view text) {
     constexpr double large = 65536;
-    // What perftest calls MB are MiB too.
+    // perftest's "MB" means MiB.
     const double to_gbps = text.starts_with("BW average[Gb") ? 1 : 8 * 1.048576e-3;
     text = text.substr(0, std::min(text.find("BW average[", 1), text.find("Completion with error")));
 

@@ -8,13 +8,13 @@ namespace peermem {
 
 struct PerftestTable {
     double last_size = 0;
-    // Of the rows from 64 KiB up. Zero if there is none.
+    // The best rate among message sizes of at least 64 KiB. Zero if there are none.
     double best_gbps = 0;
-    // Where that row begins, or else the last one.
+    // The offset of the best row, or of the last row if there is no best one.
     size_t offset = 0;
 };
 
-// `text` begins at the heading "BW average[". Rows are known by their numbers, not by their lines.
+// `text` begins at the heading "BW average[". Rows are recognised by their numbers, not by line breaks.
 PerftestTable read_perftest_table(std::string_view text);
 
 }  // namespace peermem

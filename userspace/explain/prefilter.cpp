@@ -26,7 +26,7 @@ size_t number_of(const Signature& signature) {
 struct Prefilter::Index {
     struct Candidate {
         const Signature* signature;
-        // Of the hashed bytes within the literal.
+        // The offset of the hashed bytes within the literal.
         size_t offset;
     };
 

@@ -20,14 +20,14 @@ public:
 
     Prefilter();
 
-    // Looks for each literal by those of its parts that are rarest in the sample. That changes only the speed.
+    // Indexes each literal by the parts that are rarest in the sample. This affects only the speed.
     void tune(std::string_view sample);
     // A paused signature is not looked for, and costs nothing.
     void pause(const Signature& signature);
     void resume(const Signature& signature);
     [[nodiscard]] bool is_paused(const Signature& signature) const;
 
-    // Those that begin in [from, to), in order. Shorter literals need a pass each, so they are optional.
+    // Finds the literals that begin in [from, to), in order. Short literals need a pass each, so they are optional.
     void find(std::string_view text, size_t from, size_t to, bool with_short_literals, std::vector<Hit>& hits) const;
 
 private:

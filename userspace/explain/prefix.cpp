@@ -32,7 +32,7 @@ std::optional<uint32_t> number_at(std::string_view text, size_t marker, size_t m
     return parse_number<uint32_t>(rest.substr(0, rest.find_first_not_of(decimal_digits)));
 }
 
-// Takes ":123" off the end.
+// Removes a field such as ":123" from the end of the text, and returns its number.
 std::optional<uint32_t> take_last_field(std::string_view& text) {
     const size_t colon = text.find_last_not_of(decimal_digits);
     if (colon == npos || text[colon] != ':') {
@@ -94,7 +94,7 @@ Speaker speaker_in(std::string_view before) {
         speaker.host =
             found->group("ucx").value_or(found->group("journal").value_or(found->group("pdsh").value_or("")));
     }
-    // A launcher's own label is left alone: it may count the ranks of one node, or the nodes.
+    // Ignore a launcher's own label, which may be a local rank or a node number.
     const size_t label = before.rfind("[rank");
     const size_t in_message = before.rfind("Rank ");
     speaker.rank = number_at(before, label, std::string_view("[rank").size());

@@ -1,6 +1,6 @@
 #pragma once
 
-// What launchers and log collectors put before each line, and who it says printed it.
+// Parses the prefixes that launchers and log collectors put before each line, to find which process printed it.
 
 #include <cstdint>
 #include <optional>
@@ -9,12 +9,12 @@
 namespace peermem {
 
 // clang-format off
-// These name where a line comes from.
+// Prefixes that name a line's source.
 inline constexpr const char* source_label_pattern =
     R"(\[pod/[^\]\n]*\] )"                                          // kubectl
     R"(|[a-z][\w.-]* +\| )"                                         // Docker Compose
     R"(| *\d+: )";                                                  // srun
-// pdsh's looks like any other word with a colon.
+// pdsh's prefix looks like any other word with a colon.
 inline constexpr const char* host_label_pattern = R"((?:[a-z][a-z\d.-]*|[A-Za-z\d.-]*\d[A-Za-z\d.-]*): )";
 inline constexpr const char* other_prefix_pattern =
     R"(\[(?:rank|default)\d*\]:)"                                   // PyTorch and torchrun
@@ -31,23 +31,23 @@ struct UnprefixedLine {
     std::string_view source{};
 };
 
-// Takes off all prefixes but pdsh's, however many there are.
+// Removes any number of prefixes, except pdsh's.
 UnprefixedLine without_prefix(std::string_view line);
 bool starts_with_prefix(std::string_view line);
-// With its colon and space. Empty if the line does not start like one of pdsh's.
+// Returns pdsh's "host: " prefix, or an empty string if the line has none.
 std::string_view host_label_of(std::string_view line);
 
 struct Speaker {
-    // Empty if it is not known, as is each number.
+    // Each field is empty or zero if unknown.
     std::string host{};
     uint32_t pid = 0;
-    // In the whole job.
+    // The global rank.
     std::optional<uint32_t> rank{};
-    // In the process group that the message concerns.
+    // The rank in the process group that the message concerns.
     std::optional<uint32_t> group_rank{};
 };
 
-// From the text before a message: who printed it, and the kernel's seconds since boot.
+// Both functions parse the text before a message. uptime_in() returns the kernel's timestamp in seconds.
 Speaker speaker_in(std::string_view before);
 std::optional<double> uptime_in(std::string_view before);
 

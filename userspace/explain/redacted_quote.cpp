@@ -15,7 +15,7 @@ namespace {
 constexpr std::string_view omission = "[...]";
 constexpr std::string_view word_separators = " \t\n()[]{}<>,;'\"`|";
 
-// The words between the parts of those messages that the signatures spell out.
+// Words that known messages contain, but that their patterns do not spell out.
 constexpr std::string_view joining_words =
     "a an and at be by for from in is no not of on or the to was with error Error ERROR failed warning WARN INFO NCCL "
     "UCX NET/IB completion peer status opcode len vendor err rank Rank kernel module symbol version cannot open "

@@ -212,7 +212,7 @@ std::vector<EventPatterns> ending_events() {
     constexpr Keeping distinct = Keeping::distinct;
     constexpr Keeping by_speaker = Keeping::by_speaker;
     constexpr Role diagnosis = Role::diagnosis;
-    // These only pass on that communication or another process has failed.
+    // Exceptions that only report a failure of communication or of another process.
     constexpr const char* relayed_class =
         R"((?:WARNING|Warning:|kernel: |\[ *\d+\.\d{6}\] ).{0,100}|(?:LNet|Lustre|Dist\w*|ChildFailed|Signal|Rendezvous\w*|EngineDead|AsyncEngineDead|Actor\w*|)"
         R"(WorkerCrashed|RayTask|ProcessExited|ProcessRaised|CalledProcess|Connection\w*|BrokenPipe|EOF|Cancelled|Timeout|)"
@@ -301,7 +301,7 @@ std::vector<EventPatterns> ending_events() {
     };
 }
 
-// Every failure must match one of these at least, whatever else is known of it.
+// Generic signs of failure. Every failure must match at least one, even if it also matches a specific message.
 std::vector<EventPatterns> sign_events() {
     constexpr const char* routine =
         R"((?:\b(?:INFO|DEBUG|DIAG|TRACE|WARNING|[Ww]arning)\b|\[W\d* |\b[IW]\d{4} |\[ *\d+\.\d+\] |\d{4}\] |kernel: ).*|\b(?:0|[Nn]o) ?|/NON)";

@@ -10,9 +10,9 @@
 namespace peermem {
 namespace {
 
-// Also room for a test's heading and a prompt after the last line of a job that hangs.
+// Large enough for a test's heading and a prompt after the last line of a hung job.
 constexpr size_t look_behind = 4096;
-// A whole table of perftest, behind long prefixes.
+// Large enough for a whole perftest table with long line prefixes.
 constexpr size_t look_ahead = size_t{8} << 10;
 constexpr size_t min_scan_bytes = size_t{64} << 10;
 constexpr size_t chunk_bytes = 4096;
@@ -105,7 +105,7 @@ bool Scanner::record(const Signature& signature, size_t at) {
     const uint64_t offset = window.offset_of(at);
     const Role role = signature.use().role;
     settle_signs(offset);
-    // Other signs start their message, so what comes before them on a long line belongs to another one.
+    // Other failure indicators start a message, so earlier text on a long line belongs to a different message.
     if (signature.is(LogEvent::error_word) && offset < file_.accounted_until) {
         return false;
     }
@@ -162,7 +162,7 @@ bool Scanner::separate_runs(const Signature& signature, const LogMatch& match, s
     if (starts_section) {
         end_section(at);
     } else if (signature.is(LogEvent::finished) && section.has(LogEvent::error_word)) {
-        // The job has got past whatever that was.
+        // The job finished, so the earlier error was not fatal.
         section.matches.erase(static_cast<size_t>(LogEvent::error_word));
     } else {
         return false;

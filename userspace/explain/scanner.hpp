@@ -6,8 +6,8 @@
 
 namespace peermem {
 
-// Looks through the plain text of logs, a piece at a time. It uses the text near a message, and not lines, so a log
-// that has lost its line ends reads the same. Throws Malformed past a limit.
+// Scans the plain text of logs, one block at a time. Patterns match the text near a message, not whole lines, so a log
+// that has lost its line breaks gives the same result. Throws Malformed if a limit is exceeded.
 class Scanner {
 public:
     explicit Scanner(LogSummary& summary) : summary_(summary), uses_(signatures().size()) {}
@@ -18,7 +18,7 @@ public:
     std::string end_file();
 
 private:
-    // A sign of failure, until the rest of its line has been seen.
+    // A failure indicator is held until the rest of its line has been scanned, because a diagnosis may explain it.
     struct PendingSign {
         const Signature* signature;
         LogMatch match;

@@ -16,7 +16,7 @@ constexpr size_t max_match_bytes = 1024;
 constexpr size_t max_context_bytes = 320;
 constexpr size_t max_field_bytes = 100;
 
-// The first that the text names, or zero.
+// Returns the errno whose message comes first in the text, or zero.
 int errno_in(std::string_view text) {
     static const auto messages = [] {
         std::vector<std::pair<std::string, int>> all;
@@ -50,7 +50,7 @@ std::optional<Regex> compile(const char* expression, std::string_view suffix = "
     return Regex(pattern);
 }
 
-// False if a number is none.
+// Returns false if the `number` group is not a valid number.
 bool read_groups(const Regex::Match& groups, MatchFields& fields) {
     if (const auto digits = groups.group("number")) {
         const auto number = parse_decimal(*digits);

@@ -24,7 +24,7 @@ public:
         size_t slot = 0;
         Keeping keeping = Keeping::distinct;
         Role role = Role::fact;
-        // It holds for every run in the input.
+        // The match applies to every run in the input.
         bool is_about_machine = false;
     };
 
@@ -35,7 +35,7 @@ public:
     [[nodiscard]] const std::string& literal() const { return literal_; }
     [[nodiscard]] const Use& use() const { return use_; }
     [[nodiscard]] bool is(LogEvent event) const { return use_.slot == static_cast<size_t>(event); }
-    // The literal must be at that position.
+    // The literal must occur at position `at`.
     [[nodiscard]] std::optional<Match> match(std::string_view text, size_t at) const;
 
 private:

@@ -24,7 +24,7 @@ private:
 
     std::string text_;
     uint64_t offset_ = 0;
-    // `line_` is the line in which `counted_` is.
+    // `line_` is the line number at position `counted_`.
     size_t counted_ = 0;
     uint64_t line_ = 1;
 };

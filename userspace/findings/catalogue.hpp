@@ -15,7 +15,7 @@ constexpr auto names_of(Area /*tag*/) {
                       "The network and the job's settings", "Transfers",         "Only in logs"};
 }
 
-// All that is known of a finding before a rule has seen it. The entries are in catalogue.inc.
+// The properties that all findings with one id share. The entries are in catalogue.inc.
 struct CatalogueEntry {
     Area area;
     Severity severity;
@@ -24,11 +24,11 @@ struct CatalogueEntry {
     std::vector<Remedy> remedies{};
     // The findings that can cause this one, the most likely first.
     std::vector<Id> causes{};
-    // It is a symptom that any other error can cause.
+    // The finding is a symptom that any other error can cause.
     bool follows_any_error = false;
-    // Even as a warning it keeps a path from being proved.
+    // The finding prevents a path from being proved, even as a warning.
     bool prevents_proof = false;
-    // Markdown: when it is reported, and when its severity is not the usual one.
+    // Markdown for the manual: when the finding is reported, and when its severity differs from the default.
     const char* manual;
 };
 

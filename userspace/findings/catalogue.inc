@@ -7,21 +7,22 @@ FINDING(gpudirect_unsupported, "gpudirect-unsupported",
     .summary = "A GB10 (DGX Spark) has no GPUDirect RDMA. No kernel module can add it.",
     .remedies = {{user, "Register pinned host memory from cudaHostAlloc instead. NCCL does this by itself, and \"GDR "
                   "0\" in its log is normal"}},
-    .manual = "The GPU is a GB10, a Jetson or a GeForce. The check proves the route through pinned host memory "
-              "instead. In a log it is a warning if someone tried to load a module, and an error if a registration "
-              "failed.")
+    .manual = "The GPU is a GB10, a Jetson or a GeForce, so the check proves the path through pinned host memory "
+              "instead. In a log, this is a warning after an attempt to load a module, and an error after a failed "
+              "registration.")
 
 FINDING(library_not_found, "library-not-found",
     .area = Area::logs, .severity = error,
     .summary = "The program cannot start, because a shared library is missing or has the wrong version.",
     .remedies = {{user, "Add the library's directory to LD_LIBRARY_PATH on every node (mpirun needs -x "
-                  "LD_LIBRARY_PATH). To see what is found", "ldd PROGRAM"}},
+                  "LD_LIBRARY_PATH). To see which libraries are found", "ldd PROGRAM"}},
     .manual = "The dynamic loader, the linker or the compiler cannot find a library or a header.")
 
 FINDING(nccl_unavailable, "nccl-unavailable",
     .area = Area::network, .severity = warning,
-    .summary = "NCCL is missing or cannot be used. Every machine needs the same release of it, 2.7 or later.",
-    .remedies = {{user, "Activate the job's Python environment, or name it with --library. To make one, on each machine",
+    .summary = "NCCL is missing or cannot be used. Every machine needs the same NCCL release, 2.7 or later.",
+    .remedies = {{user, "Activate the job's Python environment, or give NCCL's path with --library. To install NCCL, "
+                  "run on each machine",
                   "python3 -m venv ~/nccl && . ~/nccl/bin/activate && pip install nvidia-nccl-cu13"}},
     .prevents_proof = true,
     .manual = "`nccl` could not open [the library](nccl.md#the-library), or the machines have different releases.")
@@ -35,11 +36,12 @@ FINDING(mpi_cxx_link, "mpi-cxx-link",
 FINDING(peer_unreachable, "peer-unreachable",
     .area = Area::transfer, .severity = error,
     .summary = "The other machine did not answer over TCP, so RDMA was never tried.",
-    .remedies = {{user, "Check its address, that its side was started first, and that no firewall is in the way"}},
+    .remedies = {{user, "Check the remote address, that the remote side was started first, and that no firewall blocks "
+                  "the connection"}},
     .causes = {collective_timeout},
     .follows_any_error = true,
-    .manual = "The agent on the remote machine, or a rank, could not be started, died, stopped responding, or is of "
-              "another version.")
+    .manual = "The agent on the remote machine, or a rank, could not be started, died, stopped responding, or has a "
+              "different version.")
 
 FINDING(driver_hung, "driver-hung",
     .area = Area::hardware, .severity = error,
@@ -65,18 +67,19 @@ FINDING(proof_failed, "proof-failed",
 
 FINDING(gpu_xid, "gpu-xid",
     .area = Area::hardware, .severity = error,
-    .summary = "The GPU driver has reported a hardware fault. It is a fault of the GPU, not of the network.",
+    .summary = "The GPU driver has reported a hardware fault. The network is not at fault.",
     .remedies = {{administrator, "Reset the GPU or reboot, then test the GPU with NVIDIA's diagnostics",
                   "dcgmi diag -r 3"},
                  remedy::clear_kernel_log()},
-    .manual = "The kernel log has [an Xid](health.md#the-kernel-log) after which the GPU must be reset. It is a "
-              "warning for one that software or another node can also cause. A program's own Xids are not reported.")
+    .manual = "The kernel log has [an Xid](health.md#the-kernel-log) that requires a GPU reset. It is a warning for an "
+              "Xid that software or another node can also cause. Xids that only indicate an application error are not "
+              "reported.")
 
 FINDING(pcie_errors, "pcie-errors",
     .area = Area::pcie, .severity = error,
     .summary = "A fatal PCIe error has occurred on the path of a GPU or an adapter.",
     .remedies = {{administrator, "Power the machine off, and reseat the card or its riser. The kernel's counters "
-                  "start again at the next boot"}},
+                  "are reset at the next boot"}},
     .manual = "[AER](health.md#counters) has counted or logged an error of a GPU, a rail's adapter, or a bridge above "
               "one. It is a warning for errors that were not fatal.")
 
@@ -91,9 +94,10 @@ FINDING(ofed_not_built, "ofed-not-built",
 FINDING(kho_pin_fails, "kho-pin-fails",
     .area = Area::hardware, .severity = error,
     .summary = "Kexec HandOver makes memory registration fail. When memory is nearly full, pages in its scratch area "
-               "cannot be pinned, and ibv_reg_mr fails with \"Cannot allocate memory\" whatever ulimit -l is.",
+               "cannot be pinned, and ibv_reg_mr fails with \"Cannot allocate memory\" regardless of ulimit -l.",
     .remedies = {remedy::boot_with("kho=off")},
-    .manual = "`CmaFree` in `/proc/meminfo` is a GiB or more above `CmaTotal`, as with Ubuntu's Linux 7.0. The failure "
+    .manual = "`CmaFree` in `/proc/meminfo` is at least 1 GiB above `CmaTotal`, as with Ubuntu's Linux 7.0. The "
+              "failure "
               "is [known on a GB10](https://github.com/NVIDIA/NV-Kernels/pull/590); elsewhere this is info.")
 
 FINDING(no_gpu, "no-gpu",
@@ -122,7 +126,8 @@ FINDING(rdma_device_inaccessible, "rdma-device-inaccessible",
                  {administrator, "Outside a container, load the user-space verbs interface",
                   "sudo modprobe ib_uverbs"}},
     .prevents_proof = true,
-    .manual = "The device's node in `/dev/infiniband` is missing or may not be opened. It is an error in a log, and "
+    .manual = "The device's node in `/dev/infiniband` is missing or access to it is denied. It is an error in a log, "
+              "and "
               "info while another port works.")
 
 FINDING(verbs_provider_missing, "verbs-provider-missing",
@@ -137,9 +142,9 @@ FINDING(port_down, "port-down",
     .summary = "The RDMA port is not active.",
     .remedies = {{administrator, "Check the cable, the network interface and, on InfiniBand, the subnet manager",
                   "rdma link"}},
-    .manual = "No selected port is active, or a log shows that one lost its link. While another port works it is "
-              "info, unless the port is [the odd rail out](health.md#like-rails). It is also reported for a member "
-              "of a rail's bond, as a warning if the bond only stands by with it.")
+    .manual = "No selected port is active, or a log shows that a port lost its link. While another port works it is "
+              "info, unless [comparable rails](health.md#comparable-rails) are up. It is also reported for a member of "
+              "a rail's bond, as a warning if that member is only a standby.")
 
 FINDING(port_rate_low, "port-rate-low",
     .area = Area::hardware, .severity = error,
@@ -148,16 +153,16 @@ FINDING(port_rate_low, "port-rate-low",
     .remedies = {{administrator, "Reseat or replace the cable and its transceivers, and check the speed that is set "
                   "on the switch's port"}},
     .causes = {pcie_link_downtrained},
-    .manual = "The rate is below 75% of that of [like rails](health.md#like-rails) on this node or on others, or below "
-              "`--expect rate=GBPS`. It is a warning if half of a node's rails are the slower ones.")
+    .manual = "The rate is below 75% of the rate of [comparable rails](health.md#comparable-rails) on this node or on "
+              "others, or below `--expect rate=GBPS`. It is a warning if half of a node's rails are slow.")
 
 FINDING(firmware_differs, "firmware-differs",
     .area = Area::hardware, .severity = warning,
-    .summary = "This adapter runs other firmware than adapters of the same model.",
+    .summary = "This adapter's firmware differs from that of other adapters of the same model.",
     .remedies = {{administrator, "Install the same firmware on all of them, then reboot. To list the versions",
                   "grep . /sys/class/infiniband/*/fw_ver"}},
-    .manual = "The adapters of [like rails](health.md#like-rails), on one node or on several, have the same board id "
-              "and different firmware.")
+    .manual = "The adapters of [comparable rails](health.md#comparable-rails), on one node or on several, have the "
+              "same board id and different firmware.")
 
 FINDING(hardware_missing, "hardware-missing",
     .area = Area::hardware, .severity = error,
@@ -171,10 +176,10 @@ FINDING(hardware_missing, "hardware-missing",
 
 FINDING(pkey_wrong, "pkey-wrong",
     .area = Area::network, .severity = error,
-    .summary = "NCCL will use a P_Key slot with which this port cannot reach other nodes.",
+    .summary = "NCCL will use a P_Key index with which this port cannot reach other nodes.",
     .remedies = {{administrator, "In the subnet manager, make the port a full member of the job's partition"}},
-    .manual = "The slot that `NCCL_IB_PKEY` names, 0 by default, is empty or holds a limited membership, or holds "
-              "another key than on most like rails.")
+    .manual = "The P_Key table entry that `NCCL_IB_PKEY` selects, 0 by default, is empty, has limited membership, or "
+              "differs from that of most comparable rails.")
 
 FINDING(gid_index_wrong, "gid-index-wrong",
     .area = Area::network, .severity = error,
@@ -218,11 +223,11 @@ FINDING(shm_too_small, "shm-too-small",
     .area = Area::hardware, .severity = warning,
     .summary = "/dev/shm is too small for a job. NCCL and UCX keep shared buffers there, and fail when it is full.",
     .remedies = {remedy::enlarge_shared_memory()},
-    .manual = "It is smaller than 512 MiB. A container gets 64 MiB by default.")
+    .manual = "`/dev/shm` is smaller than 512 MiB. A container gets 64 MiB by default.")
 
 FINDING(nic_mkeys_exhausted, "nic-mkeys-exhausted",
     .area = Area::hardware, .severity = warning,
-    .summary = "An adapter has run out of memory keys. No memory can be registered while it has none.",
+    .summary = "An adapter has run out of memory keys. No memory can be registered until some are freed.",
     .remedies = {{administrator, "Find the programs that hold many memory regions, and stop them", "rdma resource"}},
     .manual = "The kernel log shows a failed `CREATE_MKEY` since boot. `explain` reports it as an error.")
 
@@ -231,10 +236,9 @@ FINDING(adapter_failed, "adapter-failed",
     .summary = "The adapter cannot transfer even host memory. The fault is not in the GPU path.",
     .remedies = {remedy::read_kernel_log()},
     .causes = {nic_mkeys_exhausted},
-    .manual = "The control transfer with host memory failed, the adapter had a fatal error during a transfer, in a "
-              "cluster a transfer failed at one end, or the "
-              "adapter's driver has [logged a fault](health.md#the-kernel-log). That is a warning if the adapter has "
-              "recovered.")
+    .manual = "The control transfer with host memory failed, the adapter had a fatal error during a transfer, a "
+              "transfer in a cluster failed at one end, or the adapter's driver has [logged a "
+              "fault](health.md#the-kernel-log). A logged fault is a warning if the adapter has recovered.")
 
 FINDING(cuda_failed, "cuda-failed",
     .area = Area::hardware, .severity = warning,
@@ -256,8 +260,9 @@ FINDING(ib_core_no_peer_api, "ib-core-no-peer-api",
     .remedies = {remedy::install_peer_memory_api(),
                  {user, "Or use programs that register GPU memory as a dma-buf, as recent releases of NCCL and UCX do"}},
     .causes = {ofed_not_built},
-    .manual = "No module exports the API, or the running `mlx5_ib` is from another RDMA stack. It is a warning where "
-              "the drivers offer dma-buf or could not be asked, and [the bridge](bridge.md) then serves programs that need the API.")
+    .manual = "No module exports the API, or the running `mlx5_ib` is from another RDMA stack. It is a warning if the "
+              "drivers support dma-buf or could not be queried. Programs that need the API can then use [the "
+              "bridge](bridge.md).")
 
 FINDING(nvidia_symbols_missing, "dkms-nvidia-symbols-missing",
     .area = Area::module, .severity = error,
@@ -274,10 +279,11 @@ FINDING(peermem_stub, "peermem-stub",
 
 FINDING(symbol_version_mismatch, "symbol-version-mismatch",
     .area = Area::module, .severity = error,
-    .summary = "The module was built against another RDMA stack, GPU driver or kernel than the installed one.",
+    .summary = "The module was built against a different RDMA stack, GPU driver or kernel from the one that is "
+               "installed.",
     .remedies = {remedy::rebuild_our_module()},
-    .manual = "A peer-memory module or `mlx5_ib` expects other symbol CRCs than the installed modules export. The "
-              "evidence shows both CRCs.")
+    .manual = "The symbol CRCs that a peer-memory module or `mlx5_ib` expects differ from those that the installed "
+              "modules export. The evidence shows both CRCs.")
 
 FINDING(kernel_headers_missing, "kernel-headers-missing",
     .area = Area::module, .severity = error,
@@ -287,8 +293,8 @@ FINDING(kernel_headers_missing, "kernel-headers-missing",
 
 FINDING(gpu_header_missing, "gpu-header-missing",
     .area = Area::module, .severity = error,
-    .summary = "The module cannot be built without the NVIDIA driver's header nv-p2p.h. This release of the driver is "
-               "not one whose interface we have checked, and its symbol CRCs do not confirm that interface.",
+    .summary = "The module cannot be built without the NVIDIA driver's header nv-p2p.h. peermem's built-in "
+               "declarations have not been verified for this driver release, and its symbol CRCs do not confirm them.",
     .remedies = {remedy::install_gpu_driver_source("")},
     .manual = "Our own declarations are used only for the [driver branches](module.md#compatibility) that they were "
               "checked against, and where [the driver's CRCs](module.md#a-newer-driver-without-its-header) match them.")
@@ -306,7 +312,8 @@ FINDING(dkms_build_failed, "dkms-build-failed",
     .remedies = {{administrator, "Fix the error that the build log shows, then build again",
                   "sudo peermem-check sync"}},
     .causes = {kernel_headers_missing, nvidia_symbols_missing, dkms_symvers_format, ib_core_no_peer_api},
-    .manual = "The last build failed. The evidence has the relevant lines of its log. In a log it can be any module's.")
+    .manual = "The last build failed. The evidence has the relevant lines of its log. In a log, the failed build can "
+              "be that of any module.")
 
 FINDING(peermem_not_built, "peermem-not-built",
     .area = Area::module, .severity = error,
@@ -346,15 +353,15 @@ FINDING(peermem_deadlock, "peermem-deadlock",
 
 FINDING(peermem_invalid_context, "peermem-invalid-context",
     .area = Area::module, .severity = warning,
-    .summary = "NVIDIA's peer-memory module was called for a registration that it had already freed. That is a race "
+    .summary = "NVIDIA's peer-memory module was called for a registration that it had already freed. This is a race "
                "between freeing GPU memory and deregistering it.",
     .remedies = {{administrator, "Update the NVIDIA driver and OFED"}, remedy::clear_kernel_log()},
     .manual = "The kernel log has `detected invalid context` from `nvidia-peermem`.")
 
 FINDING(module_forbidden, "module-forbidden",
     .area = Area::module, .severity = error,
-    .summary = "The administrator has forbidden the peer-memory module, or a driver that it needs. It is not loaded "
-               "automatically.",
+    .summary = "The system's configuration forbids the peer-memory module, or a driver that it needs. The module is "
+               "not loaded automatically.",
     .remedies = {{administrator, "To allow the module, remove that rule from the file"},
                  {administrator, "Or load it until the next boot, and prove the path",
                   "sudo peermem-check load && sudo peermem-check"}},
@@ -414,14 +421,14 @@ FINDING(p2p_path_blocked, "p2p-path-blocked",
     .area = Area::transfer, .severity = error,
     .summary = "The adapter cannot reach the GPU over PCIe. GPU memory can be registered, and transfers with host "
                "memory work.",
-    .remedies = {{administrator, "Inspect ACS on the bridges between the two devices. In a virtual machine, the "
-                  "host's bridges count", "sudo peermem-check topo"},
+    .remedies = {{administrator, "Inspect ACS on the bridges between the two devices. In a virtual machine, inspect "
+                  "the host's bridges", "sudo peermem-check topo"},
                  {administrator, "Look for IOMMU faults", "sudo dmesg | grep -iE 'DMAR|AMD-Vi|SMMU'"},
                  remedy::disable_gpudirect_meanwhile()},
     .causes = {acs_redirect, iommu_translating, hardware_missing, gpu_xid, pcie_errors},
-    .manual = "Transfers with GPU memory fail, hang or leave it untouched, and host memory still passes afterwards. "
-              "It is info for a log that only stops after NCCL has set up "
-              "GPUDirect, and a warning if anything else shows that the job hung there.")
+    .manual = "Transfers with GPU memory fail, hang or leave the memory unchanged, and transfers with host memory "
+              "still pass afterwards. It is info for a log that merely ends after NCCL has set up GPUDirect, and a "
+              "warning if there is other evidence that the job hung there.")
 
 FINDING(data_mismatch, "data-mismatch",
     .area = Area::transfer, .severity = error,
@@ -443,9 +450,9 @@ FINDING(dma_buf_unavailable, "dma-buf-unavailable",
     .remedies = {{administrator, "Use NVIDIA's open kernel driver, with at least CUDA 11.7, Linux 5.12 and rdma-core "
                   "34"}},
     .prevents_proof = true,
-    .manual = "Exporting or registering a dma-buf failed, or an mlx5 adapter lacks the on-demand paging that it takes. "
-              "It is info if one of the drivers does not support dma-buf "
-              "and the path was not required. It is an error for Data Direct, which NCCL does not go without.")
+    .manual = "Exporting or registering a dma-buf failed, or an mlx5 adapter lacks on-demand paging, which dma-buf "
+              "requires. It is info if one of the drivers does not support dma-buf and the path was not required. It "
+              "is an error with Data Direct, because NCCL has no fallback there.")
 
 FINDING(roce_unreachable, "roce-unreachable",
     .area = Area::transfer, .severity = error,
@@ -462,61 +469,64 @@ FINDING(link_errors, "link-errors",
     .area = Area::transfer, .severity = warning,
     .summary = "The link corrupted packets or went down during the transfer.",
     .remedies = {{administrator, "Clean, reseat or replace the cable and its transceivers"}},
-    .manual = "One of the port's counters of damaged packets or lost links increased during a transfer, or is "
-              "[high for the machine's uptime](health.md#counters). That can be an error.")
+    .manual = "One of the port's counters of corrupted packets or link failures increased during a transfer, or is "
+              "[high for the machine's uptime](health.md#counters). A high count can be an error.")
 
 FINDING(efa_failed, "efa-failed",
     .area = Area::logs, .severity = error,
     .summary = "libfabric, through which NCCL uses AWS's EFA, has failed.",
     .remedies = {remedy::update_efa()},
     .manual = "libfabric or aws-ofi-nccl could not start, register memory or complete a transfer. It is a warning if "
-              "the job went on, as over TCP.")
+              "the job continued, for example over TCP.")
 
 FINDING(nvlink_fabric_unready, "nvlink-fabric-unready",
     .area = Area::logs, .severity = error,
-    .summary = "The NVLink fabric is not ready, because Fabric Manager does not run or does not match the driver. The "
-               "network is not at fault.",
+    .summary = "The NVLink fabric is not ready, because Fabric Manager is not running or does not match the driver. "
+               "The network is not at fault.",
     .remedies = {remedy::restart_fabric_manager()},
     .manual = "Fabric Manager, NVLink SHARP (NVLS), an NVSwitch or, for NVLink between nodes, IMEX has failed.")
 
 FINDING(gpu_out_of_memory, "gpu-out-of-memory",
     .area = Area::logs, .severity = error,
     .summary = "A GPU has run out of memory. The network is not at fault.",
-    .remedies = {{user, "Use less, as with a smaller batch, and leave NCCL room for its buffers. To see who uses it",
+    .remedies = {{user, "Reduce GPU memory use, for example with a smaller batch, and leave room for NCCL's buffers. "
+                  "To see which processes use it",
                   "nvidia-smi"}},
     .manual = "The program, NCCL or the driver could not allocate GPU memory.")
 
 FINDING(job_misconfigured, "job-misconfigured",
     .area = Area::logs, .severity = error,
     .summary = "The job was started with settings that cannot work.",
-    .remedies = {{user, "Correct or remove the setting that the message names. To list NCCL's", "env | grep NCCL_"}},
-    .manual = "Two ranks have one GPU, a GPU or a port is not available, the ranks do not add up, or NCCL rejects a "
-              "setting.")
+    .remedies = {{user, "Correct or remove the setting that the message names. To list NCCL's settings", "env | grep "
+                  "NCCL_"}},
+    .manual = "Two ranks use the same GPU, a GPU or a TCP port is not available, the rank counts are inconsistent, or "
+              "NCCL rejects a setting.")
 
 FINDING(collective_mismatch, "collective-mismatch",
     .area = Area::logs, .severity = error,
-    .summary = "The ranks disagree about a collective: its kind, its size or NCCL's settings for it. The network is "
+    .summary = "The ranks disagree about a collective: its type, its size or NCCL's settings for it. The network is "
                "not at fault.",
     .remedies = {{user, "Give every rank the same NCCL settings, and let PyTorch compare the collectives",
                   "export TORCH_DISTRIBUTED_DEBUG=DETAIL"}},
-    .manual = "NCCL, Gloo or PyTorch says so, or the ranks time out in different operations with one sequence number.")
+    .manual = "NCCL, Gloo or PyTorch reports a mismatch, or ranks time out in different operations with the same "
+              "sequence number.")
 
 FINDING(rank_crashed, "rank-crashed",
     .area = Area::logs, .severity = error,
-    .summary = "A rank crashed. The errors that other ranks report afterwards follow from that.",
+    .summary = "A rank crashed. The errors that other ranks report afterwards are consequences of the crash.",
     .remedies = {{user, "Read that rank's own output. After a SIGKILL, look for the out-of-memory killer on its node",
                   "sudo dmesg | grep -iE 'killed process|xid'"}},
     .manual = "A rank died from a signal, from lack of host memory or from an exception, or a launcher or a scheduler "
-              "ended it.")
+              "terminated it.")
 
 FINDING(collective_timeout, "collective-timeout",
     .area = Area::logs, .severity = error,
     .summary = "A collective timed out, because this rank never joined it. The ranks that report the timeout were "
                "only waiting.",
-    .remedies = {{user, "Read that rank's output. While it hangs, see where it is", "py-spy dump --pid PID"}},
+    .remedies = {{user, "Read that rank's output. While it hangs, print its stack", "py-spy dump --pid PID"}},
     .causes = {rank_crashed},
     .follows_any_error = true,
-    .manual = "PyTorch's watchdog or nccl-tests gave up on a collective. The subject names the missing ranks if the "
+    .manual = "PyTorch's watchdog or nccl-tests timed out in a collective. The subject names the missing ranks if the "
               "log shows them.")
 
 FINDING(nccl_failed, "nccl-failed",
@@ -524,13 +534,13 @@ FINDING(nccl_failed, "nccl-failed",
     .summary = "NCCL's collectives failed.",
     .remedies = {{user, "Run the same command with --log FILE, and read NCCL's first warning there"}},
     .follows_any_error = true,
-    .manual = "`nccl` saw a call fail, or the job hang. The summary says what [the reruns](nccl.md#when-it-fails) "
-              "imply.")
+    .manual = "An NCCL call failed, or the job hung, during `peermem-check nccl`. The summary gives the conclusion "
+              "from [the reruns](nccl.md#when-it-fails).")
 
 FINDING(flush_secondary_error, "flush-secondary-error",
     .area = Area::logs, .severity = error,
-    .summary = "Work requests were flushed with IBV_WC_WR_FLUSH_ERR (status 5). That follows an earlier failure of "
-               "the same connection, and does not show its cause.",
+    .summary = "Work requests were flushed with IBV_WC_WR_FLUSH_ERR (status 5). This results from an earlier failure "
+               "on the same connection, and does not show the cause.",
     .remedies = {remedy::explain_all_ranks()},
     .follows_any_error = true,
     .manual = "The first error of the connection is elsewhere, possibly in the log of another rank.")
@@ -548,13 +558,14 @@ FINDING(hca_selection_wrong, "hca-selection-wrong",
     .summary = "NCCL_IB_HCA selects no active port.",
     .remedies = {{user, "Set it to the ports that are nearest to the GPUs. To print that value",
                   "peermem-check --passive --json | jq -r .nccl_ib_hca"}},
-    .manual = "It is a warning if the value matches more or fewer devices than it names, none of the nearest ones, or "
-              "half of a GB10's port. Naming absent devices is info in a container. NVSHMEM's lists of adapters are "
-              "checked too.")
+    .manual = "`NCCL_IB_HCA`, or one of NVSHMEM's adapter lists, selects no active port. It is a warning if the value "
+              "matches more or fewer devices than it names, none of the nearest ones, or only one of the two RDMA "
+              "devices of a GB10's port. In a container, naming absent devices is info.")
 
 FINDING(ucx_selection_wrong, "ucx-selection-wrong",
     .area = Area::network, .severity = warning,
-    .summary = "UCX is told to use no RDMA transport. Programs that use it, such as NIXL and Open MPI, send over TCP.",
+    .summary = "UCX's settings exclude every RDMA transport. Programs that use UCX, such as NIXL and Open MPI, send "
+               "over TCP.",
     .remedies = {{user, "Let UCX choose", "unset UCX_TLS UCX_NET_DEVICES"}},
     .manual = "`UCX_TLS` leaves out RDMA or CUDA, or `UCX_NET_DEVICES` leaves out RDMA or names missing devices. It is "
               "an error if UCX is left without any network device.")
@@ -564,7 +575,7 @@ FINDING(ucx_without_cuda, "ucx-without-cuda",
     .summary = "The installed UCX has no CUDA support, so it cannot send GPU memory.",
     .remedies = {{user, "Install UCX's CUDA module, or use a UCX that was configured with --with-cuda"}},
     .manual = "The first UCX on the loader's path has no `libuct_cuda`. It is a warning if `UCX_TLS` names a CUDA "
-              "transport, and no more, because Python packages bring their own copy.")
+              "transport. It is never an error, because Python packages bundle their own UCX.")
 
 FINDING(ibgda_unavailable, "ibgda-unavailable",
     .area = Area::network, .severity = info,
@@ -609,16 +620,17 @@ FINDING(nccl_host_staging, "nccl-host-staging",
     .remedies = {remedy::identify_the_cause()},
     .causes = {module_forbidden, peermem_not_loaded, nccl_cannot_detect, gpu_nic_distant},
     .prevents_proof = true,
-    .manual = "`nccl` has seen channels without `GDRDMA` on a GPU that has GPUDirect. It is not reported for a GB10.")
+    .manual = "`peermem-check nccl` found channels without `GDRDMA` on a GPU that has GPUDirect. It is not reported "
+              "for a GB10.")
 
 FINDING(nccl_rail_unused, "nccl-rail-unused",
     .area = Area::network, .severity = warning,
-    .summary = "NCCL leaves out an adapter that would add bandwidth. On a GB10 that is half of the port.",
+    .summary = "NCCL does not use an adapter that would add bandwidth. On a GB10, this halves the port's bandwidth.",
     .remedies = {{user, "Set NCCL_IB_HCA to all the ports that are nearest to the GPUs. To print that value",
                   "peermem-check --passive --json | jq -r .nccl_ib_hca"}},
     .causes = {hca_selection_wrong},
     .prevents_proof = true,
-    .manual = "`nccl` has seen no channel through a rail that reaches the other machines.")
+    .manual = "`peermem-check nccl` found no channel on a rail that reaches the other machines.")
 
 FINDING(vmm_allocation, "vmm-allocation",
     .area = Area::network, .severity = warning,
@@ -634,11 +646,11 @@ FINDING(subnet_shared, "subnet-shared",
                "connections arrive at the wrong adapter.",
     .remedies = {{administrator, "Give each interface its own subnet, or set arp_ignore=1 and arp_announce=2 and "
                   "route by source address"}},
-    .manual = "It is info with `arp_ignore` or `arp_filter`, and for IPv6.")
+    .manual = "Two or more RDMA interfaces share a subnet. It is info with `arp_ignore` or `arp_filter`, and for IPv6.")
 
 FINDING(gb10_nic_tx_capped, "gb10-nic-tx-capped",
     .area = Area::hardware, .severity = warning,
-    .summary = "This GB10 sends at only about 13 Gb/s. That happens after a cable is plugged in while the machine is "
+    .summary = "This GB10 sends at only about 13 Gb/s. This happens after a cable is plugged in while the machine is "
                "running.",
     .remedies = {{administrator, "Reboot the GB10 with the cables attached. If the rate stays low, update it and "
                   "unplug its power for a minute", "sudo reboot"}},
@@ -649,22 +661,23 @@ FINDING(pcie_link_downtrained, "pcie-link-downtrained",
     .area = Area::pcie, .severity = warning,
     .summary = "A PCIe link runs slower or narrower than both of its ends support, which limits bandwidth.",
     .remedies = {{administrator, "Power-cycle the machine. If the link stays degraded, reseat the card or its riser"}},
-    .manual = "The link is above a GPU or its adapter. It is info if the slot itself is slower than the device, or "
-              "cannot be seen. It is an error if it leaves a rail far slower than [like rails](health.md#like-rails).")
+    .manual = "The link is on the path to a GPU or its adapter. It is info if the slot is slower than the device, or "
+              "is not visible. It is an error if it makes a rail much slower than [comparable "
+              "rails](health.md#comparable-rails).")
 
 FINDING(mtu_mismatch, "mtu-mismatch",
     .area = Area::network, .severity = warning,
     .summary = "The RDMA ports have different MTUs.",
     .remedies = {{administrator, "Set the same MTU, such as 9000, on every port and on the switches"}},
-    .manual = "The rails of one machine, or two machines, differ. It is an error if only small packets get through, "
-              "or if a log shows `IBV_WC_REM_INV_REQ_ERR` (status 9).")
+    .manual = "The MTU differs between the rails of one machine, or between two machines. It is an error if only small "
+              "packets get through, or if a log shows `IBV_WC_REM_INV_REQ_ERR` (status 9).")
 
 FINDING(mtu_small, "mtu-small",
     .area = Area::network, .severity = warning,
     .summary = "The RDMA MTU is below 4096, which reduces bandwidth.",
     .remedies = {{administrator, "Set an MTU of 9000 on both ends and on the switch"}},
     .causes = {mtu_mismatch},
-    .manual = "On RoCE it follows the interface's MTU. It is info in a log.")
+    .manual = "On RoCE, the RDMA MTU is derived from the network interface's MTU. It is info in a log.")
 
 FINDING(bandwidth_low, "bandwidth-low",
     .area = Area::transfer, .severity = warning,
@@ -687,36 +700,38 @@ FINDING(hosts_differ, "hosts-differ",
     .area = Area::network, .severity = warning,
     .summary = "The hosts are configured differently.",
     .remedies = {{user, "Use the same value on every host. Commands started over ssh skip most of .bashrc"}},
-    .manual = "NCCL's version or one of its settings differs. It is info for other versions, for device names and for "
-              "limits.")
+    .manual = "NCCL's version or one of its settings differs. Differences in other software versions, device names and "
+              "limits are info.")
 
 FINDING(gpu_nic_distant, "gpu-nic-distant",
     .area = Area::pcie, .severity = info,
     .summary = "No usable adapter shares a PCIe switch with this GPU. Its traffic crosses the CPU, which is slower, "
                "and NCCL copies through host memory by default.",
-    .manual = "That is how many machines are built. There is a remedy only if a nearer port is down.")
+    .manual = "Many machines are designed this way. There is a remedy only if a nearer port is down.")
 
 FINDING(path_unproven, "path-unproven",
     .area = Area::transfer, .severity = warning,
     .summary = "The test of this path did not finish.",
-    .remedies = {{user, "Run it again; if it ran out of time, with a longer --timeout"}},
+    .remedies = {{user, "Run the test again. If it timed out, use a longer --timeout"}},
     .causes = {peer_unreachable},
     .prevents_proof = true,
-    .manual = "A path or a rail had no partner, no time or too little memory, or Data Direct could not be used.")
+    .manual = "A path or a rail had no remote partner, the test ran out of time or memory, or Data Direct could not be "
+              "used.")
 
 FINDING(peermem_still_loaded, "peermem-still-loaded",
     .area = Area::module, .severity = warning,
     .summary = "Our module could not be unloaded.",
     .remedies = {{administrator, "Unload it when the programs that use GPUDirect have ended",
                   "sudo peermem-check unload"}},
-    .manual = "A module whose path is not proved is still in use, or is NVIDIA's. It is an error for `unload`.")
+    .manual = "The module's path was not proved, but the module is still in use or is NVIDIA's. It is an error for "
+              "`unload`.")
 
 FINDING(next_kernel_unready, "next-kernel-unready",
     .area = Area::module, .severity = warning,
     .summary = "The newest installed kernel would boot without a working peer-memory module.",
     .remedies = {{administrator, "Before rebooting, see which modules are missing", "dkms status"}},
     .causes = {kernel_headers_missing, dkms_build_failed, ofed_not_built},
-    .manual = "The evidence and the remedy are those of the fault in that kernel.")
+    .manual = "The evidence and the remedy describe the fault that was found for that kernel.")
 
 FINDING(log_unexplained, "log-unexplained",
     .area = Area::logs, .severity = warning,
@@ -726,17 +741,17 @@ FINDING(log_unexplained, "log-unexplained",
                  remedy::test_two_nodes()},
     .prevents_proof = true,
     .manual = "`explain` exits with status 3. It is info if only a word such as \"failed\" suggests a failure, or if "
-              "the run went on to its result.")
+              "the job still produced its result.")
 
 FINDING(harmless_line, "harmless-line",
     .area = Area::logs, .severity = info,
     .summary = "This message looks alarming, but is harmless.",
-    .manual = "The summary says why.")
+    .manual = "The summary explains why the message can be ignored.")
 
 FINDING(capture_incomplete, "capture-incomplete",
     .area = Area::pcie, .severity = info,
     .summary = "This is not the complete output of lspci -vvv.",
-    .remedies = {{administrator, "Capture all of it, as root and outside any container", "sudo lspci -vvv"}},
+    .remedies = {{administrator, "Capture the complete output, as root and outside any container", "sudo lspci -vvv"}},
     .manual = "The text is truncated or lacks the bridges, or a file in a directory could not be read.")
 
 FINDING(acs_unreadable, "acs-unreadable",
@@ -748,15 +763,15 @@ FINDING(acs_unreadable, "acs-unreadable",
 FINDING(modules_unseen, "modules-unseen",
     .area = Area::module, .severity = info,
     .summary = "This module file cannot be read without root.",
-    .manual = "A module file, its symbol versions or `/sys/module` could not be read. The kernel decides when the "
-              "module is loaded.")
+    .manual = "A module file, its symbol versions or `/sys/module` could not be read. Compatibility is then known only "
+              "when the module is loaded.")
 
 FINDING(operator_managed, "operator-managed",
     .area = Area::module, .severity = info,
-    .summary = "A Kubernetes operator runs this driver from a container. Kernel modules are left to it, so "
-               "peermem-check builds and loads none.",
+    .summary = "A Kubernetes operator runs this driver from a container. The operator manages the kernel modules, so "
+               "peermem-check does not build or load any.",
     .manual = "gpu-operator's driver is under `/run/nvidia/driver`, or network-operator's is marked ready in "
-              "`/run/mellanox/drivers`. The host's own module files are then not judged.")
+              "`/run/mellanox/drivers`. The host's own module files are then not checked.")
 
 FINDING(vendor_module, "vendor-module",
     .area = Area::module, .severity = info,

@@ -1,7 +1,7 @@
 #pragma once
 
-// The severity policy. A finding starts with the severity in the catalogue. Rules never set another one: they name
-// the circumstances that they have found, and the table in policy.cpp says what each of them does.
+// The severity policy. A finding starts with the severity in the catalogue. Rules never set a severity directly: they
+// name the circumstances that they found, and the table in policy.cpp gives the effect of each.
 
 #include <span>
 

@@ -28,7 +28,7 @@ Remedy read_kernel_log() {
 }
 
 Remedy clear_kernel_log() {
-    return {administrator, "If it has been dealt with without a reboot, clear the kernel log; the journal keeps a copy",
+    return {administrator, "If the fault was fixed without a reboot, clear the kernel log; the journal keeps a copy",
             "sudo dmesg --clear"};
 }
 
@@ -54,7 +54,8 @@ Remedy power_cycle_gpu() {
 }
 
 Remedy restart_fabric_manager() {
-    return {administrator, "Run the Fabric Manager of exactly the driver's version, and read why it failed",
+    return {administrator,
+            "Install the Fabric Manager whose version matches the driver exactly, then restart it and read its log",
             "sudo systemctl restart nvidia-fabricmanager; journalctl -u nvidia-fabricmanager"};
 }
 

@@ -24,7 +24,7 @@ struct Remedy {
     std::string action;
     // Empty if no single command does it.
     std::string command{};
-    // Gives it in the words of a system. Empty if it is the same everywhere.
+    // Rewords the remedy for a given system. Empty if the remedy is the same on every system.
     Wording wording{};
 
     [[nodiscard]] std::string text() const;
@@ -38,7 +38,7 @@ inline constexpr const char* cluster_command_line =
 
 namespace remedy {
 
-// These depend on the system, and are fitted to it by fit_to_system().
+// Remedies that depend on the system. fit_to_system() selects their wording.
 Remedy install_our_module();
 Remedy load_a_module();
 Remedy reinstall_this_tool();

@@ -4,27 +4,27 @@
 
 namespace peermem {
 
-// `rhel` stands for all that use dnf and grubby, such as Rocky Linux.
+// `rhel` covers all distributions that use dnf and grubby, such as Rocky Linux.
 enum class Distribution { unknown, debian, ubuntu, rhel, other };
 constexpr auto names_of(Distribution /*tag*/) {
     return std::array{"unknown", "debian", "ubuntu", "rhel", "other"};
 }
 
-// `docker` stands for all that take its options, and for those that are not known.
+// `docker` covers all runtimes that accept Docker's options, and unknown runtimes.
 enum class Container { none, docker, apptainer, pod };
 constexpr auto names_of(Container /*tag*/) {
     return std::array{"none", "docker", "apptainer", "pod"};
 }
 
-// What decides how a remedy is worded. The defaults serve where the system is not known.
+// The properties of a system that affect the wording of remedies. The defaults describe an unknown system.
 struct SystemKind {
-    // Of the kernel's machine, and of the files that the program runs in. They differ only in a container.
+    // The distributions of the host and of this process's root file system. They differ only in a container.
     Distribution host = Distribution::unknown;
     Distribution image = Distribution::unknown;
     Container container = Container::none;
-    // Arm's IOMMU takes other boot parameters.
+    // Arm's IOMMU has its own boot parameters.
     bool has_smmu = false;
-    // These run their driver from a container, and the host's module files say nothing about it.
+    // An operator runs its driver from a container, so the host's module files do not describe that driver.
     bool has_gpu_operator = false;
     bool has_network_operator = false;
 

@@ -9,7 +9,7 @@ namespace {
 constexpr Actor starter = Actor::container_operator;
 constexpr Actor admin = Actor::administrator;
 
-// A remedy that was asked for in a container's words keeps them where the system shows no container.
+// Makes a remedy that fit_to_system() can reword. `container` is assumed if the system is not known to be a container.
 Remedy adaptable(const Remedy::Wording& wording, Container container = Container::none) {
     const Remedy::Wording with_container = [wording, container](SystemKind system) {
         system.container = system.container == Container::none ? container : system.container;
@@ -25,7 +25,7 @@ struct Packages {
     std::string for_dnf;
 };
 
-// With neither tool there is no command, and the action must say enough.
+// Returns an empty string for a distribution without apt or dnf.
 std::string install_command(Distribution distribution, const Packages& packages, bool with_sudo = true) {
     const std::string sudo = with_sudo ? "sudo " : "";
     if (distribution == Distribution::other) {
@@ -54,7 +54,7 @@ Remedy leave_module_to_operators(const SystemKind& system) {
             "gpu-operator can build a module against it"};
 }
 
-// For what an operator would do, where there is one.
+// Makes a remedy for the kernel module, which defers to a Kubernetes operator if there is one.
 Remedy about_the_module(const Remedy::Wording& wording) {
     return adaptable(
         [wording](const SystemKind& it) { return it.has_operator() ? leave_module_to_operators(it) : wording(it); });
@@ -120,13 +120,13 @@ Remedy install_verbs() {
 
 Remedy install_kernel_headers(const std::string& kernel) {
     return about_the_module([kernel](const SystemKind& system) -> Remedy {
-        // dnf needs the spaces around the sign.
+        // dnf requires the spaces around "=".
         const Packages packages =
             kernel.empty()
                 ? Packages{"linux-headers-$(uname -r)", R"sh("kernel-devel-uname-r = $(uname -r)")sh"}
                 : Packages{shell_word("linux-headers-" + kernel), shell_word("kernel-devel-uname-r = " + kernel)};
         return {admin,
-                kernel.empty() ? "Install the headers of the kernel that is named; for the running kernel"
+                kernel.empty() ? "Install the headers of that kernel. For the running kernel"
                                : "Install the kernel's headers",
                 install_command(system.host, packages)};
     });
@@ -148,8 +148,8 @@ Remedy provide_gpu_libraries() {
         }
         if (system.has_gpu_operator) {
             return {Actor::user,
-                    "Install nothing: gpu-operator keeps the driver under /run/nvidia/driver. Run the check in a "
-                    "pod that has a GPU, or here without CUDA",
+                    "Do not install a driver: gpu-operator keeps it under /run/nvidia/driver. Run the check in a pod "
+                    "that has a GPU, or here without CUDA",
                     "peermem-check --node"};
         }
         return {admin, "Install the user-space libraries of the NVIDIA driver"};
@@ -217,7 +217,7 @@ Remedy enrol_signing_key() {
 
 Remedy boot_with(const std::string& parameter, const std::string& lead) {
     return adaptable([=](const SystemKind& system) -> Remedy {
-        // GRUB takes a semicolon for the end of its command.
+        // GRUB treats an unquoted semicolon as the end of a command.
         const std::string word = contains(parameter, ";") ? "\"" + parameter + "\"" : parameter;
         if (system.host == Distribution::rhel) {
             return {admin, lead + " this parameter to the kernel command line, and reboot",
@@ -275,7 +275,8 @@ Remedy raise_open_files_limit(Container assumed) {
 
 Remedy enlarge_shared_memory(Container assumed) {
     return by_container(assumed,
-                        {admin, "Enlarge it now, and in /etc/fstab", "sudo mount -o remount,size=50% /dev/shm"},
+                        {admin, "Set a larger size for /dev/shm in /etc/fstab. To enlarge it now",
+                         "sudo mount -o remount,size=50% /dev/shm"},
                         {.docker = "Start the container with --shm-size=1g or more",
                          .apptainer = "Start Apptainer without --contain, or with --bind /dev/shm",
                          .pod = "Mount an emptyDir with medium: Memory on /dev/shm"});

@@ -32,7 +32,7 @@ struct ArchiveReader::State {
         }
     }
 
-    // False at the end of the data.
+    // Returns false at the end of the data.
     [[nodiscard]] bool check(int status) const {
         if (failure) {
             std::rethrow_exception(failure);
@@ -68,7 +68,7 @@ ArchiveReader::~ArchiveReader() = default;
 std::optional<std::string> ArchiveReader::next_member() {
     archive_entry* entry = nullptr;
     const int status = archive_read_next_header(state_->reader.get(), &entry);
-    // It warns of a name that the locale cannot express.
+    // ARCHIVE_WARN means that the locale cannot represent the member's name.
     state_->is_in_member = state_->check(status == ARCHIVE_WARN ? ARCHIVE_OK : status);
     if (!state_->is_in_member) {
         return std::nullopt;

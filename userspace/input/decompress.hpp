@@ -9,7 +9,7 @@
 
 namespace peermem {
 
-// Returns the next block, which stays valid until the next call. An empty one is the end.
+// Returns the next block, which stays valid until the next call. An empty block marks the end.
 using ByteSource = std::function<std::string_view()>;
 using ByteSink = std::function<void(std::string_view)>;
 
@@ -28,7 +28,7 @@ public:
     // Moves to the next member, and returns its name. Directories and links are members without data.
     std::optional<std::string> next_member();
     [[nodiscard]] bool is_archive() const;
-    // The next block of the member. An empty one is its end.
+    // Returns the member's next block. An empty block marks the end.
     std::string_view read();
 
 private:
@@ -36,7 +36,7 @@ private:
     std::unique_ptr<State> state_;
 };
 
-// Undoes compression, and passes other data through. Throws Malformed, also past `limit`.
+// Returns uncompressed data unchanged. Throws Malformed if the data is corrupt or expands beyond `limit`.
 std::string decompress(std::string_view bytes, size_t limit);
 
 }  // namespace peermem

@@ -16,7 +16,7 @@ size_t plain_length(std::string_view text) {
     return length_before<needs_cleaning>(text);
 }
 
-// Takes one decoration or character off the text, and returns its replacement.
+// Removes one escape sequence or character from the start of the text, and returns its replacement.
 std::string_view undecorate(std::string_view& text) {
     // clang-format off
     static constexpr std::pair<std::string_view, std::string_view> replacements[]{
@@ -38,7 +38,7 @@ std::string_view undecorate(std::string_view& text) {
             return plain;
         }
     }
-    // A whole UTF-8 character, so that its last byte is not taken for a no-break space.
+    // Consume a whole UTF-8 character, so that its last byte is not mistaken for a no-break space.
     size_t length = 1;
     while ((text[0] & 0xc0) == 0xc0 && length < std::min<size_t>(text.size(), 4) && (text[length] & 0xc0) == 0x80) {
         ++length;
@@ -60,14 +60,14 @@ public:
             return;
         }
         std::erase(pending_.append(bytes), '\0');
-        // A decoration may end in the next block.
+        // An escape sequence or a character may continue in the next block.
         clean_all_but(max_decoration_bytes);
     }
 
     void finish() { clean_all_but(0); }
 
 private:
-    // A program or an image has our signatures in it by chance, or because it prints them.
+    // A binary file can contain known messages by chance, or because it is the program that prints them.
     void refuse_binary_data(std::string_view bytes) {
         constexpr size_t sample_bytes = 4096;
         constexpr size_t max_odd_bytes = sample_bytes / 32;

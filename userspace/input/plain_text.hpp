@@ -14,8 +14,8 @@ public:
     BinaryData() : Malformed("it is binary data, not text") {}
 };
 
-// It holds one block at a time. NUL bytes are dropped, which is all that the ASCII in a UTF-16 file needs. Throws
-// BinaryData, and Malformed for an endless line.
+// Keeps one block in memory at a time. NUL bytes are dropped, which converts ASCII text from UTF-16. Throws BinaryData,
+// or Malformed for a line longer than max_line_bytes.
 void stream_plain_text(const ByteSource& source, const ByteSink& sink);
 std::string plain_text(std::string_view text);
 

@@ -21,7 +21,7 @@ constexpr size_t block_bytes = size_t{128} << 10;
 constexpr size_t max_directory_depth = 32;
 constexpr size_t max_archive_depth = 3;
 
-// A log that was truncated while its writer had it open starts with a hole. libarchive would take it for an empty tar.
+// A log that was truncated while open for writing starts with a hole, which libarchive mistakes for an empty tar.
 ByteSource without_leading_nuls(ByteSource source) {
     return [source = std::move(source), has_begun = false]() mutable {
         constexpr uint64_t max_hole_bytes = uint64_t{1} << 30;
@@ -41,13 +41,13 @@ ByteSource without_leading_nuls(ByteSource source) {
     };
 }
 
-// Reads on from the name of the file.
+// Returns the error, if any, as text to append to the file's name.
 std::optional<std::string> problem_of(const std::function<void()>& read) {
     try {
         read();
     } catch (const std::system_error& error) {
         const bool is_late = error.code() == std::errc::stream_timeout;
-        return " cannot be read: " + (is_late ? "it did not end before the deadline" : error.code().message());
+        return " cannot be read: " + (is_late ? "reading it timed out" : error.code().message());
     } catch (const Malformed& error) {
         return std::string(" cannot be used: ") + error.what();
     }
@@ -110,7 +110,7 @@ void InputWalker::walk_file(const std::string& name) {
 void InputWalker::count_entry(const std::string& container) {
     if (++entries_ > max_entries) {
         throw Error(ExitCode::usage,
-                    fmt::format("{} takes the input past the limit of {} files", container, max_entries),
+                    fmt::format("with {}, the input exceeds the limit of {} files", container, max_entries),
                     "give only the logs of the job in question");
     }
 }
@@ -129,7 +129,7 @@ void InputWalker::walk_directory(const std::string& name, size_t depth) {
         const fs::path path = fs::path(name) / each;
         const auto problem = problem_of([&] {
             try {
-                // Reading a pipe, a device or a file of /proc, which all have no size, can block or have effects.
+                // Skip pipes, devices and files in /proc, which have no size: reading can block or have side effects.
                 if (fs::is_directory(fs::symlink_status(path))) {
                     walk_directory(path, depth + 1);
                 } else if (fs::is_regular_file(path) && fs::file_size(path) > 0) {
@@ -140,7 +140,7 @@ void InputWalker::walk_directory(const std::string& name, size_t depth) {
             }
         });
         if (problem && deadline_.expired()) {
-            throw Malformed("it did not end before the deadline");
+            throw Malformed("reading it timed out");
         }
         if (constexpr size_t max_named = 8; problem && unread_.size() < max_named) {
             unread_.emplace_back(path, *problem);
@@ -158,7 +158,7 @@ void InputWalker::walk_stream(const std::string& name, const ByteSource& source,
             throw Malformed("it is too large; the limit is " + size_text(max_file_bytes_));
         }
         if (deadline_.expired()) {
-            throw Malformed("it did not end before the deadline");
+            throw Malformed("reading it timed out");
         }
         return block;
     };
@@ -179,7 +179,7 @@ void InputWalker::walk_stream(const std::string& name, const ByteSource& source,
             walk_stream(name + "/" + member->substr(0, max_name_bytes), content, depth + 1, expansion);
         } catch (const BinaryData&) {  // NOLINT(bugprone-empty-catch): bundles hold programs and dumps too.
         }
-        // libarchive would skip the rest without our limits.
+        // Read the rest here, because libarchive would skip it without applying the limits.
         while (!content().empty()) {
         }
     }

@@ -1,6 +1,6 @@
 #pragma once
 
-// Reads logs and snapshots as users have them: compressed, and in directories and archives. Nothing is extracted.
+// Reads logs and snapshots from files, directories and archives, compressed or not. Nothing is extracted to disk.
 
 #include <vector>
 
@@ -9,7 +9,7 @@
 
 namespace peermem {
 
-// It gets the decompressed bytes of one file. If it throws BinaryData, a file in a directory or an archive is skipped.
+// Receives one file's decompressed bytes. Throwing BinaryData skips a file that is in a directory or an archive.
 using FileVisitor = std::function<void(const std::string& name, const ByteSource& bytes)>;
 
 class InputWalker {
@@ -19,7 +19,8 @@ public:
     InputWalker(FileVisitor visit, uint64_t max_file_bytes, const Deadline& deadline)
         : visit_(std::move(visit)), max_file_bytes_(max_file_bytes), deadline_(deadline) {}
 
-    // A file, a pipe or a directory, with - for standard input. Throws Error, also for the visitor's Malformed.
+    // `name` is a file, a pipe, a directory, or - for standard input. Throws Error, also if the visitor throws
+    // Malformed.
     void walk(const std::string& name);
     // Throws Malformed.
     void walk_bytes(const std::string& name, const ByteSource& source);

@@ -13,7 +13,7 @@ bool is_proprietary(const ModuleFile& module) {
 
 }  // namespace
 
-// modpost wants the last tab, the bare module name, and no line for what the kernel itself exports.
+// modpost requires the trailing tab and the bare module name, and rejects symbols that the kernel itself exports.
 std::string providers_symvers(const ModuleTree& tree) {
     std::string text;
     for (const auto& [name, provider, offer] : needed_symbols(tree)) {

@@ -20,7 +20,7 @@ fs::path dkms_directory() {
 Lines run(const std::vector<std::string>& command, const Deadline& deadline) {
     const fs::path self = own_executable();
     Child child([&] {
-        // The caller's MAKEFLAGS, CC or locale must not steer a kernel build.
+        // The caller's MAKEFLAGS, CC or locale must not affect a kernel build.
         use_system_environment();
         setenv("DEBIAN_FRONTEND", "noninteractive", 1);
         // DKMS 2.8 ends an installation by loading a module for every device and restarting systemd-modules-load.
@@ -86,7 +86,7 @@ Lines dkms_remove(const std::string& kernel, const Deadline& deadline) {
         }
     }
     bool removed = false;
-    // On RHEL DKMS installs into extra/, and a new kernel's installation links what it finds there.
+    // On RHEL, DKMS installs into extra/, and installing a new kernel links those modules into weak-updates/.
     for (const char* place : {"updates/dkms", "extra", "weak-updates"}) {
         const fs::path directory = modules_directory("/", kernel) / place;
         for (const auto& name : list_directory(directory)) {

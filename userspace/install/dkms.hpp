@@ -8,12 +8,12 @@
 
 namespace peermem {
 
-// These return the lines that say why they failed, and none on success.
+// Each function returns the error lines on failure, and no lines on success.
 std::vector<std::string> dkms_rebuild(const std::string& kernel, const Deadline& deadline);
 std::vector<std::string> dkms_remove(const std::string& kernel, const Deadline& deadline);
 std::vector<std::string> index_modules(const std::string& kernel, const Deadline& deadline);
 
-// The first errors of a build log, or else its end.
+// Returns the first errors in a build log, or its last lines if no error is recognised.
 std::vector<std::string> deciding_lines(std::string_view log);
 
 }  // namespace peermem

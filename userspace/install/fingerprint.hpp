@@ -6,10 +6,10 @@
 
 namespace peermem {
 
-// Changes whenever a file that matters is touched, added or removed. Opens no module.
+// The stamp changes whenever a relevant file is touched, added or removed. Computing it opens no module.
 std::string stamp_of(const std::string& kernel);
-// Changes only with the content of what the module is built from. CRCs would not do: some
-// kernels have none, and a kernel can be replaced under the same name.
+// The fingerprint changes only with the content of the build's inputs. Symbol CRCs are not enough: some kernels have
+// none, and a kernel can be replaced under the same name.
 std::string fingerprint_of(const std::string& kernel);
 
 }  // namespace peermem

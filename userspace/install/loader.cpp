@@ -40,7 +40,7 @@ Module find_module(kmod_ctx* context, const std::string& name) {
     return Module(found);
 }
 
-// In a child, because a module's init and exit can block forever. `act` returns a negative errno.
+// Runs `act` in a child, because a module's init and exit can block forever. `act` returns a negative errno.
 ModuleChange change(const Deadline& deadline, const std::function<int(kmod_ctx*)>& act) {
     KernelLog log("/");
     log.skip_to_end();
@@ -60,13 +60,14 @@ ModuleChange change(const Deadline& deadline, const std::function<int(kmod_ctx*)
 
 int insert(kmod_ctx* context, const ModuleFile& client, std::string parameters) {
     const std::string file = fs::path(client.path).filename();
-    // Options that were written for the module's name hold, whatever its file is called.
+    // modprobe options for the module's name apply even if its file has another name.
     const Module by_name = find_module(context, client.name);
     if (const char* configured = kmod_module_get_options(by_name.get())) {
         parameters = configured + (" " + parameters);
     }
-    // The file is chosen, so no install rule may swap in another; ours would even call us again. The flag
-    // does not cover a softdep of a dependency that names the client, so that call is told where it is.
+    // Ignore install rules: they could load another file, and ours would run this program again. The flag does not
+    // cover a dependency's softdep on the client, so the environment variable lets that nested call detect the
+    // recursion.
     setenv(loading_mark, "1", 1);
     return kmod_module_probe_insert_module(find_module(context, file.substr(0, file.find(".ko"))).get(),
                                            KMOD_PROBE_IGNORE_COMMAND, parameters.c_str(), nullptr, nullptr, nullptr);

@@ -37,11 +37,11 @@ KernelSync decide(const ModuleTree& tree, const std::optional<std::string>& gb10
     }
     const bool usable = ours_may_be_compatible(tree);
     if (!obstacles.empty()) {
-        // A module that still fits is better than none.
+        // Keep a module that is still compatible.
         return {tree.kernel, usable ? SyncAction::none : drop, usable ? BuildState::built : BuildState::waiting, false,
                 obstacles};
     }
-    // Without the driver's header a new build may be refused, and would have removed the module that fits.
+    // Without the driver's header, a rebuild could fail after it has removed a compatible module.
     const bool current = usable && (is_gpu_interface_unknown(tree) ||
                                     (tree.last_sync && tree.last_sync->fingerprint == fingerprint_of(tree.kernel)));
     return {tree.kernel, current ? SyncAction::none : SyncAction::build, BuildState::built};
@@ -66,9 +66,9 @@ void store_as_current(const std::string& kernel, SyncRecord record, const Deadli
     store(kernel, record);
 }
 
-// In a process of its own, which outlives a Ctrl-C as DKMS does, and then still records what DKMS has done.
+// Runs in a child process that, like DKMS, survives Ctrl-C, so that the result is always recorded.
 SyncRecord change_module(const KernelSync& outcome, const ModuleTree& tree, const Deadline& deadline) {
-    // Whenever both are killed from here on, the next run finds this and starts over.
+    // If both processes are killed after this point, the next run finds this record and starts again.
     store(tree.kernel, SyncRecord());
     Child child([&] {
         if (outcome.action == SyncAction::build) {
@@ -80,11 +80,11 @@ SyncRecord change_module(const KernelSync& outcome, const ModuleTree& tree, cons
         }
         return 0;
     });
-    // The child keeps the deadline itself.
+    // The child enforces the deadline itself.
     const auto exit_status = child.wait(Deadline(deadline.remaining() + std::chrono::seconds(30)));
     const auto record = read_sync_record("/", tree.kernel);
     if (!exit_status || !exit_status->succeeded() || !record) {
-        throw Error(ExitCode::unproven, "the work for " + tree.kernel + " did not finish: " + child.output(),
+        throw Error(ExitCode::unproven, "updating the module for " + tree.kernel + " did not finish: " + child.output(),
                     "fix that, then run the command again");
     }
     return *record;
@@ -131,7 +131,7 @@ std::vector<KernelSync> sync_kernels(const SyncOptions& options, const Deadline&
     const Fd lock = options.dry_run ? Fd() : lock_out_sync(deadline);
     const auto kernels = installed_kernels("/");
     std::vector<KernelSync> outcomes;
-    // Newest first: should time run out, that is the one that boots next.
+    // Start with the newest kernel, which boots next, in case time runs out.
     for (auto kernel = kernels.rbegin(); kernel != kernels.rend(); ++kernel) {
         if (deadline.expired()) {
             throw out_of_time("before " + *kernel);

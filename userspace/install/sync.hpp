@@ -18,7 +18,7 @@ struct KernelSync {
     std::string kernel;
     SyncAction action = SyncAction::none;
     BuildState state = BuildState::interrupted;
-    // Nothing had changed since the last run, which then said all that there is to say.
+    // Nothing has changed since the last run, so there is nothing new to report.
     bool idle = false;
     Findings findings{};
 };

@@ -64,7 +64,7 @@ std::vector<UndoStep> UndoRecord::read(const fs::path& root) {
     try {
         const auto record = json::parse(try_read(record_file(root)).value_or(""));
         if (json::get<unsigned>(record, "version") != format_version) {
-            throw Malformed("a later peermem-check wrote it");
+            throw Malformed("it was written by a newer peermem-check");
         }
         return json::get<std::vector<UndoStep>>(record, "steps");
     } catch (const Malformed& error) {

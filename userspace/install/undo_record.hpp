@@ -1,7 +1,7 @@
 #pragma once
 
-// What `fix` has changed. Each step is on disk before its change begins, and undoing a change that
-// never began does no harm, so a run may be killed at any moment.
+// The changes that `fix` has made. Each step is written to disk before its change begins, and undoing a change that
+// never began is harmless, so a run may be killed at any moment.
 
 #include <functional>
 #include <map>
@@ -20,7 +20,7 @@ constexpr auto names_of(StepKind /*tag*/) {
 }
 
 struct SavedFile {
-    // From the root, without the first slash.
+    // Relative to the root directory.
     std::string path;
     // In hexadecimal. Absent if there was no such file.
     std::optional<std::string> content;
@@ -32,7 +32,7 @@ struct SavedPort {
     bool was_up = false;
     std::string mtu{};
     std::map<std::string, std::string> sysctls{};
-    // The one that it is given. Absent if it is only brought up.
+    // The address that `fix HOST` assigns. Absent if the interface is only brought up.
     std::optional<IpAddress> address{};
     bool uses_network_manager = false;
 };
@@ -46,11 +46,11 @@ struct AddedText {
 struct LinkChange {
     std::vector<SavedPort> ports;
     std::vector<AddedText> additions;
-    // Until then, whoever finds it takes it back.
+    // Any run that finds an unconfirmed change rolls it back.
     bool is_confirmed = false;
-    // The other end has the same.
+    // Both ends of the link record the same id.
     std::string id{};
-    // It is what an undo has left, so the other end may have dropped its own by now.
+    // The change is what remains after a partial undo, so the remote end may already have dropped its record.
     bool is_remainder = false;
 };
 
@@ -69,17 +69,17 @@ struct UndoStep {
 
 struct UndoResult {
     std::vector<std::string> done{};
-    // What stays, each with its reason.
+    // The changes that were not undone, each with the reason.
     std::vector<std::string> left{};
 };
 
 struct StepUndone {
     UndoResult result;
-    // The part of the step that a later undo can still take back.
+    // The part of the step that a later undo can retry.
     std::optional<UndoStep> remainder{};
 };
 
-// Holds a lock while it exists. Throws Error, and is unchanged if it cannot be stored.
+// Holds a lock for its lifetime. If the record cannot be stored, methods throw Error and leave it unchanged.
 class UndoRecord {
 public:
     UndoRecord(const fs::path& root, const Deadline& deadline);
@@ -93,8 +93,8 @@ public:
 
     using Filter = std::function<bool(const UndoStep&)>;
     void set_confirmed_where(const Filter& filter, bool is_confirmed);
-    // Newest first. Each step is replaced by its remainder. A step whose `undo` throws is kept whole, and the rest go
-    // on.
+    // Undoes the newest step first, and replaces each step by its remainder. If `undo` throws, that step is kept and
+    // the others are still undone.
     UndoResult undo_where(const Filter& filter, const std::function<StepUndone(const UndoStep&)>& undo);
 
 private:

@@ -40,7 +40,7 @@ const std::set<std::string, std::less<>>& vocabulary() {
     return words;
 }
 
-// Numbers stop short of the twelve digits of a hardware address, and versions of the four parts of an IP address.
+// The length limits exclude hardware addresses (twelve digits) and IP addresses (four parts).
 bool has_public_form(std::string_view word) {
     static const Regex forms(
         R"(^(?:[-+]?\d{1,11}(?:\.\d{1,6})?(?:[KMGT]i?B?|[mun]?s|[hdx]|st|nd|rd|th)?|-?\d{1,3}-\d{1,4}|0[xX][[:xdigit:]]{1,8})"
@@ -86,7 +86,7 @@ bool is_standard_device_name(std::string_view name) {
     return names.is_found_in(name);
 }
 
-// Parts are judged one by one only in what cannot be a host's name, since gpu-17 consists of harmless parts too.
+// A word is split into parts only if it cannot be a host name, because "gpu-17" also consists of harmless parts.
 bool is_public_word(std::string_view word) {
     static const Regex file_or_package(R"(^(?:nvidia|linux|gcc)-|\.(?:[cho]|(?:ko|so)(?:\.\w+)*)$)");
     static const Regex versioned(R"(^(?P<name>[a-zA-Z][\w-]*?)-(?P<version>\d+\.\d.*)$)");

@@ -15,7 +15,7 @@ namespace {
 
 using NameSet = std::set<std::string, std::less<>>;
 
-// The rules recognise devices by these starts of their names, and udev puts a hardware address after the last four.
+// The rules recognise devices by these name prefixes. udev appends a hardware address to the last four.
 constexpr std::string_view meaningful_starts[]{"mlx5", "enx", "wlx", "wwx", "ibx"};
 // No value that we read is longer, and a damaged snapshot must not take quadratic time.
 constexpr size_t max_name_length = 1023;

@@ -5,7 +5,7 @@
 
 namespace peermem {
 
-// Every text of one machine that names its interfaces or RDMA devices.
+// Pointers to all strings in a snapshot that name network interfaces or RDMA devices.
 struct DeviceNames {
     std::vector<std::string*> of_devices;
     // Values such as NCCL_IB_HCA's, in the syntax of NCCL, Gloo, NVSHMEM or UCX.
@@ -14,8 +14,8 @@ struct DeviceNames {
     std::string* substring = nullptr;
 };
 
-// Replaces the names that are not standard ones, so that each value still selects the same devices. A name that starts
-// with another keeps doing so: wg and wg-acme become wg and wg<name-1>.
+// Replaces non-standard names so that each value still selects the same devices. Prefix relations are preserved: wg and
+// wg-acme become wg and wg<name-1>.
 void redact_names(const DeviceNames& names, const std::string& host);
 
 }  // namespace peermem

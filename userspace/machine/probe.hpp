@@ -1,6 +1,6 @@
 #pragma once
 
-// What only the worker can find out, because it takes a call into libibverbs or CUDA.
+// Facts that only the worker can collect, because they need calls into libibverbs or CUDA.
 
 #include <string>
 #include <vector>
@@ -32,15 +32,15 @@ struct Port {
     bool takes_dma_buf = false;
     // The second PCI function through which a ConnectX-8 reaches a GPU directly.
     std::optional<PciAddress> data_direct{};
-    // Of all members of a bond together, or what a virtual function is limited to. Zero if the driver does not say.
+    // The total rate of a bond, or a virtual function's rate limit. Zero if the driver does not report it.
     double effective_gbps = 0;
-    // It passes NCCL's and UCX's test for dma-buf, and then cannot register one, for lack of on-demand paging.
+    // The port passes NCCL's and UCX's dma-buf test, but registration fails because it lacks on-demand paging.
     bool lacks_paging = false;
 
     [[nodiscard]] std::string label() const { return device + ":" + std::to_string(number); }
 };
 
-// The same words, whether libibverbs or sysfs was asked.
+// The reasons why a port is not ready, shared by the libibverbs and the sysfs readers.
 namespace port_problem {
 
 inline constexpr const char* other_transport = "it is neither InfiniBand nor RoCE";
@@ -60,7 +60,7 @@ struct Gpu {
     bool supports_rdma = false;
     bool supports_dma_buf = false;
     unsigned other_users = 0;
-    // Memory from cuMemCreate can be made reachable too.
+    // GPUDirect RDMA also works for memory from cuMemCreate.
     bool supports_vmm_rdma = true;
 
     [[nodiscard]] bool has_gpudirect() const { return supports_rdma && !integrated; }

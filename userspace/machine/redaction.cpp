@@ -45,7 +45,7 @@ public:
         const IpAddress base = IpAddress::parse(bases[family]).value();
         const auto mask = [](unsigned bit) { return static_cast<uint8_t>(0x80U >> (bit % 8)); };
 
-        // The leading bits that say what kind of address it is stay, so none changes its kind.
+        // Keep the leading bits that determine the address type.
         std::string bits;
         for (unsigned bit = 0; bit < IpAddress::bits; ++bit) {
             bits += (address.bytes[bit / 8] & mask(bit)) != 0 ? '1' : '0';
@@ -64,9 +64,9 @@ private:
 
 constexpr const char* host_alias = "this-host";
 
-// The ends of the keys that hold the name of an interface or of an RDMA device.
+// The suffixes of the keys that hold the name of an interface or of an RDMA device.
 constexpr std::string_view name_keys[]{".rdma.name", ".interface", ".interfaces.name", ".items.device", ".nic"};
-// Those that hold a model, a version, a module's name or one of our own terms. All other text counts as a quote.
+// Keys that hold a model, a version, a module name or one of our own terms. All other text is redacted word by word.
 constexpr std::string_view kept_keys[]{
     ".gpus.items.name", ".model",        ".board_id",           ".firmware",     ".product",
     ".release",         ".kernel",       ".built_for_kernel",   ".version",      ".nccl_versions",
@@ -123,7 +123,7 @@ bool lists_devices(std::string_view variable) {
     return contains_any(variable, {"_HCA", "_IFNAME", "_DEVICES"});
 }
 
-// The start of a value that decides how it is read as a number or as a flag, whatever follows.
+// Returns the prefix of a value that determines how it is parsed as a number or a flag.
 std::string significant_start(std::string_view variable, const std::string& value) {
     constexpr int64_t max_meaningful = 0xffff;
     char* end = nullptr;
@@ -137,7 +137,7 @@ std::string significant_start(std::string_view variable, const std::string& valu
     return value.substr(0, turns_off ? 1 : static_cast<size_t>(end - value.c_str()));
 }
 
-// It has a redactor of its own, so that equal values on two machines stay equal.
+// Each setting gets a new redactor, so that equal values on two machines stay equal.
 std::string redacted_setting(std::string_view variable, const std::string& value, const std::string& host) {
     TextRedactor redact;
     redact.add_host(host, host_alias);

@@ -15,8 +15,8 @@
 namespace peermem {
 namespace {
 
-// Only for adapters beside a GPU, if there are any. On an HGX board others manage the NVSwitches, and each read of
-// their counters fails with a message in the kernel log.
+// Reads only the adapters that share a root port with a GPU, if there are any. On an HGX board, other adapters manage
+// the NVSwitches, and each read of their counters fails with a message in the kernel log.
 void read_counters(const fs::path& root, Devices& devices) {
     std::set<const PciFunction*> above_gpus;
     for (const auto* gpu : devices.pci.matching(&PciFunction::is_gpu)) {
@@ -54,7 +54,7 @@ Devices read_devices(const fs::path& root, const JobSettings& job, View view) {
     return devices;
 }
 
-// In a child, because a wedged adapter can block a read of sysfs forever.
+// Runs in a child process, because a hung adapter can block a sysfs read forever.
 Devices read_live_devices(const JobSettings& job, View view, const Deadline& deadline) {
     const Fd answer(memfd_create("devices", MFD_CLOEXEC));
     if (!answer) {
@@ -81,7 +81,7 @@ Devices read_live_devices(const JobSettings& job, View view, const Deadline& dea
     return parse_devices(read_all(answer.get(), max_snapshot_bytes, Deadline(std::chrono::seconds(10))));
 }
 
-// The largest that fits into an Ethernet frame beside RoCE's headers, as the kernel calculates it.
+// The largest RDMA MTU that fits into an Ethernet frame with RoCE's headers, as the kernel calculates it.
 uint16_t roce_mtu(const Interface* interface) {
     constexpr uint32_t headers = 96;
     uint16_t mtu = 4096;
@@ -113,7 +113,7 @@ Port as_verbs_would_see(const RdmaDevice& device, const RdmaPort& port, const Ne
     return ready;
 }
 
-// So that a copied tree's findings read as the machine's own.
+// Strips `root` from paths, so that a copied tree gives the same findings as the original machine.
 void remove_prefix(const fs::path& root, ModuleTree& tree) {
     const auto strip = [prefix = (fs::absolute(root) / "").string()](std::string& path) {
         if (path.starts_with(prefix)) {
@@ -128,7 +128,7 @@ void remove_prefix(const fs::path& root, ModuleTree& tree) {
     }
 }
 
-// Its limits, libraries and files are not those of the node, nor of any job.
+// The container's limits, libraries and files apply neither to the node nor to any job.
 void forget_the_container(Snapshot& snapshot) {
     SystemKind& system = snapshot.platform.system;
     system.container = Container::none;

@@ -17,18 +17,18 @@
 
 namespace peermem {
 
-// What is read by asking devices.
+// The facts that are read from hardware.
 struct Devices {
     PciTree pci;
     std::vector<RdmaDevice> rdma;
-    // Reading them did not finish, so both are empty.
+    // Reading timed out, so `pci` and `rdma` are empty.
     bool timed_out = false;
     // The file whose read did not return, if that is known.
     std::string stalled_file{};
 
     [[nodiscard]] const RdmaDevice* find(const std::string& name) const;
     [[nodiscard]] const RdmaPort* find(const Port& port) const;
-    // One that this process may use. Virtual functions beside it are meant for guests and pods.
+    // Whether this process may use any physical function. If so, virtual functions are meant for guests and pods.
     [[nodiscard]] bool has_physical_function() const;
 };
 
@@ -65,14 +65,14 @@ struct Snapshot {
 // Whether devices that this process may not open count too.
 enum class View { own, whole_node };
 
-// Only what loading a module needs. This asks no device.
+// Reads only what loading a module needs, without accessing any device.
 Snapshot read_module_state(const fs::path& root);
-// All but the two probes, which are the worker's; for a copied tree sysfs stands in for that of the ports.
-// Throws Malformed, and Error if the time runs out.
+// Reads everything except the worker's GPU and port probes; the ports are approximated from sysfs. Throws Malformed, or
+// Error at the deadline.
 Snapshot read_snapshot(const fs::path& root, const Deadline& deadline, View view = View::own);
-// What libibverbs would say of the ports of `devices`.
+// Derives from sysfs what libibverbs would report for the snapshot's ports.
 Probe<Port> ports_from_devices(const Snapshot& snapshot);
-// After loading or unloading.
+// Call this after loading or unloading a module.
 void refresh_running_kernel(const fs::path& root, Snapshot& snapshot);
 
 }  // namespace peermem

@@ -1,6 +1,6 @@
 #pragma once
 
-// The keys of a stored snapshot. They are a promise: see docs/fleets.md before changing one.
+// The keys of a stored snapshot. They are a public interface: see docs/fleets.md before changing one.
 
 #include "machine/snapshot.hpp"
 #include "os/json_fields.hpp"

@@ -10,7 +10,7 @@ namespace {
 constexpr const char* format_name = "peermem-snapshot";
 constexpr unsigned format_version = 1;
 
-// Several rules compare each with every other.
+// Limits the number of devices, because several rules take quadratic time.
 void check_sizes(const Snapshot& snapshot) {
     size_t ports = 0;
     for (const auto& device : snapshot.devices.rdma) {
@@ -52,7 +52,7 @@ Snapshot parse_snapshot(std::string_view text) {
     if (const auto found = json::get<unsigned>(file, "format_version"); found != format_version) {
         throw Malformed(
             "it has format " + std::to_string(found) +
-            (found > format_version ? ", which needs a later peermem-check" : ", which no release has written"));
+            (found > format_version ? ", which needs a newer peermem-check" : ", which no release has written"));
     }
     auto snapshot = json::get<Snapshot>(file, "machine");
     check_sizes(snapshot);

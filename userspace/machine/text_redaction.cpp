@@ -42,7 +42,7 @@ bool is_system_path(std::string_view path) {
                        [&](auto directory) { return as_directory.starts_with(directory); });
 }
 
-// The name of a library, a module or a source file is worth keeping. Any other may be a person's.
+// Keeps the file name of a library, a module or a source file. Other file names may identify a person.
 std::string hidden_path(std::string_view path) {
     const auto name = path.substr(path.rfind('/') + 1);
     const bool is_code = contains_any(name, {".so", ".ko"}) || name.ends_with(".c") || name.ends_with(".h");
@@ -74,7 +74,7 @@ bool is_hardware_address(std::string_view text) {
            (groups.size() >= 5 || (groups.size() == 4 && std::ranges::all_of(groups, has_four_digits)));
 }
 
-// The longest that `text` starts with, and that no letter or digit follows. Zero if there is none.
+// Returns the length of the longest address that starts `text` and is not followed by a letter or digit, or zero.
 size_t address_length(std::string_view text) {
     constexpr size_t max_length = 64;
     const auto start = text.substr(0, max_length);
@@ -89,7 +89,7 @@ size_t address_length(std::string_view text) {
     return 0;
 }
 
-// An address, or a vendor and a device. Zero if `text` starts with neither.
+// Returns the length of the PCI address or vendor:device pair that starts `text`, or zero.
 size_t pci_name_length(std::string_view text) {
     static const Regex name(R"((?:(?:pci)?[[:xdigit:]]{4,8}:[[:xdigit:]]{2}(?::[[:xdigit:]]{2}(?:\.\d)?)?)"
                             R"(|[[:xdigit:]]{2}:[[:xdigit:]]{2}\.\d|[[:xdigit:]]{4}:[[:xdigit:]]{4})\b)");
@@ -97,7 +97,8 @@ size_t pci_name_length(std::string_view text) {
     return match ? match->text().size() : 0;
 }
 
-// Without the periods that end a sentence. Zero if `text` starts with a space or with other punctuation than periods.
+// Returns the length of the first word without trailing periods. Zero if `text` starts with a space or other
+// punctuation.
 size_t word_length(std::string_view text) {
     const auto end = std::ranges::find_if_not(text, [](char character) {
         return is_alphanumeric(character) || static_cast<signed char>(character) < 0 ||
@@ -146,7 +147,7 @@ std::string TextRedactor::without_addresses(std::string_view text) {
 std::string TextRedactor::replace_word(std::string_view word) {
     auto name = word.substr(word.find('@') + 1);
     name = name.substr(0, name.find('.'));
-    // In another case a known word is not taken for the host, or one called gpu would leave a report without GPUs.
+    // A known word matches the host only in the same case, or a host named "gpu" would hide the word "GPU".
     if (const auto host = hosts_.find(lower_case(name));
         host != hosts_.end() && (host->second.name == name || !is_known_word(word))) {
         return host->second.alias;

@@ -5,7 +5,7 @@
 namespace peermem {
 namespace {
 
-// Version 2 has the quota and the period in one file, and version 1 in two. "max" and -1 stand for no quota.
+// cgroup v2 has the quota and the period in one file, and v1 in two. "max" and -1 mean that there is no quota.
 std::optional<double> quota_of(const fs::path& group) {
     const std::string text = read_value(group / "cpu.max") + " " + read_value(group / "cpu.cfs_quota_us") + " " +
                              read_value(group / "cpu.cfs_period_us");

@@ -13,17 +13,17 @@ class CpuSet {
 public:
     static CpuSet allowed_to_this_thread();
 
-    // Those of them that a list such as "0-7,16-23" names, or all if it names none of them.
+    // Returns the subset that is in a list such as "0-7,16-23", or the whole set if that subset is empty.
     [[nodiscard]] CpuSet preferring(std::string_view list) const;
     [[nodiscard]] unsigned count() const { return static_cast<unsigned>(CPU_COUNT(&set_)); }
-    // Memory that the thread touches first then comes from their NUMA node.
+    // Memory that the thread touches first is then allocated on these CPUs' NUMA node.
     void confine_this_thread() const { sched_setaffinity(0, sizeof(set_), &set_); }
 
 private:
     cpu_set_t set_{};
 };
 
-// The CPUs' worth of time that this process's cgroups allow it. Absent if they set no quota.
+// The CPU quota of this process's cgroups, as a number of CPUs. Absent if there is no quota.
 std::optional<double> cpu_quota(const fs::path& root);
 // How many threads of this process can run all the time. At least one.
 unsigned usable_cpus();

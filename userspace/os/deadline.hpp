@@ -13,7 +13,7 @@ public:
 
     [[nodiscard]] Clock::duration remaining() const { return std::max(end_ - Clock::now(), Clock::duration::zero()); }
     [[nodiscard]] bool expired() const { return Clock::now() >= end_; }
-    // A step's own limit, which may not outlast this one.
+    // Returns the earlier of this deadline and `limit` from now.
     [[nodiscard]] Deadline at_most(Clock::duration limit) const { return Deadline(std::min(limit, remaining())); }
 
 private:

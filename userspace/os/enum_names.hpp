@@ -6,7 +6,7 @@
 
 namespace peermem {
 
-// An enum takes part by declaring `constexpr auto names_of(E)`: its public names, in order.
+// An enum opts in by declaring `constexpr auto names_of(E)`, which returns its public names in order.
 template <class E>
 concept NamedEnum = requires(E value) {
     names_of(value);

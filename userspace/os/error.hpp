@@ -23,12 +23,12 @@ private:
     std::string next_step_;
 };
 
-// Running out of time is no fault of the machine. `when` reads on from "the time ran out ".
+// A timeout does not show that the machine is faulty. `when` completes the phrase "the time ran out ".
 inline Error out_of_time(const std::string& when) {
     return {ExitCode::unproven, "the time ran out " + when, "run it again with a longer --timeout"};
 }
 
-// The content is not what it should be. The message reads on from "FILE cannot be used: ".
+// Invalid content. The message completes the phrase "FILE cannot be used: ".
 class Malformed : public std::runtime_error {
     using std::runtime_error::runtime_error;
 };

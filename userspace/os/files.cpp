@@ -17,7 +17,7 @@ namespace peermem {
 namespace {
 
 Fd open_regular(const fs::path& path, struct stat& status) {
-    // Opening can itself act on a device, and without O_NONBLOCK it would wait for a FIFO's writer.
+    // Opening a device can have side effects, and opening a FIFO without O_NONBLOCK waits for a writer.
     if (stat(path.c_str(), &status) != 0) {
         throw_errno(path);
     }
@@ -176,7 +176,7 @@ bool path_exists(const fs::path& path) {
 void replace_file(const fs::path& path, std::string_view content, fs::perms mode_if_new) {
     const fs::path directory = fs::absolute(path).parent_path();
     create_directories_durably(directory);
-    // A name of its own, so that it is nobody's file and two writers never meet.
+    // A random name avoids collisions with existing files and with concurrent writers.
     uint64_t random = 0;
     if (getentropy(&random, sizeof(random)) != 0) {
         throw_errno("getentropy");
@@ -191,7 +191,7 @@ void replace_file(const fs::path& path, std::string_view content, fs::perms mode
     }
     try {
         if (exists) {
-            // What another group was allowed must not pass to ours.
+            // If the group cannot be preserved, do not give its permissions to our group.
             const bool same_group = fchown(file.get(), before.st_uid, before.st_gid) == 0 ||
                                     fchown(file.get(), geteuid(), before.st_gid) == 0;
             fchmod(file.get(), before.st_mode & (same_group ? 0777U : 0707U | (before.st_mode & 07U) << 3));

@@ -12,17 +12,17 @@ namespace peermem {
 
 namespace fs = std::filesystem;
 
-// Throws std::system_error, also for what is not a regular file or is larger than `limit`.
+// Throws std::system_error, also if `path` is not a regular file or is larger than `limit`.
 std::string read_file(const fs::path& path, size_t limit);
 // For text in sysfs, procfs and configuration: nothing if it cannot be read, or is over 64 MiB.
 std::optional<std::string> try_read(const fs::path& path);
-// The same without the surrounding spaces, and empty if it cannot be read.
+// Like try_read(), but trims white space, and returns an empty string on failure.
 std::string read_value(const fs::path& path);
 // The rest of the first line that starts with `key`.
 std::string read_field(const fs::path& path, std::string_view key);
 std::string read_start(const fs::path& path, size_t length);
 
-// For pipes too. Both throw std::system_error.
+// These functions also work on pipes. Both throw std::system_error.
 std::string read_all(int descriptor, size_t limit, const Deadline& deadline);
 void write_all(int descriptor, std::string_view content, const std::string& name);
 
@@ -30,17 +30,16 @@ void write_all(int descriptor, std::string_view content, const std::string& name
 inline bool is_live(const fs::path& root) {
     return root == "/";
 }
-// Resolves the links in `path`, which lies under `root`, as they would resolve on the machine that it is a copy of.
+// Resolves the symbolic links in `path`, which is under `root`, as if `root` were the root directory.
 fs::path followed_within(const fs::path& root, const fs::path& path);
 
 // Sorted, and empty if the directory cannot be read.
 std::vector<std::string> list_directory(const fs::path& directory);
 bool path_exists(const fs::path& path);
 
-// Readers see the old content or the new, whenever this process or the machine dies. A file that was there
-// keeps its mode and, where we may set it, its owner.
+// Replaces the file atomically and durably. An existing file keeps its mode and, if permitted, its owner.
 void replace_file(const fs::path& path, std::string_view content, fs::perms mode_if_new = fs::perms{0644});
-// It is gone even if the machine dies straight afterwards.
+// Removes the file durably, by syncing its directory.
 void remove_file(const fs::path& path);
 
 fs::path own_executable();

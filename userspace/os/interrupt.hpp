@@ -5,8 +5,8 @@
 
 namespace peermem {
 
-// While one exists, SIGINT and similar signals only set a flag. Its destructor then delivers the signal,
-// so that what was changed can be put back first.
+// While an instance exists, SIGINT and similar signals only set a flag, so that changes can be rolled back first. The
+// destructor then delivers the signal.
 class DeferredInterrupt {
 public:
     DeferredInterrupt();

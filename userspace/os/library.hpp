@@ -6,7 +6,7 @@
 
 namespace peermem {
 
-// A library opened at run time. It is never closed: those that we open keep threads running in their code.
+// A library opened at run time. It is never closed, because its threads may still be running.
 class Library {
 public:
     explicit Library(const char* name, int scope = RTLD_LOCAL)

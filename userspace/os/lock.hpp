@@ -6,11 +6,11 @@
 
 namespace peermem {
 
-// Held until the descriptor is closed, also by children, which inherit it: a build that outlives a
-// killed run still keeps others out. Throws Error, naming `command`, at the deadline. A wait of more than a
-// moment is announced on standard error.
+// The lock is held until the descriptor is closed. Children inherit it, so a build that outlives a killed run still
+// excludes other runs. Throws Error, naming `command`, at the deadline. A wait of more than half a second is reported
+// on standard error.
 Fd take_lock(const fs::path& file, const std::string& command, const Deadline& deadline);
-// For when the work is done: it takes the lock from the children too. DKMS leaves one behind, which sleeps for seconds.
+// Releases the lock for the children too. DKMS leaves a child behind that sleeps for several seconds.
 void release_lock(const Fd& lock);
 
 }  // namespace peermem

@@ -5,8 +5,8 @@
 
 namespace peermem {
 
-// Text from files, the kernel and drivers stays text. Visible UTF-8 characters are kept. Control characters, those
-// that change the direction of text, and invalid bytes are escaped, as in \x1b.
+// Makes untrusted text safe to print. Visible UTF-8 characters are kept. Control characters, bidirectional overrides
+// and invalid bytes are escaped, as in \x1b.
 std::string printable(std::string_view text);
 
 // The number of characters in printable text.

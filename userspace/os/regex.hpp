@@ -18,11 +18,11 @@ public:
     // With `bytes`, a dot matches any byte but a newline, even in text that is not valid UTF-8.
     enum class Encoding { bytes, utf8 };
 
-    // It points into the text and into the Regex.
+    // A Match refers to the text and to the Regex, which must both outlive it.
     class Match {
     public:
         [[nodiscard]] std::string_view text() const { return groups_[0]; }
-        // Absent if the pattern has no such group, or the group took no part.
+        // Absent if the pattern has no such group, or the group did not match.
         [[nodiscard]] std::optional<std::string_view> group(const std::string& name) const;
 
     private:

@@ -11,12 +11,12 @@ namespace peermem {
 namespace {
 
 struct MemoryController {
-    // Its field in /proc/self/cgroup, with the colons around it.
+    // The controller's field in /proc/self/cgroup, with the colons around it.
     std::string_view name;
     const char* mount;
     const char* limit;
     const char* usage;
-    // The lines of memory.stat that count page cache, which the kernel frees before it kills.
+    // The lines of memory.stat that count page cache, which the kernel frees before it invokes the OOM killer.
     std::array<const char*, 2> cache;
 };
 

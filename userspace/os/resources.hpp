@@ -10,10 +10,10 @@ namespace peermem {
 uint64_t open_files_limit();
 // Up to the hard limit.
 void raise_open_files_limit();
-// What can be taken before the kernel kills a process: the machine's available memory, or less if a cgroup such as a
-// container's limits it. Nothing if the kernel does not say.
+// The memory that can be allocated without invoking the OOM killer: the machine's available memory, or less under a
+// cgroup limit. Absent if the kernel does not report it.
 std::optional<uint64_t> available_memory();
-// How many processes have been killed for memory since boot, in any cgroup.
+// The number of OOM kills since boot, in all cgroups.
 uint64_t out_of_memory_kills();
 
 }  // namespace peermem

@@ -21,7 +21,7 @@ std::string join(const std::vector<std::string>& pieces, std::string_view separa
 // As in "a, b, c and 17 more".
 std::string some_of(const std::vector<std::string>& names, size_t limit = 8);
 std::string_view trim(std::string_view text);
-// With its period.
+// The result includes the period.
 std::string first_sentence(std::string_view text);
 std::string hex(std::string_view bytes);
 std::optional<std::string> from_hex(std::string_view digits);
@@ -37,7 +37,7 @@ std::string size_text(uint64_t bytes);
 std::string rate_text(double gbps);
 // As in 1 round, or 3 rounds.
 std::string count_text(uint64_t count, std::string_view noun);
-// For a command that is printed for a person to run: the text stays one word, whatever is in it.
+// Quotes the text as one shell word, for commands that are printed for the user to run.
 std::string shell_word(std::string_view text);
 
 inline bool contains(std::string_view text, std::string_view part) {
@@ -48,8 +48,8 @@ inline bool contains_any(std::string_view text, std::initializer_list<std::strin
     return std::ranges::any_of(parts, [&](std::string_view part) { return contains(text, part); });
 }
 
-// The length of the text before the first character of which the predicate holds, for text that seldom has one.
-// The predicate must take a signed char or a vector of them. Left to itself, a compiler may not use vectors.
+// Returns the number of bytes before the first one that satisfies the predicate. Optimised for rare matches with
+// explicit vectors, so the predicate must accept both a signed char and a vector of them.
 template <auto IsWanted>
 size_t length_before(std::string_view text) {
     using Bytes = signed char __attribute__((vector_size(16)));

@@ -1,4 +1,4 @@
-// A file of its own, so that a new version number recompiles nothing else.
+// This is a separate file so that a new version number recompiles nothing else.
 
 #include "os/version.hpp"
 

@@ -4,8 +4,8 @@
 
 namespace peermem {
 
-// A limit on the time without progress. Time in which this process did not run, as after Ctrl-Z or in a frozen
-// container, does not count. It tells that by a gap between two looks, so its owner must look every second or so.
+// A limit on the time without progress. Time during which this process was suspended, as after Ctrl-Z or in a frozen
+// container, does not count. A suspension is detected as a gap between calls, so call expired() about once a second.
 class Watchdog {
 public:
     using Clock = Deadline::Clock;

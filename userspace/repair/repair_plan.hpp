@@ -7,11 +7,11 @@
 namespace peermem {
 
 struct Repairs {
-    // Our module, for the running kernel.
+    // Rebuild our module for the running kernel.
     bool rebuild = false;
     bool load = false;
     bool lift_memlock = false;
-    // These redirect. They are cleared only if that was asked for.
+    // The bridges with ACS redirection. They are cleared only on request.
     std::vector<PciAddress> bridges;
 };
 
@@ -19,7 +19,7 @@ Repairs plan_repairs(const Snapshot& snapshot, const Findings& findings);
 
 // Why ACS must not be cleared on this machine now, or nothing.
 std::optional<std::string> reason_to_keep_acs(const Snapshot& snapshot);
-// The part of that which also holds for putting it back.
+// The subset of those reasons that also forbids restoring ACS.
 std::optional<std::string> reason_gpus_may_be_in_use(const Snapshot& snapshot);
 
 }  // namespace peermem

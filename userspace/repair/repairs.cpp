@@ -16,7 +16,7 @@
 namespace peermem {
 namespace {
 
-// To pam_limits, * does not include root.
+// In pam_limits, the wildcard * does not match root.
 constexpr std::string_view memlock_lines =
     "# Written by peermem-check fix. RDMA locks all the memory that it registers.\n"
     "*    - memlock unlimited\n"
@@ -32,7 +32,7 @@ StepUndone undone(std::string line) {
     return {{.done = {std::move(line)}}};
 }
 
-// The step is dropped, because what stays is no longer ours to take back.
+// Drops the step from the record, because a later undo must not retry it.
 StepUndone left_for_good(std::string line) {
     return {{.left = {std::move(line)}}};
 }
@@ -141,7 +141,7 @@ StepUndone Repairer::undo(const UndoStep& step) {
         for (const auto& file : step.files) {
             restore(file);
         }
-        // Only a module file that came back needs to be indexed again.
+        // depmod is needed only if a module file was restored.
         require(step.files.size() > 1 ? index_modules(step.subject, deadline_) : std::vector<std::string>());
         return undone(describe_undoing(step));
     }

@@ -5,21 +5,21 @@
 
 namespace peermem {
 
-// Makes the changes of `fix`, and takes them back. Everything here throws Error.
+// Makes and undoes the changes of `fix`. All methods throw Error.
 class Repairer {
 public:
-    // Building and loading act on this machine, whatever the root.
+    // Building and loading always act on this machine, regardless of `root`.
     Repairer(const fs::path& root, const Deadline& deadline);
 
     // Returns why the build failed, if it did.
     Findings rebuild(const std::string& kernel);
     void lift_memlock();
     void clear_acs(const PciAddress& bridge);
-    // The check does the loading, since it also proves the path and unloads if that fails.
+    // Records the step only. The check loads the module, because it also proves the path and unloads on failure.
     void expect_load();
     void nothing_was_loaded() { record_.pop(); }
 
-    // Undoing would write a register.
+    // Whether an undo would write to an ACS register.
     [[nodiscard]] bool has_live_acs_step() const;
     // Newest first. A step that fails is reported in the result.
     UndoResult undo();

@@ -15,7 +15,7 @@ Link lesser(Link one, Link other) {
 
 bool has_link_above(const PciRoute& route, size_t index) {
     const PortKind kind = route[index]->kind;
-    // Without root the kinds are hidden, but ports that face down and up alternate.
+    // Port types are unreadable without root, but downstream and upstream ports alternate.
     return index + 1 == route.size() || kind == PortKind::upstream || (kind == PortKind::unknown && index % 2 == 1);
 }
 
@@ -29,7 +29,7 @@ Hop hop_into(const Platform& platform, const PciFunction* port, const PciFunctio
         hop.best = lesser(hop.best, port->link_capable);
     }
     if (platform.gb10 && device->is_adapter()) {
-        // Firmware that trains one at x2 can also claim that x2 is all there is.
+        // Firmware that trains this link at x2 can also report x2 as its capability.
         hop.best = gb10::adapter_link;
     }
     return hop;

@@ -8,7 +8,7 @@ namespace peermem {
 
 // One PCIe link.
 struct Hop {
-    // The port above it. Null on a root bus, and in a virtual machine, whose ports are made up.
+    // The port above the link. Null on a root bus, and in a virtual machine, whose ports are emulated.
     const PciFunction* port = nullptr;
     const PciFunction* device = nullptr;
     Link now;
@@ -22,20 +22,20 @@ struct Hop {
 
 // The links into route[first] and below.
 std::vector<Hop> hops_along(const Platform& platform, const PciRoute& route, size_t first = 0);
-// Those that the pair's data crosses.
+// The links that the pair's data crosses.
 std::vector<Hop> hops_between(const Platform& platform, const Pair& pair);
 
 struct Ceiling {
-    // Of payload, in one direction. Zero if nothing is known.
+    // The payload rate in one direction. Zero if unknown.
     double gbps = 0;
     std::string limited_by;
-    // The device below the PCIe link that limits it. Null if the port does.
+    // The device below the limiting PCIe link. Null if the network port is the limit.
     const PciFunction* narrowest = nullptr;
 };
 
 inline constexpr uint16_t max_rdma_mtu = 4096;
 
-// What is left for payload after the protocols' overhead. Zero stands for an unknown maximum payload size.
+// The payload rate after protocol overhead. `max_payload` is zero if unknown.
 double link_payload_gbps(Link link, uint16_t max_payload = 0);
 double wire_payload_gbps(double gbps, uint16_t mtu, bool is_ethernet);
 double port_payload_gbps(const Nic& nic);

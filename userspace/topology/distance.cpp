@@ -21,7 +21,7 @@ PciRoute without_inner_switches(const PciRoute& route) {
     PciRoute folded;
     for (size_t i = 0; i < route.size(); ++i) {
         if (is_inner_pex_switch(route, i)) {
-            // The port above it goes too.
+            // Drop the downstream port above the inner switch too.
             folded.pop_back();
         } else {
             folded.push_back(route[i]);

@@ -12,18 +12,18 @@ constexpr auto names_of(Distance /*tag*/) {
     return std::array{"PIX", "PXB", "PHB", "NODE", "SYS", "unknown"};
 }
 
-// Less is nearer: the distance, and then the length of the way through the switches.
+// The distance, then the length of the path through the switches. A smaller value is nearer.
 using Nearness = std::pair<Distance, size_t>;
 
 size_t shared_bridges(const PciRoute& left, const PciRoute& right);
-// A Broadcom PEX chip shows as switches below a switch. The links into the lower ones exist only in its registers.
+// A Broadcom PEX chip appears as nested switches. The links to the inner switches are not physical.
 bool is_inner_pex_switch(const PciRoute& route, size_t index);
-// Grace has the GPU on its own fabric, so it needs no switch to reach an adapter, and needs its SMMU.
+// Grace connects to its GPU over NVLink, so the GPU reaches an adapter without a switch, and the SMMU must stay on.
 bool is_below_grace(const PciRoute& to_gpu);
 
-// By NCCL's topology file if that lists both, and otherwise by the PCI tree.
+// Uses NCCL's topology file if it lists both functions, and otherwise the PCI tree.
 Nearness separation(const Snapshot& snapshot, const PciRoute& left, const PciRoute& right);
-// The same, for ranking a GPU's adapters.
+// Like separation(), but for ranking a GPU's adapters.
 Nearness nearness(const Snapshot& snapshot, const PciRoute& to_gpu, const PciRoute& to_nic);
 
 }  // namespace peermem

@@ -1,6 +1,6 @@
 #pragma once
 
-// What is special about a GB10 (DGX Spark). The live check and `explain` both take it from here.
+// Properties of the GB10 (DGX Spark), shared by the live check and `explain`.
 
 #include "topology/ceiling.hpp"
 

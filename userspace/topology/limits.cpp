@@ -13,7 +13,7 @@ namespace {
 std::string port_key(const Snapshot& snapshot, const Nic& nic) {
     const PciAddress& function = nic.route.back()->address;
     if (snapshot.platform.gb10) {
-        // Each of its ports shows as one function on each of two links.
+        // Each GB10 port appears as one function on each of two PCIe links.
         return std::string("port ") + gb10::physical_port_of(function);
     }
     const auto* device = snapshot.devices.find(nic.name);
@@ -24,7 +24,8 @@ std::string port_key(const Snapshot& snapshot, const Nic& nic) {
 void add_links(EndLimits& limits, const Platform& platform, const std::vector<Hop>& hops,
                const PciRoute& crossed_twice = {}) {
     for (Hop hop : hops) {
-        // A link that trained low must not lower the bar. In a virtual machine its other end is hidden.
+        // Use the link's capability, so that a downtrained link does not lower the ceiling. A virtual machine hides the
+        // link's other end.
         if (hop.best.known() && !platform.is_virtual) {
             hop.now = hop.best;
         }
@@ -56,7 +57,7 @@ EndLimits limits_at(const Snapshot& snapshot, const Pair& pair, BufferPlace plac
     if (place == BufferPlace::gpu) {
         add_links(limits, platform, hops_between(platform, pair));
     }
-    // The GPU writes or reads pinned memory over its own links. In a loopback the adapter also does, the same way.
+    // The GPU accesses pinned memory over its own links. In a loopback, the adapter's traffic can share them.
     if (place == BufferPlace::pinned_host && !platform.gb10 && !pair.gpu.integrated && !is_below_grace(pair.to_gpu)) {
         add_links(limits, platform, hops_along(platform, pair.to_gpu), loopback ? nic.route : PciRoute());
     }

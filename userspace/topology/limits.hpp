@@ -1,6 +1,6 @@
 #pragma once
 
-// All that bounds the rate at one end of a transfer. What several transfers share has the same key for each.
+// The limits on the rate at one end of a transfer. A resource that transfers share has the same key in each.
 
 #include "topology/ceiling.hpp"
 
@@ -11,7 +11,7 @@ struct Limit {
     std::string key;
     double gbps = 0;
     std::string name;
-    // How often each byte crosses it in one direction.
+    // How many times each byte crosses the link in one direction.
     uint32_t crossings = 1;
 };
 
@@ -22,7 +22,7 @@ struct EndLimits {
     bool is_distant = false;
     // How often each byte is written to host memory and read from there.
     uint32_t memory_crossings = 0;
-    // A bond needs one for each member.
+    // A bond needs one stream for each member.
     uint32_t min_streams = 1;
 };
 

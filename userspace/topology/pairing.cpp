@@ -8,14 +8,15 @@
 namespace peermem {
 namespace {
 
-// Data Direct serves only the GPU on its own switch. A virtual machine may not show that, and then it is tried.
+// Data Direct serves only the GPU on its own switch. A virtual machine may hide the switch, so it is always tried
+// there.
 const PciRoute& route_from(const Snapshot& snapshot, const PciRoute& to_gpu, const Nic& nic) {
     const bool is_direct =
         !nic.data_direct.empty() && (snapshot.platform.is_virtual || shared_bridges(to_gpu, nic.data_direct) > 0);
     return is_direct ? nic.data_direct : nic.route;
 }
 
-// A virtual function beside its physical one is meant for a guest or a pod, and adds no bandwidth.
+// A virtual function whose physical function is also visible is meant for a guest or a pod, and adds no bandwidth.
 std::vector<Port> without_spare_virtual_functions(const Snapshot& snapshot, std::vector<Port> ports) {
     std::map<std::string, const RdmaDevice*> devices;
     for (const auto& device : snapshot.devices.rdma) {
@@ -34,7 +35,7 @@ std::vector<Port> without_spare_virtual_functions(const Snapshot& snapshot, std:
     return ports;
 }
 
-// Less is better. A link's capability counts and not its state, so that a fault moves no pair.
+// A smaller rank is better. Links are ranked by capability, not by state, so that a fault does not change the pairs.
 auto rank(const Snapshot& snapshot, const PciRoute& to_gpu, const Nic& nic) {
     const bool compares_rates = !snapshot.platform.gb10;
     return std::tuple(nearness(snapshot, to_gpu, route_from(snapshot, to_gpu, nic)),
@@ -102,7 +103,7 @@ Nic nic_of(const Snapshot& snapshot, const Port& port) {
         nic.route = snapshot.devices.pci.route_to(*device->pci);
     }
     if (const auto* details = snapshot.devices.find(port)) {
-        // The driver leaves a bond's dead member out, which must not lower the bar.
+        // The driver's rate excludes a bond's failed members, which must not lower the ceiling.
         nic.port_gbps = port.effective_gbps > 0 && !details->bond ? port.effective_gbps : details->gbps;
         nic.is_ethernet = details->is_ethernet;
     }
@@ -132,8 +133,8 @@ Pairs pair_devices(const Snapshot& snapshot, const Selection& selection) {
         for (size_t i = 0; i < nics.size(); ++i) {
             ranked.push_back({rank(snapshot, to_gpu, nics[i]), {uses[i], i}});
         }
-        // A host with hundreds of virtual functions has as many ties, all on the same few paths. This is one
-        // more than a transfer takes, so that it notices.
+        // A host with hundreds of virtual functions has as many ties, all on the same few paths. Keep one more than a
+        // transfer can use, so that it detects the excess.
         constexpr size_t max_ties = 65;
         const size_t kept = std::min(max_ties, ranked.size());
         std::partial_sort(ranked.begin(), ranked.begin() + static_cast<ptrdiff_t>(kept), ranked.end());

@@ -22,7 +22,7 @@ struct Nic {
     // Zero if unknown.
     double port_gbps = 0;
     bool is_ethernet = false;
-    // To its Data Direct function. Empty if it has none, or jobs are told not to use it.
+    // The route to the Data Direct function. Empty if there is none, or if NCCL_IB_DATA_DIRECT disables it.
     PciRoute data_direct{};
 
     [[nodiscard]] std::string label() const { return port ? port->label() : name; }
@@ -33,7 +33,7 @@ struct Pair {
     Gpu gpu;
     PciRoute to_gpu;
     Nic nic;
-    // The way of the GPU's data: to the adapter, or to its Data Direct function.
+    // The route that the GPU's data takes: to the adapter, or to its Data Direct function.
     PciRoute to_nic{};
     // How many bridges the two routes have in common.
     size_t shared = 0;
@@ -53,7 +53,7 @@ using Pairs = std::vector<Pair>;
 Pair make_pair_of(const Snapshot& snapshot, const Gpu& gpu, Nic nic);
 bool jobs_use_data_direct(const Snapshot& snapshot);
 Nic nic_of(const Snapshot& snapshot, const Port& port);
-// Every GPU with each of its nearest adapters; of equally near ones, with the fastest.
+// Pairs every GPU with each of its nearest adapters. Among equally near adapters, only the fastest are used.
 Pairs pair_devices(const Snapshot& snapshot, const Selection& selection);
 
 }  // namespace peermem

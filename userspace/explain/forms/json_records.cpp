@@ -11,7 +11,7 @@
 namespace peermem {
 namespace {
 
-// Whether the first two characters that are not spaces can start a line of JSON. A shorter text can.
+// Whether the first two non-space characters can start a line of JSON. True if there are fewer than two.
 bool may_be_json(std::string_view line) {
     const size_t first = line.find_first_not_of(" \t");
     if (first == npos || contains("{}]\"", line.substr(first, 1))) {
@@ -36,7 +36,7 @@ std::string line_in(std::string_view literal) {
     try {
         line = plain_text(json::parse(literal).text());
     } catch (const Malformed&) {
-        // Collectors pass on invalid UTF-8, which is not JSON. Its words can still be read.
+        // Collectors pass on invalid UTF-8, which is not valid JSON, so fall back to the raw text.
         line = literal;
     }
     return line.ends_with('\n') ? line : line.append("\n");

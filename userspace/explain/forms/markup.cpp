@@ -41,7 +41,7 @@ Replacement replacement_at(std::string_view text) {
     static const Regex numeric(R"(&#(?:(?P<decimal>\d{1,5})|[xX](?P<hex>[[:xdigit:]]{1,4}));)");
     static const Regex line_break(R"(<br ?/?>\n?)");
     static const Regex decoration(R"(</?(?:pre|code|span|div|p|b|strong)(?: [^<>\n]*)?>|#033\[[\d;]*m)");
-    // Such as NCCL's port numbers, and the headings of tables.
+    // Fast path for NCCL's port numbers and for table headings.
     if (text.size() < 2 || (text[0] == '<' && std::isdigit(static_cast<unsigned char>(text[1])) != 0) ||
         text[1] == ' ') {
         return {};

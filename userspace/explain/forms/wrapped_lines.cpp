@@ -28,7 +28,7 @@ size_t width_of(std::string_view line, bool counts_bytes) {
     return width;
 }
 
-// Whether `line` looks like the start of one, rather than the rest of the line that began with `first_part`.
+// Whether `line` looks like a new line, not like a continuation of the line that began with `first_part`.
 bool starts_afresh(std::string_view line, std::string_view first_part) {
     static const Regex start(R"(\t|  |[$#|] |[-=*+]{4}|\[ *\+?\d+\.\d+\] |[\w.-]+:\d+:\d+ |[[:xdigit:]:]{5,}\.\d \S)"
                              R"(|00: [[:xdigit:]]{2} [[:xdigit:]]{2} )");
@@ -38,7 +38,7 @@ bool starts_afresh(std::string_view line, std::string_view first_part) {
             (std::isdigit(static_cast<unsigned char>(line[0])) == 0 || starts_with_prefix(first_part)));
 }
 
-// What goes between the two lines, if the second continues the first.
+// Returns the separator to put between the two lines, if the second continues the first.
 std::optional<std::string_view> joint(const Wrapping& wrapping, std::string_view previous, std::string_view line) {
     const size_t width = width_of(previous, wrapping.counts_bytes);
     if (width > wrapping.columns) {

@@ -6,8 +6,8 @@
 
 namespace peermem {
 
-// Joins the lines that a terminal, `fold` or a mail program has wrapped, if the start of the text shows a width at
-// which that was done. Empty lines take the place of the joined ones, so that line numbers stay right.
+// Joins lines that a terminal, `fold` or a mail program has wrapped, if the start of the text shows the wrap width.
+// Joined lines are replaced by empty ones, so that line numbers stay correct.
 class WrappedLines {
 public:
     struct Wrapping {
@@ -31,7 +31,7 @@ private:
     bool has_decided_ = false;
     std::optional<Wrapping> wrapping_;
     std::string pending_;
-    // The last line, which has been passed on without its end, and the one that it continues.
+    // The last line, which was passed on without its newline, and the first of the lines that were joined with it.
     std::string previous_;
     std::string first_part_;
     size_t owed_line_ends_ = 0;

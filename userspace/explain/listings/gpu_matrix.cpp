@@ -10,17 +10,17 @@
 namespace peermem {
 namespace {
 
-// From the nearest. The first two share a PCIe switch.
+// Nearest first. The first two distances share a PCIe switch.
 constexpr std::array<std::string_view, 6> distances{"PIX", "PXB", "PHB", "NODE", "SYS", "SOC"};
 constexpr size_t first_distant = 2;
 
 struct Row {
     std::string gpu;
-    // An index of `distances`, or their number if there is no adapter.
+    // An index into `distances`, or its size if there is no adapter.
     size_t nearest = distances.size();
 };
 
-// Words, and not lines, so that a matrix which has lost its line ends or its tabs reads the same.
+// Parses words, not lines, so that a matrix that has lost its line breaks or tabs gives the same result.
 std::vector<Row> read_rows(std::string_view text, size_t gpus, size_t adapters) {
     static const Regex row(R"(\b(?P<gpu>GPU\d{1,3})(?P<cells>(?:[\s|]+(?:X|NV\d+|C2C|PIX|PXB|PHB|NODE|SYS|SOC)\b)+))");
     static const Regex separators(R"([\s|]+)");
@@ -55,7 +55,7 @@ Findings judge(const std::vector<Row>& rows) {
     }
     if (constexpr size_t enough_to_compare = 4; distant.size() == 1 && rows.size() >= enough_to_compare) {
         return {Finding(Id::hardware_missing, distant[0])
-                    .with_summary("This GPU has no RDMA adapter on its PCIe switch, although the other GPUs have.")
+                    .with_summary("This GPU has no RDMA adapter on its PCIe switch, although the other GPUs do.")
                     .with_evidence(evidence)
                     .given(Circumstance::unconfirmed)};
     }

@@ -11,7 +11,7 @@ namespace {
 
 constexpr size_t max_listed_machines = 256;
 
-// In sysfs's words.
+// Converts a port state to its spelling in sysfs.
 std::string state_of(std::string_view word) {
     constexpr std::pair<std::string_view, const char*> states[]{
         {"Down", "DOWN"}, {"Initializing", "INIT"}, {"Armed", "ARMED"}, {"Active", "ACTIVE"},
@@ -49,13 +49,13 @@ RdmaDevice& add_device(std::vector<Snapshot>& machines, const std::string& name)
         machines.emplace_back();
     }
     if (machines.size() > max_listed_machines || machines.back().devices.rdma.size() == PciTree::max_adapters) {
-        throw Malformed(fmt::format("its output of ibstat is past the limit of {} machines, each with {} devices",
+        throw Malformed(fmt::format("its output of ibstat exceeds the limit of {} machines, each with {} devices",
                                     max_listed_machines, PciTree::max_adapters));
     }
     return machines.back().devices.rdma.emplace_back(RdmaDevice{.name = name, .pci = {}, .accessible = true});
 }
 
-// A GB10's port is two devices. Where a paste ends before the second, the first would look like the odd rail out.
+// A GB10's port is two devices. If a listing is cut before the second, the first would be reported as a faulty rail.
 void drop_lone_half(std::vector<RdmaDevice>& devices) {
     std::erase_if(devices, [](const RdmaDevice& it) { return it.ports.empty(); });
     const auto has = [&](std::string_view name) {

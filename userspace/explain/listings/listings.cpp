@@ -67,7 +67,7 @@ void Listings::keep(const std::string& place, Findings findings) {
     for (auto& finding : findings) {
         const Finding* same = find_same(findings_, finding, Sameness::statement_and_severity);
         if (same == nullptr) {
-            // Notes must not crowd out a fault.
+            // Info findings must not crowd out errors.
             if (findings_.size() >=
                 (finding.is_info() ? max_findings / 4 : max_findings - (finding.is_error() ? 0 : max_places))) {
                 continue;

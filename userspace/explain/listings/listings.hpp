@@ -9,7 +9,7 @@
 namespace peermem {
 
 struct NamedSnapshot {
-    // The file that it came from, if any.
+    // The source file, if any.
     std::string name;
     Snapshot snapshot;
 };
@@ -19,11 +19,11 @@ public:
     // If `redacts`, hosts are numbered instead of named.
     Listings(CheckOptions options, bool redacts) : options_(std::move(options)), redacts_(redacts) {}
 
-    // Call it for every file, in order. Throws Malformed.
+    // Must be called for every file, in order. Throws Malformed.
     void add_file(const std::string& name, std::string_view text);
 
     [[nodiscard]] Findings findings() const;
-    // The first of those with a whole PCI tree.
+    // The machines with a complete PCI tree, up to a limit.
     [[nodiscard]] const std::vector<NamedSnapshot>& machines() const { return machines_; }
     [[nodiscard]] bool is_recognised() const { return is_recognised_; }
     [[nodiscard]] bool has_lspci() const { return has_lspci_; }

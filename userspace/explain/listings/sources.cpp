@@ -11,7 +11,7 @@
 namespace peermem {
 namespace {
 
-// Editors remove the space with which a prefix ends on an empty line.
+// Appends a space, because editors strip the trailing space of a prefix on an otherwise empty line.
 std::string take_line(std::string_view& text) {
     const size_t end = std::min(text.find('\n'), text.size());
     std::string line = std::string(text.substr(0, end)).append(" ");

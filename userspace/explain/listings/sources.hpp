@@ -11,8 +11,7 @@ struct SourceText {
     std::string text;
 };
 
-// Sorts lines by where their prefixes say that they come from, and takes the prefixes off. Throws Malformed past a
-// limit.
+// Groups lines by the source that their prefixes name, and removes the prefixes. Throws Malformed past a limit.
 std::vector<SourceText> split_by_source(std::string_view text);
 
 }  // namespace peermem

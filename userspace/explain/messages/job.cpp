@@ -1,4 +1,4 @@
-// What stops a job, and is not the network.
+// Job failures that are not caused by the network.
 
 #include "explain/messages/messages.hpp"
 
@@ -25,7 +25,7 @@ std::vector<LogMessage> job_messages() {
               R"(nvls\.cc:\d+ NCCL WARN Cuda failure(?: \d+)? '(?:invalid arg|the operation|operation|system|unknown))",
               R"(cuMulticast\w+.{0,20}? failed)", "multicast group failed"},
          .finding = Finding(Id::nvlink_fabric_unready, "NVLS")
-                        .with_summary("NVLink SHARP (NVLS) could not be set up. That is a fault of Fabric Manager or "
+                        .with_summary("NVLink SHARP (NVLS) could not be set up. This is a fault of Fabric Manager or "
                                       "the NVSwitches, not of the network.")
                         .with_remedies({remedy::restart_fabric_manager(),
                                         {user, "As a workaround, turn NVLS off", "export NCCL_NVLS_ENABLE=0"}})},
@@ -53,16 +53,16 @@ std::vector<LogMessage> job_messages() {
                       "unable to write to file </torch_", "Please check that /dev/shm",
                       "Failed to create shared memory slab", R"(/dev/shm/.{0,80}?No space left)"},
          .finding =
-             fatal(Id::shm_too_small, "/dev/shm",
-                   "/dev/shm is full. That is a limit of the container or the machine, not the network.")
+             fatal(Id::shm_too_small, "/dev/shm", "/dev/shm is full. The network is not at fault.")
                  .with_remedies({remedy::enlarge_shared_memory(Container::docker), remedy::enlarge_shared_memory()})},
         {.patterns = {"Error while attaching to shared memory segment"},
-         .finding =
-             Finding(Id::job_misconfigured, "/dev/shm")
-                 .with_summary("A rank cannot open another's file in /dev/shm. Either they are in containers that do "
-                               "not share it, or systemd's RemoveIPC deleted it when the user logged out.")
-                 .with_remedies({{container_operator, "Share /dev/shm between the ranks of a node, as with --ipc=host"},
-                                 {administrator, "Set RemoveIPC=no in /etc/systemd/logind.conf"}})},
+         .finding = Finding(Id::job_misconfigured, "/dev/shm")
+                        .with_summary(
+                            "A rank cannot open another rank's file in /dev/shm. Either they are in containers that do "
+                            "not share it, or systemd's RemoveIPC deleted it when the user logged out.")
+                        .with_remedies({{container_operator,
+                                         "Share /dev/shm between the ranks of a node, for example with --ipc=host"},
+                                        {administrator, "Set RemoveIPC=no in /etc/systemd/logind.conf"}})},
         {.patterns = {"Too many open files", "too many open files", "maximal number of files that could be opened",
                       "received 0 items of ancdata"},
          .finding =
@@ -95,31 +95,31 @@ std::vector<LogMessage> job_messages() {
         {.patterns = {"no algorithm/protocol available", "Unrecognized (?:element|prefix) token",
                       "Invalid NCCL_COMM_ID", "Could not open XML topology file", "XML Topology has wrong version",
                       "Could not force merge NICs", "XML Parse ?(?:error)? ?: "},
-         .finding =
-             Finding(Id::job_misconfigured, "NCCL")
-                 .with_summary("NCCL cannot do what one of its settings asks for. The network is not at fault.")},
+         .finding = Finding(Id::job_misconfigured, "NCCL")
+                        .with_summary(
+                            "One of NCCL's settings is invalid or cannot be satisfied. The network is not at fault.")},
         {.patterns = {"Parser function exited with Error"},
          .finding =
              Finding(Id::job_misconfigured, "perftest")
-                 .with_summary("perftest has refused its options, and tested nothing. The line before says why.")
-                 .with_remedies({{user, "Correct the options; those for CUDA need a perftest that was built with it"}}),
+                 .with_summary(
+                     "perftest rejected its options, and ran no test. The preceding log line gives the reason.")
+                 .with_remedies({{user, "Correct the options; the CUDA options need a perftest built with CUDA"}}),
          .weight = Weight::vague},
         {.patterns = {"server socket has failed to listen", "EADDRINUSE", "Address already in use",
                       "Couldn't listen to port"},
          .finding =
              Finding(Id::job_misconfigured, "port")
                  .with_summary("The TCP port that the job wants to listen on is in use, often by an earlier run.")
-                 .with_remedies({{user, "Choose another port, or find the program that has it", "ss -ltnp"}})},
+                 .with_remedies({{user, "Choose another port, or find the program that is using it", "ss -ltnp"}})},
         {.patterns = {"ranks has already checked in", "Bootstrap Root : mismatch in", R"(Invalid rank requested)",
                       R"(environment variable \w+ expected, but not set)", "not enough slots available in the system",
                       "requires the same number of PEs on all nodes", "Default process group has not been initialized"},
          .finding =
              Finding(Id::job_misconfigured, "ranks")
-                 .with_summary(
-                     "The ranks were not started with one world size and distinct ranks. The network is not at fault.")
+                 .with_summary("The ranks were started with different world sizes or duplicate rank numbers. The "
+                               "network is not at fault.")
                  .with_remedies(
-                     {{user,
-                       "Check the launcher's number of nodes, ranks for each node and node rank, on every node"}})},
+                     {{user, "Check the launcher's number of nodes, ranks per node and node rank, on every node"}})},
         {.patterns = {"message truncated : receiving", "Message truncated : received", "collective mismatch error",
                       "Detected mismatch between collectives", "DDP expects same model across all ranks",
                       "in this process with sizes .{0,80}?appears not to match",
@@ -143,18 +143,19 @@ std::vector<LogMessage> job_messages() {
                       "CUDA driver is a stub library", "unsupported display driver / cuda driver combination",
                       "forward compatibility was attempted on non supported",
                       R"(CUDA Driver version found is \d+\. Minimum)"},
-         .finding =
-             fatal(Id::cuda_failed, "CUDA",
-                   "The GPU driver does not fit the CUDA that the program was built with. The network is not at fault.")
-                 .with_remedies(
-                     {{user, "Use a build for the CUDA version that the driver supports, or a newer driver. To see it",
-                       "nvidia-smi"}})},
+         .finding = fatal(Id::cuda_failed, "CUDA",
+                          "The GPU driver does not support the CUDA version that the program was built with. The "
+                          "network is not at fault.")
+                        .with_remedies({{user,
+                                         "Use a newer driver, or a build for the CUDA version that the driver "
+                                         "supports. To see that version",
+                                         "nvidia-smi"}})},
         {.patterns = {"illegal memory access", "device-side assert triggered", "misaligned address",
                       "an illegal instruction was encountered", "unspecified launch failure",
                       R"(, thread: \[\d+,\d+,\d+\] Assertion)"},
          .finding =
              fatal(Id::cuda_failed, "CUDA",
-                   "A kernel failed on the GPU. That is usually a fault of the program, and not of the network.")
+                   "A CUDA kernel failed on the GPU. This is usually a bug in the program, not a network fault.")
                  .with_remedies(
                      {{user, "Find the kernel by running the job with this setting", "export CUDA_LAUNCH_BLOCKING=1"},
                       {administrator, "If it always happens on one GPU, look for Xids", "sudo dmesg | grep Xid"}})},
@@ -169,9 +170,9 @@ std::vector<LogMessage> job_messages() {
                       R"(cuInit\(0\) returned)", "cuMemCreate failed"},
          .finding =
              fatal(Id::cuda_failed, "CUDA",
-                   "A call to CUDA failed. That concerns the GPU, its driver or the program, rather than the network.")
-                 .with_remedies(
-                     {{user, "Run the job with NCCL_DEBUG=INFO to see which call, and check the GPUs", "nvidia-smi"}}),
+                   "A CUDA call failed. The cause is in the GPU, its driver or the program, not in the network.")
+                 .with_remedies({{user, "Run the job with NCCL_DEBUG=INFO to see which call failed, and check the GPUs",
+                                  "nvidia-smi"}}),
          .weight = Weight::vague},
 
         // Building and starting programs.

@@ -1,4 +1,4 @@
-// What the kernel and its drivers say of devices.
+// Messages about devices from the kernel and its drivers.
 
 #include "explain/messages/messages.hpp"
 #include "machine/host/kernel_messages.hpp"
@@ -47,10 +47,11 @@ std::vector<LogMessage> kernel_messages() {
                         .with_note("Where the GPU shares the system's memory, as on a GB10, other programs and the "
                                    "page cache count too.")},
         {.patterns = {R"(SXid \(PCI:.{0,40}?, Fatal)"},
-         .finding = Finding(Id::nvlink_fabric_unready, "NVSwitch")
-                        .with_summary("An NVSwitch has reported a fatal error. It is NVLink's, not the network's.")
-                        .with_remedies(
-                            {{administrator, "Reboot the machine. If it happens again, have its GPU board tested"}})},
+         .finding =
+             Finding(Id::nvlink_fabric_unready, "NVSwitch")
+                 .with_summary("An NVSwitch has reported a fatal error. This is a fault of NVLink, not of the network.")
+                 .with_remedies(
+                     {{administrator, "Reboot the machine. If it happens again, have its GPU board tested"}})},
         {.patterns = {"Will cause a leak of a command resource", "in pre-initializing state, aborting",
                       "in initializing state, aborting", "mlx5_init_one failed", "mlx5_load_one failed",
                       LogPattern("failed with error -")
@@ -59,7 +60,7 @@ std::vector<LogMessage> kernel_messages() {
                       R"(synd 0x\w+: (?:firmware internal error|High temperature))",
                       "Got async event ?: local catastrophic error", "async fatal event: local catastrophic error"},
          .finding = Finding(Id::adapter_failed, "mlx5")
-                        .with_summary("The adapter's firmware has failed, or does not answer its driver.")
+                        .with_summary("The adapter's firmware has failed, or is not responding to its driver.")
                         .with_remedies({remedy::power_cycle_adapter()})
                         .ruling_out_all_causes()},
         {.patterns = {R"(Port module event\[error\])"},

@@ -7,10 +7,11 @@ namespace {
 
 Finding ucx_without_cuda() {
     return Finding(Id::ucx_without_cuda, "UCX")
-        .with_summary("UCX has not loaded its CUDA modules, and takes GPU memory for host memory.")
-        .with_remedies({{Actor::user,
-                         "Use a UCX with CUDA, check UCX_MODULE_DIR, and keep cuda_copy in UCX_TLS. To see what it has",
-                         "ucx_info -d | grep -i cuda"}});
+        .with_summary("UCX has not loaded its CUDA modules, and treats GPU memory as host memory.")
+        .with_remedies(
+            {{Actor::user,
+              "Use a UCX with CUDA, check UCX_MODULE_DIR, and keep cuda_copy in UCX_TLS. To list its CUDA transports",
+              "ucx_info -d | grep -i cuda"}});
 }
 
 }  // namespace
@@ -20,14 +21,16 @@ std::vector<LogMessage> library_messages() {
     return {
         // NVSHMEM, and DeepEP above it.
         {.patterns = {"GPU cannot map UAR", "cannot allocate mlx5dv_devx_uar", "NIC_HANDLER=cpu requires GDRCopy"},
-         .finding = fatal(Id::ibgda_unavailable, "NVSHMEM",
-                          "The GPU may not map the adapter's doorbell page, so IBGDA skips the adapter. The GPU driver "
-                          "most likely lacks PeerMappingOverride=1.")},
+         .finding = fatal(
+             Id::ibgda_unavailable, "NVSHMEM",
+             "The GPU is not allowed to map the adapter's doorbell page, so IBGDA skips the adapter. The GPU driver "
+             "most likely lacks PeerMappingOverride=1.")},
         {.patterns = {"cudaHostRegister with IoMemory failed", "ibgda_nic_mem_gpu_map failed",
                       "with GPU as handler failed"},
          .finding = Finding(Id::ibgda_unavailable, "NVSHMEM")
-                        .with_summary("The GPU may not map the adapter's doorbell page. IBGDA then needs the CPU and "
-                                      "GDRCopy, and is slower.")
+                        .with_summary(
+                            "The GPU is not allowed to map the adapter's doorbell page. IBGDA then needs the CPU and "
+                            "GDRCopy, and is slower.")
                         .given(Circumstance::asked_for),
          .weight = Weight::suspect},
         {.patterns = {"cannot allocate buffer on the specified memory type", "is not enumerated as an mlx5 device",
@@ -35,7 +38,8 @@ std::vector<LogMessage> library_messages() {
                       R"(is not supported \(expected HCA interface)"},
          .finding =
              Finding(Id::ibgda_unavailable, "NVSHMEM")
-                 .with_summary("IBGDA skips an adapter, which is no ConnectX or cannot keep its queues in GPU memory.")
+                 .with_summary(
+                     "IBGDA skips an adapter, because it is not a ConnectX or cannot keep its queues in GPU memory.")
                  .with_remedies(
                      {{user, "Check the adapters and the driver, and name the right adapters in NVSHMEM_HCA_LIST",
                        "peermem-check --passive --expect ibgda"}})
@@ -59,11 +63,11 @@ std::vector<LogMessage> library_messages() {
                         .with_remedies({{user, "Find out what is missing", "peermem-check --passive --expect ibgda"}}),
          .weight = Weight::vague},
         {.patterns = {R"(DeepEP [\w ()-]{0,40}?timeout)", "DeepEP error: (?:CPU recv )?timeout"},
-         .finding =
-             Finding(Id::collective_timeout, "DeepEP")
-                 .with_summary("DeepEP timed out waiting for other ranks. Likely causes, in order: a rank that failed "
-                               "or is slow; RDMA packets that do not arrive, from a wrong GID index or adapter; IBGDA.")
-                 .with_remedies({remedy::explain_all_ranks(), remedy::test_the_cluster()})},
+         .finding = Finding(Id::collective_timeout, "DeepEP")
+                        .with_summary(
+                            "DeepEP timed out waiting for other ranks. Likely causes, in order: a rank that failed "
+                            "or is slow; RDMA packets lost because of a wrong GID index or adapter; a fault in IBGDA.")
+                        .with_remedies({remedy::explain_all_ranks(), remedy::test_the_cluster()})},
         {.patterns = {"Bootstrap unable to load", "Bootstrap library dlopen failed",
                       R"(Unable to open the \S+ transport)", "Failed to load plugin from", "unsupported backend '",
                       "Plugin file does not exist"},
@@ -72,9 +76,9 @@ std::vector<LogMessage> library_messages() {
          .weight = Weight::vague},
         {.patterns = {"device library version does not match", "returned an incompatible version",
                       "NVSHMEM provided an incompatible version"},
-         .finding = Finding(Id::library_not_found, "NVSHMEM")
-                        .with_summary(
-                            "The program was built with another version of NVSHMEM than the one that it has loaded.")},
+         .finding =
+             Finding(Id::library_not_found, "NVSHMEM")
+                 .with_summary("The program was built with a different NVSHMEM version from the one that it loaded.")},
 
         // UCX, and NIXL above it.
         {.patterns = {"VRAM memory is detected as host", "UCX is likely not configured with CUDA"},
@@ -87,20 +91,21 @@ std::vector<LogMessage> library_messages() {
          .finding = Finding(Id::ucx_selection_wrong, "UCX_NET_DEVICES")
                         .given(Circumstance::causes_failure)
                         .with_summary("UCX_NET_DEVICES names devices that UCX does not find on this node.")
-                        .with_remedies(
-                            {{user, "Name those that the message lists, or let UCX choose", "unset UCX_NET_DEVICES"}})},
+                        .with_remedies({{user, "Use the devices that the message lists, or let UCX choose",
+                                         "unset UCX_NET_DEVICES"}})},
         {.patterns = {LogPattern("not available, please use one or more of")
                           .preceded_by("transports? '.{0,200}")
                           .not_preceded_by("transports? '(?:cuda|gdr_copy).{0,200}")},
          .finding = Finding(Id::ucx_selection_wrong, "UCX_TLS")
-                        .with_summary("UCX_TLS names transports that this UCX does not have here. For an RDMA "
-                                      "transport, it finds no adapter or lacks its modules."),
+                        .with_summary("UCX_TLS names transports that are not available here. For an RDMA transport, "
+                                      "this means that UCX finds no adapter or lacks its modules."),
          .weight = Weight::suspect},
         {.patterns = {"no usable transports/devices", R"( transport to [^ ]{1,80}(?: [^ ]+){0,2}: )",
                       "Destination is unreachable", "cannot find remote protocol for", "No zero-copy protocol found"},
-         .finding = fatal(Id::ucx_selection_wrong, "UCX_TLS",
-                          "UCX has no transport that reaches its peer with this kind of memory. Likely causes, in "
-                          "order: UCX_TLS or UCX_NET_DEVICES leaves it out; no adapter is visible; UCX lacks CUDA."),
+         .finding =
+             fatal(Id::ucx_selection_wrong, "UCX_TLS",
+                   "UCX has no transport that reaches its peer with this kind of memory. Likely causes, in "
+                   "order: UCX_TLS or UCX_NET_DEVICES excludes the transport; no adapter is visible; UCX lacks CUDA."),
          .weight = Weight::vague},
 
         // GDRCopy.
@@ -135,7 +140,7 @@ std::vector<LogMessage> library_messages() {
                                "NCCL 2.19 and later; a limit on locked memory; no GPUDirect in the EFA driver.")
                  .with_remedies(
                      {remedy::update_efa(),
-                      {user, "With an old libfabric, set this meanwhile", "export FI_EFA_SET_CUDA_SYNC_MEMOPS=0"}})},
+                      {user, "As a workaround for an old libfabric", "export FI_EFA_SET_CUDA_SYNC_MEMOPS=0"}})},
         {.patterns = {"NET/OFI .{0,60}?completed with error", "Unresponsive receiver", "Unreachable remote"},
          .finding =
              Finding(Id::efa_failed, "libfabric")

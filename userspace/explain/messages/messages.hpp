@@ -1,7 +1,7 @@
 #pragma once
 
-// Log messages that mean the same whatever else the log says. To teach `explain` one, add an entry or a pattern to a
-// file in this directory, and a case to tests/logs/spellings.
+// Log messages whose meaning does not depend on the rest of the log. To add one, add an entry or a pattern to a file in
+// this directory, and a case to tests/logs/spellings.
 
 #include "explain/events.hpp"
 #include "findings/finding.hpp"
@@ -9,11 +9,11 @@
 namespace peermem {
 
 enum class Weight : uint8_t {
-    // It is reported whenever it is seen.
+    // Always reported.
     certain,
-    // Jobs can live with it. It becomes an error if the run fails and nothing else explains that.
+    // Not fatal by itself. Becomes an error if the run fails and nothing else explains the failure.
     suspect,
-    // It has many causes, and is reported only if none of them is found.
+    // Has many possible causes, and is reported only if none of them is found.
     vague,
 };
 
@@ -23,9 +23,9 @@ struct LogMessage {
     Weight weight = Weight::certain;
     // Set if a rule needs to know of the message too.
     std::optional<LogEvent> event{};
-    // The message means nothing in a log that has this event.
+    // The message is ignored in a log that has this event.
     std::optional<LogEvent> unless{};
-    // It holds for every run in the input.
+    // The message applies to every run in the input.
     bool is_about_machine = false;
 };
 
@@ -40,7 +40,7 @@ std::vector<LogMessage> job_messages();
 std::vector<LogMessage> harmless_messages();
 
 Finding harmless(const char* subject, const char* why);
-// For what has made a program fail, whatever its usual severity.
+// Makes a finding that caused a program to fail, and so is an error regardless of its default severity.
 Finding fatal(Id id, const char* subject, const char* summary);
 
 }  // namespace peermem

@@ -83,7 +83,7 @@ std::vector<LogMessage> module_messages() {
                       "Waiting for MOFED to be installed", "error validating MOFED"},
          .finding =
              Finding(Id::ofed_not_built, "gpu-operator")
-                 .with_summary("gpu-operator is waiting for OFED, and loads no peer-memory module until that runs.")
+                 .with_summary("gpu-operator is waiting for OFED, and loads no peer-memory module until OFED is ready.")
                  .with_remedies({{administrator,
                                   "Deploy network-operator's driver, or set "
                                   "driver.rdma.useHostMofed=true if the host has OFED"}}),
@@ -93,7 +93,7 @@ std::vector<LogMessage> module_messages() {
          .finding = Finding(Id::log_unexplained, "log")
                         .with_summary(
                             "OFED could not load its modules, and only dmesg has the reason. Likely causes, in order: "
-                            "they are not built for this kernel; another stack's are loaded; Secure Boot.")
+                            "they are not built for this kernel; another RDMA stack is loaded; Secure Boot.")
                         .with_remedies({remedy::read_kernel_log()}),
          .weight = Weight::vague},
         {.patterns = {LogPattern(" is in use").preceded_by(R"(Module (?:ib_|mlx5_|rdma_)\w+)"),
@@ -135,13 +135,13 @@ std::vector<LogMessage> module_messages() {
                                          "grep -r peermem /etc/modprobe.d"}})},
         {.patterns = {"peermem: unknown GPU .{0,40}?version", R"(peermem: the GPU driver gave \d+ pages)"},
          .finding = Finding(Id::gpu_mr_bad_address, "peermem")
-                        .with_summary("Our module refused to register GPU memory, because the GPU driver answered in a "
-                                      "form that it was not built for.")
+                        .with_summary("Our module refused to register GPU memory, because the GPU driver returned data "
+                                      "in a format that the module was not built for.")
                         .with_remedies({remedy::rebuild_our_module()})},
         {.patterns = {"peermem: the GPU driver refused to unpin", "peermem: GPU memory stays pinned"},
          .finding =
              Finding(Id::bar1_too_small, "peermem")
-                 .with_summary("The GPU driver refused to unpin memory, which keeps its place in the BAR1 window.")
+                 .with_summary("The GPU driver refused to unpin memory, so that memory still occupies the BAR1 window.")
                  .with_remedies({remedy::read_kernel_log()})
                  .given(Circumstance::unconfirmed)},
     };

@@ -1,4 +1,4 @@
-// Adapters, addresses and interfaces, as NCCL, Gloo, perftest and libibverbs see them.
+// Messages about adapters, addresses and interfaces from NCCL, Gloo, perftest and libibverbs.
 
 #include "explain/messages/messages.hpp"
 
@@ -44,9 +44,11 @@ std::vector<LogMessage> network_messages() {
         {.patterns = {"no socket interface found", "NET/Socket : no interface found", "NET/IB : No IP interface found",
                       "No interface found in the same subnet", "No usable listening interface found",
                       "verify NCCL_OOB_NET_IFNAME", "is neither AF_INET"},
-         .finding = Finding(Id::socket_ifname_wrong, "NCCL_SOCKET_IFNAME")
-                        .with_summary("NCCL found no network interface to start on. No running interface with an "
-                                      "address matches NCCL_SOCKET_IFNAME, or reaches the other nodes.")},
+         .finding =
+             Finding(Id::socket_ifname_wrong, "NCCL_SOCKET_IFNAME")
+                 .with_summary(
+                     "NCCL found no network interface for its bootstrap connections. No running interface with an "
+                     "address matches NCCL_SOCKET_IFNAME, or reaches the other nodes.")},
         {.patterns = {"local GID ::,", "GID is NULL", "No suitable GID found", "has no GID table entries",
                       "Failed to query GID", R"(invalid gid\[\d+\])", R"(ibv_query_gid.{0,60}?failed)",
                       R"(failed in ncclIbRoceGetVersionNum)"},
@@ -85,7 +87,7 @@ std::vector<LogMessage> network_messages() {
                                       "it used an address that several nodes have, such as docker0's.")},
         {.patterns = {"there is no valid pkey to use", "unable to find specified pkey"},
          .finding = Finding(Id::pkey_wrong, "P_Key")
-                        .with_summary("The port is not a full member of the partition that the program wants.")},
+                        .with_summary("The port is not a full member of the partition that the program requested.")},
         {.patterns = {"DMA-BUF is not supported on this GPU", "cuMemGetHandleForAddressRange.{0,40}?(?:error|failed)",
                       "Failed to retrieve dmabuf for", "Failed to export dma_buf",
                       "OFED stack does not support DMA-BUF", "DMA BUF supported required for GPU RDMA",
@@ -100,9 +102,9 @@ std::vector<LogMessage> network_messages() {
                       "ibv_post_(?:send|recv).{0,4} failed", "communicator encountered a fatal error",
                       "async fatal event"},
          .finding = Finding(Id::adapter_failed, "RDMA")
-                        .with_summary("The adapter refused or broke off a queue pair. Likely causes, in order: an "
-                                      "adapter that the job should not use, such as EFA or iWARP; a libibverbs that "
-                                      "does not fit the driver; the adapter's firmware.")
+                        .with_summary("The adapter could not create a queue pair, or a queue pair failed. Likely "
+                                      "causes, in order: an adapter that the job should not use, such as EFA or iWARP; "
+                                      "a libibverbs that does not match the driver; the adapter's firmware.")
                         .with_remedies({{user, "Test the adapters, and leave those that fail out of NCCL_IB_HCA",
                                          "peermem-check transfer"},
                                         remedy::read_kernel_log()}),

@@ -1,4 +1,4 @@
-// A run that fails, beside one that ends well with another setting.
+// Compares a failed run with a successful one that differs in one setting.
 
 #include <fmt/core.h>
 
@@ -12,7 +12,7 @@ namespace {
 
 using Settings = std::map<std::string, std::string>;
 
-// What NCCL says that it has read, or else what the command line has.
+// Returns the settings that NCCL logged if `from_nccl`, and otherwise those on the command line.
 Settings settings_of(const JobRun& run, bool from_nccl) {
     static const Regex assignment(R"(\b(?P<name>NCCL_\w+)=(?P<value>\S*))");
     Settings settings;
@@ -32,7 +32,7 @@ Settings settings_of(const JobRun& run, bool from_nccl) {
 
 // The good run's value is empty if it leaves the variable unset.
 std::optional<std::pair<std::string, std::string>> only_difference(const JobRun& good, const JobRun& bad) {
-    // NCCL reads some settings only when it gets far enough, so the commands are the better witness.
+    // NCCL logs some settings only if it gets far enough, so the command lines are compared first.
     for (const bool from_nccl : {false, true}) {
         const auto source = from_nccl ? LogEvent::nccl : LogEvent::launch;
         Settings differing = settings_of(good, from_nccl);
@@ -62,14 +62,15 @@ void compare_with_good_runs(LogAnalysis& analysis) {
     }
     const auto [name, value] = only_difference(*good, run).value_or(std::pair("", ""));
     const auto* ending = good->of(good->has(LogEvent::bus_rate) ? LogEvent::bus_rate : LogEvent::finished).data();
-    const std::string evidence = fmt::format(
-        "the run that ends well at {}:{} differs only {}", ending->file_name, ending->line,
-        value.empty() ? "without " + analysis.log().excerpt(name) : "by " + analysis.log().excerpt(name + "=" + value));
+    const std::string evidence =
+        fmt::format("the run that succeeded at {}:{} differs only {}", ending->file_name, ending->line,
+                    value.empty() ? "by not setting " + analysis.log().excerpt(name)
+                                  : "by " + analysis.log().excerpt(name + "=" + value));
     auto implied = analysis.has_cause() ? std::nullopt : fault_cured_by(name, value);
     if (implied) {
         const auto* symptom = analysis.first_of(
             {LogEvent::warning, LogEvent::timed_out, LogEvent::failure, LogEvent::gdr_in_use, LogEvent::nccl});
-        // A log that only stops may have been cut there.
+        // A log that merely ends may have been truncated.
         analysis.add(implied->with_evidence(evidence).given(has_failed ? Circumstance::causes_failure
                                                                        : Circumstance::unconfirmed),
                      {symptom, ending});

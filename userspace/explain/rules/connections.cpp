@@ -9,7 +9,7 @@
 namespace peermem {
 namespace {
 
-// Addresses that every machine has for itself: loopback, link-local, Docker's and libvirt's.
+// Whether the address is local to each machine: loopback, link-local, or the default bridge of Docker or libvirt.
 bool is_local(std::string_view address) {
     static const Regex local(
         R"((?:::ffff:)?(?:127\.|169\.254\.|172\.1[78]\.0\.1$|192\.168\.122\.1$)|::1$|fe80:|localhost)");
@@ -33,7 +33,7 @@ Finding wrong_interface(const LogAnalysis& analysis, const LogMatch& line) {
                         is_gloo ? "Gloo" : (is_ucx ? "UCX" : "NCCL")));
 }
 
-// A job that starts before its peer retries for a while, and then goes on.
+// A rank that starts before its peer retries for a while, so retries count only if the job did not continue.
 const LogMatch* failed_connection(const LogAnalysis& analysis) {
     const bool went_on = analysis.run().ended_well() || analysis.has(LogEvent::progress);
     const auto* failed = analysis.first_of({LogEvent::connect_failed, LogEvent::gloo_unconnected});
@@ -62,7 +62,7 @@ void check_connections(LogAnalysis& analysis) {
 
 void check_lost_peers(LogAnalysis& analysis) {
     analysis.add_if_seen(Finding(Id::peer_unreachable, "rendezvous")
-                             .with_summary("The ranks did not all meet at the start, so RDMA was never tried. Likely "
+                             .with_summary("Not all ranks joined the rendezvous, so RDMA was never tried. Likely "
                                            "causes, in order: a node that was not started or had failed; a wrong "
                                            "address or port; a firewall.")
                              .with_remedies({{Actor::user,
@@ -74,8 +74,7 @@ void check_lost_peers(LogAnalysis& analysis) {
     if (analysis.has(LogEvent::peer_gone) || refused != nullptr) {
         Finding finding =
             Finding(Id::peer_unreachable, "another rank")
-                .with_summary(
-                    "Another rank ended or never started. The reason is in that rank's output, not in this one's.")
+                .with_summary("Another rank exited or never started. The reason is in that rank's output.")
                 .with_remedies({remedy::explain_all_ranks()});
         for (const auto* line : {analysis.first(LogEvent::peer_gone), refused}) {
             if (line != nullptr && !line->name.empty() && !is_local(line->name) && finding.hosts.empty()) {

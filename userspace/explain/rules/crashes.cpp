@@ -37,7 +37,7 @@ std::optional<uint32_t> rank_of(const LogAnalysis& analysis, const LogMatch& lin
     return std::nullopt;
 }
 
-// Launchers kill the ranks that have timed out, and those fail in all sorts of ways.
+// Launchers kill ranks that have timed out, so errors from those ranks are only consequences.
 bool had_timed_out(const LogAnalysis& analysis, const LogMatch& line) {
     const auto rank = rank_of(analysis, line) ? rank_of(analysis, line) : parse_number<uint32_t>(line.name);
     return rank ? analysis.run().timed_out.contains(*rank) : comes_after_any(analysis, line, {LogEvent::timed_out});
@@ -67,7 +67,7 @@ void add_crash(LogAnalysis& analysis, const LogMatch& line, const std::string& s
     }
     Finding finding = Finding(Id::rank_crashed, subject).with_summary(summary);
     if (analysis.has(LogEvent::timed_out) || analysis.has(LogEvent::peer_gone)) {
-        finding.with_note("The errors of the other ranks follow from that, and the network is not at fault.");
+        finding.with_note("The errors of the other ranks are consequences, and the network is not at fault.");
     }
     if (!remedies.empty()) {
         finding.with_remedies(std::move(remedies));
@@ -83,13 +83,13 @@ void add_crash(LogAnalysis& analysis, const LogMatch& line, const std::string& s
 
 void add_scheduler_kill(LogAnalysis& analysis, const LogMatch& line) {
     if (contains_any(line.name, {"NODE FAILURE", "Node failure"})) {
-        add_crash(analysis, line, "A node failed, and the scheduler ended the job.",
+        add_crash(analysis, line, "A node failed, and the scheduler terminated the job.",
                   {{Actor::administrator, "Find out why the node failed", "sinfo -R"}});
     } else {
-        add_crash(analysis, line, "The scheduler ended the job, at its time limit or to make room for another.",
+        add_crash(analysis, line, "The scheduler terminated the job, at its time limit or by preemption.",
                   {{Actor::user,
-                    "If it was still making progress, ask for more time or save checkpoints; if not, find "
-                    "out where it hung"}});
+                    "If the job was still making progress, request more time or save checkpoints; otherwise find out "
+                    "where it hung"}});
     }
 }
 
@@ -121,7 +121,7 @@ void check_crashes(LogAnalysis& analysis) {
     });
     if (const auto* line = analysis.first(LogEvent::killed_for_memory)) {
         add_crash(analysis, *line, "A rank was killed, because its node or its container ran out of host memory.",
-                  {{Actor::user, "Ask for more memory, or use less, as with fewer workers that load data"}});
+                  {{Actor::user, "Request more memory, or use less, for example with fewer data loader workers"}});
     } else if (exception != nullptr && (killed == nullptr || !precedes(*killed, *exception))) {
         add_crash(analysis, *exception, "A rank raised an exception.",
                   {{Actor::user, "Correct the error that the rank's traceback shows"}});
@@ -131,13 +131,13 @@ void check_crashes(LogAnalysis& analysis) {
         add_crash(analysis, *killed, "A rank crashed, was killed or exited early.");
     } else if (terminated != nullptr && !analysis.has_cause()) {
         add_crash(
-            analysis, *terminated, "The job was ended from outside, by a signal or by its scheduler.",
+            analysis, *terminated, "The job was terminated by a signal or by its scheduler.",
             {{Actor::user, "Find out who sent the signal: the scheduler, a user, or a terminal that was closed"}});
     }
 }
 
 void check_exits(LogAnalysis& analysis) {
-    // A message that nothing explains says more than that the rank then exited.
+    // An unexplained error message is more informative than the exit that follows it.
     const auto* line = analysis.first(LogEvent::exited);
     if (line != nullptr && !analysis.has_error() && !analysis.has(LogEvent::warning) &&
         !analysis.has(LogEvent::failure)) {

@@ -1,4 +1,4 @@
-// What the kernel has logged of GPUs, adapters and PCIe. It is judged as in a live check.
+// Kernel messages about GPUs, adapters and PCIe, judged as in a live check.
 
 #include "explain/rules/log_analysis.hpp"
 #include "os/text.hpp"
@@ -12,7 +12,7 @@ std::string device_of(const LogMatch& line, const char* otherwise) {
     return address ? address->text() : otherwise;
 }
 
-// Finds the same device's next line of another kind.
+// Whether `event` occurs later for the same device.
 bool is_followed_by(const LogAnalysis& analysis, const LogMatch& line, LogEvent event) {
     return std::ranges::any_of(analysis.all(event), [&](const LogMatch& other) {
         return other.name == line.name && other.has_same_source(line) && precedes(line, other);
@@ -22,7 +22,7 @@ bool is_followed_by(const LogAnalysis& analysis, const LogMatch& line, LogEvent 
 void read_xids(LogAnalysis& analysis) {
     constexpr double max_xid = 1000;
     constexpr unsigned fell_off_the_bus = 79;
-    // The GPU's exceptions for what a kernel does wrong.
+    // Xids that an application's faulty kernel causes.
     constexpr std::array of_programs{13U, 31U, 43U};
     for (const auto& line : analysis.all(LogEvent::xid)) {
         const auto code = static_cast<unsigned>(std::min(line.number, max_xid));
@@ -34,8 +34,8 @@ void read_xids(LogAnalysis& analysis) {
             analysis.add(fault->is_error() ? fault->about(Scope::Kind::machine) : *fault, {&line});
         } else if (contains(of_programs, code)) {
             analysis.add(Finding(Id::gpu_xid, gpu)
-                             .with_summary("A program's kernel has failed on this GPU. That is not the network, and "
-                                           "only points to the GPU if different programs fail on it.")
+                             .with_summary("A CUDA kernel failed on this GPU. The network is not at fault, and the GPU "
+                                           "is suspect only if different programs fail on it.")
                              .with_remedies({{Actor::user, "Look for the faulty access", "compute-sanitizer PROGRAM"}})
                              .about(Scope::Kind::isolated)
                              .given(Circumstance::unconfirmed),
@@ -43,8 +43,8 @@ void read_xids(LogAnalysis& analysis) {
         } else {
             analysis.add(
                 Finding(Id::gpu_xid, gpu)
-                    .with_summary("The GPU driver has reported an Xid after which a job must be started again, "
-                                  "but which needs no reset. It is not the network's.")
+                    .with_summary("The GPU driver reported an Xid that requires a job restart, but no GPU reset. The "
+                                  "network is not at fault.")
                     .with_remedies({{Actor::administrator, "If it happens again, test the GPU", "dcgmi diag -r 3"}})
                     .about(Scope::Kind::isolated)
                     .given(Circumstance::unconfirmed),
@@ -92,7 +92,7 @@ void read_pcie_errors(LogAnalysis& analysis) {
                 Finding(Id::pcie_errors, device_of(line, "PCIe"))
                     .with_summary(event == LogEvent::pcie_nonfatal
                                       ? "A PCIe request has failed at this device, although the link is still up."
-                                      : "This device's PCIe link has had errors that it could correct.")
+                                      : "This device's PCIe link has had correctable errors.")
                     .about(event == LogEvent::pcie_nonfatal ? Scope::Kind::machine : Scope::Kind::isolated)
                     .given(Circumstance::not_fatal),
                 {&line});

@@ -1,4 +1,4 @@
-// Pieces of the output of ip, ibv_devinfo, ibstat and lspci that are too small to be judged as a listing.
+// Fragments of the output of ip, ibv_devinfo, ibstat and lspci that are too small to be judged as a listing.
 
 #include "explain/listings/lspci/rules.hpp"
 #include "explain/rules/log_analysis.hpp"
@@ -79,7 +79,7 @@ void check_lspci_fragments(LogAnalysis& analysis) {
         return line != nullptr && !analysis.listings().has_judged_tree_in(line->position.file) ? line : nullptr;
     };
     analysis.add_if_seen(Finding(Id::acs_redirect, "ACS")
-                             .with_summary("ACS on a PCIe bridge redirects peer-to-peer traffic. That is a fault if "
+                             .with_summary("ACS on a PCIe bridge redirects peer-to-peer traffic. This is a fault if "
                                            "the bridge is between a GPU and its adapter.")
                              .with_remedies({analyse_whole_tree()})
                              .given(Circumstance::unconfirmed),

@@ -25,8 +25,7 @@ bool is_symptom(const Finding& finding) {
     return catalogue_entry(finding.id).follows_any_error;
 }
 
-// What failed first is most often the cause of the rest. But a failure that nothing explains says more than a
-// warning that a job can live with.
+// The first failure is usually the cause of the others. An unexplained failure ranks above a non-fatal warning.
 uint64_t precedence_of(const Finding& finding, const Position& position, bool is_of_a_run) {
     enum Class : uint64_t { fault, slowness, unexplained, warning_of_a_run, symptom, harmless_line };
     Class its = finding.is_error() || (!is_of_a_run && !finding.is_info()) ? fault : warning_of_a_run;
@@ -41,7 +40,7 @@ uint64_t order_in(const Finding& finding) {
     return finding.precedence % (uint64_t{1} << position_bits);
 }
 
-// A module that does not build or load makes no other rank time out.
+// A module that fails to build or load cannot make another rank time out.
 std::vector<Id> faults_of_modules() {
     std::vector<Id> ids;
     for (size_t i = 0; i < names_of(Id()).size(); ++i) {
@@ -131,7 +130,7 @@ bool LogAnalysis::is_on_one_node() const {
         return false;
     }
     const auto* bootstrap = local_bootstrap();
-    // A GB10 has one GPU, so a paste with one host's line has left out the others.
+    // A GB10 has one GPU, so a log that shows only one host must be incomplete.
     return has(LogEvent::nodes) || (has(LogEvent::test_host) && !is_gb10()) || has(LogEvent::peer_channel) ||
            has(LogEvent::local_channel) || (run().size() > 0 && processes.size() >= run().size()) ||
            run().size() == 1 || (bootstrap != nullptr && nccl_log::interface_in(bootstrap->from_start()).name == "lo");

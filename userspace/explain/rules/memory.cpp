@@ -62,7 +62,7 @@ bool read_kexec_handover(LogAnalysis& analysis, const LogMatch* failure, bool is
     }
     Finding finding(Id::kho_pin_fails, "kernel");
     if (kernel == nullptr) {
-        finding.with_note("That is so with Linux 7.0. With an older kernel, the GB10's memory is simply full.");
+        finding.with_note("This applies to Linux 7.0. With an older kernel, the GB10 has run out of memory.");
     }
     analysis.add(finding, {failure, kernel, analysis.first(LogEvent::memlock_unlimited)});
     return true;
@@ -81,7 +81,7 @@ void check_memory_events(LogAnalysis& analysis) {
         add_memlock(analysis, failure);
         return;
     }
-    // One node's unlimited memory does not excuse another's limit.
+    // A low limit on any node counts, even if another node has no limit.
     constexpr double usual_low_kib = 65536;
     const bool has_low_limit = memlock_limit_up_to(analysis, usual_low_kib) != nullptr;
     const bool is_unlimited = analysis.has(LogEvent::memlock_unlimited) && !has_low_limit;
@@ -90,7 +90,7 @@ void check_memory_events(LogAnalysis& analysis) {
         return;
     }
     const bool is_expandable = analysis.has(LogEvent::expandable);
-    // Old programs print no errno. Then it matters whether anything mentions GPU memory.
+    // Old programs print no errno. In that case, look for other signs that the buffer was GPU memory.
     const bool concerns_a_gpu = analysis.has(LogEvent::gpu_buffer) || analysis.has(LogEvent::gdr_in_use) ||
                                 is_expandable || gpu_without_gpudirect(analysis) != nullptr ||
                                 contains(failure->text, "cuda");

@@ -20,7 +20,7 @@ void read_refused_load(LogAnalysis& analysis) {
     }
     analysis.add_if_seen(
         Finding(Id::peermem_stub, "nvidia_peermem")
-            .with_summary("NVIDIA's nvidia-peermem module is most likely an empty stub. That happens when it is built "
+            .with_summary("NVIDIA's nvidia-peermem module is most likely an empty stub. This happens when it is built "
                           "before OFED is installed; a stub logs nothing and has no dependencies. Less likely, its "
                           "symbol versions differ, which dmesg would show.")
             .with_remedies({check_symbols, remedy::install_our_module()}),
@@ -54,8 +54,8 @@ void check_build_events(LogAnalysis& analysis) {
         analysis.add_if_seen(
             Finding(Id::dkms_build_failed, "DKMS")
                 .with_summary(
-                    "A kernel module does not compile. Most likely its source is older than this kernel; less "
-                    "likely, the compiler is not the kernel's, or the headers are another stack's.")
+                    "A kernel module does not compile. Most likely its source is too old for this kernel; less likely, "
+                    "the kernel was built with a different compiler, or the headers belong to another RDMA stack.")
                 .with_remedies(
                     {{Actor::administrator,
                       "Install a release of that module which supports the kernel, or boot an older kernel"}}),

@@ -28,13 +28,14 @@ void read_socket_fallback(LogAnalysis& analysis) {
     }
     Finding fallback(Id::nccl_socket_fallback, "NCCL");
     if (const auto* disabled = analysis.first(LogEvent::ib_disabled)) {
-        analysis.add(fallback.with_note("NCCL_IB_DISABLE tells it to.")
+        analysis.add(fallback.with_note("NCCL_IB_DISABLE turns RDMA off.")
                          .with_remedies({{Actor::user, "Remove the setting", "unset NCCL_IB_DISABLE"}}),
                      {sockets, disabled});
     } else {
-        analysis.add(fallback.with_note("It found no RDMA device. Likely causes, in order: the adapter was not passed "
-                                        "into the container; its verbs driver is missing; its port is down."),
-                     {sockets, why});
+        analysis.add(
+            fallback.with_note("NCCL found no RDMA device. Likely causes, in order: the adapter was not passed "
+                               "into the container; its verbs driver is missing; its port is down."),
+            {sockets, why});
     }
 }
 
@@ -45,7 +46,7 @@ Finding efa_unavailable() {
             "the container; the instance has none attached; libfabric lacks the provider.");
 }
 
-// Many images have the plug-in, and print its failure on every machine that is not AWS's.
+// Many images include aws-ofi-nccl, which logs a failure on every machine outside AWS.
 void read_ofi(LogAnalysis& analysis) {
     const auto* line = analysis.first(LogEvent::ofi_unavailable);
     const bool goes_on = analysis.has(LogEvent::socket_network) || analysis.has(LogEvent::infiniband) ||
@@ -71,7 +72,7 @@ Finding without_a_network(const LogAnalysis& analysis, const LogMatch& line) {
     }
     if (analysis.has(LogEvent::nccl_no_adapter) || line.name == "IB") {
         return fatal(Id::no_rdma_device, "RDMA", "NCCL_NET asks for RDMA, and NCCL found no adapter that it can use.")
-            .with_remedies({{Actor::user, "Unset NCCL_NET, or find out where the job runs what is missing",
+            .with_remedies({{Actor::user, "Unset NCCL_NET, or run this check where the job runs to see what is missing",
                              "peermem-check --passive"}});
     }
     return Finding(Id::job_misconfigured, "NCCL_NET")

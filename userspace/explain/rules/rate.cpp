@@ -22,10 +22,10 @@ struct Rate {
     double gbps = 0;
 };
 
-// One queue pair may not fill a port, so the bar is lower than for our own transfer.
+// One queue pair may not saturate a port, so the threshold is lower than for our own transfer.
 constexpr double min_share_of_port = 0.6;
 
-// A post names the rate that it expected beside the one that it got.
+// A user's report often gives the expected rate as well as the measured one, so take the lowest.
 Rate slowest(std::span<const LogMatch> lines, double to_gbps) {
     Rate rate;
     for (const auto& line : lines) {
@@ -72,7 +72,7 @@ bool is_gb10_link_healthy(const Rate& link) {
     return link.gbps >= 0.75 * gb10::half_ceiling_gbps();
 }
 
-// After a late probe, only a rate that the cap rules out shows that the adapter is not capped.
+// After a late probe, the adapter is assumed to be capped unless a measured rate rules that out.
 bool is_gb10_capped(const LogAnalysis& analysis, const Rate& link) {
     const auto is_fast = [](const JobRun& run) {
         const auto beats_the_cap = [](const LogMatch& line) {
@@ -93,7 +93,7 @@ void read_gb10_link(LogAnalysis& analysis) {
             {link.line, late_probe(analysis)});
         return;
     }
-    analysis.add_if_seen(harmless("27W", "Every GB10 logs it, even at full bandwidth."),
+    analysis.add_if_seen(harmless("27W", "Every GB10 logs this, even at full bandwidth."),
                          analysis.first(LogEvent::slot_power));
     if (link.line != nullptr && !is_gb10_link_healthy(link)) {
         analysis.add(
@@ -135,7 +135,7 @@ void read_gb10_collective(LogAnalysis& analysis, const Rate& bus) {
     }
 }
 
-// Without a port's rate, only one that would be low for the usual ports is worth a remark.
+// If the port's rate is unknown, report only a rate that would be low for typical ports.
 void compare_with_port(LogAnalysis& analysis, const Rate& rate, double usual_port_gbps) {
     const auto* port = analysis.with_smallest(LogEvent::port_rate);
     if (rate.line == nullptr || rate.gbps >= min_share_of_port * (port != nullptr ? port->number : usual_port_gbps)) {
@@ -148,8 +148,8 @@ void compare_with_port(LogAnalysis& analysis, const Rate& rate, double usual_por
             {rate.line, port});
     } else {
         analysis.add(
-            low(fmt::format("The rate is {}. The log shows neither the ports' rate nor the PCIe links, so it "
-                            "cannot be judged; it is low for ports of {:.0f} Gb/s.",
+            low(fmt::format("The rate is {}. The log shows neither the ports' rate nor the PCIe links, so the rate "
+                            "cannot be judged, but it is low for ports of {:.0f} Gb/s.",
                             rate_text(rate.gbps), usual_port_gbps))
                 .with_remedies({{Actor::user, "Add the output of ibstat to the log, or measure against the ceiling",
                                  "peermem-check transfer HOST"}})
@@ -166,7 +166,7 @@ void check_link_rates(LogAnalysis& analysis) {
         return;
     }
     analysis.add_if_seen(
-        harmless("slot power", "The slot only advertises a low limit, and healthy machines log it too."),
+        harmless("slot power", "The slot only advertises a low limit, and healthy machines log this too."),
         analysis.first(LogEvent::slot_power));
     compare_with_port(analysis, link_rate(analysis), 100);
 }

@@ -21,8 +21,8 @@ Finding unanswered(const char* summary) {
 Finding for_remote_access(const LogAnalysis& analysis, const LogMatch& line) {
     if (!contains(line.text, "syndrom")) {
         return path_blocked(
-            "The remote end refused an access to its memory (IBV_WC_REM_ACCESS_ERR). Unless it had freed "
-            "that memory or died, its GPU path is at fault.");
+            "The remote end refused an access to its memory (IBV_WC_REM_ACCESS_ERR). Unless the remote process had "
+            "freed that memory or exited, its GPU path is at fault.");
     }
     const bool stops_there = std::ranges::any_of(analysis.all(LogEvent::perftest_table),
                                                  [](const LogMatch& it) { return it.last_size == servers_default; });
@@ -70,7 +70,7 @@ Finding for_completion(const LogAnalysis& analysis, int status, const LogMatch& 
     return Finding(Id::adapter_failed, "RDMA").with_summary("The adapter failed a work request.");
 }
 
-// Where several connections fail and all have one host in common, that host is at fault rather than the fabric.
+// If several connections fail and all have one host in common, blame that host and not the fabric.
 void name_the_ends(LogAnalysis& analysis, Finding& finding, double status) {
     std::set<std::pair<std::string, std::string>> connections;
     std::vector<std::string> adapters;
@@ -96,8 +96,8 @@ void name_the_ends(LogAnalysis& analysis, Finding& finding, double status) {
             finding.hosts = {host};
             finding
                 .with_summary(
-                    "This host does not answer RDMA packets (IBV_WC_RETRY_EXC_ERR). Every connection that "
-                    "failed has it at one end, so suspect its port or cable, or that its ranks died.")
+                    "This host does not answer RDMA packets (IBV_WC_RETRY_EXC_ERR). Every failed connection involves "
+                    "this host, so its port or cable is probably faulty, or its ranks died.")
                 .with_evidence("the other ends were " + some_of({others.begin(), others.end()}))
                 .with_remedies({{Actor::administrator, "Check that host, and read its ranks' output",
                                  "sudo peermem-check --passive"},
@@ -144,9 +144,9 @@ void read_routes(LogAnalysis& analysis) {
         } else if (error != 0 || analysis.all(LogEvent::route_failed).size() == 1) {
             analysis.add(
                 Finding(Id::gid_index_wrong, "NCCL_IB_GID_INDEX")
-                    .with_summary("The queue pair could not be connected to the remote address. Most likely "
-                                  "the GID index names an empty entry, or one of another type than the "
-                                  "peer's; less likely, the peer is in another subnet.")
+                    .with_summary("The queue pair could not be connected to the remote address. Most likely the GID "
+                                  "index names an empty entry, or one whose type differs from the peer's; less likely, "
+                                  "the peer is in another subnet.")
                     .with_remedies({{Actor::user, "Let NCCL 2.21 or later choose the index", "unset NCCL_IB_GID_INDEX"},
                                     remedy::test_two_nodes()}),
                 {&line});

@@ -22,7 +22,7 @@ void analyse_machines(LogAnalysis& analysis) {
     }
 }
 
-// From what is certain, through what is likely, to what only shows that something failed.
+// The rules run from the most certain diagnoses to those that only show that something failed.
 void analyse_run(LogAnalysis& analysis) {
     analysis.add_messages(Weight::certain);
     analysis.add_messages(Weight::suspect);
@@ -52,7 +52,7 @@ SystemKind system_shown_in(const LogSummary& log) {
     const auto shows = [&](LogEvent event) { return !log.machine.of(static_cast<size_t>(event)).empty(); };
     SystemKind system{.has_gpu_operator = shows(LogEvent::gpu_operator),
                       .has_network_operator = shows(LogEvent::network_operator)};
-    // With both, one is probably a container's, and it is not known which.
+    // If both appear, one probably belongs to a container, and the host's distribution is unknown.
     if (shows(LogEvent::rhel) != shows(LogEvent::ubuntu)) {
         system.host = shows(LogEvent::rhel) ? Distribution::rhel : Distribution::ubuntu;
     }

@@ -7,7 +7,7 @@ namespace peermem {
 
 // Whether the logs have anything from which "no error" could be concluded.
 bool shows_a_machine_or_a_job(const LogSummary& log);
-// With the findings of the listings among them.
+// The result includes the findings of the listings.
 Findings analyse_logs(const LogSummary& log, const Listings& listings);
 
 }  // namespace peermem

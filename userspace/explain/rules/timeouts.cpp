@@ -18,8 +18,8 @@ bool concerns_a_subgroup(const JobRun& run) {
            });
 }
 
-// The job's ranks in a smaller communicator, by their rank in it. Empty unless NCCL's lines show exactly one in which
-// this rank has that place.
+// Maps the ranks of a sub-communicator to global ranks. Empty unless NCCL's log shows exactly one sub-communicator in
+// which global rank `rank` is `group_rank`.
 std::map<uint32_t, uint32_t> group_of(const JobRun& run, uint32_t rank, uint32_t group_rank) {
     const auto process = run.process_of(rank);
     std::map<Process, uint32_t> rank_by_process;
@@ -43,7 +43,7 @@ std::map<uint32_t, uint32_t> group_of(const JobRun& run, uint32_t rank, uint32_t
     return members;
 }
 
-// Without NCCL's lines, a group of consecutive ranks shows by the same difference in every report.
+// Without NCCL's log, a group of consecutive ranks is recognised by a constant offset between global and group ranks.
 std::map<uint32_t, uint32_t> consecutive_group(const JobRun& run) {
     const auto& [last, report] = *run.timed_out.rbegin();
     const auto fits = [offset = last - report.group_rank](const auto& it) {
@@ -65,7 +65,7 @@ std::map<uint32_t, uint32_t> waiting_group(const JobRun& run) {
     return members.empty() ? consecutive_group(run) : members;
 }
 
-// PyTorch's own lists have the ranks of the group that timed out.
+// PyTorch lists ranks relative to the group that timed out. Converts them to global ranks.
 Ranks ranks_named_in(const JobRun& run, const LogMatch& line) {
     const bool in_subgroup = !run.timed_out.empty() && concerns_a_subgroup(run);
     const auto members = in_subgroup ? waiting_group(run) : std::map<uint32_t, uint32_t>();
@@ -79,7 +79,7 @@ Ranks ranks_named_in(const JobRun& run, const LogMatch& line) {
     return ranks;
 }
 
-// Those that did not time out, or else those at an earlier collective.
+// Returns the ranks that did not time out or, if all did, those that were in an earlier collective.
 Ranks absent_ranks(const JobRun& run) {
     Ranks absent;
     if (concerns_a_subgroup(run)) {
@@ -112,7 +112,7 @@ Ranks absent_ranks(const JobRun& run) {
     return by_sequence.size() > 1 ? by_sequence.begin()->second : absent;
 }
 
-// All ranks pass these the same number of elements.
+// Reports ranks that disagree on a collective. Sizes are compared only where all ranks must pass the same size.
 void compare_operations(LogAnalysis& analysis) {
     const auto kind_of = [](const LogMatch& line) {
         const bool has_one_size =
@@ -159,7 +159,7 @@ void check_timeouts(LogAnalysis& analysis) {
     const JobRun& run = analysis.run();
     const auto* line = analysis.first(LogEvent::timed_out);
     const auto* named = analysis.first(LogEvent::absent_rank);
-    // PyTorch announces its dump as one for a timeout, whatever has failed.
+    // PyTorch attributes its debug dump to a timeout, whatever the real failure was.
     const bool is_only_a_dump = line != nullptr && contains(line->text, "dump signal") &&
                                 analysis.has(LogEvent::peer_gone) &&
                                 precedes(*analysis.first(LogEvent::peer_gone), *line);

@@ -1,4 +1,4 @@
-// Runs that stop or fail without a known message. These rules are what keeps a failure from ever being an all-clear.
+// Runs that stop or fail without a known message. These rules ensure that such a run is never reported as healthy.
 
 #include "explain/rules/log_analysis.hpp"
 
@@ -36,7 +36,7 @@ void check_hang(LogAnalysis& analysis) {
             {analysis.first(LogEvent::peer_channel), said});
     } else if (said != nullptr && analysis.has(LogEvent::nccl) && !analysis.run().shows_failure()) {
         analysis.add(Finding(Id::log_unexplained, "log")
-                         .with_summary("The job is said to hang, and no known message explains it."),
+                         .with_summary("The input mentions a hang, but no known message explains it."),
                      {said});
     }
 }

@@ -40,7 +40,7 @@ const std::vector<Message>& messages() {
         of_adapter(adapter_recovered, kernel_message::adapter_recovered),
         of_adapter(adapter_stalled, kernel_message::adapter_stalled),
         of_adapter(adapter_firmware_error, kernel_message::adapter_firmware_error),
-        // A root port reports this for any device below it, so the source is what counts.
+        // A root port reports errors for all devices below it, so match the source device.
         message(pcie_fatal, R"(.*\(Fatal\) error (?:received:|message received from) )", ""),
         message(pcie_fatal, R"(\S+ )", R"(.*PCIe Bus Error: severity=Uncorrect\w+ \(Fatal\))"),
         {invalid_context, Regex(fmt::format("nvidia.peermem.*{}", kernel_message::invalid_context))}};
@@ -69,8 +69,8 @@ std::optional<DeviceEvent> event_in(const KernelRecord& record) {
     return std::nullopt;
 }
 
-// A GPU that is lost at probing is reported in three lines. /dev/kmsg has them in one record, with its newlines
-// escaped, and a log that was copied by lines has three.
+// A GPU that is lost during probing is reported in three lines. /dev/kmsg has them in one record, with escaped
+// newlines, but a log that was copied line by line has three records.
 KernelRecord whole_message(const std::vector<KernelRecord>& records, size_t first) {
     KernelRecord record = records[first];
     if (record.text.starts_with("NVRM: The NVIDIA GPU ")) {

@@ -24,15 +24,15 @@ constexpr auto names_of(DeviceEventKind /*tag*/) {
 
 struct DeviceEvent {
     DeviceEventKind kind = DeviceEventKind::xid;
-    // Absent if the message names none.
+    // Absent if the message names no device.
     std::optional<PciAddress> device;
     unsigned xid = 0;
     uint64_t count = 0;
-    // Without the process that an Xid names.
+    // The latest record. The process name and id are removed from an Xid.
     KernelRecord last;
 };
 
-// One for each device, kind and Xid. An adapter's recovery replaces the faults that came before it.
+// Returns one event for each device, kind and Xid. An adapter's recovery replaces its earlier faults.
 std::vector<DeviceEvent> device_events(const std::vector<KernelRecord>& records);
 
 }  // namespace peermem

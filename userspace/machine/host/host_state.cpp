@@ -37,7 +37,7 @@ std::optional<uint64_t> read_shm_size(const fs::path& root) {
             bytes = at == std::string_view::npos ? std::nullopt : kibibytes_in(fields[options].substr(at + key.size()));
         }
     }
-    // For tmpfs, a size of zero is no limit.
+    // For tmpfs, a size of zero means no limit.
     return bytes == 0U ? std::nullopt : bytes;
 }
 
@@ -55,7 +55,7 @@ std::optional<bool> read_peer_mapping_override(const fs::path& root) {
 
 bool has_gdrcopy_device(const fs::path& root) {
     const fs::path node = root / "dev/gdrdrv";
-    // The node is made by a script, and outlives the module.
+    // A script creates the device node, so it can exist without the module.
     if (is_live(root)) {
         return bool(Fd(open(node.c_str(), O_RDWR | O_CLOEXEC | O_NONBLOCK)));
     }

@@ -1,6 +1,6 @@
 #pragma once
 
-// What a job needs of the host besides its devices. Whatever is absent could not be read.
+// The host resources that a job needs besides devices. An absent value could not be read.
 
 #include <cstdint>
 
@@ -10,7 +10,7 @@ namespace peermem {
 
 struct HostState {
     std::optional<uint64_t> uptime_seconds;
-    // Absent also if it has the kernel's default, which is half of the memory.
+    // Also absent if /dev/shm has the kernel's default size, which is half of the memory.
     std::optional<uint64_t> shm_bytes;
     // The hard limit.
     std::optional<uint64_t> open_files_limit;

@@ -13,14 +13,14 @@ namespace {
 constexpr std::string_view of_interest[]{
     "NCCL_DMABUF_ENABLE", "NCCL_IB_DISABLE", "NCCL_IB_GID_INDEX", "NCCL_IB_HCA", "NCCL_IB_SL", "NCCL_IB_TC", "NCCL_NET",
     "NCCL_NET_GDR_LEVEL", "NCCL_SOCKET_FAMILY", "NCCL_SOCKET_IFNAME", "PYTORCH_ALLOC_CONF", "PYTORCH_CUDA_ALLOC_CONF",
-    // A snapshot that does not say what was looked for has only those above.
+    // A snapshot without `looked_for` covers only the variables above.
     "GLOO_SOCKET_IFNAME", "NCCL_GDRCOPY_ENABLE", "NCCL_IB_PKEY", "NVSHMEM_DISABLE_GDRCOPY", "NVSHMEM_HCA_LIST",
     "NVSHMEM_HCA_PE_MAPPING", "NVSHMEM_HCA_PREFIX", "NVSHMEM_IBGDA_NIC_HANDLER", "NVSHMEM_IB_ENABLE_IBGDA",
     "NVSHMEM_IB_GID_INDEX", "UCX_NET_DEVICES", "UCX_TLS", "NCCL_IB_DATA_DIRECT", "NCCL_IB_ECE_ENABLE",
     "NCCL_TOPO_FILE"};
 constexpr size_t always_looked_for = 12;
 
-// NCCL cuts a value there.
+// NCCL truncates values to this length.
 constexpr size_t max_value_length = 1023;
 
 void set_once(JobSettings& settings, std::string_view name, std::string_view value, const std::string& origin) {
@@ -118,7 +118,7 @@ std::string JobSettings::describe(const std::string& name) const {
 }
 
 JobSettings read_job_settings(const fs::path& root, Environment environment) {
-    // The first to set a variable wins, in each library's own order.
+    // The first source that sets a variable wins, so sources are read in each library's order of precedence.
     JobSettings settings;
     settings.looked_for.assign(std::begin(of_interest), std::end(of_interest));
     for (const auto& [name, value] : environment) {

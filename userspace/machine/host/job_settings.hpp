@@ -1,6 +1,6 @@
 #pragma once
 
-// What a job would be told and given if it were started in place of this process.
+// The settings and libraries that a job would get if it were started in place of this process.
 
 #include <cstdint>
 #include <map>
@@ -12,7 +12,7 @@ namespace peermem {
 
 using Environment = std::map<std::string, std::string>;
 
-// This process's own, or that of a copied /proc/self.
+// Reads this process's environment, or proc/self/environ in a copied tree.
 Environment read_environment(const fs::path& root);
 
 // As NCCL reads it: the name is all before the first =, and the value all after it, with any spaces and quotes.
@@ -31,19 +31,19 @@ struct JobSettings {
     std::map<std::string, std::string> ignored;
     std::vector<std::string> looked_for;
     JobLibraries libraries;
-    // Absent if NCCL would read none.
+    // Absent if NCCL would not read a topology file.
     std::optional<TopologyFile> topology;
 
     [[nodiscard]] const Variable* find(const std::string& name) const;
-    // Empty if it is not set.
+    // Empty if the variable is not set.
     [[nodiscard]] std::string value(const std::string& name) const;
-    // As NCCL and NVSHMEM read it: in C's notation, up to the first other character, and 0 if it is no number.
+    // Parses the value as NCCL and NVSHMEM do: with strtoll, which ignores trailing text and gives 0 for a non-number.
     [[nodiscard]] std::optional<int64_t> number(const std::string& name) const;
     // The variables that the release which took the snapshot did not know.
     [[nodiscard]] std::vector<std::string> not_looked_for() const;
     // As in "NCCL_IB_HCA=mlx5_0, from /etc/nccl.conf".
     [[nodiscard]] std::string describe(const std::string& name) const;
-    // The same, with the number if that is not obvious.
+    // Like describe(), but adds the parsed number if it differs from the text.
     [[nodiscard]] std::string describe_number(const std::string& name) const;
 };
 

@@ -19,7 +19,7 @@ std::optional<KernelEventKind> kind_of(std::string_view text, bool in_blocked_ta
             return kind;
         }
     }
-    // The kernel marks with ? the frames that are only stale words on the stack.
+    // The kernel marks unreliable stack frames with "?".
     if (in_blocked_task && contains_any(text, {"[nvidia_peermem]", "[nv_peer_mem]"}) && !trim(text).starts_with('?')) {
         return KernelEventKind::client_blocked;
     }

@@ -45,7 +45,7 @@ std::vector<KernelRecord> KernelLog::read_records() {
         if (count > 0) {
             text.append(block.data(), static_cast<size_t>(count));
         } else if (count == 0 || errno != EPIPE) {
-            // EPIPE only says that old records were overwritten meanwhile.
+            // EPIPE only means that old records were overwritten, so reading continues after it.
             break;
         }
     }

@@ -14,14 +14,14 @@ struct KernelRecord {
     std::string text;
 };
 
-// /dev/kmsg, which takes root on most systems, or a copy of it. Like dmesg, it starts where the log was last cleared.
+// Reads /dev/kmsg, which usually needs root, or a copy of it. Like dmesg, starts where the log was last cleared.
 class KernelLog {
 public:
     explicit KernelLog(const fs::path& root);
 
     [[nodiscard]] bool is_readable() const { return bool(device_); }
     void skip_to_end();
-    // What has come since the last call.
+    // Returns the records that were logged since the last call.
     std::vector<KernelRecord> read_records();
 
 private:
@@ -29,7 +29,7 @@ private:
 };
 
 inline constexpr size_t max_messages_about_a_device = 64;
-// The first ones that name any of these functions.
+// Returns the first messages that name any of these PCI functions.
 std::vector<std::string> messages_about(const std::vector<PciAddress>& devices,
                                         const std::vector<KernelRecord>& records);
 

@@ -12,7 +12,7 @@ inline constexpr const char* adapter_fatal = R"(Fatal error \d+ detected)";
 inline constexpr const char* adapter_unrecovered = "health recovery (?:failed|flow aborted)";
 inline constexpr const char* adapter_recovered = "health recovery succeeded";
 inline constexpr const char* adapter_stalled = "health compromised";
-// Its severities are syslog's, so 3 is an error.
+// mlx5 uses syslog severities, so 3 and below are errors.
 inline constexpr const char* adapter_firmware_error = R"(Health issue observed.*severity\([0-3]\))";
 inline constexpr const char* intel_iommu_fault = R"(DMAR: \[DMA )";
 inline constexpr const char* amd_iommu_fault = "IO_PAGE_FAULT";

@@ -13,7 +13,7 @@ bool take(std::string_view& text, char mark) {
     return found;
 }
 
-// NCCL uses atoi: what is not a number is 0, and -1 means any port.
+// NCCL uses atoi, so a non-number is 0. The value -1 means any port.
 std::optional<int> port_in(std::string_view text) {
     text = text.substr(0, text.find(':'));
     const auto number = trim(text);

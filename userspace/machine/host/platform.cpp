@@ -42,7 +42,7 @@ std::optional<std::string> find_gb10(const fs::path& root) {
     if (std::ranges::any_of(functions, &PciFunction::is_gpu)) {
         return gb10_among(functions);
     }
-    // The makers' product names differ, so they are only the last resort.
+    // Product names differ between manufacturers, so they are the last resort.
     const std::string product = dmi(root, "product_name");
     const bool is_gb10 = read_value(root / "sys/devices/soc0/soc_id") == "jep106:0426:8901" || product == "GX10" ||
                          contains_any(product, {"DGX_Spark", "GB10"});

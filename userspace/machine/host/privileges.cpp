@@ -7,7 +7,7 @@
 namespace peermem {
 namespace {
 
-// Inside a user namespace the bit is set, and the kernel does not honour it for these two.
+// In a user namespace, the kernel ignores CAP_SYS_MODULE and CAP_IPC_LOCK even if their bits are set.
 bool has_capability(const fs::path& root, unsigned capability) {
     const std::string mapping = read_value(root / "proc/self/uid_map");
     const auto bits = parse_number<uint64_t>(read_field(root / "proc/self/status", "CapEff:"), 16);

@@ -9,7 +9,7 @@ namespace peermem {
 // What this process may do.
 struct Privileges {
     bool may_load_modules = false;
-    // Absent if there is none, or it could not be read.
+    // Absent if unlimited or unreadable.
     std::optional<uint64_t> memlock_limit;
     // With CAP_IPC_LOCK the limit does not apply.
     bool may_lock_any_amount = false;

@@ -29,7 +29,7 @@ ProofRecord read_proof_record(const fs::path& root) {
     try {
         const auto record = json::parse(read_file(proof_record_file(root), max_record_bytes));
         if (json::get<unsigned>(record, "version") != format_version) {
-            throw Malformed("a later peermem-check wrote it");
+            throw Malformed("it was written by a newer peermem-check");
         }
         return {json::get<std::vector<FailedProof>>(record, "failures"), ""};
     } catch (const std::runtime_error& error) {

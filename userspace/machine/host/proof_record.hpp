@@ -7,7 +7,7 @@
 
 namespace peermem {
 
-// Names are kept as text, so that a record with a later release's paths and findings still opens.
+// Names are stored as text, so that a record with a newer release's paths and findings can still be read.
 struct ProofSubject {
     // Absent for host memory.
     std::optional<PciAddress> gpu;
@@ -28,7 +28,7 @@ struct FailedProof {
 
 struct ProofRecord {
     std::vector<FailedProof> failures;
-    // Why the file, which only exists after a failure, cannot be read.
+    // The error, if the file exists but cannot be read. The file exists only after a failed proof.
     std::string problem;
 };
 
@@ -36,11 +36,11 @@ struct ProofRecord {
 struct ProofUpdate {
     std::vector<ProofSubject> passed;
     std::vector<FailedProof> failed;
-    // Absent to leave it as it is.
+    // Whether to set or clear the hold. Absent to leave it unchanged.
     std::optional<bool> hold;
 
     [[nodiscard]] bool empty() const { return passed.empty() && failed.empty() && !hold; }
-    // Whether it passes or fails this subject.
+    // Whether this update records a pass or a failure for the subject.
     [[nodiscard]] bool settles(const ProofSubject& subject) const;
 };
 

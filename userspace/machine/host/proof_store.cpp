@@ -14,7 +14,7 @@ namespace {
 constexpr size_t max_failures = 1024;
 constexpr size_t max_detail_length = 500;
 
-// A check without root must be able to read what one with root has written.
+// Sets the umask, so that an unprivileged check can read the files that root writes.
 class PublicFiles {
 public:
     PublicFiles() = default;

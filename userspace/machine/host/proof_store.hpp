@@ -4,8 +4,8 @@
 
 namespace peermem {
 
-// Writes the record of failed proofs, and the hold: while that is set, our module is loaded only when a person asks.
-// Both are on disk when this returns. Returns why they could not be written, or nothing.
+// Durably writes the record of failed proofs and the hold file. While the hold is set, our module is loaded only on
+// explicit request. Returns the error, or an empty string.
 std::string store_proofs(const fs::path& root, const ProofUpdate& update);
 
 }  // namespace peermem

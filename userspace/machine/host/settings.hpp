@@ -9,9 +9,10 @@ namespace peermem {
 struct Settings {
     // Load our module even where the vendor's would work.
     bool prefer_ours = false;
-    // A proof by peer-memory did not pass, and none has since.
+    // A proof of the peer-memory path failed or did not finish, and none has passed since.
     bool on_hold = false;
-    // Names the first line of /etc/peermem.conf that means nothing. Only what needs the setting may fail for it.
+    // Describes the first invalid line of /etc/peermem.conf. Only commands that need the setting may fail because of
+    // it.
     std::string problem{};
 };
 

@@ -24,7 +24,7 @@ Container read_container(const fs::path& root, const Environment& environment) {
     if (path_exists(root / ".singularity.d")) {
         return Container::apptainer;
     }
-    // A login over ssh into a pod has lost the variable.
+    // An ssh login into a pod does not inherit the variable.
     if (environment.contains("KUBERNETES_SERVICE_HOST") || path_exists(root / "run/secrets/kubernetes.io")) {
         return Container::pod;
     }

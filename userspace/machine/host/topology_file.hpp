@@ -1,6 +1,6 @@
 #pragma once
 
-// The XML file that tells NCCL where devices really are, as clouds supply it for a virtual machine's flat PCI bus.
+// NCCL's topology file. Cloud providers supply one because a virtual machine's flat PCI bus hides the real topology.
 
 #include <map>
 
@@ -11,7 +11,7 @@ namespace peermem {
 inline constexpr const char* default_topology_file = "/var/run/nvidia-topologyd/virtualTopology.xml";
 
 struct TopologyFile {
-    // By PCI address, what is above each function: its CPU first, and then the switches. Each has a number of its own.
+    // Maps each PCI address to the unique numbers of its ancestors: first its CPU, then the switches.
     std::map<std::string, std::vector<uint32_t>> ancestors;
     // Why the file cannot be used, or empty.
     std::string problem{};

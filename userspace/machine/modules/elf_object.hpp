@@ -25,7 +25,7 @@ struct Symbol {
     uint64_t value = 0;
 };
 
-// A place in one section that points to a place in another.
+// An offset in one section that refers to an offset in another.
 struct Relocation {
     uint64_t offset = 0;
     size_t target_section = 0;
@@ -52,7 +52,7 @@ public:
     [[nodiscard]] uint16_t machine() const { return header_.e_machine; }
     [[nodiscard]] const std::vector<Symbol>& symbols() const { return symbols_; }
     [[nodiscard]] const Section& section(size_t index) const;
-    // Both are empty if there is no such section.
+    // Both functions return an empty result if there is no such section.
     [[nodiscard]] std::string_view bytes_of(std::string_view name) const;
     [[nodiscard]] std::vector<Relocation> relocations_of(std::string_view name) const;
 

@@ -40,10 +40,10 @@ std::map<std::string, fs::path> configuration_files(const fs::path& root) {
     return files;
 }
 
-// libkmod does not say which file a rule is from, so it is given one at a time. A null path gives it none.
+// libkmod does not report which file a rule is from, so files are parsed one at a time. A null path parses no file.
 Context parse_configuration(const char* path) {
     const std::array<const char*, 2> paths{path, nullptr};
-    // Only this variable stops it from printing a malformed line, unescaped.
+    // Only this variable stops libkmod from printing a malformed line, unescaped.
     setenv("KMOD_LOG", "0", 1);
     Context context(kmod_new(nullptr, paths.data()));
     unsetenv("KMOD_LOG");
@@ -63,7 +63,7 @@ std::vector<Rule> rules_in(kmod_config_iter* list) {
     return rules;
 }
 
-// Our own rule does, and so does Debian's, which runs modprobe on a renamed file. Any other command may be a refusal.
+// Recognises our own install rule, and Debian's, which runs modprobe on a renamed file. Any other command may be a ban.
 bool loads_a_client(std::string_view command) {
     static const Regex only_modprobe(R"((?:\s*(?:\S*/)?modprobe(?:\s+[-\w.=$]+)+\s*(?:;|&&|$))+\s*$)");
     return contains(command, "peermem-check load --hook") ||
@@ -93,7 +93,7 @@ Names names_in(const std::optional<ModuleTree>& tree) {
     return names;
 }
 
-// A provider's install rule is not among them, because libkmod runs it when it loads a client.
+// A provider's install rule is not a ban, because libkmod runs that rule when it loads a client.
 std::vector<ModuleBan> bans_in(const fs::path& path, const std::string& file, const Names& names) {
     const Context context = parse_configuration(path.c_str());
     std::vector<ModuleBan> bans;

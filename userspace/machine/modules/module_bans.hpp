@@ -7,14 +7,14 @@
 namespace peermem {
 
 enum class BanKind { blacklist, install, alias, modprobe_parameter, dracut_parameter, kernel_parameter };
-// As the administrator writes them.
+// The keywords of modprobe.d and of the kernel command line.
 constexpr auto names_of(BanKind /*tag*/) {
     return std::array{"blacklist", "install", "alias", "modprobe.blacklist", "rd.driver.blacklist", "module_blacklist"};
 }
 
 // An install rule's command is not kept, since it can contain anything.
 struct ModuleBan {
-    // With underscores.
+    // The name, with dashes replaced by underscores.
     std::string module;
     BanKind kind = BanKind::blacklist;
     std::string file;
@@ -23,7 +23,7 @@ struct ModuleBan {
     bool operator==(const ModuleBan&) const = default;
 };
 
-// Its name inside the kernel, and the name of its file, by which modprobe knows it.
+// Returns the module's file name, which modprobe uses, and its name inside the kernel.
 std::vector<std::string> module_names(const ModuleFile& module);
 // The bans on a peer-memory client under its usual names, and on the clients and providers of `tree`.
 std::vector<ModuleBan> read_module_bans(const fs::path& root, const std::optional<ModuleTree>& tree);

@@ -36,8 +36,8 @@ std::optional<std::string> after(std::string_view prefix, const elf::Symbol& sym
     return std::string(symbol.name.substr(prefix.size()));
 }
 
-// As the kernel reads it, which also works where stripping has removed the labels. An entry is three 32-bit
-// offsets, of which the second leads to the name. The CRCs and flags are in tables of the same order.
+// Reads the table as the kernel does, which also works for a stripped module. An entry is three 32-bit offsets, and the
+// second refers to the name. The CRCs and flags are in parallel tables.
 void read_export_table(const Object& object, const std::string& suffix, Exports& exports) {
     constexpr size_t entry_size = 12;
     constexpr size_t name_offset = 4;
@@ -58,7 +58,7 @@ void read_export_table(const Object& object, const std::string& suffix, Exports&
     }
 }
 
-// The sections and symbols say which layout a module has; the kernel's version is not asked.
+// The layout is detected from the module's sections and symbols, not from the kernel version.
 Exports read_exports(const Object& object) {
     Exports exports;
     read_export_table(object, "", exports);
@@ -132,7 +132,7 @@ void read_imports(const Object& object, ModuleFile& module) {
     const bool has_chained_size = table.size() % 4 == 1;
     const Versions versions = is_extended ? read_extended_versions(object)
                                           : (has_chained_size ? read_chained_versions : read_fixed_versions)(table);
-    // Every table names this symbol, so one that seems not to has been misread.
+    // Every table has module_layout, so a table without it was parsed with the wrong layout.
     if (!versions.contains(symbol::module_layout)) {
         module.import_crcs_unknown = is_extended || !table.empty();
         return;

@@ -32,7 +32,7 @@ constexpr auto names_of(Readability /*tag*/) {
 struct ModuleFile {
     std::string path;
     Readability readability = Readability::read;
-    // Why it could not be read; the fields below are then empty.
+    // The error, if the file could not be read. The fields below are then empty.
     std::string problem;
 
     // The name inside the kernel, which need not be the file's.
@@ -45,14 +45,14 @@ struct ModuleFile {
     bool is_signed = false;
     std::map<std::string, Export> exports;
     std::map<std::string, std::optional<Crc>> imports;
-    // It has a table of its imports' CRCs in a layout that we do not know, so only the kernel can compare them.
+    // The table of imported CRCs has an unknown layout, so only the kernel can compare them.
     bool import_crcs_unknown = false;
 };
 
-// libkmod cannot serve here: it reports neither the export kind nor extended modversions,
+// libkmod cannot be used here: it reports neither the export kind nor extended modversions,
 // and Debian's build reads no gzip. Throws Malformed.
 ModuleFile parse_module(std::string image);
-// A file that cannot be read comes back with its problem.
+// If the file cannot be read, the result has `problem` set.
 ModuleFile read_module(const std::string& path);
 
 // Takes one ELF note, as a module file or /sys/module/NAME/notes holds it.

@@ -30,7 +30,7 @@ std::vector<std::string> installed_kernels(const fs::path& root);
 
 // Providers are found by the symbols they export, following depmod's choice as modprobe will.
 ModuleIndex read_module_index(const fs::path& root, const std::string& kernel);
-// OFED's source for DKMS, or the headers of a build of it, for any kernel.
+// Whether OFED's DKMS source or its headers are installed, for any kernel.
 bool is_ofed_installed(const fs::path& root);
 // Every nv-p2p.h that a GPU driver's source tree holds.
 std::vector<fs::path> gpu_headers(const fs::path& root);

@@ -24,7 +24,7 @@ LoadedModule read_loaded(const fs::path& directory) {
     return module;
 }
 
-// Either file alone misses one way of enforcing.
+// Both sig_enforce and lockdown enforce signatures, and neither file reflects the other.
 bool enforces_signatures(const fs::path& root) {
     const std::string lockdown = read_value(root / "sys/kernel/security/lockdown");
     return read_value(root / "sys/module/module/parameters/sig_enforce") == "Y" ||

@@ -16,7 +16,7 @@ struct LoadedModule {
     std::string build_id;
     std::vector<std::string> holders;
     unsigned references = 0;
-    // Only our own module has these.
+    // Only our module has counters.
     std::map<std::string, uint64_t> counters;
 
     [[nodiscard]] bool is_ours() const;
@@ -32,7 +32,7 @@ struct RunningKernel {
     bool enforces_signatures = false;
 
     [[nodiscard]] const LoadedModule* find(const std::string& name) const;
-    // The peer-memory client for NVIDIA GPUs, whoever made it.
+    // The loaded peer-memory client for NVIDIA GPUs, ours or NVIDIA's. Null if there is none.
     [[nodiscard]] const LoadedModule* client() const;
 };
 
@@ -40,7 +40,7 @@ std::string running_release(const fs::path& root);
 std::string read_boot_id(const fs::path& root);
 // Reads the peer-memory clients, the GPU driver, mlx5_ib, and the modules in `also`.
 RunningKernel read_running_kernel(const fs::path& root, std::vector<std::string> also = {});
-// Slow, as it reads every kernel symbol. Nothing if they are hidden.
+// Slow, because it reads all of /proc/kallsyms. Absent if that file cannot be read.
 std::optional<bool> running_kernel_has_peer_api(const fs::path& root);
 
 }  // namespace peermem

@@ -18,11 +18,11 @@ constexpr auto names_of(BuildState /*tag*/) {
 
 struct SyncRecord {
     BuildState state = BuildState::interrupted;
-    // Metadata of every file that matters. While it holds, nothing needs to be opened.
+    // A checksum of the relevant files' metadata. While it is unchanged, no file needs to be opened.
     std::string stamp;
-    // Contents of the files that the installed module was built from.
+    // A checksum of the files that the installed module was built from.
     std::string fingerprint;
-    // The providers it was built against: the only check on a kernel without CRCs.
+    // The providers that the module was built against. This is the only check on a kernel without CRCs.
     std::vector<std::string> provider_ids;
     std::vector<std::string> log;
 

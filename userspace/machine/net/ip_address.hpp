@@ -7,7 +7,7 @@
 
 namespace peermem {
 
-// An IPv6 address or a GID. IPv4 is held in its mapped form, as RoCE v2 has it.
+// An IPv6 address or a GID. IPv4 is held in its mapped form, as in RoCE v2.
 struct IpAddress {
     static constexpr unsigned bits = 128;
     static constexpr unsigned bits_before_ipv4 = 96;
@@ -24,7 +24,7 @@ struct IpAddress {
     [[nodiscard]] bool is_loopback() const;
     // The lower 64 bits are not all zero.
     [[nodiscard]] bool has_interface_id() const;
-    // It is :: or fe80::, as the kernel shows an empty entry of a GID table.
+    // True for :: and fe80::, which the kernel shows for an empty GID table entry.
     [[nodiscard]] bool is_unset() const;
     bool operator==(const IpAddress&) const = default;
 };

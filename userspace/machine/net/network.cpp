@@ -35,7 +35,7 @@ InterfaceAddress with_mask(const IpAddress& address, const IpAddress& mask) {
     return {address, prefix};
 }
 
-// The same call that NCCL makes.
+// Uses getifaddrs(), as NCCL does.
 bool ask_the_kernel(Interfaces& interfaces) {
     ifaddrs* first = nullptr;
     if (getifaddrs(&first) != 0) {

@@ -10,7 +10,7 @@ struct Interface {
     bool running = false;
     // Zero if unknown.
     uint32_t mtu = 0;
-    // It answers ARP only for its own addresses, as two interfaces in one subnet must.
+    // The interface answers ARP only for its own addresses, which is required when interfaces share a subnet.
     bool guards_arp = false;
     std::vector<InterfaceAddress> addresses{};
 };

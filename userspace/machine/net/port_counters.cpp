@@ -17,7 +17,7 @@ constexpr std::array<std::string_view, 8> link_damage{"excessive_buffer_overrun_
                                                       "rx_icrc_encapsulated",
                                                       "symbol_error"};
 
-// Every driver has names of its own. Only the start of a word counts: "deferred" is no error.
+// Counter names differ between drivers. Match only at the start of a word, so that "deferred" does not match "err".
 bool counts_errors(const std::string& name) {
     return counts_link_damage(name) ||
            contains_any("_" + name, {"_err", "_discard", "_drop", "_out_of_", "_duplicate_request", "_retrans", "_cnp",

@@ -6,13 +6,13 @@
 
 namespace peermem {
 
-// The counters of errors and losses that this port has. Reading them asks the adapter's firmware.
+// Reads the port's error and loss counters, which queries the adapter's firmware.
 std::map<std::string, uint64_t> read_error_counters(const fs::path& root, const std::string& device, uint8_t port);
 
-// The same for a device that we have listed ourselves. On Ethernet the link's own counters are its interface's.
+// Like read_error_counters(), for a local device. On Ethernet, adds the network interface's link counters.
 std::map<std::string, uint64_t> read_port_history(const fs::path& root, const RdmaDevice& device, const RdmaPort& port);
 
-// True if it counts damage on the link itself. The others also rise with congestion.
+// Whether the counter indicates a physical link fault. Other error counters also rise with congestion.
 bool counts_link_damage(std::string_view counter);
 
 }  // namespace peermem

@@ -20,7 +20,7 @@ std::map<std::string, bool> read_access(const fs::path& root) {
     const fs::path directory = root / "sys/class/infiniband_verbs";
     for (const auto& name : list_directory(directory)) {
         const fs::path node = root / "dev/infiniband" / name;
-        // A container's device filter shows only on opening. A copied tree's nodes are not ours to open.
+        // A container's device filter only takes effect on open. Device nodes in a copied tree must not be opened.
         access[read_value(directory / name / "ibdev")] =
             is_live(root) ? bool(Fd(open(node.c_str(), O_RDWR | O_CLOEXEC | O_NONBLOCK))) : path_exists(node);
     }
@@ -91,7 +91,7 @@ void read_ethernet_rate(const fs::path& interfaces, RdmaPort& port) {
     bond.balances = !read_value(interfaces / name / "bonding/mode").starts_with("active-backup");
     double fastest = 0;
     for (const auto member : split(members, ' ')) {
-        // In a container the members can be out of sight.
+        // In a container, the members may not be visible.
         bond.members.push_back({std::string(member), read_value(interfaces / member / "operstate") != "down"});
         fastest = std::max(fastest, interface_gbps(interfaces / member));
     }
@@ -115,7 +115,7 @@ RdmaPort read_port(const fs::path& root, const fs::path& directory, uint8_t numb
     RdmaPort port;
     port.number = number;
     port.state = read_state(directory / "state");
-    // Asking costs five firmware commands, and a port cannot be active without its link.
+    // Reading phys_state costs five firmware commands, and an active port's link is always up.
     port.physical_state = port.state == "ACTIVE" ? "LinkUp" : read_state(directory / "phys_state");
     port.is_ethernet = read_value(directory / "link_layer") == "Ethernet";
     const std::string rate = read_value(directory / "rate");
@@ -132,7 +132,7 @@ RdmaPort read_port(const fs::path& root, const fs::path& directory, uint8_t numb
 
 std::string RdmaPort::interface() const {
     std::string name;
-    // A VLAN's routable address counts for more than the link-local one of the interface below it.
+    // Prefer a VLAN's routable address to the link-local address of its parent interface.
     for (const auto& gid : gids.value_or(std::vector<Gid>())) {
         if (!gid.address.is_link_local()) {
             return gid.interface;

@@ -46,29 +46,29 @@ struct Bond {
     };
 
     std::vector<Member> members;
-    // Otherwise one member carries everything, and the others stand by.
+    // False for active-backup mode, where one member carries all traffic.
     bool balances = false;
 };
 
 struct RdmaPort {
     uint8_t number = 1;
-    // In sysfs's words: ACTIVE, INIT, DOWN; and LinkUp, Polling, Disabled.
+    // As in sysfs: `state` is ACTIVE, INIT or DOWN, and `physical_state` is LinkUp, Polling or Disabled.
     std::string state;
     std::string physical_state;
     bool is_ethernet = false;
-    // Of a bond, with all members up. Zero if it is unknown.
+    // For a bond, the rate with all members up. Zero if unknown.
     double gbps = 0;
     // Only the entries in use. Absent if the table could not be read.
     std::optional<std::vector<Gid>> gids;
     bool lacks_full_membership = false;
-    // Each slot costs a firmware command, so only these are kept: the one that NCCL will use, and the first full one.
+    // Reading an entry costs a firmware command, so only NCCL's P_Key and the first full-member P_Key are kept.
     std::optional<PartitionKey> nccl_pkey{};
     std::optional<PartitionKey> first_full_pkey{};
     // Errors since boot. Absent if they were not read.
     std::optional<std::map<std::string, uint64_t>> counters{};
     std::optional<Bond> bond{};
 
-    // The one that its GIDs name, or empty.
+    // The network interface that the port's GIDs belong to, or empty.
     [[nodiscard]] std::string interface() const;
 };
 
@@ -81,7 +81,7 @@ struct RdmaDevice {
     // False for iWARP, EFA and the like.
     bool speaks_infiniband = true;
     std::vector<RdmaPort> ports{};
-    // These are empty if they are unknown. The first is the chip, as in MT4129.
+    // These strings are empty if unknown. `model` is the chip, as in MT4129.
     std::string model{};
     std::string board_id{};
     std::string firmware{};
@@ -90,7 +90,7 @@ struct RdmaDevice {
     std::optional<PciAddress> physical_function{};
 };
 
-// Reading a port asks the adapter's firmware, so this can block. Throws Malformed.
+// Reading a port queries the adapter's firmware, so this call can block. Throws Malformed.
 std::vector<RdmaDevice> read_rdma_devices(const fs::path& root, uint16_t nccl_pkey_slot);
 
 }  // namespace peermem

@@ -19,7 +19,7 @@ constexpr unsigned field(uint32_t word, uint32_t mask) {
     return (word & mask) >> std::countr_zero(mask);
 }
 
-// Configuration space is read in aligned words, and a register need not start one.
+// Configuration space is read in aligned words, and a register may start in the middle of a word.
 std::optional<uint32_t> register_at(const ConfigReader& read, unsigned offset) {
     const auto word = read(offset & ~3U);
     return word ? std::optional(*word >> 8 * (offset & 3U)) : std::nullopt;
@@ -27,7 +27,7 @@ std::optional<uint32_t> register_at(const ConfigReader& read, unsigned offset) {
 
 struct Capabilities {
     std::map<unsigned, unsigned> offset_of;
-    // Only then does a missing one count as absent.
+    // A capability counts as absent only if the whole list was read.
     bool read_to_the_end = false;
 
     [[nodiscard]] std::optional<unsigned> find(unsigned id) const {
@@ -62,7 +62,7 @@ Capabilities ordinary_capabilities(const ConfigReader& read) {
     return walk(read, (*status & PCI_STATUS_CAP_LIST) != 0 ? *pointer & 0xfc : 0, false);
 }
 
-// Only a PCI Express function has any; others may mirror their header there.
+// Only PCI Express functions have extended capabilities. Others may mirror their header at that offset.
 Capabilities extended_capabilities(const ConfigReader& read, const Capabilities& ordinary) {
     return ordinary.find(PCI_CAP_ID_EXP) ? walk(read, PCI_CFG_SPACE_SIZE, true)
                                          : Capabilities{{}, ordinary.read_to_the_end};

@@ -13,7 +13,7 @@ namespace peermem {
 // The aligned 32 bits at an offset, or nothing where they cannot be read.
 using ConfigReader = std::function<std::optional<uint32_t>(unsigned offset)>;
 
-// Both refer to their argument.
+// The argument must outlive the returned reader.
 ConfigReader config_reader(std::string_view bytes);
 ConfigReader config_reader(const Fd& file);
 
@@ -26,7 +26,7 @@ struct BusRange {
 
 // Fills in what can be read, and leaves the other fields as they are.
 void decode_config(const ConfigReader& read, PciFunction& function);
-// Nothing unless it is a bridge.
+// Absent if the function is not a bridge.
 std::optional<BusRange> buses_behind(const ConfigReader& read);
 std::optional<unsigned> acs_control_offset(const ConfigReader& read);
 

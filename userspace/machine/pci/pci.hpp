@@ -80,8 +80,8 @@ inline constexpr uint16_t bridge_class = 0x0604;
 
 }  // namespace pci_id
 
-// As the kernel's AER driver has counted them since boot. Unsupported requests, which drivers cause when they probe,
-// are left out unless they were fatal.
+// The counts of the kernel's AER driver since boot. Non-fatal Unsupported Request errors, which drivers cause when they
+// probe, are excluded.
 struct PcieErrors {
     uint64_t correctable = 0;
     uint64_t nonfatal = 0;
@@ -96,18 +96,18 @@ struct PciFunction {
     std::optional<PciAddress> parent;
     uint16_t vendor = 0;
     uint16_t device = 0;
-    // The subsystem's vendor and device, in that order. It is read only where it tells the levels of a PEX chip apart.
+    // The subsystem vendor id, then the subsystem device id. Read only to distinguish the levels of a PEX chip.
     uint32_t subsystem = 0;
     // Base class and subclass.
     uint16_t class_code = 0;
-    // Only lspci gives one.
+    // The model name. Only lspci provides it.
     std::string name;
     std::string driver;
     std::optional<uint16_t> numa_node;
     // The type of its IOMMU group's domain, such as DMA or identity. Empty if none, or unknown.
     std::string iommu_domain;
 
-    // False once it has fallen off the bus, and reads as all ones.
+    // False if the function has fallen off the bus and reads as all ones.
     bool responds = true;
     PortKind kind = PortKind::unknown;
     Link link_capable;
@@ -116,7 +116,7 @@ struct PciFunction {
     AcsState acs = AcsState::unreadable;
     uint16_t acs_control = 0;
     bool ats_enabled = false;
-    // A GPU's window on its memory, and the most that it can be resized to. Zero if unknown.
+    // The current and the maximum size of a GPU's BAR1. Zero if unknown.
     uint64_t bar1_bytes = 0;
     uint64_t bar1_largest = 0;
     // Absent without AER.
@@ -124,7 +124,7 @@ struct PciFunction {
 
     [[nodiscard]] bool is_gpu() const;
     [[nodiscard]] bool is_gb10() const;
-    // Adapters of other makers are known only once their driver has made an RDMA device.
+    // Other vendors' RoCE adapters are recognised only once their driver has created an RDMA device.
     [[nodiscard]] bool is_adapter() const;
     [[nodiscard]] bool is_data_direct() const;
     [[nodiscard]] bool is_given_to_vfio() const;
@@ -143,7 +143,7 @@ public:
     static constexpr size_t max_adapters = 4096;
 
     PciTree() = default;
-    // Throws Malformed for a loop, an address given twice, a missing parent or a limit passed.
+    // Throws Malformed for a loop, an address given twice, a missing parent or an exceeded limit.
     explicit PciTree(std::vector<PciFunction> functions);
 
     // Ordered by address.

@@ -73,7 +73,7 @@ void read_details(const fs::path& directory, PciFunction& function) {
     function.iommu_domain = read_value(directory / "iommu_group/type");
     function.errors = read_errors(directory);
 
-    // The kernel's ids are kept: it corrects wrong ones, and knows those of a virtual function.
+    // Prefer the kernel's ids: the kernel corrects wrong ones, and knows those of a virtual function.
     const PciFunction listed = function;
     if (fs::is_regular_file(directory / "config", ignored)) {
         const Fd config(open((directory / "config").c_str(), O_RDONLY | O_CLOEXEC));
@@ -130,7 +130,7 @@ PciTree read_pci_tree(const fs::path& root, const std::vector<PciAddress>& also)
     std::vector<PciFunction> functions;
     for (auto& function : list_pci_functions(root)) {
         if (function.is_given_to_vfio()) {
-            // It belongs to a guest, so its registers are left alone.
+            // The function belongs to a guest, so do not read its registers.
             functions.push_back(std::move(function));
             continue;
         }

@@ -20,7 +20,7 @@ RailPorts selected(RailPorts rails) {
 }
 
 std::string others_text(const RailComparison& comparison) {
-    return count_text(comparison.usual.size(), "like rail");
+    return count_text(comparison.usual.size(), "comparable rail");
 }
 
 Findings check_states(const LikeRails& group) {
@@ -93,7 +93,8 @@ Findings check_firmware(const LikeRails& group) {
         for (const auto& rail : group.ports) {
             const RdmaDevice& device = *rail.device;
             if (rail.is_selected && device.board_id == board && !device.firmware.empty() && device.firmware != usual) {
-                findings.push_back(other_firmware(device.name, device.firmware, usual, count_text(count, "like rail")));
+                findings.push_back(
+                    other_firmware(device.name, device.firmware, usual, count_text(count, "comparable rail")));
             }
         }
     }

@@ -13,7 +13,7 @@ Findings check_bonds(const Facts& facts);
 Findings check_missing_adapters(const Facts& facts);
 Findings check_expected_rate(const Facts& facts);
 
-// The comparison of nodes uses the same words. `others` is as in "7 like rails".
+// The comparison of nodes uses the same words. `others` is as in "7 comparable rails".
 Finding slower_port(const std::string& label, double gbps, double usual_gbps, const std::string& others);
 Finding other_firmware(const std::string& device, const std::string& firmware, const std::string& usual,
                        const std::string& others);

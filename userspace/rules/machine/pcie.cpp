@@ -75,8 +75,8 @@ void compare_with_like_rails(Finding& finding, const Hop& hop, double usual_gbps
         finding.with_note("It leaves this rail far slower than the others.")
             .with_brief(
                 fmt::format("{}, {:.0f} of {:.0f} Gb/s", hop.under_load().text(), hop.payload_gbps(), usual_gbps))
-            .with_evidence(
-                fmt::format("the link carries {:.0f} Gb/s, and like rails {:.0f} Gb/s", hop.payload_gbps(), usual_gbps))
+            .with_evidence(fmt::format("the link carries {:.0f} Gb/s, and comparable rails {:.0f} Gb/s",
+                                       hop.payload_gbps(), usual_gbps))
             .given(Circumstance::odd_one_out);
     }
 }

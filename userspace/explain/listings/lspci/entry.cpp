@@ -209,7 +209,7 @@ bool LspciEntry::add(std::string_view line) {
 }
 
 void LspciEntry::finish(bool whole) {
-    // A PCI Express function that shows no extended capability at all had that space hidden.
+    // If a PCI Express function shows no extended capability, lspci could not read its extended space.
     const bool saw_all = function.kind == PortKind::unknown ? has_capabilities_ : has_extended_capabilities_;
     if (function.acs != AcsState::present && whole && saw_all && !hides_acs_) {
         function.acs = AcsState::absent;

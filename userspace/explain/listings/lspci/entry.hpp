@@ -10,9 +10,9 @@ public:
     // Nothing unless the line starts an entry.
     static std::optional<LspciEntry> from_heading(std::string_view line);
 
-    // Takes a line without its indentation, and says whether it was one of lspci's.
+    // Takes a line without its indentation, and returns whether it was recognised as lspci output.
     bool add(std::string_view line);
-    // `whole` says that the entry was not cut short.
+    // `whole` is false if the entry was truncated.
     void finish(bool whole);
 
     PciFunction function;

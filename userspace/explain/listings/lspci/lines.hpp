@@ -4,7 +4,7 @@
 
 namespace peermem {
 
-// Gives the output of lspci back its own lines, if it was flattened.
+// Restores the line breaks of lspci output that was flattened onto one line.
 std::string as_lspci_lines(std::string text);
 
 }  // namespace peermem

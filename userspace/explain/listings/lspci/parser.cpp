@@ -27,12 +27,12 @@ void keep(std::vector<Entries>& listings, LspciEntry entry, bool whole) {
         entries.insert_or_assign(address, std::move(entry));
     }
     if (entries.size() > PciTree::max_functions || listings.size() > max_listings) {
-        throw Malformed(fmt::format("its output of lspci is past the limit of {} machines, each with {} PCI functions",
+        throw Malformed(fmt::format("its output of lspci exceeds the limit of {} machines, each with {} PCI functions",
                                     max_listings, PciTree::max_functions));
     }
 }
 
-// The gaps are those of the last listing.
+// `gaps` receives what is missing from the last listing.
 std::vector<Entries> read_listings(std::string_view text, std::vector<std::string>& gaps) {
     std::vector<Entries> listings;
     std::optional<LspciEntry> current;
@@ -69,7 +69,7 @@ void find_parents(Entries& entries) {
     };
     std::map<std::pair<std::string, uint8_t>, const LspciEntry*> leading_to;
     for (const auto& [address, entry] : entries) {
-        // A bridge that nobody has configured leads to bus 0.
+        // An unconfigured bridge has secondary bus 0.
         if (entry.buses && entry.buses->secondary > 0) {
             leading_to.emplace(std::pair(address.domain(), entry.buses->secondary), &entry);
         }

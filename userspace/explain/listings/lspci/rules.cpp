@@ -45,7 +45,7 @@ Findings check_capture(const LspciCapture& capture, const std::string& name, con
     append(findings, capture.has_topology ? Findings() : check_links(capture));
     const Finding incomplete = Finding(Id::capture_incomplete, name).with_evidence(capture.gaps);
     for (auto& finding : findings) {
-        // A paste may show only a part, so what it lacks is no fault of the machine.
+        // The listing may be partial, so a missing device is not evidence of a fault.
         finding.given(Circumstance::undetermined, finding.id == Id::no_gpu || finding.id == Id::no_rdma_device);
         if (finding.id == Id::acs_unreadable) {
             finding.with_remedies(incomplete.remedies);

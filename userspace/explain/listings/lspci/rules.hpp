@@ -5,10 +5,10 @@
 
 namespace peermem {
 
-// The same rules as for a live machine, and what the text leaves open.
+// Applies the same rules as for a live machine, and reports what the text lacks.
 Findings check_capture(const LspciCapture& capture, const std::string& name, const CheckOptions& options);
 
-// For pieces of the output.
+// Shared with the rules for fragments of lspci output.
 Remedy analyse_whole_tree();
 Finding slower_link(const std::string& subject);
 
