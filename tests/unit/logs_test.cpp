@@ -297,6 +297,16 @@ TEST_CASE("an effect is still reported when its cause is ignored") {
     CHECK(std::tuple(without.verdict, without.findings.size()) == std::tuple(Verdict::faulty, 1));
 }
 
+TEST_CASE("a crash explains libfabric's failed transfer, but not its failed registration") {
+    const std::string crash = "[rank1]: Segmentation fault\n";
+    const std::string transfer = "NET/OFI Request 0x1 completed with error. RC: 5\n";
+    const std::string registration = "NET/OFI Unable to register memory\n";
+    CHECK(answer_of({crash, transfer}) == "error rank-crashed rank 1\nso error efa-failed libfabric\n");
+    for (const auto& log : {registration, transfer + registration}) {
+        CHECK(answer_of({crash, log}) == "error efa-failed libfabric\nso error rank-crashed rank 1\n");
+    }
+}
+
 TEST_CASE("a duplicate symbol of an unrelated module is not reported") {
     CHECK(answer_of({"Linux version 6.8\nzfs: exports duplicate symbol zio_wait (owned by spl)\n"}).empty());
 }

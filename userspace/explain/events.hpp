@@ -36,7 +36,7 @@ enum class LogEvent : uint8_t {
     socket_network, socket_channel, peer_channel, local_channel, interface_in_use, no_network, ofi_unavailable, distant,
     // The network.
     memlock_named, registration, completion, route_failed, connect_failed, connect_retried, gloo_unconnected, peer_gone,
-    rendezvous_failed,
+    rendezvous_failed, ofi_registration_failed, ofi_transfer_failed,
     // Results.
     smallest_size, bus_rate, bus_row, typed_bus_rate, finished, progress,
     // How the run ended.

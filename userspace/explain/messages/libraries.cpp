@@ -140,7 +140,8 @@ std::vector<LogMessage> library_messages() {
                                "NCCL 2.19 and later; a limit on locked memory; no GPUDirect in the EFA driver.")
                  .with_remedies(
                      {remedy::update_efa(),
-                      {user, "As a workaround for an old libfabric", "export FI_EFA_SET_CUDA_SYNC_MEMOPS=0"}})},
+                      {user, "As a workaround for an old libfabric", "export FI_EFA_SET_CUDA_SYNC_MEMOPS=0"}}),
+         .event = LogEvent::ofi_registration_failed},
         {.patterns = {"NET/OFI .{0,60}?completed with error", "Unresponsive receiver", "Unreachable remote"},
          .finding =
              Finding(Id::efa_failed, "libfabric")
@@ -149,7 +150,8 @@ std::vector<LogMessage> library_messages() {
                      "that does not allow all traffic from and to itself; nodes in different availability zones.")
                  .with_remedies({remedy::explain_all_ranks(),
                                  {administrator,
-                                  "Give the security group inbound and outbound rules that name the group itself"}})},
+                                  "Give the security group inbound and outbound rules that name the group itself"}}),
+         .event = LogEvent::ofi_transfer_failed},
         {.patterns = {"GDR disabled on GDR-supported instance", "EFA provider requires at least libfabric",
                       "fi_getinfo: -61", R"(libfabric's EFA provider is operating in a condition)",
                       R"(Libfabric EFA provider has encountered an internal error)",

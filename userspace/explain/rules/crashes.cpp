@@ -93,9 +93,11 @@ void add_scheduler_kill(LogAnalysis& analysis, const LogMatch& line) {
     }
 }
 
-bool is_lost_packets(const Finding& finding) {
+// libfabric's failures share one finding, which describes a failed registration in preference to a failed transfer.
+bool is_lost_packets(const LogAnalysis& analysis, const Finding& finding) {
     return finding.id == Id::roce_unreachable ||
-           (finding.id == Id::efa_failed && contains(finding.summary, "a peer that died"));
+           (finding.id == Id::efa_failed && analysis.has(LogEvent::ofi_transfer_failed) &&
+            !analysis.has(LogEvent::ofi_registration_failed));
 }
 
 }  // namespace
@@ -159,7 +161,7 @@ void place_the_crash(LogAnalysis& analysis) {
             const bool is_other_cause = other.is_error() && !other.follows && &other != &death &&
                                         !catalogue_entry(other.id).follows_any_error &&
                                         other.scopes[0].covers(death.scopes[0]);
-            if (is_other_cause && is_lost_packets(other) && may_precede(death, other)) {
+            if (is_other_cause && is_lost_packets(analysis, other) && may_precede(death, other)) {
                 attach_to_cause(findings, death, other);
             } else if (is_other_cause && death.id != Id::gpu_out_of_memory && may_precede(other, death)) {
                 attach_to_cause(findings, other, death);
