@@ -110,7 +110,7 @@ def test_bad_text_is_refused(text_of, tmp_path):
     tool("explain", tmp_path).refused("nothing in the input was recognised", 3)
     tool("--from", tmp_path).refused("directory")
     os.mkfifo(tmp_path / "pipe")
-    tool("explain", tmp_path / "pipe", "--timeout", "1").refused("deadline")
+    tool("explain", tmp_path / "pipe", "--timeout", "1").refused("timed out")
 
 
 def test_a_bad_snapshot_is_refused(tmp_path):

@@ -17,7 +17,6 @@ struct Position {
     auto operator<=>(const Position&) const = default;  // NOLINT(modernize-use-nullptr): a false alarm.
 };
 
-// What a pattern's groups have captured.
 struct MatchFields {
     // For a perftest table, the best rate in Gb/s.
     double number = 0;

@@ -39,7 +39,6 @@ struct LogPattern {
     const char* not_after = nullptr;
 };
 
-// Which matches are kept.
 enum class Keeping : uint8_t {
     // Only the first match of a run. The search then pauses, which makes frequent lines cheap.
     first,

@@ -24,7 +24,6 @@ public:
         size_t slot = 0;
         Keeping keeping = Keeping::distinct;
         Role role = Role::fact;
-        // The match applies to every run in the input.
         bool is_about_machine = false;
     };
 

@@ -7,9 +7,8 @@ FINDING(gpudirect_unsupported, "gpudirect-unsupported",
     .summary = "A GB10 (DGX Spark) has no GPUDirect RDMA. No kernel module can add it.",
     .remedies = {{user, "Register pinned host memory from cudaHostAlloc instead. NCCL does this by itself, and \"GDR "
                   "0\" in its log is normal"}},
-    .manual = "The GPU is a GB10, a Jetson or a GeForce, so the check proves the path through pinned host memory "
-              "instead. In a log, this is a warning after an attempt to load a module, and an error after a failed "
-              "registration.")
+    .manual = "The GPU is a GB10, a Jetson or a GeForce, so the check tests pinned host memory instead. In a log it is "
+              "a warning after an attempt to load a module, and an error if registration failed.")
 
 FINDING(library_not_found, "library-not-found",
     .area = Area::logs, .severity = error,
@@ -21,8 +20,7 @@ FINDING(library_not_found, "library-not-found",
 FINDING(nccl_unavailable, "nccl-unavailable",
     .area = Area::network, .severity = warning,
     .summary = "NCCL is missing or cannot be used. Every machine needs the same NCCL release, 2.7 or later.",
-    .remedies = {{user, "Activate the job's Python environment, or give NCCL's path with --library. To install NCCL, "
-                  "run on each machine",
+    .remedies = {{user, "Activate the job's Python environment, or use --library. To install NCCL on each machine",
                   "python3 -m venv ~/nccl && . ~/nccl/bin/activate && pip install nvidia-nccl-cu13"}},
     .prevents_proof = true,
     .manual = "`nccl` could not open [the library](nccl.md#the-library), or the machines have different releases.")
@@ -36,8 +34,7 @@ FINDING(mpi_cxx_link, "mpi-cxx-link",
 FINDING(peer_unreachable, "peer-unreachable",
     .area = Area::transfer, .severity = error,
     .summary = "The other machine did not answer over TCP, so RDMA was never tried.",
-    .remedies = {{user, "Check the remote address, that the remote side was started first, and that no firewall blocks "
-                  "the connection"}},
+    .remedies = {{user, "Check the address and the firewall, and that the remote side was started first"}},
     .causes = {collective_timeout},
     .follows_any_error = true,
     .manual = "The agent on the remote machine, or a rank, could not be started, died, stopped responding, or has a "
@@ -72,8 +69,7 @@ FINDING(gpu_xid, "gpu-xid",
                   "dcgmi diag -r 3"},
                  remedy::clear_kernel_log()},
     .manual = "The kernel log has [an Xid](health.md#the-kernel-log) that requires a GPU reset. It is a warning for an "
-              "Xid that software or another node can also cause. Xids that only indicate an application error are not "
-              "reported.")
+              "Xid that software or another node can also cause. Application errors are not reported.")
 
 FINDING(pcie_errors, "pcie-errors",
     .area = Area::pcie, .severity = error,
@@ -97,8 +93,7 @@ FINDING(kho_pin_fails, "kho-pin-fails",
                "cannot be pinned, and ibv_reg_mr fails with \"Cannot allocate memory\" regardless of ulimit -l.",
     .remedies = {remedy::boot_with("kho=off")},
     .manual = "`CmaFree` in `/proc/meminfo` is at least 1 GiB above `CmaTotal`, as with Ubuntu's Linux 7.0. The "
-              "failure "
-              "is [known on a GB10](https://github.com/NVIDIA/NV-Kernels/pull/590); elsewhere this is info.")
+              "failure is [known on a GB10](https://github.com/NVIDIA/NV-Kernels/pull/590); elsewhere this is info.")
 
 FINDING(no_gpu, "no-gpu",
     .area = Area::hardware, .severity = warning,
@@ -107,8 +102,8 @@ FINDING(no_gpu, "no-gpu",
     .causes = {secure_boot_key, reload_needed, hardware_missing},
     .prevents_proof = true,
     .manual = "The machine has no NVIDIA GPU, `libcuda.so.1` is missing, or CUDA lists no device. It is an error in "
-              "the log of a program that needed a GPU, or if the driver [failed to initialise one](health.md#the-kernel-"
-              "log) within a day. It is info in the output of `lspci`, which may be partial.")
+              "the log of a program that needed a GPU, or if the driver [failed to initialise "
+              "one](health.md#the-kernel-log) within a day. It is info in the output of `lspci`, which may be partial.")
 
 FINDING(no_rdma_device, "no-rdma-device",
     .area = Area::hardware, .severity = warning,
@@ -127,8 +122,7 @@ FINDING(rdma_device_inaccessible, "rdma-device-inaccessible",
                   "sudo modprobe ib_uverbs"}},
     .prevents_proof = true,
     .manual = "The device's node in `/dev/infiniband` is missing or access to it is denied. It is an error in a log, "
-              "and "
-              "info while another port works.")
+              "and info while another port works.")
 
 FINDING(verbs_provider_missing, "verbs-provider-missing",
     .area = Area::hardware, .severity = error,
@@ -261,8 +255,7 @@ FINDING(ib_core_no_peer_api, "ib-core-no-peer-api",
                  {user, "Or use programs that register GPU memory as a dma-buf, as recent releases of NCCL and UCX do"}},
     .causes = {ofed_not_built},
     .manual = "No module exports the API, or the running `mlx5_ib` is from another RDMA stack. It is a warning if the "
-              "drivers support dma-buf or could not be queried. Programs that need the API can then use [the "
-              "bridge](bridge.md).")
+              "drivers support dma-buf or could not be queried. Programs can then use [the bridge](bridge.md).")
 
 FINDING(nvidia_symbols_missing, "dkms-nvidia-symbols-missing",
     .area = Area::module, .severity = error,
@@ -279,8 +272,7 @@ FINDING(peermem_stub, "peermem-stub",
 
 FINDING(symbol_version_mismatch, "symbol-version-mismatch",
     .area = Area::module, .severity = error,
-    .summary = "The module was built against a different RDMA stack, GPU driver or kernel from the one that is "
-               "installed.",
+    .summary = "The module was built against an RDMA stack, GPU driver or kernel other than the installed one.",
     .remedies = {remedy::rebuild_our_module()},
     .manual = "The symbol CRCs that a peer-memory module or `mlx5_ib` expects differ from those that the installed "
               "modules export. The evidence shows both CRCs.")
@@ -312,8 +304,7 @@ FINDING(dkms_build_failed, "dkms-build-failed",
     .remedies = {{administrator, "Fix the error that the build log shows, then build again",
                   "sudo peermem-check sync"}},
     .causes = {kernel_headers_missing, nvidia_symbols_missing, dkms_symvers_format, ib_core_no_peer_api},
-    .manual = "The last build failed. The evidence has the relevant lines of its log. In a log, the failed build can "
-              "be that of any module.")
+    .manual = "The last build failed, and the evidence quotes its log. `explain` reports this for any module.")
 
 FINDING(peermem_not_built, "peermem-not-built",
     .area = Area::module, .severity = error,
@@ -489,16 +480,14 @@ FINDING(nvlink_fabric_unready, "nvlink-fabric-unready",
 FINDING(gpu_out_of_memory, "gpu-out-of-memory",
     .area = Area::logs, .severity = error,
     .summary = "A GPU has run out of memory. The network is not at fault.",
-    .remedies = {{user, "Reduce GPU memory use, for example with a smaller batch, and leave room for NCCL's buffers. "
-                  "To see which processes use it",
-                  "nvidia-smi"}},
+    .remedies = {{user, "Use less GPU memory, for example with a smaller batch, and leave room for NCCL's buffers. "
+                  "To see which processes use it", "nvidia-smi"}},
     .manual = "The program, NCCL or the driver could not allocate GPU memory.")
 
 FINDING(job_misconfigured, "job-misconfigured",
     .area = Area::logs, .severity = error,
     .summary = "The job was started with settings that cannot work.",
-    .remedies = {{user, "Correct or remove the setting that the message names. To list NCCL's settings", "env | grep "
-                  "NCCL_"}},
+    .remedies = {{user, "Correct or remove the setting in the message. To list NCCL's settings", "env | grep NCCL_"}},
     .manual = "Two ranks use the same GPU, a GPU or a TCP port is not available, the rank counts are inconsistent, or "
               "NCCL rejects a setting.")
 
@@ -508,8 +497,8 @@ FINDING(collective_mismatch, "collective-mismatch",
                "not at fault.",
     .remedies = {{user, "Give every rank the same NCCL settings, and let PyTorch compare the collectives",
                   "export TORCH_DISTRIBUTED_DEBUG=DETAIL"}},
-    .manual = "NCCL, Gloo or PyTorch reports a mismatch, or ranks time out in different operations with the same "
-              "sequence number.")
+    .manual = "NCCL, Gloo or PyTorch reports a mismatch, or timeouts show different operations for one sequence "
+              "number.")
 
 FINDING(rank_crashed, "rank-crashed",
     .area = Area::logs, .severity = error,
@@ -564,8 +553,7 @@ FINDING(hca_selection_wrong, "hca-selection-wrong",
 
 FINDING(ucx_selection_wrong, "ucx-selection-wrong",
     .area = Area::network, .severity = warning,
-    .summary = "UCX's settings exclude every RDMA transport. Programs that use UCX, such as NIXL and Open MPI, send "
-               "over TCP.",
+    .summary = "UCX's settings exclude every RDMA transport. Programs such as NIXL and Open MPI then use TCP.",
     .remedies = {{user, "Let UCX choose", "unset UCX_TLS UCX_NET_DEVICES"}},
     .manual = "`UCX_TLS` leaves out RDMA or CUDA, or `UCX_NET_DEVICES` leaves out RDMA or names missing devices. It is "
               "an error if UCX is left without any network device.")
@@ -581,8 +569,8 @@ FINDING(ibgda_unavailable, "ibgda-unavailable",
     .area = Area::network, .severity = info,
     .summary = "IBGDA, which NVSHMEM and DeepEP use, is not set up.",
     .remedies = {remedy::allow_gpu_to_map_adapters()},
-    .manual = "The GPU driver or the adapter is [not ready for IBGDA](health.md#ibgda-and-gdrcopy). It is an error with "
-              "`--expect ibgda`, and a warning or an error if `NVSHMEM_IB_ENABLE_IBGDA` is on.")
+    .manual = "The GPU driver or the adapter is [not ready for IBGDA](health.md#ibgda-and-gdrcopy). It is an error "
+              "with `--expect ibgda`, and a warning or an error if `NVSHMEM_IB_ENABLE_IBGDA` is on.")
 
 FINDING(gdrcopy_unavailable, "gdrcopy-unavailable",
     .area = Area::network, .severity = info,
@@ -620,8 +608,7 @@ FINDING(nccl_host_staging, "nccl-host-staging",
     .remedies = {remedy::identify_the_cause()},
     .causes = {module_forbidden, peermem_not_loaded, nccl_cannot_detect, gpu_nic_distant},
     .prevents_proof = true,
-    .manual = "`peermem-check nccl` found channels without `GDRDMA` on a GPU that has GPUDirect. It is not reported "
-              "for a GB10.")
+    .manual = "`peermem-check nccl` found channels without `GDRDMA` on a GPU that has GPUDirect, so never on a GB10.")
 
 FINDING(nccl_rail_unused, "nccl-rail-unused",
     .area = Area::network, .severity = warning,
@@ -715,16 +702,14 @@ FINDING(path_unproven, "path-unproven",
     .remedies = {{user, "Run the test again. If it timed out, use a longer --timeout"}},
     .causes = {peer_unreachable},
     .prevents_proof = true,
-    .manual = "A path or a rail had no remote partner, the test ran out of time or memory, or Data Direct could not be "
-              "used.")
+    .manual = "A path or a rail had no remote partner, time or memory ran out, or Data Direct could not be used.")
 
 FINDING(peermem_still_loaded, "peermem-still-loaded",
     .area = Area::module, .severity = warning,
     .summary = "Our module could not be unloaded.",
     .remedies = {{administrator, "Unload it when the programs that use GPUDirect have ended",
                   "sudo peermem-check unload"}},
-    .manual = "The module's path was not proved, but the module is still in use or is NVIDIA's. It is an error for "
-              "`unload`.")
+    .manual = "A module whose path is not proved is still in use, or is NVIDIA's. It is an error for `unload`.")
 
 FINDING(next_kernel_unready, "next-kernel-unready",
     .area = Area::module, .severity = warning,

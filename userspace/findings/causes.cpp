@@ -41,7 +41,7 @@ void attach_all(Findings& findings) {
     }
 }
 
-// An effect stands by itself again when --ignore has removed its cause.
+// Detaches effects whose cause --ignore has removed.
 void detach_orphans(Findings& findings) {
     for (auto& effect : findings) {
         if (effect.follows &&
@@ -69,7 +69,7 @@ Findings grouped_under_roots(const Findings& findings) {
 }  // namespace
 
 void order_by_cause(Findings& findings) {
-    // What the platform cannot do leads at any severity, since it changes the meaning of the rest.
+    // An unsupported platform comes first at any severity, because it changes the meaning of the other findings.
     std::ranges::stable_sort(findings, {}, [](const Finding& finding) {
         return std::tuple(finding.id != Id::gpudirect_unsupported, finding.severity, finding.precedence, finding.id);
     });

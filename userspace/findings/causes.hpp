@@ -1,6 +1,6 @@
 #pragma once
 
-// The graph of causes is in the catalogue. Live checks and logs are both folded by it here.
+// Groups findings under their root causes, for live checks and for logs. The graph of causes is in the catalogue.
 
 #include "findings/finding.hpp"
 

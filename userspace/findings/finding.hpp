@@ -23,10 +23,10 @@ struct Finding {
     // With the catalogue's severity, summary and remedies, about this machine as a whole.
     Finding(Id finding_id, std::string finding_subject);
 
-    // These replace the catalogue's text, for a rule that knows more.
+    // Replace the catalogue's text with more specific text.
     Finding& with_summary(std::string sentences);
     Finding& with_remedies(std::vector<Remedy> replacements);
-    // These add to what is there.
+    // Add to the existing text.
     Finding& with_note(std::string_view sentence);
     Finding& with_brief(std::string words);
     Finding& with_evidence(std::string line);
@@ -49,10 +49,10 @@ struct Finding {
 
     Id id{};
     Severity severity{};
-    // Scripts match it with --ignore, so it is as stable as the id.
+    // Scripts match the subject with --ignore, so it must be as stable as the id.
     std::string subject;
     std::string summary;
-    // A few words that stand for the summary in a report of one line, if a rule has better ones.
+    // An optional short form of the summary, for one-line reports.
     std::string brief;
     std::vector<std::string> evidence;
     std::vector<Remedy> remedies;
@@ -62,7 +62,7 @@ struct Finding {
     std::vector<std::string> hosts;
     std::vector<Circumstance> circumstances;
     std::vector<Id> ruled_out;
-    // Findings of one severity are ordered by this, and then as in the catalogue. Only logs set it.
+    // Orders findings of equal severity, before the catalogue's order. Only `explain` sets it.
     uint64_t precedence = 0;
     // The root cause, if this is only its effect.
     std::optional<Name> follows;
@@ -74,7 +74,7 @@ void append(Findings& findings, Findings more);
 void append(Findings& findings, std::optional<Finding> finding);
 Findings given(Circumstance circumstance, Findings findings, bool holds = true);
 Findings about_kernel(const std::string& release, Findings findings);
-// Words their remedies for the system that they were found on.
+// Rewords the findings' remedies for the system that they were found on.
 Findings fit_to_system(const SystemKind& system, Findings findings);
 // For findings about another machine.
 Findings on_host(const std::string& host, Findings findings);

@@ -19,8 +19,7 @@ public:
     InputWalker(FileVisitor visit, uint64_t max_file_bytes, const Deadline& deadline)
         : visit_(std::move(visit)), max_file_bytes_(max_file_bytes), deadline_(deadline) {}
 
-    // `name` is a file, a pipe, a directory, or - for standard input. Throws Error, also if the visitor throws
-    // Malformed.
+    // `name` is a file, a pipe, a directory, or - for standard input. Throws Error, also in place of Malformed.
     void walk(const std::string& name);
     // Throws Malformed.
     void walk_bytes(const std::string& name, const ByteSource& source);

@@ -66,8 +66,7 @@ int insert(kmod_ctx* context, const ModuleFile& client, std::string parameters) 
         parameters = configured + (" " + parameters);
     }
     // Ignore install rules: they could load another file, and ours would run this program again. The flag does not
-    // cover a dependency's softdep on the client, so the environment variable lets that nested call detect the
-    // recursion.
+    // cover a dependency's softdep on the client, so the variable lets that nested call detect recursion.
     setenv(loading_mark, "1", 1);
     return kmod_module_probe_insert_module(find_module(context, file.substr(0, file.find(".ko"))).get(),
                                            KMOD_PROBE_IGNORE_COMMAND, parameters.c_str(), nullptr, nullptr, nullptr);

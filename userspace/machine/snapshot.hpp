@@ -67,8 +67,7 @@ enum class View { own, whole_node };
 
 // Reads only what loading a module needs, without accessing any device.
 Snapshot read_module_state(const fs::path& root);
-// Reads everything except the worker's GPU and port probes; the ports are approximated from sysfs. Throws Malformed, or
-// Error at the deadline.
+// Reads all but the worker's probes, approximating the ports from sysfs. Throws Malformed, or Error at the deadline.
 Snapshot read_snapshot(const fs::path& root, const Deadline& deadline, View view = View::own);
 // Derives from sysfs what libibverbs would report for the snapshot's ports.
 Probe<Port> ports_from_devices(const Snapshot& snapshot);

@@ -97,8 +97,7 @@ size_t pci_name_length(std::string_view text) {
     return match ? match->text().size() : 0;
 }
 
-// Returns the length of the first word without trailing periods. Zero if `text` starts with a space or other
-// punctuation.
+// Returns the length of the word that starts `text`, without trailing periods, or zero if there is none.
 size_t word_length(std::string_view text) {
     const auto end = std::ranges::find_if_not(text, [](char character) {
         return is_alphanumeric(character) || static_cast<signed char>(character) < 0 ||

@@ -35,7 +35,6 @@ private:
     UndoRecord record_;
 };
 
-// What undoing the step will do.
 std::string describe_undoing(const UndoStep& step);
 
 }  // namespace peermem

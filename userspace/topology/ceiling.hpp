@@ -22,7 +22,6 @@ struct Hop {
 
 // The links into route[first] and below.
 std::vector<Hop> hops_along(const Platform& platform, const PciRoute& route, size_t first = 0);
-// The links that the pair's data crosses.
 std::vector<Hop> hops_between(const Platform& platform, const Pair& pair);
 
 struct Ceiling {

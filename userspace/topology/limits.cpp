@@ -24,8 +24,7 @@ std::string port_key(const Snapshot& snapshot, const Nic& nic) {
 void add_links(EndLimits& limits, const Platform& platform, const std::vector<Hop>& hops,
                const PciRoute& crossed_twice = {}) {
     for (Hop hop : hops) {
-        // Use the link's capability, so that a downtrained link does not lower the ceiling. A virtual machine hides the
-        // link's other end.
+        // A downtrained link must not lower the ceiling. In a virtual machine, the link's other end is hidden.
         if (hop.best.known() && !platform.is_virtual) {
             hop.now = hop.best;
         }

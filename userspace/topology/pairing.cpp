@@ -8,8 +8,7 @@
 namespace peermem {
 namespace {
 
-// Data Direct serves only the GPU on its own switch. A virtual machine may hide the switch, so it is always tried
-// there.
+// Data Direct serves only the GPU on its own switch. In a virtual machine, which may hide that, always try it.
 const PciRoute& route_from(const Snapshot& snapshot, const PciRoute& to_gpu, const Nic& nic) {
     const bool is_direct =
         !nic.data_direct.empty() && (snapshot.platform.is_virtual || shared_bridges(to_gpu, nic.data_direct) > 0);

@@ -44,10 +44,10 @@ struct Selection {
     [[nodiscard]] bool skips_as_busy(const Gpu& gpu) const { return gpu.other_users > 0 && skips_busy_gpus(); }
 };
 
-// Unless --nic is given, NCCL_IB_HCA narrows it as it would for a job. One that leaves no port is reported, not obeyed.
+// Unless --nic is given, applies NCCL_IB_HCA as a job would. A value that selects no port is reported and ignored.
 Selection as_for_a_job(const Snapshot& snapshot, Selection selection);
 
-// Without an answer from CUDA, these are NVIDIA's functions on the PCI bus.
+// The GPUs that CUDA lists or, without an answer from CUDA, the NVIDIA GPUs on the PCI bus.
 std::vector<Gpu> known_gpus(const Snapshot& snapshot);
 // Of those that CUDA listed.
 std::vector<Gpu> selected_gpus(const Snapshot& snapshot, const Selection& selection);

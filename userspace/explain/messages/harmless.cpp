@@ -1,5 +1,3 @@
-// Messages that only look alarming.
-
 #include "explain/messages/messages.hpp"
 
 namespace peermem {
@@ -21,7 +19,7 @@ std::vector<LogMessage> harmless_messages() {
          .finding =
              harmless("Gen1 x1", "A GB10's GPU reaches memory over NVLink-C2C, so no data crosses that PCIe link.")},
         {.patterns = {"Write combining is not supported"},
-         .finding = harmless("write combining", "The lack of write combining is not known to limit bandwidth.")},
+         .finding = harmless("write combining", "This is not known to limit bandwidth.")},
         {.patterns = {"jobserver unavailable"},
          .finding = harmless("make", "The build only ran without parallel jobs.")},
         {.patterns = {"Conflicting CPU frequency values"},

@@ -146,10 +146,9 @@ std::vector<LogMessage> job_messages() {
          .finding = fatal(Id::cuda_failed, "CUDA",
                           "The GPU driver does not support the CUDA version that the program was built with. The "
                           "network is not at fault.")
-                        .with_remedies({{user,
-                                         "Use a newer driver, or a build for the CUDA version that the driver "
-                                         "supports. To see that version",
-                                         "nvidia-smi"}})},
+                        .with_remedies(
+                            {{user, "Use a newer driver, or a build for the driver's CUDA version. To see that version",
+                              "nvidia-smi"}})},
         {.patterns = {"illegal memory access", "device-side assert triggered", "misaligned address",
                       "an illegal instruction was encountered", "unspecified launch failure",
                       R"(, thread: \[\d+,\d+,\d+\] Assertion)"},
@@ -168,11 +167,10 @@ std::vector<LogMessage> job_messages() {
         {.patterns = {"Cuda failure ", "CUDA error: ", "CUDA failure ", "unhandled cuda error",
                       "ncclUnhandledCudaError", "CUBLAS_STATUS_", "CUDNN_STATUS_", "CUDA_ERROR_", R"(CUDA error \S+ ')",
                       R"(cuInit\(0\) returned)", "cuMemCreate failed"},
-         .finding =
-             fatal(Id::cuda_failed, "CUDA",
-                   "A CUDA call failed. The cause is in the GPU, its driver or the program, not in the network.")
-                 .with_remedies({{user, "Run the job with NCCL_DEBUG=INFO to see which call failed, and check the GPUs",
-                                  "nvidia-smi"}}),
+         .finding = fatal(Id::cuda_failed, "CUDA",
+                          "A CUDA call failed. The cause is in the GPU, its driver or the program, not in the network.")
+                        .with_remedies({{user, "Run the job with NCCL_DEBUG=INFO to find the call, and check the GPUs",
+                                         "nvidia-smi"}}),
          .weight = Weight::vague},
 
         // Building and starting programs.

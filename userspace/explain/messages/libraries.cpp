@@ -91,8 +91,8 @@ std::vector<LogMessage> library_messages() {
          .finding = Finding(Id::ucx_selection_wrong, "UCX_NET_DEVICES")
                         .given(Circumstance::causes_failure)
                         .with_summary("UCX_NET_DEVICES names devices that UCX does not find on this node.")
-                        .with_remedies({{user, "Use the devices that the message lists, or let UCX choose",
-                                         "unset UCX_NET_DEVICES"}})},
+                        .with_remedies(
+                            {{user, "Use the devices in the message, or let UCX choose", "unset UCX_NET_DEVICES"}})},
         {.patterns = {LogPattern("not available, please use one or more of")
                           .preceded_by("transports? '.{0,200}")
                           .not_preceded_by("transports? '(?:cuda|gdr_copy).{0,200}")},

@@ -1,5 +1,3 @@
-// TCP connections between the ranks.
-
 #include <fmt/core.h>
 
 #include "explain/rules/log_analysis.hpp"

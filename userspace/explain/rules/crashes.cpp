@@ -88,8 +88,8 @@ void add_scheduler_kill(LogAnalysis& analysis, const LogMatch& line) {
     } else {
         add_crash(analysis, line, "The scheduler terminated the job, at its time limit or by preemption.",
                   {{Actor::user,
-                    "If the job was still making progress, request more time or save checkpoints; otherwise find out "
-                    "where it hung"}});
+                    "If the job was still making progress, request more time or save checkpoints; if not, find where "
+                    "it hung"}});
     }
 }
 

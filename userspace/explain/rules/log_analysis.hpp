@@ -95,7 +95,6 @@ void check_hang(LogAnalysis& analysis);
 void report_unexplained(LogAnalysis& analysis);
 void place_the_crash(LogAnalysis& analysis);
 
-// Helpers that several rules share.
 Finding path_blocked(const char* symptom);
 const LogMatch* gpu_without_gpudirect(const LogAnalysis& analysis);
 Finding gpudirect_unsupported(const LogAnalysis& analysis);

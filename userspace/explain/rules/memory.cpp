@@ -1,5 +1,3 @@
-// Registering memory.
-
 #include <fmt/core.h>
 
 #include "explain/rules/log_analysis.hpp"

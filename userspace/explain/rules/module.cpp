@@ -1,5 +1,3 @@
-// Building and loading the module.
-
 #include <algorithm>
 
 #include "explain/rules/log_analysis.hpp"

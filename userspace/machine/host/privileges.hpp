@@ -6,7 +6,6 @@
 
 namespace peermem {
 
-// What this process may do.
 struct Privileges {
     bool may_load_modules = false;
     // Absent if unlimited or unreadable.

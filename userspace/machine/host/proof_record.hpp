@@ -32,7 +32,6 @@ struct ProofRecord {
     std::string problem;
 };
 
-// What one run changes.
 struct ProofUpdate {
     std::vector<ProofSubject> passed;
     std::vector<FailedProof> failed;

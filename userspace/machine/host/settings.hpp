@@ -11,8 +11,7 @@ struct Settings {
     bool prefer_ours = false;
     // A proof of the peer-memory path failed or did not finish, and none has passed since.
     bool on_hold = false;
-    // Describes the first invalid line of /etc/peermem.conf. Only commands that need the setting may fail because of
-    // it.
+    // Describes the first invalid line of /etc/peermem.conf. It only fails commands that need the setting.
     std::string problem{};
 };
 

@@ -27,7 +27,6 @@ struct ModuleBan {
 std::vector<std::string> module_names(const ModuleFile& module);
 // The bans on a peer-memory client under its usual names, and on the clients and providers of `tree`.
 std::vector<ModuleBan> read_module_bans(const fs::path& root, const std::optional<ModuleTree>& tree);
-// The bans on any module.
 std::vector<ModuleBan> bans_on_command_line(std::string_view command_line);
 
 }  // namespace peermem

@@ -28,7 +28,6 @@ struct ModuleTree {
     bool is_ofed_installed = false;
     std::optional<bool> has_ofed_modules;
 
-    // Returns all of the module files above that exist.
     std::vector<ModuleFile*> files();
 };
 

@@ -14,7 +14,6 @@ static_assert(std::endian::native == std::endian::little);
 
 constexpr uint32_t all_ones = 0xffffffff;
 
-// The value of the bits that `mask` selects.
 constexpr unsigned field(uint32_t word, uint32_t mask) {
     return (word & mask) >> std::countr_zero(mask);
 }

@@ -80,8 +80,7 @@ inline constexpr uint16_t bridge_class = 0x0604;
 
 }  // namespace pci_id
 
-// The counts of the kernel's AER driver since boot. Non-fatal Unsupported Request errors, which drivers cause when they
-// probe, are excluded.
+// The kernel's AER counts since boot, without the non-fatal Unsupported Request errors that driver probing causes.
 struct PcieErrors {
     uint64_t correctable = 0;
     uint64_t nonfatal = 0;

@@ -9,7 +9,6 @@ namespace peermem {
 struct LspciCapture {
     // Only its PCI functions and its platform are filled in.
     Snapshot machine;
-    // What the text lacks.
     std::vector<std::string> gaps;
     // False if nothing says which device is behind which bridge.
     bool has_topology = true;
