@@ -128,7 +128,7 @@ TEST_CASE("the generated symbol file is what modpost reads") {
 }
 
 TEST_CASE("a failed build is summed up by its errors, or else by its end") {
-    CHECK(deciding_lines("CC a.o\na.c:1: error: no\nmake: *** Error 1\n") == Ids{"a.c:1: error: no"});
-    CHECK(deciding_lines("1\n2\n3\n4\n5\n6\n") == Ids{"2", "3", "4", "5", "6"});
-    CHECK(deciding_lines("").empty());
+    CHECK(error_lines("CC a.o\na.c:1: error: no\nmake: *** Error 1\n") == Ids{"a.c:1: error: no"});
+    CHECK(error_lines("1\n2\n3\n4\n5\n6\n") == Ids{"2", "3", "4", "5", "6"});
+    CHECK(error_lines("").empty());
 }

@@ -21,16 +21,16 @@ struct ibv_mr* register_through_data_direct(struct ibv_pd* pd, uintptr_t address
         return NULL;
     }
     find_function* find = dlsym(library, "mlx5dv_get_data_direct_sysfs_path");
-    register_dma_buf* register_it = dlsym(library, "mlx5dv_reg_dmabuf_mr");
+    register_dma_buf* register_mr = dlsym(library, "mlx5dv_reg_dmabuf_mr");
     char path[PATH_MAX];
     struct ibv_mr* mr = NULL;
 
-    if (find && register_it && !find(pd->context, path, sizeof(path))) {
+    if (find && register_mr && !find(pd->context, path, sizeof(path))) {
         const struct gpu_export exported = export_gpu_range(address, length, GPU_MAPPING_PCIE);
 
         if (exported.descriptor >= 0) {
             /* A Data Direct region must start at a page boundary. */
-            mr = register_it(pd, 0, exported.offset + length, iova - exported.offset, exported.descriptor, access,
+            mr = register_mr(pd, 0, exported.offset + length, iova - exported.offset, exported.descriptor, access,
                              ACCESS_DATA_DIRECT);
             close(exported.descriptor);
         }

@@ -51,7 +51,7 @@ static void* find_in_verbs(const char* name, const char* version) {
     return function;
 }
 
-static void tell(const void* address, size_t length, int first_error, const char* outcome, int code) {
+static void debug_log(const void* address, size_t length, int first_error, const char* outcome, int code) {
     const char* wanted = getenv("PEERMEM_BRIDGE_DEBUG");
 
     if (wanted && *wanted && strcmp(wanted, "0") != 0) {
@@ -81,13 +81,13 @@ static struct ibv_mr* try_usual_dma_buf(struct ibv_pd* pd, struct attributes wan
     const struct gpu_export exported = export_gpu_range((uintptr_t)wanted.address, wanted.length, GPU_MAPPING_USUAL);
 
     if (exported.descriptor < 0) {
-        tell(wanted.address, wanted.length, first_error, exported.refusal, exported.code);
+        debug_log(wanted.address, wanted.length, first_error, exported.refusal, exported.code);
         return NULL;
     }
     struct ibv_mr* mr = register_exported(pd, wanted, exported);
 
-    tell(wanted.address, wanted.length, first_error,
-         mr ? "registered as a dma-buf" : "the adapter's driver refuses its dma-buf", mr ? 0 : errno);
+    debug_log(wanted.address, wanted.length, first_error,
+              mr ? "registered as a dma-buf" : "the adapter's driver refuses its dma-buf", mr ? 0 : errno);
     close(exported.descriptor);
     return mr;
 }
@@ -102,7 +102,7 @@ __attribute__((cold, noinline)) static struct ibv_mr* try_dma_buf(struct ibv_pd*
             : register_through_data_direct(pd, (uintptr_t)wanted.address, wanted.length, wanted.iova, wanted.access);
 
     if (mr) {
-        tell(wanted.address, wanted.length, first_error, "registered as a dma-buf through Data Direct", 0);
+        debug_log(wanted.address, wanted.length, first_error, "registered as a dma-buf through Data Direct", 0);
     } else {
         mr = try_usual_dma_buf(pd, wanted, first_error);
     }
@@ -130,8 +130,8 @@ static struct ibv_mr* find_and_register(struct ibv_pd* pd, void* address, size_t
 }
 
 /* libibverbs itself sends all three entry points to ibv_reg_mr_iova2. */
-static struct ibv_mr* register_somehow(struct ibv_pd* pd, void* address, size_t length, uint64_t iova,
-                                       unsigned access) {
+static struct ibv_mr* register_with_fallback(struct ibv_pd* pd, void* address, size_t length, uint64_t iova,
+                                             unsigned access) {
     struct ibv_mr* mr = next_register(pd, address, length, iova, access);
 
     return mr ? mr
@@ -140,16 +140,16 @@ static struct ibv_mr* register_somehow(struct ibv_pd* pd, void* address, size_t 
 }
 
 INTERPOSED struct ibv_mr* ibv_reg_mr(struct ibv_pd* pd, void* addr, size_t length, int access) {
-    return register_somehow(pd, addr, length, (uintptr_t)addr, (unsigned)access);
+    return register_with_fallback(pd, addr, length, (uintptr_t)addr, (unsigned)access);
 }
 
 INTERPOSED struct ibv_mr* ibv_reg_mr_iova(struct ibv_pd* pd, void* addr, size_t length, uint64_t iova, int access) {
-    return register_somehow(pd, addr, length, iova, (unsigned)access);
+    return register_with_fallback(pd, addr, length, iova, (unsigned)access);
 }
 
 INTERPOSED struct ibv_mr* ibv_reg_mr_iova2(struct ibv_pd* pd, void* addr, size_t length, uint64_t iova,
                                            unsigned access) {
-    return register_somehow(pd, addr, length, iova, access);
+    return register_with_fallback(pd, addr, length, iova, access);
 }
 
 /* The C name differs from the symbol, because newer headers declare ibv_reg_mr_ex with their own struct. */

@@ -24,12 +24,12 @@ enum class LogEvent : uint8_t {
     // Limits and the network.
     memlock_limit, memlock_unlimited, bar1_total, mtu, address, port_rate,
     // Measurements, and statements in the user's own words.
-    perftest_table, typed_link_rate, said_to_hang,
+    perftest_table, typed_link_rate, hang_reported,
     // The patterns of these events are in messages/.
     stub, wrong_crc, no_provider,
 
     // The remaining events belong to one run. Launches, processes and settings:
-    launch, node_rank, process_start, seat, host_address, setting, nccl, ranks, nodes, test_host, gpu_buffer,
+    launch, node_rank, process_start, comm_rank, host_address, setting, nccl, ranks, nodes, test_host, gpu_buffer,
     expandable,
     // NCCL's choices.
     gdr_disabled, gdr_enabled, gdr_in_use, nccl_no_adapter, no_verbs_library, ib_disabled, hca_set, adapter_list,
@@ -53,7 +53,7 @@ constexpr bool is_about_machine(LogEvent event) {
 struct EventPatterns {
     LogEvent event;
     std::vector<LogPattern> patterns;
-    Keeping keeping = Keeping::distinct;
+    Retention retention = Retention::distinct;
     Role role = Role::fact;
 };
 

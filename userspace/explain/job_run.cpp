@@ -12,15 +12,15 @@ bool has_any(const JobRun& run, std::initializer_list<LogEvent> events) {
     return std::ranges::any_of(events, [&](LogEvent event) { return run.has(event); });
 }
 
-const std::pair<const Seat, Occupant>* find_seat(const JobRun& run, uint32_t size, uint32_t rank) {
-    const auto found = run.seats.lower_bound({size, rank});
-    return found != run.seats.end() && found->first.size == size && found->first.rank == rank ? &*found : nullptr;
+const std::pair<const CommRank, RankProcess>* find_comm_rank(const JobRun& run, uint32_t size, uint32_t rank) {
+    const auto found = run.comm_ranks.lower_bound({size, rank});
+    return found != run.comm_ranks.end() && found->first.size == size && found->first.rank == rank ? &*found : nullptr;
 }
 
-bool has_other_process_in_a_seat(const JobRun& run, const JobRun& part) {
-    return std::ranges::any_of(part.seats, [&](const auto& taken) {
-        const auto found = run.seats.find(taken.first);
-        return found != run.seats.end() && found->second.pid != taken.second.pid;
+bool has_conflicting_process(const JobRun& run, const JobRun& part) {
+    return std::ranges::any_of(part.comm_ranks, [&](const auto& entry) {
+        const auto found = run.comm_ranks.find(entry.first);
+        return found != run.comm_ranks.end() && found->second.pid != entry.second.pid;
     });
 }
 
@@ -37,19 +37,20 @@ bool is_on_other_nodes(const JobRun& run, const JobRun& part) {
 }
 
 bool is_another_run(const JobRun& run, const JobRun& part) {
-    return has_other_process_in_a_seat(run, part) || (run.has(LogEvent::bus_rate) && part.has(LogEvent::bus_rate)) ||
+    return has_conflicting_process(run, part) || (run.has(LogEvent::bus_rate) && part.has(LogEvent::bus_rate)) ||
            (run.has(LogEvent::launch) && part.has(LogEvent::launch) && !is_on_other_nodes(run, part));
 }
 
 // Detects a restart without process ids: a container reuses them, and a requeued job gets different nodes.
-bool starts_again(const JobRun& run, const JobRun& part) {
+bool is_restart(const JobRun& run, const JobRun& part) {
     return has_any(run, {LogEvent::bus_rate, LogEvent::exited, LogEvent::killed, LogEvent::killed_by_scheduler}) &&
-           std::ranges::any_of(part.seats, [&](const auto& taken) {
-               return taken.first.size == run.size() && find_seat(run, taken.first.size, taken.first.rank) != nullptr;
+           std::ranges::any_of(part.comm_ranks, [&](const auto& entry) {
+               return entry.first.size == run.size() &&
+                      find_comm_rank(run, entry.first.size, entry.first.rank) != nullptr;
            });
 }
 
-bool is_whole_job_twice(const JobRun& run, const JobRun& part) {
+bool is_duplicate_job(const JobRun& run, const JobRun& part) {
     const auto first = run.process_of(0);
     const auto other = part.process_of(0);
     return first && other && *first != *other && run.processes.size() > 1 && part.processes.size() > 1;
@@ -57,7 +58,7 @@ bool is_whole_job_twice(const JobRun& run, const JobRun& part) {
 
 void absorb(JobRun& run, JobRun part) {
     run.matches.absorb(std::move(part.matches));
-    run.seats.merge(part.seats);
+    run.comm_ranks.merge(part.comm_ranks);
     run.processes.merge(part.processes);
     if (run.timed_out.size() < JobRun::max_ranks) {
         run.timed_out.merge(part.timed_out);
@@ -73,7 +74,7 @@ bool JobRun::shows_failure() const {
                            connect_failed, gloo_unconnected, rendezvous_failed, no_network, absent_rank});
 }
 
-bool JobRun::ended_well() const {
+bool JobRun::succeeded() const {
     return has_any(*this, {LogEvent::bus_rate, LogEvent::finished}) && !shows_failure();
 }
 
@@ -86,22 +87,22 @@ uint32_t JobRun::size() const {
 }
 
 std::optional<Process> JobRun::process_of(uint32_t rank) const {
-    const auto* taken = find_seat(*this, size(), rank);
-    return taken != nullptr ? std::optional(Process{taken->first.host, taken->second.pid}) : std::nullopt;
+    const auto* entry = find_comm_rank(*this, size(), rank);
+    return entry != nullptr ? std::optional(Process{entry->first.host, entry->second.pid}) : std::nullopt;
 }
 
-void JobRun::add_seat(const MatchFields& line) {
-    if (line.speaker.rank && line.speaker.pid != 0 && line.number <= max_ranks) {
-        const Seat seat{static_cast<uint32_t>(line.number), *line.speaker.rank, line.speaker.host, line.detail};
-        seats.try_emplace(seat, Occupant{line.speaker.pid, line.name});
-        processes.insert({line.speaker.host, line.speaker.pid});
+void JobRun::add_comm_rank(const MatchFields& line) {
+    if (line.origin.rank && line.origin.pid != 0 && line.number <= max_ranks) {
+        const CommRank comm_rank{static_cast<uint32_t>(line.number), *line.origin.rank, line.origin.host, line.detail};
+        comm_ranks.try_emplace(comm_rank, RankProcess{line.origin.pid, line.name});
+        processes.insert({line.origin.host, line.origin.pid});
     }
 }
 
 void JobRun::add_timeout(const MatchFields& line) {
-    const auto rank = line.speaker.rank ? line.speaker.rank : line.speaker.group_rank;
+    const auto rank = line.origin.rank ? line.origin.rank : line.origin.group_rank;
     if (rank && timed_out.size() < max_ranks) {
-        timed_out.try_emplace(*rank, WatchdogReport{line.speaker.group_rank.value_or(*rank), line.number});
+        timed_out.try_emplace(*rank, WatchdogReport{line.origin.group_rank.value_or(*rank), line.number});
     }
 }
 
@@ -110,9 +111,9 @@ void add_section(std::vector<JobRun>& runs_of_file, JobRun section) {
         return;
     }
     const auto is_apart = [&](const JobRun& run) {
-        return is_another_run(run, section) || starts_again(run, section) ||
-               (section.has(LogEvent::launch) && (run.ended_well() != section.ended_well()) &&
-                (run.ended_well() || run.shows_failure()));
+        return is_another_run(run, section) || is_restart(run, section) ||
+               (section.has(LogEvent::launch) && (run.succeeded() != section.succeeded()) &&
+                (run.succeeded() || run.shows_failure()));
     };
     if (runs_of_file.empty() || (runs_of_file.size() < max_runs && is_apart(runs_of_file.back()))) {
         runs_of_file.push_back(std::move(section));
@@ -125,8 +126,8 @@ void add_section(std::vector<JobRun>& runs_of_file, JobRun section) {
 void add_file(std::vector<JobRun>& runs, std::vector<JobRun> runs_of_file) {
     size_t next = 0;
     for (auto& part : runs_of_file) {
-        while (next < runs.size() && (runs[next].ended_well() != part.ended_well() ||
-                                      is_another_run(runs[next], part) || is_whole_job_twice(runs[next], part))) {
+        while (next < runs.size() && (runs[next].succeeded() != part.succeeded() || is_another_run(runs[next], part) ||
+                                      is_duplicate_job(runs[next], part))) {
             ++next;
         }
         if (next == runs.size() && runs.size() < max_runs) {

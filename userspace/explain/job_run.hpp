@@ -17,16 +17,16 @@ struct Process {
 };
 
 // One rank of an NCCL communicator. Within a run, each belongs to exactly one process.
-struct Seat {
+struct CommRank {
     uint32_t size = 0;
     uint32_t rank = 0;
     std::string host{};
     std::string gpu{};
 
-    auto operator<=>(const Seat&) const = default;  // NOLINT(modernize-use-nullptr): a false alarm.
+    auto operator<=>(const CommRank&) const = default;  // NOLINT(modernize-use-nullptr): a false alarm.
 };
 
-struct Occupant {
+struct RankProcess {
     uint32_t pid = 0;
     // Empty before NCCL 2.17.
     std::string communicator;
@@ -41,7 +41,7 @@ struct JobRun {
     static constexpr size_t max_ranks = 131072;
 
     MatchTable matches;
-    std::map<Seat, Occupant> seats;
+    std::map<CommRank, RankProcess> comm_ranks;
     std::set<Process> processes;
     // Keyed by the global rank.
     std::map<uint32_t, WatchdogReport> timed_out;
@@ -51,12 +51,12 @@ struct JobRun {
     [[nodiscard]] std::span<const LogMatch> of(LogEvent event) const { return matches.of(static_cast<size_t>(event)); }
     [[nodiscard]] bool has(LogEvent event) const { return !of(event).empty(); }
     [[nodiscard]] bool shows_failure() const;
-    [[nodiscard]] bool ended_well() const;
+    [[nodiscard]] bool succeeded() const;
     // The size of the largest communicator. Zero if NCCL did not log it.
     [[nodiscard]] uint32_t size() const;
     [[nodiscard]] std::optional<Process> process_of(uint32_t rank) const;
 
-    void add_seat(const MatchFields& line);
+    void add_comm_rank(const MatchFields& line);
     void add_timeout(const MatchFields& line);
 };
 

@@ -3,7 +3,7 @@
 namespace peermem {
 
 bool LogMatch::has_same_source(const LogMatch& other) const {
-    return speaker.host == other.speaker.host && (!speaker.host.empty() || position.file == other.position.file);
+    return origin.host == other.origin.host && (!origin.host.empty() || position.file == other.position.file);
 }
 
 bool precedes(const LogMatch& one, const LogMatch& other) {
@@ -17,12 +17,12 @@ std::span<const LogMatch> MatchTable::of(size_t slot) const {
 
 bool MatchTable::would_keep(size_t slot, const LogMatch& match) const {
     // The limits keep many hosts from crowding out other names, and many names from crowding out other numbers.
-    constexpr size_t max_speakers = 16;
+    constexpr size_t max_origins = 16;
     constexpr size_t max_with_number = 64;
     constexpr size_t max_matches = 256;
     const auto kept = of(slot);
-    if (match.keeping == Keeping::first || match.keeping == Keeping::each || kept.size() == max_matches) {
-        return kept.size() < (match.keeping == Keeping::first ? 1 : max_with_number);
+    if (match.retention == Retention::first || match.retention == Retention::each || kept.size() == max_matches) {
+        return kept.size() < (match.retention == Retention::first ? 1 : max_with_number);
     }
     size_t with_number = 0;
     size_t with_name = 0;
@@ -31,8 +31,8 @@ bool MatchTable::would_keep(size_t slot, const LogMatch& match) const {
         if (other.number != match.number || other.name != match.name) {
             continue;
         }
-        if (match.keeping == Keeping::distinct || ++with_name == max_speakers ||
-            (other.has_same_source(match) && other.speaker.rank == match.speaker.rank)) {
+        if (match.retention == Retention::distinct || ++with_name == max_origins ||
+            (other.has_same_source(match) && other.origin.rank == match.origin.rank)) {
             return false;
         }
     }

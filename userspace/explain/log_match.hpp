@@ -23,11 +23,11 @@ struct MatchFields {
     uint32_t vendor_code = 0;
     std::string name{};
     std::string detail{};
-    Speaker speaker{};
+    LineOrigin origin{};
 };
 
 struct LogMatch : MatchFields {
-    Keeping keeping = Keeping::distinct;
+    Retention retention = Retention::distinct;
     Position position{};
     std::string file_name{};
     uint64_t line = 0;

@@ -39,13 +39,13 @@ struct LogPattern {
     const char* not_after = nullptr;
 };
 
-enum class Keeping : uint8_t {
+enum class Retention : uint8_t {
     // Only the first match of a run. The search then pauses, which makes frequent lines cheap.
     first,
     // The first with each number and name.
     distinct,
     // The first with each number and name, from each host and rank.
-    by_speaker,
+    by_origin,
     each,
 };
 
@@ -56,7 +56,7 @@ enum class Role : uint8_t {
     // Explains the line that it matches.
     diagnosis,
     // Shows that something failed, unless a diagnosis explains the same line.
-    sign,
+    failure_indicator,
 };
 
 }  // namespace peermem

@@ -44,7 +44,7 @@ std::optional<uint32_t> take_last_field(std::string_view& text) {
 }
 
 // NCCL starts its lines with "host:pid:tid [device]". Large jobs print very many, so this uses no regular expression.
-void read_nccl_prefix(std::string_view before, Speaker& speaker) {
+void read_nccl_prefix(std::string_view before, LineOrigin& origin) {
     constexpr std::string_view host_characters = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._-";
     for (size_t at = npos; at > 0 && (at = before.rfind(" [", at - 1)) != npos;) {
         auto word = before.substr(0, at);
@@ -52,8 +52,8 @@ void read_nccl_prefix(std::string_view before, Speaker& speaker) {
         const auto host = word.substr(word.find_last_not_of(host_characters) + 1);
         // A time of day has the same shape.
         if (pid && host.find_first_not_of("0123456789-T") != npos) {
-            speaker.host = host;
-            speaker.pid = *pid;
+            origin.host = host;
+            origin.pid = *pid;
             return;
         }
     }
@@ -84,24 +84,23 @@ std::string_view host_label_of(std::string_view line) {
     return line.substr(0, length_of(label, line));
 }
 
-Speaker speaker_in(std::string_view before) {
+LineOrigin origin_in(std::string_view before) {
     // From UCX, the journal and pdsh.
     static const Regex host(R"(\[(?P<ucx>[A-Za-z][\w.-]*):\d+ *:\d+[\]:]|:\d\d\S* (?P<journal>[\w.-]+) kernel: )"
                             R"(|^(?P<pdsh>[a-z][a-z.-]*\d[a-z\d.-]*): )");
-    Speaker speaker;
-    read_nccl_prefix(before, speaker);
-    if (const auto found = speaker.host.empty() ? host.find(before) : std::nullopt) {
-        speaker.host =
-            found->group("ucx").value_or(found->group("journal").value_or(found->group("pdsh").value_or("")));
+    LineOrigin origin;
+    read_nccl_prefix(before, origin);
+    if (const auto found = origin.host.empty() ? host.find(before) : std::nullopt) {
+        origin.host = found->group("ucx").value_or(found->group("journal").value_or(found->group("pdsh").value_or("")));
     }
     // Ignore a launcher's own label, which may be a local rank or a node number.
     const size_t label = before.rfind("[rank");
     const size_t in_message = before.rfind("Rank ");
-    speaker.rank = number_at(before, label, std::string_view("[rank").size());
+    origin.rank = number_at(before, label, std::string_view("[rank").size());
     if (label == npos || in_message > label) {
-        speaker.group_rank = number_at(before, in_message, std::string_view("Rank ").size());
+        origin.group_rank = number_at(before, in_message, std::string_view("Rank ").size());
     }
-    return speaker;
+    return origin;
 }
 
 std::optional<double> uptime_in(std::string_view before) {

@@ -37,7 +37,7 @@ bool starts_with_prefix(std::string_view line);
 // Returns pdsh's "host: " prefix, or an empty string if the line has none.
 std::string_view host_label_of(std::string_view line);
 
-struct Speaker {
+struct LineOrigin {
     // Each field is empty or zero if unknown.
     std::string host{};
     uint32_t pid = 0;
@@ -48,7 +48,7 @@ struct Speaker {
 };
 
 // Both functions parse the text before a message. uptime_in() returns the kernel's timestamp in seconds.
-Speaker speaker_in(std::string_view before);
+LineOrigin origin_in(std::string_view before);
 std::optional<double> uptime_in(std::string_view before);
 
 }  // namespace peermem

@@ -25,26 +25,26 @@ std::vector<EventPatterns> identity_events() {
           command("deepspeed "), command("vllm serve"), command("accelerate launch"),
           LogPattern("_perf -").preceded_by(R"((?P<name>[$#]) (?:\w+=\S* +)*\S+)"), R"(# nThread \d)"}},
         {node_rank, {R"(--node[-_]rank[= ](?P<number>\d+))"}},
-        {process_start, {"INFO cudaDriverVersion"}, Keeping::distinct, description},
+        {process_start, {"INFO cudaDriverVersion"}, Retention::distinct, description},
         // A communicator from ncclCommSplit has no id of its own.
-        {seat,
+        {comm_rank,
          {LogPattern(R"( nranks (?P<number>\d+) cudaDev \d+(?: nvmlDev \d+)?(?: busId (?P<detail>\w+))?)"
                      R"((?:(?: parent \w+)? (?P<name>commId \w+|(?:\w+Count \d+ )?color \d+))?)")
               .preceded_by(R"( rank (?P<rank>\d+))")},
-         Keeping::distinct,
+         Retention::distinct,
          description},
         {host_address,
          {R"(\]; OOB [\w.-]+:(?P<name>[^<\s]+)<)", R"(Bootstrap ?: Using (?:\[0\])?[\w.-]+:(?P<name>[^<\s]+)<)",
           R"( ; OOB [\w.-]+:(?P<name>[^<\s]+)<)"},
-         Keeping::distinct,
+         Retention::distinct,
          description},
         {setting,
          {LogPattern(R"( set by environment to (?P<detail>\S*[^\s.]))").preceded_by(R"((?P<name>NCCL_\w+))"),
           LogPattern(R"( set to (?P<detail>\S+))").preceded_by("INFO (?P<name>NCCL_IB_HCA)")},
-         Keeping::distinct,
+         Retention::distinct,
          description},
-        {nccl, {"NCCL INFO"}, Keeping::first},
-        {ranks, {R"( nranks +(?P<number>\d+))"}, Keeping::distinct, description},
+        {nccl, {"NCCL INFO"}, Retention::first},
+        {ranks, {R"( nranks +(?P<number>\d+))"}, Retention::distinct, description},
         {nodes, {R"( nNodes +(?P<number>\d+))", R"(--nnodes[= ](?P<number>\d+))"}},
         {test_host, {LogPattern(R"( device +\d+ \[)").preceded_by(R"(Pid +\d+ on +(?P<name>\S+))")}},
         {gpu_buffer, {R"(cuMemAlloc\(\) of a +(?P<number>\d+))", R"(GPU buffer of a +(?P<number>\d+))"}},
@@ -53,8 +53,8 @@ std::vector<EventPatterns> identity_events() {
 }
 
 std::vector<EventPatterns> choice_events() {
-    constexpr Keeping first = Keeping::first;
-    constexpr Keeping distinct = Keeping::distinct;
+    constexpr Retention first = Retention::first;
+    constexpr Retention distinct = Retention::distinct;
     return {
         {gdr_disabled,
          {"GPU Direct RDMA Disabled for HCA", R"(\(no module or not supported by GPU\))", R"(use ring PXN +\d+ GDR 0)"},
@@ -86,7 +86,7 @@ std::vector<EventPatterns> choice_events() {
 }
 
 std::vector<EventPatterns> network_events() {
-    constexpr Keeping distinct = Keeping::distinct;
+    constexpr Retention distinct = Retention::distinct;
     constexpr Role diagnosis = Role::diagnosis;
     constexpr const char* nccl_completion =
         R"(Got completion(?: from peer (?P<name>[^<\s]+))?.{0,60}? with (?:error|status=) *(?:IBV_WC\w+\()?(?P<number>\d+))"
@@ -137,7 +137,7 @@ std::vector<EventPatterns> network_events() {
           LogPattern("remote invalid request error", 9).not_followed_by(R"( \(\d)"),
           LogPattern("Work Request Flushed Error", 5).not_followed_by(R"( \(\d)"),
           {"UD endpoint .{0,60}?unhandled timeout error", 12}},
-         Keeping::by_speaker,
+         Retention::by_origin,
          diagnosis},
         {route_failed,
          {"ibv_modify_qp failed(?P<error>.{0,90})", "Failed to modify QP.{0,120}?to RTR(?P<error>.{0,120})",
@@ -198,19 +198,19 @@ std::vector<EventPatterns> result_events() {
               R"((?i)(?:bus ?_?bw|bus bandwidth|all.?reduce|all.?gather|nccl)[^\d\n]{1,40}(?P<number>\d+(?:\.\d+)?) ?)"),
           LogPattern(R"( GB/s \(RDMA\))")
               .preceded_by(R"(Best (?:dispatch|combine).*[:,] (?:BW: )?(?P<number>[\d.]+))")},
-         Keeping::each},
+         Retention::each},
         {finished,
          {"Destroy COMPLETE", "Abort COMPLETE", "Out of bounds values : 0", "Application startup complete",
           R"(, Failed: 0, Waived: )"}},
         {progress,
          {R"(loss['"]?[:=] ?\d)", R"(it/s[\],])", R"(s/it[\],])", "Loading weights", "Loading safetensors"},
-         Keeping::first},
+         Retention::first},
     };
 }
 
 std::vector<EventPatterns> ending_events() {
-    constexpr Keeping distinct = Keeping::distinct;
-    constexpr Keeping by_speaker = Keeping::by_speaker;
+    constexpr Retention distinct = Retention::distinct;
+    constexpr Retention by_origin = Retention::by_origin;
     constexpr Role diagnosis = Role::diagnosis;
     // Exceptions that only report a failure of communication or of another process.
     constexpr const char* relayed_class =
@@ -234,7 +234,7 @@ std::vector<EventPatterns> ending_events() {
         {subgroup_timed_out,
          {LogPattern("detected by watchdog").preceded_by(R"(\[PG (?:ID )?[1-9][^\]]*\][^\]]{0,60})"),
           LogPattern("Timeout at NCCL work").preceded_by(R"(\[PG (?:ID )?[1-9][^\]]*\] )")},
-         Keeping::first},
+         Retention::first},
         {absent_rank,
          {LogPattern(R"(finished collective #\d+, but didn't join)").preceded_by(R"(\[(?P<name>\d[\d, ]*)\] )"),
           LogPattern(" failed to pass monitoredBarrier").preceded_by(R"(Ranks? (?P<name>\d[\d, ]*))"),
@@ -251,8 +251,8 @@ std::vector<EventPatterns> ending_events() {
               .not_preceded_by(relayed_class)
               .not_followed_by(relayed_text),
           R"(AssertionError(?:\s|$))"},
-         by_speaker,
-         Role::sign},
+         by_origin,
+         Role::failure_indicator},
         // The number is a process id, and the name a rank on that node.
         {killed,
          {R"(\(exitcode: (?:-(?:[47-9]|11)|[2-9]|\d\d+)\) local_rank: +(?P<name>\d+)(?: \(pid: (?P<number>\d+))?)",
@@ -302,7 +302,7 @@ std::vector<EventPatterns> ending_events() {
 }
 
 // Generic signs of failure. Every failure must match at least one, even if it also matches a specific message.
-std::vector<EventPatterns> sign_events() {
+std::vector<EventPatterns> indicator_events() {
     constexpr const char* routine =
         R"((?:\b(?:INFO|DEBUG|DIAG|TRACE|WARNING|[Ww]arning)\b|\[W\d* |\b[IW]\d{4} |\[ *\d+\.\d+\] |\d{4}\] |kernel: ).*|\b(?:0|[Nn]o) ?|/NON)";
     const auto word = [&](const char* expression) { return LogPattern(expression).not_preceded_by(routine); };
@@ -310,8 +310,8 @@ std::vector<EventPatterns> sign_events() {
         {warning,
          {"NCCL WARN", "UCX  ERROR", "UCX ERROR", "non-zero status: ", "NVSHMEM ERROR", "NVSHMEM WARN",
           "modprobe: (?:ERROR|FATAL)", "insmod: ERROR"},
-         Keeping::first,
-         Role::sign},
+         Retention::first,
+         Role::failure_indicator},
         {failure,
          {LogPattern("Error: ")
               .preceded_by(R"((?:^|[\s:\]'"])(?:\w+\.)*\w+)")
@@ -343,12 +343,12 @@ std::vector<EventPatterns> sign_events() {
           "Fatal error in ",
           "An error occurred in MPI_",
           "Process failed for slice"},
-         Keeping::first},
+         Retention::first},
         {traceback,
          {R"(Traceback \(most recent call last\))", "terminate called ", R"(\(core dumped\))", R"(make: \*\*\*)",
           R"(\]: \*\*\* )", "dpkg: error processing", "CrashLoopBackOff", "Call Trace:", R"(ninja: build stopped)",
           R"(exit (?:code|status):? [1-9])", "Aborting job", R"(Aborted\s)"},
-         Keeping::first},
+         Retention::first},
         {error_word,
          {word(" failed"),
           word("Failed "),
@@ -375,8 +375,8 @@ std::vector<EventPatterns> sign_events() {
           word("WARN: "),
           R"(mlx5_core .{0,200}?(?:fail|error|timeout))",
           R"(NVRM: .{0,200}?(?:fail|[Ee]rror))"},
-         Keeping::first,
-         Role::sign},
+         Retention::first,
+         Role::failure_indicator},
     };
 }
 
@@ -384,7 +384,7 @@ std::vector<EventPatterns> sign_events() {
 
 const std::vector<EventPatterns>& run_events() {
     static const auto events = concatenated(
-        {identity_events(), choice_events(), network_events(), result_events(), ending_events(), sign_events()});
+        {identity_events(), choice_events(), network_events(), result_events(), ending_events(), indicator_events()});
     return events;
 }
 

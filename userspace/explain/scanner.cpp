@@ -24,8 +24,8 @@ constexpr size_t listing_before = 2048;
 constexpr size_t listing_after = size_t{16} << 10;
 constexpr size_t max_listing_bytes = size_t{32} << 20;
 
-void complete_speaker(Speaker& named, std::string_view line_before) {
-    Speaker printed = speaker_in(line_before);
+void complete_origin(LineOrigin& named, std::string_view line_before) {
+    LineOrigin printed = origin_in(line_before);
     named = {.host = named.host.empty() ? std::move(printed.host) : std::move(named.host),
              .pid = printed.pid,
              .rank = named.rank ? named.rank : printed.rank,
@@ -33,9 +33,9 @@ void complete_speaker(Speaker& named, std::string_view line_before) {
 }
 
 void note_address(LogSummary& summary, const LogMatch& match) {
-    if (!match.speaker.host.empty()) {
-        std::string& host = summary.host_by_address.try_emplace(match.name, match.speaker.host).first->second;
-        host = host == match.speaker.host ? host : "";
+    if (!match.origin.host.empty()) {
+        std::string& host = summary.host_by_address.try_emplace(match.name, match.origin.host).first->second;
+        host = host == match.origin.host ? host : "";
     }
 }
 
@@ -104,9 +104,9 @@ bool Scanner::record(const Signature& signature, size_t at) {
     const TextWindow& window = file_.window;
     const uint64_t offset = window.offset_of(at);
     const Role role = signature.use().role;
-    settle_signs(offset);
+    flush_indicators(offset);
     // Other failure indicators start a message, so earlier text on a long line belongs to a different message.
-    if (signature.is(LogEvent::error_word) && offset < file_.accounted_until) {
+    if (signature.is(LogEvent::error_word) && offset < file_.explained_until) {
         return false;
     }
     auto found = signature.match(window.text(), at);
@@ -117,22 +117,22 @@ bool Scanner::record(const Signature& signature, size_t at) {
         file_.listing_wanted_until = std::max(file_.listing_wanted_until, offset + listing_after);
         return false;
     }
-    LogMatch match{std::move(found->fields), signature.use().keeping, {summary_.file_count - 1, offset}};
-    if (match.keeping == Keeping::by_speaker || signature.is(LogEvent::timed_out) ||
+    LogMatch match{std::move(found->fields), signature.use().retention, {summary_.file_count - 1, offset}};
+    if (match.retention == Retention::by_origin || signature.is(LogEvent::timed_out) ||
         (role == Role::description && !signature.is(LogEvent::ranks))) {
-        complete_speaker(match.speaker, window.line_before(at));
+        complete_origin(match.origin, window.line_before(at));
     }
     if (role == Role::description &&
         ++uses_[static_cast<size_t>(&signature - signatures().data())] == max_descriptions) {
         prefilter_.pause(signature);
     }
     if (role == Role::diagnosis) {
-        file_.signs.clear();
-        file_.accounted_until = offset + found->length + window.line_after(at + found->length).size();
+        file_.indicators.clear();
+        file_.explained_until = offset + found->length + window.line_after(at + found->length).size();
     }
     const bool has_resumed = separate_runs(signature, match, at);
-    if (signature.is(LogEvent::seat)) {
-        file_.section.add_seat(match);
+    if (signature.is(LogEvent::comm_rank)) {
+        file_.section.add_comm_rank(match);
     } else if (signature.is(LogEvent::host_address)) {
         note_address(summary_, match);
     } else {
@@ -147,14 +147,14 @@ bool Scanner::record(const Signature& signature, size_t at) {
 bool Scanner::separate_runs(const Signature& signature, const LogMatch& match, size_t at) {
     JobRun& section = file_.section;
     const auto is_new_process = [&] {
-        const Process process{match.speaker.host, match.speaker.pid};
+        const Process process{match.origin.host, match.origin.pid};
         const bool is_known = section.processes.contains(process) ||
                               (!file_.runs.empty() && file_.runs.back().processes.contains(process));
         const bool has_ended = section.has(LogEvent::bus_rate) || section.has(LogEvent::exited);
-        return has_ended || (!is_known && (!section.seats.empty() || section.shows_failure()));
+        return has_ended || (!is_known && (!section.comm_ranks.empty() || section.shows_failure()));
     };
     const bool starts_section = signature.is(LogEvent::launch)
-                                    ? section.has(LogEvent::nccl) || section.ended_well() || section.shows_failure() ||
+                                    ? section.has(LogEvent::nccl) || section.succeeded() || section.shows_failure() ||
                                           (section.has(LogEvent::launch) && !match.name.empty())
                                     : (signature.is(LogEvent::process_start) || signature.is(LogEvent::setting) ||
                                        signature.is(LogEvent::host_address)) &&
@@ -172,11 +172,11 @@ bool Scanner::separate_runs(const Signature& signature, const LogMatch& match, s
 }
 
 void Scanner::keep(const Signature& signature, LogMatch match, size_t at, size_t length) {
-    const auto& [slot, keeping, role, is_about_machine] = signature.use();
+    const auto& [slot, retention, role, is_about_machine] = signature.use();
     MatchTable& table = is_about_machine ? summary_.machine : file_.section.matches;
     TextWindow& window = file_.window;
     if (!table.would_keep(slot, match)) {
-        if (keeping == Keeping::first) {
+        if (retention == Retention::first) {
             pause_for_section(signature);
         }
         return;
@@ -188,31 +188,31 @@ void Scanner::keep(const Signature& signature, LogMatch match, size_t at, size_t
         at += rows.offset;
         length = 0;
     }
-    complete_speaker(match.speaker, window.line_before(at));
+    complete_origin(match.origin, window.line_before(at));
     match.file_name = file_.name;
     window.quote(match, at, length);
-    if (role == Role::sign) {
+    if (role == Role::failure_indicator) {
         // In a log without line ends, the next message ends the line.
         const auto rest = window.line_after(at + length);
         const uint64_t line_end =
             window.offset_of(at + length) + std::min({rest.size(), rest.find(" NCCL "), rest.find(" [rank")});
-        file_.signs.push_back({&signature, std::move(match), line_end});
+        file_.indicators.push_back({&signature, std::move(match), line_end});
     } else {
         table.add(slot, std::move(match));
     }
 }
 
-void Scanner::settle_signs(uint64_t offset) {
-    const auto is_open = [&](const PendingSign& sign) { return sign.line_end >= offset; };
-    const auto open = std::stable_partition(file_.signs.begin(), file_.signs.end(), std::not_fn(is_open));
-    for (auto sign = file_.signs.begin(); sign != open; ++sign) {
-        file_.section.matches.add(sign->signature->use().slot, std::move(sign->match));
+void Scanner::flush_indicators(uint64_t offset) {
+    const auto is_open = [&](const PendingIndicator& indicator) { return indicator.line_end >= offset; };
+    const auto open = std::stable_partition(file_.indicators.begin(), file_.indicators.end(), std::not_fn(is_open));
+    for (auto indicator = file_.indicators.begin(); indicator != open; ++indicator) {
+        file_.section.matches.add(indicator->signature->use().slot, std::move(indicator->match));
     }
-    file_.signs.erase(file_.signs.begin(), open);
+    file_.indicators.erase(file_.indicators.begin(), open);
 }
 
 void Scanner::end_section(size_t at) {
-    settle_signs(UINT64_MAX);
+    flush_indicators(UINT64_MAX);
     const uint64_t offset = file_.window.offset_of(at);
     const auto length = static_cast<size_t>(std::min<uint64_t>({offset - file_.section_start, at, look_behind}));
     file_.section.ends_with_nccl = contains(file_.window.text().substr(at - length, length), "NCCL INFO");

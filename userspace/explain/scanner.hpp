@@ -19,7 +19,7 @@ public:
 
 private:
     // A failure indicator is held until the rest of its line has been scanned, because a diagnosis may explain it.
-    struct PendingSign {
+    struct PendingIndicator {
         const Signature* signature;
         LogMatch match;
         uint64_t line_end;
@@ -33,9 +33,9 @@ private:
         std::vector<JobRun> runs{};
         JobRun section{};
         uint64_t section_start = 0;
-        std::vector<PendingSign> signs{};
+        std::vector<PendingIndicator> indicators{};
         // The end of the last line that a diagnosis has accounted for.
-        uint64_t accounted_until = 0;
+        uint64_t explained_until = 0;
         std::string listings{};
         uint64_t listed_until = 0;
         uint64_t listing_wanted_until = 0;
@@ -47,7 +47,7 @@ private:
     bool separate_runs(const Signature& signature, const LogMatch& match, size_t at);
 
     void keep(const Signature& signature, LogMatch match, size_t at, size_t length);
-    void settle_signs(uint64_t offset);
+    void flush_indicators(uint64_t offset);
     void end_section(size_t at);
     void pause_for_section(const Signature& signature);
     void resume_signatures();

@@ -65,10 +65,10 @@ bool read_groups(const Regex::Match& groups, MatchFields& fields) {
         fields.vendor_code = parse_number<uint32_t>(*code, code->starts_with("0x") ? 16 : 10).value_or(0);
     }
     if (const auto rank = groups.group("rank")) {
-        fields.speaker.rank = parse_number<uint32_t>(*rank);
+        fields.origin.rank = parse_number<uint32_t>(*rank);
     }
     for (const auto& [group, field] :
-         {std::pair("name", &fields.name), {"detail", &fields.detail}, {"host", &fields.speaker.host}}) {
+         {std::pair("name", &fields.name), {"detail", &fields.detail}, {"host", &fields.origin.host}}) {
         if (const auto text = groups.group(group)) {
             *field = text->substr(0, max_field_bytes);
         }
@@ -143,13 +143,13 @@ std::span<const Signature> signatures() {
             }
         };
         for (const auto* events : {&machine_events(), &run_events()}) {
-            for (const auto& [event, patterns, keeping, role] : *events) {
-                add(patterns, {static_cast<size_t>(event), keeping, role, is_about_machine(event)});
+            for (const auto& [event, patterns, retention, role] : *events) {
+                add(patterns, {static_cast<size_t>(event), retention, role, is_about_machine(event)});
             }
         }
         for (size_t i = 0; i < log_messages().size(); ++i) {
             const LogMessage& message = log_messages()[i];
-            add(message.patterns, {slot_of_message(i), Keeping::distinct, Role::diagnosis, message.is_about_machine});
+            add(message.patterns, {slot_of_message(i), Retention::distinct, Role::diagnosis, message.is_about_machine});
         }
         return list;
     }();

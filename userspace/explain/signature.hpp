@@ -22,7 +22,7 @@ public:
 
     struct Use {
         size_t slot = 0;
-        Keeping keeping = Keeping::distinct;
+        Retention retention = Retention::distinct;
         Role role = Role::fact;
         bool is_about_machine = false;
     };

@@ -42,7 +42,7 @@ ByteSource without_leading_nuls(ByteSource source) {
 }
 
 // Returns the error, if any, as text to append to the file's name.
-std::optional<std::string> problem_of(const std::function<void()>& read) {
+std::optional<std::string> error_from(const std::function<void()>& read) {
     try {
         read();
     } catch (const std::system_error& error) {
@@ -83,7 +83,7 @@ private:
 };
 
 void InputWalker::walk(const std::string& name) {
-    const auto problem = problem_of([&] {
+    const auto problem = error_from([&] {
         std::error_code ignored;
         name != "-" && fs::is_directory(name, ignored) ? walk_directory(name, 0) : walk_file(name);
     });
@@ -127,7 +127,7 @@ void InputWalker::walk_directory(const std::string& name, size_t depth) {
     std::ranges::sort(names);
     for (const auto& each : names) {
         const fs::path path = fs::path(name) / each;
-        const auto problem = problem_of([&] {
+        const auto problem = error_from([&] {
             try {
                 // Skip pipes, devices and files in /proc, which have no size: reading can block or have side effects.
                 if (fs::is_directory(fs::symlink_status(path))) {

@@ -34,7 +34,7 @@ Lines run(const std::vector<std::string>& command, const Deadline& deadline) {
     if (exit_status && exit_status->succeeded()) {
         return {};
     }
-    Lines lines = deciding_lines(child.output());
+    Lines lines = error_lines(child.output());
     lines.push_back(join(command, " ") + " " +
                     (exit_status ? exit_status->describe() : "did not finish before the deadline"));
     return lines;
@@ -48,7 +48,7 @@ Lines dkms(const char* action, const std::vector<std::string>& options, const De
 
 }  // namespace
 
-Lines deciding_lines(std::string_view log) {
+Lines error_lines(std::string_view log) {
     constexpr size_t max_lines = 5;
     constexpr size_t max_line_length = 300;
     const auto all = split(log, '\n');
@@ -112,7 +112,7 @@ Lines dkms_rebuild(const std::string& kernel, const Deadline& deadline) {
     fs::remove(log);
     failure = dkms("install", {"-k", kernel, "--force"}, deadline);
     if (!failure.empty() && path_exists(log)) {
-        Lines from_log = deciding_lines(read_value(log));
+        Lines from_log = error_lines(read_value(log));
         from_log.push_back(failure.back());
         from_log.push_back("the whole log is in " + log.string());
         return from_log;

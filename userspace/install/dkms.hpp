@@ -14,6 +14,6 @@ std::vector<std::string> dkms_remove(const std::string& kernel, const Deadline& 
 std::vector<std::string> index_modules(const std::string& kernel, const Deadline& deadline);
 
 // Returns the first errors in a build log, or its last lines if no error is recognised.
-std::vector<std::string> deciding_lines(std::string_view log);
+std::vector<std::string> error_lines(std::string_view log);
 
 }  // namespace peermem

@@ -17,7 +17,7 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr auto min_kernel_timeout = 30s;
-constexpr const char* loading_mark = "PEERMEM_LOADING";
+constexpr const char* loading_variable = "PEERMEM_LOADING";
 
 using Module = Handle<kmod_module, kmod_module_unref>;
 
@@ -67,7 +67,7 @@ int insert(kmod_ctx* context, const ModuleFile& client, std::string parameters) 
     }
     // Ignore install rules: they could load another file, and ours would run this program again. The flag does not
     // cover a dependency's softdep on the client, so the variable lets that nested call detect recursion.
-    setenv(loading_mark, "1", 1);
+    setenv(loading_variable, "1", 1);
     return kmod_module_probe_insert_module(find_module(context, file.substr(0, file.find(".ko"))).get(),
                                            KMOD_PROBE_IGNORE_COMMAND, parameters.c_str(), nullptr, nullptr, nullptr);
 }
@@ -100,7 +100,7 @@ ModuleChange unload_our_client(const Deadline& deadline, std::chrono::seconds ti
 }
 
 bool is_inside_a_load() {
-    return getenv(loading_mark) != nullptr;
+    return getenv(loading_variable) != nullptr;
 }
 
 }  // namespace peermem

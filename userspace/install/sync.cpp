@@ -90,7 +90,7 @@ SyncRecord change_module(const KernelSync& outcome, const ModuleTree& tree, cons
     return *record;
 }
 
-void carry_out(KernelSync& outcome, const ModuleTree& tree, const Deadline& deadline) {
+void apply_action(KernelSync& outcome, const ModuleTree& tree, const Deadline& deadline) {
     if (outcome.action == SyncAction::none) {
         SyncRecord record = tree.last_sync.value_or(SyncRecord());
         record.state = outcome.state;
@@ -116,19 +116,19 @@ KernelSync sync_kernel(const std::string& kernel, const SyncOptions& options, co
     if (outcome.action == SyncAction::build && options.before_build) {
         options.before_build(kernel);
     }
-    carry_out(outcome, tree, deadline);
+    apply_action(outcome, tree, deadline);
     return outcome;
 }
 
 }  // namespace
 
-Fd lock_out_sync(const Deadline& deadline) {
+Fd take_sync_lock(const Deadline& deadline) {
     return take_lock(sync_records_directory("/").parent_path() / "sync.lock", "sync", deadline);
 }
 
 std::vector<KernelSync> sync_kernels(const SyncOptions& options, const Deadline& deadline) {
     umask(022);
-    const Fd lock = options.dry_run ? Fd() : lock_out_sync(deadline);
+    const Fd lock = options.dry_run ? Fd() : take_sync_lock(deadline);
     const auto kernels = installed_kernels("/");
     std::vector<KernelSync> outcomes;
     // Start with the newest kernel, which boots next, in case time runs out.

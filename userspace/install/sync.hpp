@@ -32,7 +32,7 @@ struct SyncOptions {
     std::string only_kernel{};
 };
 
-Fd lock_out_sync(const Deadline& deadline);
+Fd take_sync_lock(const Deadline& deadline);
 // Brings every installed kernel up to date. Never loads or unloads anything.
 std::vector<KernelSync> sync_kernels(const SyncOptions& options, const Deadline& deadline);
 

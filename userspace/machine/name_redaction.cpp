@@ -16,7 +16,7 @@ namespace {
 using NameSet = std::set<std::string, std::less<>>;
 
 // The rules recognise devices by these name prefixes. udev appends a hardware address to the last four.
-constexpr std::string_view meaningful_starts[]{"mlx5", "enx", "wlx", "wwx", "ibx"};
+constexpr std::string_view meaningful_prefixes[]{"mlx5", "enx", "wlx", "wwx", "ibx"};
 // No value that we read is longer, and a damaged snapshot must not take quadratic time.
 constexpr size_t max_name_length = 1023;
 // What NVSHMEM looks for by default.
@@ -43,7 +43,7 @@ bool starts_any(const NameSet& names, std::string_view start) {
 class NameRedactor {
 public:
     NameRedactor(const DeviceNames& names, const std::string& host)
-        : all_(std::begin(meaningful_starts), std::end(meaningful_starts)),
+        : all_(std::begin(meaningful_prefixes), std::end(meaningful_prefixes)),
           substring_(names.substring != nullptr ? *names.substring : usual_substring) {
         for (const auto* name : names.of_devices) {
             devices_.emplace(Entry(*name).name);
@@ -61,7 +61,7 @@ public:
         for (const auto& name : all_) {
             const std::string bare = padding.replace_all(name, "");
             const bool is_host = lower_case(bare) == lower_case(host.substr(0, host.find('.')));
-            if (bare.size() <= 1 || name == "all" || contains(meaningful_starts, name) ||
+            if (bare.size() <= 1 || name == "all" || contains(meaningful_prefixes, name) ||
                 contains(local_interface_prefixes, name) || is_docker_network(name) ||
                 (is_standard_device_name(bare) && !is_host)) {
                 kept_.insert(name);

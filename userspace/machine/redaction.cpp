@@ -124,7 +124,7 @@ bool lists_devices(std::string_view variable) {
 }
 
 // Returns the prefix of a value that determines how it is parsed as a number or a flag.
-std::string significant_start(std::string_view variable, const std::string& value) {
+std::string significant_prefix(std::string_view variable, const std::string& value) {
     constexpr int64_t max_meaningful = 0xffff;
     char* end = nullptr;
     errno = 0;
@@ -145,7 +145,7 @@ std::string redacted_setting(std::string_view variable, const std::string& value
     if (variable.ends_with("_FILE")) {
         return value.empty() || (value.starts_with('/') && text == value) ? value : "<path>";
     }
-    const std::string start = significant_start(variable, value);
+    const std::string start = significant_prefix(variable, value);
     return text.starts_with(start) ? text : start + "<word-1>";
 }
 

@@ -91,7 +91,7 @@ uint16_t roce_mtu(const Interface* interface) {
     return interface != nullptr && mtu >= 256 ? mtu : 0;
 }
 
-Port as_verbs_would_see(const RdmaDevice& device, const RdmaPort& port, const Network& network) {
+Port port_from_sysfs(const RdmaDevice& device, const RdmaPort& port, const Network& network) {
     const auto in_state = [&](PortState state, const std::string& detail) {
         return Port{device.name, port.number, state, detail};
     };
@@ -129,7 +129,7 @@ void remove_prefix(const fs::path& root, ModuleTree& tree) {
 }
 
 // The container's limits, libraries and files apply neither to the node nor to any job.
-void forget_the_container(Snapshot& snapshot) {
+void drop_container_state(Snapshot& snapshot) {
     SystemKind& system = snapshot.platform.system;
     system.container = Container::none;
     system.image = system.host;
@@ -171,7 +171,7 @@ Probe<Port> ports_from_devices(const Snapshot& snapshot) {
     for (const auto& device : snapshot.devices.rdma) {
         for (const auto& port : device.ports) {
             if (device.accessible && !port.state.empty()) {
-                probe.items.push_back(as_verbs_would_see(device, port, snapshot.network));
+                probe.items.push_back(port_from_sysfs(device, port, snapshot.network));
             }
         }
     }
@@ -231,7 +231,7 @@ Snapshot read_snapshot(const fs::path& root, const Deadline& deadline, View view
     }
     snapshot.ports = ports_from_devices(snapshot);
     if (view == View::whole_node && snapshot.platform.is_container()) {
-        forget_the_container(snapshot);
+        drop_container_state(snapshot);
     }
     return snapshot;
 }

@@ -33,7 +33,7 @@ StepUndone undone(std::string line) {
 }
 
 // Drops the step from the record, because a later undo must not retry it.
-StepUndone left_for_good(std::string line) {
+StepUndone left_permanently(std::string line) {
     return {{.left = {std::move(line)}}};
 }
 
@@ -43,7 +43,7 @@ StepUndone unload_if_ours(const Deadline& deadline) {
         return undone("no module was loaded");
     }
     if (!kernel.client()->is_ours()) {
-        return left_for_good("NVIDIA's module stays loaded, because peermem-check unloads only its own");
+        return left_permanently("NVIDIA's module stays loaded, because peermem-check unloads only its own");
     }
     if (!unload_our_client(deadline).succeeded()) {
         require({"our module is in use, and cannot be unloaded"});
@@ -128,7 +128,7 @@ StepUndone Repairer::undo(const UndoStep& step) {
         return undo_link(step);
     case StepKind::file:
         if (const auto now = try_read(step.subject); now && now != memlock_lines) {
-            return left_for_good(step.subject + " stays, because it has been edited");
+            return left_permanently(step.subject + " stays, because it has been edited");
         }
         restore(step.files.at(0));
         return undone(describe_undoing(step));
@@ -136,7 +136,7 @@ StepUndone Repairer::undo(const UndoStep& step) {
         if (!is_installed_kernel(root_, step.subject)) {
             return undone(step.subject + " needed no change, because that kernel has been removed");
         }
-        const Fd lock = lock_out_sync(deadline_);
+        const Fd lock = take_sync_lock(deadline_);
         require(dkms_remove(step.subject, deadline_));
         for (const auto& file : step.files) {
             restore(file);

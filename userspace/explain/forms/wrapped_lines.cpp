@@ -15,7 +15,7 @@ using Wrapping = WrappedLines::Wrapping;
 constexpr size_t sample_bytes = size_t{32} << 10;
 constexpr size_t min_columns = 60;
 constexpr size_t max_columns = 320;
-constexpr size_t min_joints_at_spaces = 3;
+constexpr size_t min_wraps_at_spaces = 3;
 
 size_t width_of(std::string_view line, bool counts_bytes) {
     if (counts_bytes || !contains(line, "\t")) {
@@ -29,7 +29,7 @@ size_t width_of(std::string_view line, bool counts_bytes) {
 }
 
 // Whether `line` looks like a new line, not like a continuation of the line that began with `first_part`.
-bool starts_afresh(std::string_view line, std::string_view first_part) {
+bool starts_new_line(std::string_view line, std::string_view first_part) {
     static const Regex start(R"(\t|  |[$#|] |[-=*+]{4}|\[ *\+?\d+\.\d+\] |[\w.-]+:\d+:\d+ |[[:xdigit:]:]{5,}\.\d \S)"
                              R"(|00: [[:xdigit:]]{2} [[:xdigit:]]{2} )");
     constexpr size_t compared = 5;
@@ -39,7 +39,8 @@ bool starts_afresh(std::string_view line, std::string_view first_part) {
 }
 
 // Returns the separator to put between the two lines, if the second continues the first.
-std::optional<std::string_view> joint(const Wrapping& wrapping, std::string_view previous, std::string_view line) {
+std::optional<std::string_view> separator_between(const Wrapping& wrapping, std::string_view previous,
+                                                  std::string_view line) {
     const size_t width = width_of(previous, wrapping.counts_bytes);
     if (width > wrapping.columns) {
         return std::nullopt;
@@ -52,10 +53,11 @@ std::optional<std::string_view> joint(const Wrapping& wrapping, std::string_view
     return width + 1 + next_word < wrapping.columns ? std::nullopt : std::optional(previous.ends_with(' ') ? "" : " ");
 }
 
-size_t count_joints(const std::vector<std::string_view>& lines, const Wrapping& wrapping) {
+size_t count_wraps(const std::vector<std::string_view>& lines, const Wrapping& wrapping) {
     size_t count = 0;
     for (size_t i = 1; i < lines.size(); ++i) {
-        count += joint(wrapping, lines[i - 1], lines[i]) && !starts_afresh(lines[i], lines[i - 1]) ? 1U : 0U;
+        count +=
+            separator_between(wrapping, lines[i - 1], lines[i]) && !starts_new_line(lines[i], lines[i - 1]) ? 1U : 0U;
     }
     return count;
 }
@@ -76,14 +78,14 @@ std::optional<Wrapping> find_wrapping(const std::vector<std::string_view>& lines
         // The longest line always ends at the margin, so a single one only counts at the usual widths.
         const size_t needed = longer == 0 && contains(std::array<size_t, 4>{80, 100, 120, 132}, columns) ? 1 : 2;
         if (columns <= max_columns && count >= needed && count > 4 * longer) {
-            const size_t cuts = count_joints(lines, cut);
-            const size_t spaces = longer > 0 ? 0 : count_joints(lines, at_spaces);
-            if (cuts >= needed && 2 * cuts > count && (spaces < min_joints_at_spaces || 4 * cuts >= 3 * spaces)) {
+            const size_t cuts = count_wraps(lines, cut);
+            const size_t spaces = longer > 0 ? 0 : count_wraps(lines, at_spaces);
+            if (cuts >= needed && 2 * cuts > count && (spaces < min_wraps_at_spaces || 4 * cuts >= 3 * spaces)) {
                 return cut;
             }
         }
         if (constexpr size_t widest_mail = 132;
-            longer == 0 && columns <= widest_mail && count_joints(lines, at_spaces) >= min_joints_at_spaces) {
+            longer == 0 && columns <= widest_mail && count_wraps(lines, at_spaces) >= min_wraps_at_spaces) {
             return at_spaces;
         }
         longer += count;
@@ -139,7 +141,7 @@ void WrappedLines::join_pending() {
     size_t at = 0;
     for (size_t end = 0; (end = pending_.find('\n', at)) != std::string::npos; at = end + 1) {
         take_line(std::string_view(pending_).substr(at, end - at));
-        ++owed_line_ends_;
+        ++pending_newlines_;
     }
     // A line this long was not wrapped, and need not be held.
     if (pending_.size() - at > max_columns) {
@@ -150,11 +152,12 @@ void WrappedLines::join_pending() {
 }
 
 void WrappedLines::take_line(std::string_view line) {
-    const auto between = wrapping_ && !previous_.empty() ? joint(*wrapping_, previous_, line) : std::nullopt;
-    if (between && !starts_afresh(line, first_part_)) {
+    const auto between =
+        wrapping_ && !previous_.empty() ? separator_between(*wrapping_, previous_, line) : std::nullopt;
+    if (between && !starts_new_line(line, first_part_)) {
         sink_(*between);
     } else {
-        sink_(std::string(std::exchange(owed_line_ends_, 0), '\n'));
+        sink_(std::string(std::exchange(pending_newlines_, 0), '\n'));
         first_part_ = line.substr(0, max_columns);
     }
     sink_(line);

@@ -34,7 +34,7 @@ private:
     // The last line, which was passed on without its newline, and the first of the lines that were joined with it.
     std::string previous_;
     std::string first_part_;
-    size_t owed_line_ends_ = 0;
+    size_t pending_newlines_ = 0;
 };
 
 }  // namespace peermem

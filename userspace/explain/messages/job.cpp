@@ -104,7 +104,7 @@ std::vector<LogMessage> job_messages() {
                  .with_summary(
                      "perftest rejected its options, and ran no test. The preceding log line gives the reason.")
                  .with_remedies({{user, "Correct the options; the CUDA options need a perftest built with CUDA"}}),
-         .weight = Weight::vague},
+         .weight = Weight::ambiguous},
         {.patterns = {"server socket has failed to listen", "EADDRINUSE", "Address already in use",
                       "Couldn't listen to port"},
          .finding =
@@ -171,7 +171,7 @@ std::vector<LogMessage> job_messages() {
                           "A CUDA call failed. The cause is in the GPU, its driver or the program, not in the network.")
                         .with_remedies({{user, "Run the job with NCCL_DEBUG=INFO to find the call, and check the GPUs",
                                          "nvidia-smi"}}),
-         .weight = Weight::vague},
+         .weight = Weight::ambiguous},
 
         // Building and starting programs.
         {.patterns = {"reference to 'MPI::", "ompi_mpi_cxx_op_intercept", "undefined symbol: _ZN3MPI"},

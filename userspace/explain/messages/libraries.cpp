@@ -53,7 +53,7 @@ std::vector<LogMessage> library_messages() {
                           "NVSHMEM could not set up IBGDA, which DeepEP needs between nodes.")
                         .with_remedies({{user, "Find out what is missing", "peermem-check --passive --expect ibgda"},
                                         remedy::allow_gpu_to_map_adapters()}),
-         .weight = Weight::vague},
+         .weight = Weight::ambiguous},
         {.patterns = {"init failed for remote transport", "Unable to initialize any transports",
                       R"(Peer GPU \d+ is not accessible)", "nvshmem detect topo failed",
                       "nvshmem setup connections failed", "transport create ep failed"},
@@ -61,7 +61,7 @@ std::vector<LogMessage> library_messages() {
                           "NVSHMEM has no transport that reaches the other GPUs. Likely causes, in order: no "
                           "peer-memory module; no usable adapter; IBGDA is not set up.")
                         .with_remedies({{user, "Find out what is missing", "peermem-check --passive --expect ibgda"}}),
-         .weight = Weight::vague},
+         .weight = Weight::ambiguous},
         {.patterns = {R"(DeepEP [\w ()-]{0,40}?timeout)", "DeepEP error: (?:CPU recv )?timeout"},
          .finding = Finding(Id::collective_timeout, "DeepEP")
                         .with_summary(
@@ -73,7 +73,7 @@ std::vector<LogMessage> library_messages() {
                       "Plugin file does not exist"},
          .finding = Finding(Id::library_not_found, "plug-in")
                         .with_summary("A plug-in of NVSHMEM or NIXL, or a library that it needs, cannot be loaded."),
-         .weight = Weight::vague},
+         .weight = Weight::ambiguous},
         {.patterns = {"device library version does not match", "returned an incompatible version",
                       "NVSHMEM provided an incompatible version"},
          .finding =
@@ -106,7 +106,7 @@ std::vector<LogMessage> library_messages() {
              fatal(Id::ucx_selection_wrong, "UCX_TLS",
                    "UCX has no transport that reaches its peer with this kind of memory. Likely causes, in "
                    "order: UCX_TLS or UCX_NET_DEVICES excludes the transport; no adapter is visible; UCX lacks CUDA."),
-         .weight = Weight::vague},
+         .weight = Weight::ambiguous},
 
         // GDRCopy.
         {.patterns = {"gdr_open error", "Is gdrdrv driver installed", R"(error opening driver \(errno)",

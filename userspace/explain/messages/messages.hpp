@@ -14,7 +14,7 @@ enum class Weight : uint8_t {
     // Not fatal by itself. Becomes an error if the run fails and nothing else explains the failure.
     suspect,
     // Has many possible causes, and is reported only if none of them is found.
-    vague,
+    ambiguous,
 };
 
 struct LogMessage {

@@ -95,7 +95,7 @@ std::vector<LogMessage> module_messages() {
                             "OFED could not load its modules, and only dmesg has the reason. Likely causes, in order: "
                             "they are not built for this kernel; another RDMA stack is loaded; Secure Boot.")
                         .with_remedies({remedy::read_kernel_log()}),
-         .weight = Weight::vague},
+         .weight = Weight::ambiguous},
         {.patterns = {LogPattern(" is in use").preceded_by(R"(Module (?:ib_|mlx5_|rdma_)\w+)"),
                       R"(Unloading HCA driver: *\[FAILED)"},
          .finding =
@@ -104,12 +104,12 @@ std::vector<LogMessage> module_messages() {
         {.patterns = {"failed to load nvidia-peermem module", "Failed to load nv_peer_mem"},
          .finding = Finding(Id::peermem_not_loaded, "nvidia_peermem")
                         .with_summary("The peer-memory module could not be loaded; dmesg has the kernel's reason."),
-         .weight = Weight::vague},
+         .weight = Weight::ambiguous},
         {.patterns = {R"(peermem': Exec format error)", R"(peer_mem': Exec format error)",
                       R"(peermem\.ko.{0,120}?: Invalid module format)",
                       R"(peer_mem\.ko.{0,120}?: Invalid module format)"},
          .finding = Finding(Id::symbol_version_mismatch, "nvidia_peermem"),
-         .weight = Weight::vague},
+         .weight = Weight::ambiguous},
 
         // What the peer-memory modules themselves print.
         {.patterns = {kernel_message::invalid_context},
@@ -121,7 +121,7 @@ std::vector<LogMessage> module_messages() {
                  .with_summary("The GPU driver refused to pin or map GPU memory for the adapter. Likely causes, in "
                                "order: managed or VMM memory; a GPU without GPUDirect; a full BAR1; no PCIe path.")
                  .with_remedies({remedy::run_the_check()}),
-         .weight = Weight::vague},
+         .weight = Weight::ambiguous},
         {.patterns = {"peermem: the RDMA stack refused the client"},
          .finding = Finding(Id::peermem_not_loaded, "peermem")
                         .with_summary("Our module was refused, because another peer-memory module is registered under "

@@ -29,7 +29,7 @@ std::vector<LogMessage> network_messages() {
         {.patterns = {R"(Port number +\d+ state is)", "has no active ports",
                       LogPattern(" not active").preceded_by(R"(mlx5_\w+(?::\d)?(?: port| is))")},
          .finding = Finding(Id::port_down, "RDMA"),
-         .weight = Weight::vague},
+         .weight = Weight::ambiguous},
         {.patterns = {"event : port error", "event: port error"},
          .finding = Finding(Id::port_down, "RDMA")
                         .with_summary("An RDMA port lost its link while the job was running.")
@@ -108,7 +108,7 @@ std::vector<LogMessage> network_messages() {
                         .with_remedies({{user, "Test the adapters, and leave those that fail out of NCCL_IB_HCA",
                                          "peermem-check transfer"},
                                         remedy::read_kernel_log()}),
-         .weight = Weight::vague},
+         .weight = Weight::ambiguous},
         {.patterns = {"RDMA_CM_EVENT_(?:ADDR_ERROR|ROUTE_ERROR|UNREACHABLE)", "Unexpected CM event bl blka [137]"},
          .finding = Finding(Id::roce_unreachable, "RDMA")
                         .with_summary("The connection manager could not reach the remote port's address.")},

@@ -56,8 +56,8 @@ void compare_with_good_runs(LogAnalysis& analysis) {
     const bool has_failed = run.shows_failure();
     const auto& runs = analysis.log().runs;
     const auto good =
-        std::ranges::find_if(runs, [&](const JobRun& it) { return it.ended_well() && only_difference(it, run); });
-    if (good == runs.end() || (!has_failed && !stops_in_set_up(run))) {
+        std::ranges::find_if(runs, [&](const JobRun& it) { return it.succeeded() && only_difference(it, run); });
+    if (good == runs.end() || (!has_failed && !stops_during_setup(run))) {
         return;
     }
     const auto [name, value] = only_difference(*good, run).value_or(std::pair("", ""));

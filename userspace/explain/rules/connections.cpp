@@ -15,9 +15,9 @@ bool is_local(std::string_view address) {
 }
 
 bool has_dead_process(LogAnalysis& analysis) {
-    constexpr std::array deaths{Id::rank_crashed,  Id::gpu_out_of_memory, Id::cuda_failed,
-                                Id::shm_too_small, Id::open_files_limit,  Id::job_misconfigured};
-    return std::ranges::any_of(analysis.findings(), [&](const Finding& it) { return contains(deaths, it.id); });
+    constexpr std::array crash_ids{Id::rank_crashed,  Id::gpu_out_of_memory, Id::cuda_failed,
+                                   Id::shm_too_small, Id::open_files_limit,  Id::job_misconfigured};
+    return std::ranges::any_of(analysis.findings(), [&](const Finding& it) { return contains(crash_ids, it.id); });
 }
 
 Finding wrong_interface(const LogAnalysis& analysis, const LogMatch& line) {
@@ -33,9 +33,9 @@ Finding wrong_interface(const LogAnalysis& analysis, const LogMatch& line) {
 
 // A rank that starts before its peer retries for a while, so retries count only if the job did not continue.
 const LogMatch* failed_connection(const LogAnalysis& analysis) {
-    const bool went_on = analysis.run().ended_well() || analysis.has(LogEvent::progress);
+    const bool continued = analysis.run().succeeded() || analysis.has(LogEvent::progress);
     const auto* failed = analysis.first_of({LogEvent::connect_failed, LogEvent::gloo_unconnected});
-    return failed != nullptr || went_on ? failed : analysis.first(LogEvent::connect_retried);
+    return failed != nullptr || continued ? failed : analysis.first(LogEvent::connect_retried);
 }
 
 }  // namespace

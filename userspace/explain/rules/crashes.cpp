@@ -22,16 +22,16 @@ bool comes_after_a_symptom(const LogAnalysis& analysis, const LogMatch& line) {
 
 // A launcher names a process by its id and by its rank on the node.
 std::optional<uint32_t> rank_of(const LogAnalysis& analysis, const LogMatch& line) {
-    if (line.speaker.rank || line.number == 0) {
-        return line.speaker.rank ? line.speaker.rank : line.speaker.group_rank;
+    if (line.origin.rank || line.number == 0) {
+        return line.origin.rank ? line.origin.rank : line.origin.group_rank;
     }
     if (const auto* summary = analysis.with(LogEvent::failed_rank, line.number)) {
-        return summary->speaker.rank;
+        return summary->origin.rank;
     }
     const JobRun& run = analysis.run();
-    for (const auto& [seat, occupant] : run.seats) {
-        if (seat.size == run.size() && occupant.pid == line.number) {
-            return seat.rank;
+    for (const auto& [comm_rank, owner] : run.comm_ranks) {
+        if (comm_rank.size == run.size() && owner.pid == line.number) {
+            return comm_rank.rank;
         }
     }
     return std::nullopt;
@@ -60,10 +60,10 @@ void add_crash(LogAnalysis& analysis, const LogMatch& line, const std::string& s
     if (const auto local = parse_number<uint32_t>(naming.name); local && !rank) {
         subject = fmt::format("{} {}", analysis.largest(LogEvent::nodes) > 1 ? "local rank" : "rank", *local);
     }
-    std::string host = line.speaker.host;
+    std::string host = line.origin.host;
     for (const auto event : {LogEvent::killed, LogEvent::exited}) {
-        const auto* named = find_line(analysis, event, [](const LogMatch& it) { return !it.speaker.host.empty(); });
-        host = host.empty() && named != nullptr ? named->speaker.host : host;
+        const auto* named = find_line(analysis, event, [](const LogMatch& it) { return !it.origin.host.empty(); });
+        host = host.empty() && named != nullptr ? named->origin.host : host;
     }
     Finding finding = Finding(Id::rank_crashed, subject).with_summary(summary);
     if (analysis.has(LogEvent::timed_out) || analysis.has(LogEvent::peer_gone)) {
@@ -111,7 +111,7 @@ void check_crashes(LogAnalysis& analysis) {
             return false;
         }
         return is_first(line) ||
-               (line.speaker.rank && is_own(line) && !comes_after_any(analysis, line, {LogEvent::timed_out}));
+               (line.origin.rank && is_own(line) && !comes_after_any(analysis, line, {LogEvent::timed_out}));
     });
     const auto* killed = find_line(analysis, LogEvent::killed, is_own);
     const auto* scheduled = find_line(analysis, LogEvent::killed_by_scheduler, [&](const LogMatch& line) {
@@ -149,22 +149,22 @@ void check_exits(LogAnalysis& analysis) {
 
 // Only the order in the log tells whether a crash is a cause or an effect. Programs often crash while they clean up
 // after an error, and the death of a peer looks like a dead link.
-void place_the_crash(LogAnalysis& analysis) {
+void link_crashes_to_causes(LogAnalysis& analysis) {
     Findings& findings = analysis.findings();
     order_by_cause(findings);
-    constexpr std::array deaths{Id::rank_crashed, Id::gpu_out_of_memory, Id::cuda_failed};
-    for (const auto& death : findings) {
-        if (!death.is_error() || !contains(deaths, death.id)) {
+    constexpr std::array crash_ids{Id::rank_crashed, Id::gpu_out_of_memory, Id::cuda_failed};
+    for (const auto& crash : findings) {
+        if (!crash.is_error() || !contains(crash_ids, crash.id)) {
             continue;
         }
         for (const auto& other : findings) {
-            const bool is_other_cause = other.is_error() && !other.follows && &other != &death &&
+            const bool is_other_cause = other.is_error() && !other.follows && &other != &crash &&
                                         !catalogue_entry(other.id).follows_any_error &&
-                                        other.scopes[0].covers(death.scopes[0]);
-            if (is_other_cause && is_lost_packets(analysis, other) && may_precede(death, other)) {
-                attach_to_cause(findings, death, other);
-            } else if (is_other_cause && death.id != Id::gpu_out_of_memory && may_precede(other, death)) {
-                attach_to_cause(findings, other, death);
+                                        other.scopes[0].covers(crash.scopes[0]);
+            if (is_other_cause && is_lost_packets(analysis, other) && may_precede(crash, other)) {
+                attach_to_cause(findings, crash, other);
+            } else if (is_other_cause && crash.id != Id::gpu_out_of_memory && may_precede(other, crash)) {
+                attach_to_cause(findings, other, crash);
             }
         }
     }

@@ -23,7 +23,7 @@ void read_xids(LogAnalysis& analysis) {
     constexpr double max_xid = 1000;
     constexpr unsigned fell_off_the_bus = 79;
     // Xids that an application's faulty kernel causes.
-    constexpr std::array of_programs{13U, 31U, 43U};
+    constexpr std::array application_xids{13U, 31U, 43U};
     for (const auto& line : analysis.all(LogEvent::xid)) {
         const auto code = static_cast<unsigned>(std::min(line.number, max_xid));
         const std::string gpu = device_of(line, "GPU");
@@ -32,7 +32,7 @@ void read_xids(LogAnalysis& analysis) {
         }
         if (auto fault = xid_fault(code, gpu, line.text)) {
             analysis.add(fault->is_error() ? fault->about(Scope::Kind::machine) : *fault, {&line});
-        } else if (contains(of_programs, code)) {
+        } else if (contains(application_xids, code)) {
             analysis.add(Finding(Id::gpu_xid, gpu)
                              .with_summary("A CUDA kernel failed on this GPU. The network is not at fault, and the GPU "
                                            "is suspect only if different programs fail on it.")

@@ -41,7 +41,7 @@ uint64_t order_in(const Finding& finding) {
 }
 
 // A module that fails to build or load cannot make another rank time out.
-std::vector<Id> faults_of_modules() {
+std::vector<Id> module_finding_ids() {
     std::vector<Id> ids;
     for (size_t i = 0; i < names_of(Id()).size(); ++i) {
         if (const auto id = static_cast<Id>(i);
@@ -66,13 +66,13 @@ bool may_precede(const Finding& one, const Finding& other) {
 }
 
 void LogAnalysis::begin_run(size_t index) {
-    append(run_ ? of_earlier_runs_ : of_machines_, std::exchange(findings_, {}));
+    append(run_ ? earlier_findings_ : machine_findings_, std::exchange(findings_, {}));
     suspects_.clear();
     run_ = index;
 }
 
 Findings LogAnalysis::finish() {
-    Findings all = concatenated({of_machines_, of_earlier_runs_, findings_});
+    Findings all = concatenated({machine_findings_, earlier_findings_, findings_});
     fold_by_cause(all);
     // What several runs have in common is reported once.
     Findings distinct;
@@ -148,16 +148,16 @@ std::string LogAnalysis::host_name(const std::string& address_or_name) {
 }
 
 bool LogAnalysis::has_found(Id id) const {
-    return has_id(findings_, id) || has_id(of_machines_, id);
+    return has_id(findings_, id) || has_id(machine_findings_, id);
 }
 
 bool LogAnalysis::has_cause() const {
     const auto is_cause = [](const Finding& it) { return it.is_error() && !is_symptom(it); };
-    return std::ranges::any_of(findings_, is_cause) || std::ranges::any_of(of_machines_, is_cause);
+    return std::ranges::any_of(findings_, is_cause) || std::ranges::any_of(machine_findings_, is_cause);
 }
 
 bool LogAnalysis::has_error() const {
-    return peermem::has_error(findings_) || peermem::has_error(of_machines_);
+    return peermem::has_error(findings_) || peermem::has_error(machine_findings_);
 }
 
 Finding& LogAnalysis::add(Finding finding, Quotes quotes) {
@@ -165,8 +165,8 @@ Finding& LogAnalysis::add(Finding finding, Quotes quotes) {
     for (const auto* quote : quotes) {
         if (quote != nullptr && evidence.empty()) {
             finding.precedence = precedence_of(finding, quote->position, run_.has_value());
-            if (finding.is_error() && !is_symptom(finding) && finding.hosts.empty() && !quote->speaker.host.empty()) {
-                finding.hosts = {host_name(quote->speaker.host)};
+            if (finding.is_error() && !is_symptom(finding) && finding.hosts.empty() && !quote->origin.host.empty()) {
+                finding.hosts = {host_name(quote->origin.host)};
             }
         }
         if (quote != nullptr) {
@@ -178,7 +178,7 @@ Finding& LogAnalysis::add(Finding finding, Quotes quotes) {
         finding.about(Scope::Kind::logged_run, std::to_string(*run_));
     }
     if (is_symptom(finding)) {
-        finding.ruled_out = faults_of_modules();
+        finding.ruled_out = module_finding_ids();
     }
     return merge_quoting_few(findings_, std::move(finding), Sameness::subject);
 }
@@ -209,7 +209,7 @@ void LogAnalysis::add_messages(Weight weight) {
     }
 }
 
-void LogAnalysis::blame_a_suspect() {
+void LogAnalysis::escalate_first_suspect() {
     Finding* earliest = nullptr;
     for (auto& finding : findings_) {
         if (contains(suspects_, finding.name()) && (earliest == nullptr || order_in(finding) < order_in(*earliest))) {
@@ -224,7 +224,7 @@ void LogAnalysis::blame_a_suspect() {
 void name_host_of(LogAnalysis& analysis, Finding& finding, uint32_t rank, const std::string& known_host) {
     std::string host = analysis.run().process_of(rank).value_or(Process{known_host}).host;
     for (const auto& line : analysis.all(LogEvent::failed_rank)) {
-        host = host.empty() && line.speaker.rank == rank ? line.speaker.host : host;
+        host = host.empty() && line.origin.rank == rank ? line.origin.host : host;
     }
     if (!host.empty()) {
         add_once(finding.hosts, analysis.host_name(host));

@@ -54,7 +54,7 @@ public:
     void add_if_seen(const Finding& finding, const LogMatch* line);
     void add_messages(Weight weight);
     // Turns the earliest suspect finding into an error.
-    void blame_a_suspect();
+    void escalate_first_suspect();
     void add_suspect(Finding finding, Quotes quotes);
 
 private:
@@ -62,8 +62,8 @@ private:
     const Listings& listings_;
     std::optional<size_t> run_;
     Findings findings_;
-    Findings of_machines_;
-    Findings of_earlier_runs_;
+    Findings machine_findings_;
+    Findings earlier_findings_;
     std::vector<Finding::Name> suspects_;
     std::vector<std::string> numbered_hosts_;
 };
@@ -93,13 +93,13 @@ void check_lost_peers(LogAnalysis& analysis);
 void check_exits(LogAnalysis& analysis);
 void check_hang(LogAnalysis& analysis);
 void report_unexplained(LogAnalysis& analysis);
-void place_the_crash(LogAnalysis& analysis);
+void link_crashes_to_causes(LogAnalysis& analysis);
 
 Finding path_blocked(const char* symptom);
 const LogMatch* gpu_without_gpudirect(const LogAnalysis& analysis);
 Finding gpudirect_unsupported(const LogAnalysis& analysis);
 // Whether the log ends during NCCL's setup, without an error or a result.
-bool stops_in_set_up(const JobRun& run);
+bool stops_during_setup(const JobRun& run);
 // Adds the host of a global rank to the finding, if the log shows it.
 void name_host_of(LogAnalysis& analysis, Finding& finding, uint32_t rank, const std::string& known_host = "");
 

@@ -30,14 +30,14 @@ void add_memlock(LogAnalysis& analysis, const LogMatch* failure) {
     analysis.add(finding, {failure, analysis.first(LogEvent::memlock_named), limit});
 }
 
-bool read_small_window(LogAnalysis& analysis, const LogMatch* failure, bool lacks_other_room) {
+bool read_small_bar1(LogAnalysis& analysis, const LogMatch* failure, bool is_bar1_suspected) {
     constexpr double mebibyte = 1 << 20;
     // The driver keeps a part of the window for itself.
     constexpr double usable_share = 0.85;
     const double window = analysis.largest(LogEvent::bar1_total) * mebibyte;
     const double buffer = analysis.largest(LogEvent::gpu_buffer);
     const bool is_too_large = window > 0 && buffer > usable_share * window;
-    if (!is_too_large && !lacks_other_room) {
+    if (!is_too_large && !is_bar1_suspected) {
         return false;
     }
     analysis.add(
@@ -84,7 +84,7 @@ void check_memory_events(LogAnalysis& analysis) {
     const bool has_low_limit = memlock_limit_up_to(analysis, usual_low_kib) != nullptr;
     const bool is_unlimited = analysis.has(LogEvent::memlock_unlimited) && !has_low_limit;
     if (failure == nullptr || (failure == out_of_memory && read_kexec_handover(analysis, failure, is_unlimited)) ||
-        read_small_window(analysis, failure, failure == out_of_memory && is_unlimited)) {
+        read_small_bar1(analysis, failure, failure == out_of_memory && is_unlimited)) {
         return;
     }
     const bool is_expandable = analysis.has(LogEvent::expandable);

@@ -49,9 +49,9 @@ Finding efa_unavailable() {
 // Many images include aws-ofi-nccl, which logs a failure on every machine outside AWS.
 void read_ofi(LogAnalysis& analysis) {
     const auto* line = analysis.first(LogEvent::ofi_unavailable);
-    const bool goes_on = analysis.has(LogEvent::socket_network) || analysis.has(LogEvent::infiniband) ||
-                         analysis.has(LogEvent::roce) || analysis.has(LogEvent::nccl_no_adapter);
-    if (line != nullptr && !analysis.is_on_one_node() && (analysis.has(LogEvent::aws) || !goes_on)) {
+    const bool continues = analysis.has(LogEvent::socket_network) || analysis.has(LogEvent::infiniband) ||
+                           analysis.has(LogEvent::roce) || analysis.has(LogEvent::nccl_no_adapter);
+    if (line != nullptr && !analysis.is_on_one_node() && (analysis.has(LogEvent::aws) || !continues)) {
         analysis.add_suspect(efa_unavailable().given(Circumstance::not_fatal), {line});
     } else {
         analysis.add_if_seen(harmless("aws-ofi-nccl", "The plug-in is only needed between nodes on AWS."), line);

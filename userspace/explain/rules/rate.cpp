@@ -75,11 +75,9 @@ bool is_gb10_link_healthy(const Rate& link) {
 // After a late probe, the adapter is assumed to be capped unless a measured rate rules that out.
 bool is_gb10_capped(const LogAnalysis& analysis, const Rate& link) {
     const auto is_fast = [](const JobRun& run) {
-        const auto beats_the_cap = [](const LogMatch& line) {
-            return 8 * line.number >= gb10::half_ceiling_gbps() / 2;
-        };
-        return std::ranges::any_of(run.of(LogEvent::bus_rate), beats_the_cap) ||
-               std::ranges::any_of(run.of(LogEvent::bus_row), beats_the_cap);
+        const auto exceeds_cap = [](const LogMatch& line) { return 8 * line.number >= gb10::half_ceiling_gbps() / 2; };
+        return std::ranges::any_of(run.of(LogEvent::bus_rate), exceeds_cap) ||
+               std::ranges::any_of(run.of(LogEvent::bus_row), exceeds_cap);
     };
     return gb10::is_capped_rate(link.gbps) || (late_probe(analysis) != nullptr && link.line == nullptr &&
                                                std::ranges::none_of(analysis.log().runs, is_fast));

@@ -12,9 +12,9 @@
 namespace peermem {
 namespace {
 
-constexpr double servers_default = 65536;
+constexpr double perftest_default_size = 65536;
 
-Finding unanswered(const char* summary) {
+Finding no_response(const char* summary) {
     return Finding(Id::roce_unreachable, "RDMA").with_summary(summary).with_remedies({remedy::test_two_nodes()});
 }
 
@@ -24,8 +24,9 @@ Finding for_remote_access(const LogAnalysis& analysis, const LogMatch& line) {
             "The remote end refused an access to its memory (IBV_WC_REM_ACCESS_ERR). Unless the remote process had "
             "freed that memory or exited, its GPU path is at fault.");
     }
-    const bool stops_there = std::ranges::any_of(analysis.all(LogEvent::perftest_table),
-                                                 [](const LogMatch& it) { return it.last_size == servers_default; });
+    const bool stops_there = std::ranges::any_of(analysis.all(LogEvent::perftest_table), [](const LogMatch& it) {
+        return it.last_size == perftest_default_size;
+    });
     return Finding(Id::perftest_size_mismatch, "perftest")
         .with_summary(stops_there ? "The perftest server was started without -a, so the test fails above 65536 bytes. "
                                     "Neither the network nor the GPU is at fault."
@@ -56,7 +57,7 @@ Finding for_completion(const LogAnalysis& analysis, int status, const LogMatch& 
             .with_remedies({remedy::test_two_nodes()})
             .given(Circumstance::causes_failure);
     case Id::roce_unreachable:
-        return unanswered(
+        return no_response(
             analysis.has(LogEvent::infiniband) && !analysis.has(LogEvent::roce)
                 ? "The remote adapter did not respond (IBV_WC_RETRY_EXC_ERR). Likely causes, in order: a link that is "
                   "down or flaps; adapters on separate fabrics; congestion; a peer that died."
@@ -71,12 +72,12 @@ Finding for_completion(const LogAnalysis& analysis, int status, const LogMatch& 
 }
 
 // If several connections fail and all have one host in common, blame that host and not the fabric.
-void name_the_ends(LogAnalysis& analysis, Finding& finding, double status) {
+void name_endpoints(LogAnalysis& analysis, Finding& finding, double status) {
     std::set<std::pair<std::string, std::string>> connections;
     std::vector<std::string> adapters;
     for (const auto& line : analysis.all(LogEvent::completion)) {
-        if (line.number == status && !line.name.empty() && !line.speaker.host.empty()) {
-            const std::string reporter = analysis.host_name(line.speaker.host);
+        if (line.number == status && !line.name.empty() && !line.origin.host.empty()) {
+            const std::string reporter = analysis.host_name(line.origin.host);
             connections.emplace(reporter, analysis.host_name(line.name));
             add_once(adapters, analysis.log().excerpt(line.detail));
         }
@@ -126,7 +127,7 @@ void read_completions(LogAnalysis& analysis) {
                 fmt::format("status {} with vendor code {:#x}, which NCCL prints as {}", status, vendor, vendor)};
         }
         if (status == completion::retries_exceeded) {
-            name_the_ends(analysis, finding, line.number);
+            name_endpoints(analysis, finding, line.number);
         }
         analysis.add(finding,
                      {&line, status == completion::remote_access ? analysis.first(LogEvent::perftest_table) : nullptr});
@@ -138,8 +139,9 @@ void read_routes(LogAnalysis& analysis) {
         const double error = line.number;
         if (error == ETIMEDOUT || error == ENETUNREACH || error == EHOSTUNREACH) {
             analysis.add(
-                unanswered("The remote port's address could not be resolved. Likely causes, in order: the ports are in "
-                           "different subnets; a wrong GID index; a link that is down."),
+                no_response(
+                    "The remote port's address could not be resolved. Likely causes, in order: the ports are in "
+                    "different subnets; a wrong GID index; a link that is down."),
                 {&line});
         } else if (error != 0 || analysis.all(LogEvent::route_failed).size() == 1) {
             analysis.add(

@@ -18,7 +18,7 @@ void analyse_machines(LogAnalysis& analysis) {
     check_lspci_fragments(analysis);
     check_link_rates(analysis);
     if (!analysis.has_cause()) {
-        analysis.add_messages(Weight::vague);
+        analysis.add_messages(Weight::ambiguous);
     }
 }
 
@@ -32,20 +32,20 @@ void analyse_run(LogAnalysis& analysis) {
     check_rdma_events(analysis);
     check_collective_rates(analysis);
     if (!analysis.has_cause()) {
-        analysis.add_messages(Weight::vague);
+        analysis.add_messages(Weight::ambiguous);
     }
     check_crashes(analysis);
     check_connections(analysis);
     compare_with_good_runs(analysis);
     if (!analysis.has_cause() && analysis.run().shows_failure()) {
-        analysis.blame_a_suspect();
+        analysis.escalate_first_suspect();
     }
     check_timeouts(analysis);
     check_lost_peers(analysis);
     check_exits(analysis);
     check_hang(analysis);
     report_unexplained(analysis);
-    place_the_crash(analysis);
+    link_crashes_to_causes(analysis);
 }
 
 SystemKind system_shown_in(const LogSummary& log) {

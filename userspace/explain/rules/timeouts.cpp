@@ -24,20 +24,21 @@ std::map<uint32_t, uint32_t> group_of(const JobRun& run, uint32_t rank, uint32_t
     const auto process = run.process_of(rank);
     std::map<Process, uint32_t> rank_by_process;
     std::set<std::pair<uint32_t, std::string>> candidates;
-    for (const auto& [seat, occupant] : run.seats) {
-        const Process its{seat.host, occupant.pid};
-        if (seat.size == run.size()) {
-            rank_by_process[its] = seat.rank;
-        } else if (its == process && seat.rank == group_rank && seat.size > 1 && !occupant.communicator.empty()) {
-            candidates.emplace(seat.size, occupant.communicator);
+    for (const auto& [comm_rank, owner] : run.comm_ranks) {
+        const Process its{comm_rank.host, owner.pid};
+        if (comm_rank.size == run.size()) {
+            rank_by_process[its] = comm_rank.rank;
+        } else if (its == process && comm_rank.rank == group_rank && comm_rank.size > 1 &&
+                   !owner.communicator.empty()) {
+            candidates.emplace(comm_rank.size, owner.communicator);
         }
     }
     std::map<uint32_t, uint32_t> members;
-    for (const auto& [seat, occupant] : run.seats) {
-        const auto known = rank_by_process.find({seat.host, occupant.pid});
-        if (candidates.size() == 1 && candidates.contains({seat.size, occupant.communicator}) &&
+    for (const auto& [comm_rank, owner] : run.comm_ranks) {
+        const auto known = rank_by_process.find({comm_rank.host, owner.pid});
+        if (candidates.size() == 1 && candidates.contains({comm_rank.size, owner.communicator}) &&
             known != rank_by_process.end()) {
-            members[seat.rank] = known->second;
+            members[comm_rank.rank] = known->second;
         }
     }
     return members;

@@ -4,27 +4,29 @@
 
 namespace peermem {
 
-bool stops_in_set_up(const JobRun& run) {
+bool stops_during_setup(const JobRun& run) {
     return run.has(LogEvent::nccl) && run.ends_with_nccl && !run.has(LogEvent::finished) &&
            !run.has(LogEvent::bus_rate) && !run.has(LogEvent::progress);
 }
 
 void check_hang(LogAnalysis& analysis) {
-    const auto* said = analysis.first(LogEvent::said_to_hang);
-    if (analysis.has_error() || analysis.has_found(Id::p2p_path_blocked) || analysis.run().ended_well()) {
+    const auto* hang_report = analysis.first(LogEvent::hang_reported);
+    if (analysis.has_error() || analysis.has_found(Id::p2p_path_blocked) || analysis.run().succeeded()) {
         return;
     }
-    const auto how_sure = said != nullptr ? Circumstance::unconfirmed : Circumstance::undetermined;
-    const bool has_stopped = stops_in_set_up(analysis.run()) && (said != nullptr || !analysis.run().shows_failure());
+    const auto certainty = hang_report != nullptr ? Circumstance::unconfirmed : Circumstance::undetermined;
+    const bool has_stopped =
+        stops_during_setup(analysis.run()) && (hang_report != nullptr || !analysis.run().shows_failure());
     if (has_stopped && analysis.has(LogEvent::gdr_in_use)) {
         analysis.add(
             Finding(Id::p2p_path_blocked, "GPUDirect")
                 .with_summary("The log ends, without an error, just after NCCL set up GPUDirect. If the job hung "
                               "there, suspect ACS between GPU and adapter, and then IOMMU translation.")
                 .with_remedies({remedy::run_the_check(), remedy::disable_gpudirect_meanwhile()})
-                .given(how_sure),
-            {analysis.first(LogEvent::gdr_in_use), said});
-    } else if (has_stopped && said != nullptr && analysis.has(LogEvent::peer_channel) && analysis.is_on_one_node()) {
+                .given(certainty),
+            {analysis.first(LogEvent::gdr_in_use), hang_report});
+    } else if (has_stopped && hang_report != nullptr && analysis.has(LogEvent::peer_channel) &&
+               analysis.is_on_one_node()) {
         analysis.add(
             Finding(Id::p2p_path_blocked, "P2P")
                 .with_summary("The job hangs just after NCCL connected the GPUs of one node directly. Suspect "
@@ -32,12 +34,12 @@ void check_hang(LogAnalysis& analysis) {
                 .with_remedies(
                     {{Actor::administrator, "Look for ACS on the bridges", "sudo peermem-check topo"},
                      {Actor::user, "As a workaround, make NCCL copy through host memory", "export NCCL_P2P_DISABLE=1"}})
-                .given(how_sure),
-            {analysis.first(LogEvent::peer_channel), said});
-    } else if (said != nullptr && analysis.has(LogEvent::nccl) && !analysis.run().shows_failure()) {
+                .given(certainty),
+            {analysis.first(LogEvent::peer_channel), hang_report});
+    } else if (hang_report != nullptr && analysis.has(LogEvent::nccl) && !analysis.run().shows_failure()) {
         analysis.add(Finding(Id::log_unexplained, "log")
                          .with_summary("The input mentions a hang, but no known message explains it."),
-                     {said});
+                     {hang_report});
     }
 }
 
@@ -50,9 +52,9 @@ void report_unexplained(LogAnalysis& analysis) {
     }
     const auto* result = analysis.first(bus_rate);
     if (message != nullptr || ending != nullptr) {
-        const bool went_on = result != nullptr && ending == nullptr && precedes(*message, *result);
+        const bool continued = result != nullptr && ending == nullptr && precedes(*message, *result);
         analysis.add(
-            Finding(Id::log_unexplained, "log").given(Circumstance::undetermined, went_on),
+            Finding(Id::log_unexplained, "log").given(Circumstance::undetermined, continued),
             {message, analysis.first(failure), message == nullptr ? analysis.first(error_word) : nullptr, ending});
     } else {
         analysis.add_if_seen(

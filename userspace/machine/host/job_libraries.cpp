@@ -25,7 +25,7 @@ std::vector<fs::path> library_directories(const fs::path& root, const std::strin
     return directories;
 }
 
-bool has_file_starting(const std::vector<std::string>& names, std::string_view start) {
+bool has_file_with_prefix(const std::vector<std::string>& names, std::string_view start) {
     return std::ranges::any_of(names, [&](const std::string& name) { return name.starts_with(start); });
 }
 
@@ -46,10 +46,10 @@ JobLibraries find_job_libraries(const fs::path& root, const std::string& ld_libr
             }
         }
         // UCX loads its modules from a directory beside its own libraries.
-        if (!found.ucx_has_cuda.has_value() && has_file_starting(names, "libuct.so.")) {
-            found.ucx_has_cuda = has_file_starting(list_directory(directory / "ucx"), "libuct_cuda.so");
+        if (!found.ucx_has_cuda.has_value() && has_file_with_prefix(names, "libuct.so.")) {
+            found.ucx_has_cuda = has_file_with_prefix(list_directory(directory / "ucx"), "libuct_cuda.so");
         }
-        found.has_gdrcopy = found.has_gdrcopy || has_file_starting(names, "libgdrapi.so.2");
+        found.has_gdrcopy = found.has_gdrcopy || has_file_with_prefix(names, "libgdrapi.so.2");
     }
     std::ranges::sort(found.nccl_versions);
     return found;

@@ -10,7 +10,7 @@
 namespace peermem {
 namespace {
 
-constexpr std::string_view of_interest[]{
+constexpr std::string_view known_variables[]{
     "NCCL_DMABUF_ENABLE", "NCCL_IB_DISABLE", "NCCL_IB_GID_INDEX", "NCCL_IB_HCA", "NCCL_IB_SL", "NCCL_IB_TC", "NCCL_NET",
     "NCCL_NET_GDR_LEVEL", "NCCL_SOCKET_FAMILY", "NCCL_SOCKET_IFNAME", "PYTORCH_ALLOC_CONF", "PYTORCH_CUDA_ALLOC_CONF",
     // A snapshot without `looked_for` covers only the variables above.
@@ -24,7 +24,7 @@ constexpr size_t always_looked_for = 12;
 constexpr size_t max_value_length = 1023;
 
 void set_once(JobSettings& settings, std::string_view name, std::string_view value, const std::string& origin) {
-    if (contains(of_interest, name)) {
+    if (contains(known_variables, name)) {
         settings.variables.emplace(name, Variable{std::string(value.substr(0, max_value_length)), origin});
     }
 }
@@ -32,7 +32,7 @@ void set_once(JobSettings& settings, std::string_view name, std::string_view val
 void add_nccl_conf(JobSettings& settings, const fs::path& path, const std::string& origin) {
     for (const auto& [name, value] : read_nccl_conf(path)) {
         set_once(settings, name, value, origin);
-        for (const auto meant : of_interest) {
+        for (const auto meant : known_variables) {
             if (name != meant && trim(name).ends_with(meant)) {
                 settings.ignored.emplace(meant, origin);
             }
@@ -100,7 +100,7 @@ std::optional<int64_t> JobSettings::number(const std::string& name) const {
 }
 
 std::vector<std::string> JobSettings::not_looked_for() const {
-    std::vector<std::string> names(std::begin(of_interest) + always_looked_for, std::end(of_interest));
+    std::vector<std::string> names(std::begin(known_variables) + always_looked_for, std::end(known_variables));
     std::erase_if(names,
                   [&](const std::string& name) { return contains(looked_for, name) || variables.contains(name); });
     return names;
@@ -120,7 +120,7 @@ std::string JobSettings::describe(const std::string& name) const {
 JobSettings read_job_settings(const fs::path& root, Environment environment) {
     // The first source that sets a variable wins, so sources are read in each library's order of precedence.
     JobSettings settings;
-    settings.looked_for.assign(std::begin(of_interest), std::end(of_interest));
+    settings.looked_for.assign(std::begin(known_variables), std::end(known_variables));
     for (const auto& [name, value] : environment) {
         set_once(settings, name, value, "the environment");
     }

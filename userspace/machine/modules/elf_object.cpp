@@ -4,7 +4,7 @@
 
 namespace peermem::elf {
 
-void cut_short() {
+void throw_truncated() {
     throw Malformed("it is truncated or corrupt");
 }
 
@@ -15,7 +15,7 @@ Object::Object(std::string& image) {
     }
     elf_.reset(elf_memory(image.data(), image.size()));
     if (!elf_ || gelf_getehdr(elf_.get(), &header_) == nullptr) {
-        cut_short();
+        throw_truncated();
     }
     if (header_.e_type != ET_REL || header_.e_ident[EI_CLASS] != ELFCLASS64 ||
         header_.e_ident[EI_DATA] != ELFDATA2LSB) {
@@ -27,7 +27,7 @@ Object::Object(std::string& image) {
 
 const Section& Object::section(size_t index) const {
     if (index >= sections_.size()) {
-        cut_short();
+        throw_truncated();
     }
     return sections_[index];
 }
@@ -48,7 +48,7 @@ std::vector<Relocation> Object::relocations_of(std::string_view name) const {
         for (size_t at = 0; applies && at < table.bytes.size(); at += sizeof(Elf64_Rela)) {
             const auto entry = read_at<Elf64_Rela>(table.bytes, at);
             if (ELF64_R_SYM(entry.r_info) >= symbols_.size()) {
-                cut_short();
+                throw_truncated();
             }
             const Symbol& target = symbols_[ELF64_R_SYM(entry.r_info)];
             relocations.push_back(
@@ -62,20 +62,20 @@ void Object::read_sections(std::string_view image) {
     size_t count = 0;
     size_t names = 0;
     if (elf_getshdrnum(elf_.get(), &count) != 0 || elf_getshdrstrndx(elf_.get(), &names) != 0 || count == 0) {
-        cut_short();
+        throw_truncated();
     }
     for (size_t index = 0; index < count; ++index) {
         Section& section = sections_.emplace_back();
         const GElf_Shdr& header = section.header;
         if (gelf_getshdr(elf_getscn(elf_.get(), index), &section.header) == nullptr) {
-            cut_short();
+            throw_truncated();
         }
         section.name = text_at(names, header.sh_name);
         if (header.sh_type == SHT_NOBITS || header.sh_type == SHT_NULL) {
             continue;
         }
         if (header.sh_offset > image.size() || header.sh_size > image.size() - header.sh_offset) {
-            cut_short();
+            throw_truncated();
         }
         section.bytes = image.substr(header.sh_offset, header.sh_size);
     }
@@ -93,7 +93,7 @@ void Object::read_symbols() {
 std::string_view Object::text_at(size_t table, size_t offset) const {
     const char* text = elf_strptr(elf_.get(), table, offset);
     if (text == nullptr) {
-        cut_short();
+        throw_truncated();
     }
     return text;
 }

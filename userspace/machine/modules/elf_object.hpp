@@ -32,12 +32,12 @@ struct Relocation {
     uint64_t target_offset = 0;
 };
 
-[[noreturn]] void cut_short();
+[[noreturn]] void throw_truncated();
 
 template <class T>
 T read_at(std::string_view bytes, uint64_t offset) {
     if (offset > bytes.size() || bytes.size() - offset < sizeof(T)) {
-        cut_short();
+        throw_truncated();
     }
     T value;
     std::memcpy(&value, bytes.data() + offset, sizeof(T));

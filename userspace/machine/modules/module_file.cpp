@@ -50,7 +50,7 @@ void read_export_table(const Object& object, const std::string& suffix, Exports&
         const auto names = object.section(pointer.target_section).bytes;
         const size_t index = pointer.offset / entry_size;
         if (pointer.target_offset >= names.size()) {
-            elf::cut_short();
+            elf::throw_truncated();
         }
         exports[until_nul(names.substr(pointer.target_offset))] = {
             crcs.empty() ? std::nullopt : std::optional(read_at<Crc>(crcs, index * sizeof(Crc))),

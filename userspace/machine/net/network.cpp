@@ -36,7 +36,7 @@ InterfaceAddress with_mask(const IpAddress& address, const IpAddress& mask) {
 }
 
 // Uses getifaddrs(), as NCCL does.
-bool ask_the_kernel(Interfaces& interfaces) {
+bool read_live(Interfaces& interfaces) {
     ifaddrs* first = nullptr;
     if (getifaddrs(&first) != 0) {
         return false;
@@ -110,7 +110,7 @@ const Interface* Network::find(const std::string& name) const {
 Network read_network(const fs::path& root) {
     Interfaces interfaces;
     Network network;
-    network.addresses_known = is_live(root) ? ask_the_kernel(interfaces) : read_copied(root, interfaces);
+    network.addresses_known = is_live(root) ? read_live(interfaces) : read_copied(root, interfaces);
     const bool all_guard_arp = guards_arp(root, "all");
     for (auto& [name, interface] : interfaces) {
         interface.name = name;

@@ -54,7 +54,7 @@ void read_ids(std::string_view text, PciFunction& function) {
     }
 }
 
-bool is_hypervisors(std::string_view text) {
+bool mentions_hypervisor(std::string_view text) {
     return contains_any(text, {"QEMU", "440FX", "Red Hat", "VMware", "Hyper-V", "Microsoft Corporation", "XenSource",
                                "Google, Inc", "Virtual Machine"});
 }
@@ -123,7 +123,7 @@ std::optional<LspciEntry> LspciEntry::from_heading(std::string_view line) {
     entry.function.name =
         description.substr(0, std::min({description.find(" (rev "), description.find(" (prog-if"), max_name_length}));
     entry.function.responds = !contains(description, "(rev ff)");
-    entry.names_a_hypervisor = is_hypervisors(description);
+    entry.names_a_hypervisor = mentions_hypervisor(description);
     read_ids(description, entry.function);
     return entry;
 }
@@ -176,7 +176,7 @@ void LspciEntry::add_register(std::string_view name, std::string_view rest) {
     } else if (name == "Kernel driver in use") {
         function.driver = rest.substr(0, max_name_length);
     } else if (name == "Subsystem") {
-        names_a_hypervisor = names_a_hypervisor || is_hypervisors(rest);
+        names_a_hypervisor = names_a_hypervisor || mentions_hypervisor(rest);
     } else if ((name == "BAR 1" || name == "BAR 2") && !capability_.starts_with("Virtual")) {
         function.bar1_bytes = size_in(word_after(rest, "current size: "));
         for (const auto size : split(rest.substr(std::min(rest.find("supported:"), rest.size())), ' ')) {

@@ -9,10 +9,10 @@ namespace peermem {
 namespace {
 
 bool begins_a_line(std::string_view word) {
-    constexpr std::array<std::string_view, 6> without_a_colon{"Kernel", "Region", "NUMA", "IOMMU", "BAR", "MaxPayload"};
-    constexpr std::array<std::string_view, 4> with_one{"Bus:", "Capabilities:", "Control:", "Subsystem:"};
+    constexpr std::array<std::string_view, 6> without_colon{"Kernel", "Region", "NUMA", "IOMMU", "BAR", "MaxPayload"};
+    constexpr std::array<std::string_view, 4> with_colon{"Bus:", "Capabilities:", "Control:", "Subsystem:"};
     const bool is_register = word.ends_with(':') && contains_any(word, {"Cap", "Ctl", "Sta"});
-    return is_register || contains(without_a_colon, word) || contains(with_one, word) ||
+    return is_register || contains(without_colon, word) || contains(with_colon, word) ||
            (contains(word, ":") && PciAddress::parse(word));
 }
 

@@ -49,8 +49,8 @@ std::vector<Entries> read_listings(std::string_view text, std::vector<std::strin
             current = std::move(next);
             ended = false;
         } else if (current) {
-            const bool goes_on = current->add(line);
-            ended = (ended && !goes_on) || line.starts_with("Kernel ") || (line.empty() && terminated);
+            const bool continues = current->add(line);
+            ended = (ended && !continues) || line.starts_with("Kernel ") || (line.empty() && terminated);
         }
     }
     if (current) {
