@@ -5,8 +5,7 @@
 #include "os/text.hpp"
 #include "reports.hpp"
 #include "rules/transfer/proofs.hpp"
-#include "transfer/controls.hpp"
-#include "transfer/kernel_evidence.hpp"
+#include "transfer/execute.hpp"
 
 using namespace peermem;
 

@@ -6,7 +6,7 @@
 #include "machine/redaction.hpp"
 #include "machine/snapshot_file.hpp"
 #include "machines.hpp"
-#include "rules/job/bootstrap.hpp"
+#include "rules/rule.hpp"
 
 using namespace peermem;
 

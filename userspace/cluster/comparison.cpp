@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <set>
 
-#include "cluster/rail_profiles.hpp"
 #include "findings/merge.hpp"
 #include "os/text.hpp"
 #include "os/version.hpp"

@@ -9,6 +9,10 @@ namespace peermem {
 // All of a member that takes no transfer.
 Member describe_node(std::string host, const Snapshot& snapshot, const CheckOptions& options);
 
+std::vector<RailProfile> rail_profiles(const Snapshot& snapshot, const Selection& selection);
+// For each member, the rails whose port rate, PCIe ceiling or firmware is out of line with the other nodes.
+std::vector<Findings> compare_rails(const std::vector<Member>& members);
+
 // The nodes' own findings, and where one differs from the others. What many nodes share is one finding.
 Findings check_members(const std::vector<Member>& members);
 

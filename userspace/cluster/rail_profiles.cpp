@@ -1,12 +1,12 @@
-#include "cluster/rail_profiles.hpp"
+// Finds a node whose rails agree with each other, but are worse than those of the other nodes.
 
 #include <fmt/core.h>
 
 #include <algorithm>
 
+#include "cluster/comparison.hpp"
 #include "os/text.hpp"
 #include "rules/health/odd_rails.hpp"
-#include "rules/health/usual.hpp"
 #include "topology/ceiling.hpp"
 
 namespace peermem {

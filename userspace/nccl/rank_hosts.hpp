@@ -1,5 +1,6 @@
 #pragma once
 
+#include "nccl/job.hpp"
 #include "protocol/worker_link.hpp"
 
 namespace peermem {
@@ -41,5 +42,9 @@ private:
     std::vector<WorkerLink*> links_;
     Deadline deadline_;
 };
+
+// Runs the collectives. If they fail, reruns them with one change at a time until they pass, and announces each rerun.
+using RerunSink = std::function<void(const Variation&)>;
+void run_nccl_job(NcclJob& job, const NcclOptions& options, RankHosts& hosts, const RerunSink& announce);
 
 }  // namespace peermem

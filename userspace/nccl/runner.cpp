@@ -1,7 +1,6 @@
-#include "nccl/runner.hpp"
-
 #include <fmt/core.h>
 
+#include "nccl/rank_hosts.hpp"
 #include "nccl/variations.hpp"
 #include "os/text.hpp"
 

@@ -1,29 +1,7 @@
 #include "rules/table.hpp"
 
-#include <algorithm>
-
 #include "findings/merge.hpp"
-#include "rules/health/counters.hpp"
-#include "rules/health/logged_faults.hpp"
-#include "rules/health/odd_rails.hpp"
-#include "rules/job/bootstrap.hpp"
-#include "rules/job/detection.hpp"
-#include "rules/job/nccl.hpp"
-#include "rules/job/nvshmem.hpp"
-#include "rules/job/readiness.hpp"
-#include "rules/job/ucx.hpp"
-#include "rules/machine/acs.hpp"
-#include "rules/machine/hardware.hpp"
-#include "rules/machine/host.hpp"
-#include "rules/machine/inventory.hpp"
-#include "rules/machine/network.hpp"
-#include "rules/machine/pcie.hpp"
-#include "rules/modules/client.hpp"
-#include "rules/transfer/coverage.hpp"
-#include "rules/transfer/proofs.hpp"
-#include "rules/transfer/rates.hpp"
-#include "rules/transfer/remote_machine.hpp"
-#include "rules/transfer/transfers.hpp"
+#include "rules/rule.hpp"
 
 namespace peermem {
 namespace {

@@ -1,10 +1,8 @@
-#include "transfer/controls.hpp"
-
 #include <algorithm>
 #include <cerrno>
 
 #include "os/ranges.hpp"
-#include "transfer/plan.hpp"
+#include "transfer/execute.hpp"
 
 namespace peermem {
 namespace {

@@ -5,7 +5,6 @@
 #include <functional>
 
 #include "os/ranges.hpp"
-#include "transfer/controls.hpp"
 
 namespace peermem {
 namespace {

@@ -42,4 +42,9 @@ private:
 // with no GPUDirect path in common each use their own.
 void execute(Execution& run, Transport& transport, const std::function<void()>& before_proofs = {});
 
+// An adapter can fail after its control (the host-memory transfer) has passed. So for each failed transfer with other
+// memory, this repeats the control and sets `control_afterwards`. A control that fails is added to `results`.
+using RunControls = std::function<std::vector<TransferResult>(const std::vector<TransferSpec>&)>;
+void repeat_controls(std::vector<TransferResult>& results, const RunControls& run);
+
 }  // namespace peermem

@@ -1,5 +1,3 @@
-#include "transfer/kernel_evidence.hpp"
-
 #include <fmt/core.h>
 
 #include <utility>
@@ -7,6 +5,7 @@
 #include "machine/host/device_events.hpp"
 #include "machine/host/kernel_messages.hpp"
 #include "os/regex.hpp"
+#include "transfer/worker_endpoints.hpp"
 
 namespace peermem {
 namespace {

@@ -5,7 +5,6 @@
 #include <numeric>
 
 #include "os/interrupt.hpp"
-#include "transfer/kernel_evidence.hpp"
 
 namespace peermem {
 namespace {

@@ -2,7 +2,7 @@
 
 // What `nccl` and `cluster --nccl` share.
 
-#include "nccl/runner.hpp"
+#include "nccl/rank_hosts.hpp"
 
 namespace peermem {
 

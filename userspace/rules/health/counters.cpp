@@ -1,4 +1,4 @@
-#include "rules/health/counters.hpp"
+// Error counters since boot, judged against the uptime.
 
 #include <fmt/core.h>
 
@@ -7,6 +7,7 @@
 #include "findings/merge.hpp"
 #include "os/text.hpp"
 #include "rules/health/age.hpp"
+#include "rules/rule.hpp"
 
 namespace peermem {
 namespace {
@@ -109,6 +110,7 @@ std::map<const PciFunction*, Scopes> functions_on_paths(const Facts& facts) {
     return functions;
 }
 
+// Reads the kernel log too, since firmware can handle AER and leave the counters at zero.
 std::optional<Finding> check_function(const Snapshot& snapshot, const PciFunction& function) {
     Finding finding(Id::pcie_errors, function.address.text());
     const auto counted = [&](uint64_t count, const char* noun) {

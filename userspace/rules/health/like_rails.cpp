@@ -6,7 +6,6 @@
 
 #include "machine/host/nccl_list.hpp"
 #include "os/ranges.hpp"
-#include "rules/health/usual.hpp"
 
 namespace peermem {
 namespace {

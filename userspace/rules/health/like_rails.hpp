@@ -3,7 +3,9 @@
 // The ports that are meant to carry the GPUs' traffic, whether they work or not, in groups that should be alike.
 // docs/health.md says what is left out, and why.
 
+#include <algorithm>
 #include <functional>
+#include <map>
 
 #include "topology/pairing.hpp"
 
@@ -45,5 +47,29 @@ std::vector<LikeRails> like_rails(const Snapshot& snapshot, const Selection& sel
 RailPorts selected_rails(const std::vector<LikeRails>& groups);
 // What like adapters have in common, on any node.
 std::string adapter_kind(const RailPort& rail);
+
+// Rates come in steps of a half, and measurements play no part, so there is a wide gap around this bar.
+constexpr bool is_far_below(double rate, double usual) {
+    return rate > 0 && rate < 0.75 * usual;
+}
+
+// The highest that at least half of them reach. Zero stands for unknown, and is left out.
+inline double usual_rate(std::vector<double> rates) {
+    std::erase(rates, 0);
+    const auto middle = rates.begin() + static_cast<ptrdiff_t>(rates.size() / 2);
+    std::ranges::nth_element(rates, middle);
+    return rates.empty() ? 0 : *middle;
+}
+
+// Of equally common values the greatest, since a later version is more likely the intended one.
+template <class Value>
+Value most_common(const std::vector<Value>& values) {
+    std::map<Value, size_t> counts;
+    std::pair<size_t, Value> best{};
+    for (const auto& value : values) {
+        best = std::max(best, std::pair(++counts[value], value));
+    }
+    return best.second;
+}
 
 }  // namespace peermem

@@ -7,7 +7,6 @@
 
 #include "findings/merge.hpp"
 #include "os/text.hpp"
-#include "rules/health/usual.hpp"
 #include "rules/machine/hardware.hpp"
 #include "topology/ceiling.hpp"
 

@@ -1,11 +1,10 @@
-#include "rules/job/bootstrap.hpp"
-
 #include <fmt/core.h>
 
 #include <algorithm>
 
 #include "machine/host/nccl_list.hpp"
 #include "os/text.hpp"
+#include "rules/rule.hpp"
 
 namespace peermem {
 namespace {

@@ -24,8 +24,5 @@ std::vector<Detection> detections(const Snapshot& snapshot);
 bool has_dma_buf(const Snapshot& snapshot);
 // For an adapter that only seems to have it.
 std::optional<Finding> lacks_paging(const Snapshot& snapshot, const std::string& nic);
-Findings check_dma_buf(const Facts& facts);
-
-Findings check_detection(const Facts& facts);
 
 }  // namespace peermem

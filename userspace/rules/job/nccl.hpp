@@ -16,7 +16,4 @@ std::string labels(const std::vector<Port>& ports);
 // In quotes: the entries that match no ready port.
 std::vector<std::string> entries_without_a_port(const Snapshot& snapshot, const NcclList& list);
 
-// NCCL's variables against the machine's real ports.
-Findings check_nccl_settings(const Facts& facts);
-
 }  // namespace peermem

@@ -9,6 +9,4 @@ std::vector<Port> nvshmem_ports(const Snapshot& snapshot, std::vector<Port> port
 // NVSHMEM takes any value for true that does not start with 0, n or f.
 bool is_on_for_nvshmem(const JobSettings& job, const std::string& variable);
 
-Findings check_nvshmem_adapters(const Facts& facts);
-
 }  // namespace peermem

@@ -6,8 +6,6 @@
 
 namespace peermem {
 
-Findings check_ibgda(const Facts& facts);
-Findings check_gdrcopy(const Facts& facts);
 // Of IBGDA and GDRCopy, those whose preconditions hold.
 std::vector<std::string> ready_features(const Snapshot& snapshot);
 

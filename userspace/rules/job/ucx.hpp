@@ -4,8 +4,6 @@
 
 namespace peermem {
 
-// UCX's transports, devices and CUDA module.
-Findings check_ucx(const Facts& facts);
 // UCX_TLS names this transport itself, as one to use.
 bool ucx_is_told_to_use(const JobSettings& job, std::string_view transport);
 

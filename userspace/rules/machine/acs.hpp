@@ -4,8 +4,6 @@
 
 namespace peermem {
 
-Findings check_acs(const Facts& facts);
-
 // The redirecting bridges on the pairs' paths, without those whose design needs ACS on.
 std::vector<PciAddress> bridges_to_clear(const Snapshot& snapshot, const Pairs& pairs);
 std::string acs_boot_parameter(const std::vector<PciAddress>& bridges);

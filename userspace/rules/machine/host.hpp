@@ -4,14 +4,6 @@
 
 namespace peermem {
 
-Findings check_memlock(const Facts& facts);
-// /dev/shm and open files.
-Findings check_job_limits(const Facts& facts);
-Findings check_kexec_handover(const Facts& facts);
-Findings check_kernel_log(const Facts& facts);
-// PyTorch's allocator settings.
-Findings check_allocator(const Facts& facts);
-
 // The limit that applies to this process, if it is too low even for a check.
 std::optional<uint64_t> memlock_limit_below_a_check(const Privileges& privileges);
 // The same, if it is too low for a job or a measurement.

@@ -1,10 +1,9 @@
-#include "rules/machine/inventory.hpp"
-
 #include <fmt/core.h>
 
 #include <set>
 
 #include "os/text.hpp"
+#include "rules/rule.hpp"
 #include "topology/gb10.hpp"
 
 namespace peermem {

@@ -1,5 +1,3 @@
-#include "rules/machine/network.hpp"
-
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -9,6 +7,7 @@
 #include "protocol/addressing.hpp"
 #include "rules/job/nccl.hpp"
 #include "rules/job/nvshmem.hpp"
+#include "rules/rule.hpp"
 #include "topology/ceiling.hpp"
 
 namespace peermem {

@@ -1,12 +1,10 @@
-#include "rules/machine/pcie.hpp"
-
 #include <fmt/core.h>
 
 #include <algorithm>
 
 #include "findings/merge.hpp"
 #include "os/text.hpp"
-#include "rules/health/usual.hpp"
+#include "rules/rule.hpp"
 #include "topology/ceiling.hpp"
 
 namespace peermem {

@@ -1,6 +1,6 @@
-#include "rules/transfer/coverage.hpp"
-
 #include <fmt/core.h>
+
+#include "rules/rule.hpp"
 
 namespace peermem {
 namespace {

@@ -9,9 +9,6 @@ namespace peermem {
 // A proof passes, fails, or is not finished. The last changes nothing.
 ProofUpdate proof_update(const Snapshot& snapshot, const Run& run);
 
-// The failures of earlier runs, unless this one has passed or failed that proof anew.
-Findings check_failed_proofs(const Facts& facts);
-
 ProofSubject proof_subject(Path path, const DeviceRef& device);
 
 }  // namespace peermem

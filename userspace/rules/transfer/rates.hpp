@@ -11,6 +11,4 @@ namespace peermem {
 std::vector<RateJudgement> judge_transfers(const Snapshot& local, const Snapshot* remote,
                                            const std::vector<TransferResult>& results);
 
-Findings check_rates(const Facts& facts);
-
 }  // namespace peermem

@@ -1,8 +1,7 @@
-#include "rules/transfer/remote_machine.hpp"
-
 #include "os/text.hpp"
 #include "os/version.hpp"
 #include "rules/machine/host_diff.hpp"
+#include "rules/rule.hpp"
 
 namespace peermem {
 

@@ -15,9 +15,5 @@ std::string step_text(const TransferResult& result);
 
 // Nothing if it passed, if the cause is not on this machine or on the way, or if its control has failed since.
 std::optional<Finding> check_transfer(const Snapshot& snapshot, const Run& run, const TransferResult& result);
-// One finding for each transfer that went wrong on this machine or in the network.
-Findings check_transfers(const Facts& facts);
-// Error counters that rose during the transfers.
-Findings check_port_counters(const Facts& facts);
 
 }  // namespace peermem
