@@ -3,11 +3,9 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <functional>
 
 #include "cluster/comparison.hpp"
 #include "os/text.hpp"
-#include "rules/transfer/transfers.hpp"
 
 namespace peermem {
 namespace {
@@ -130,11 +128,7 @@ std::string ClusterRun::label(NodeRail at) const {
 }
 
 std::vector<std::vector<RailRates>> rate_matrix(const ClusterRun& run) {
-    std::vector<std::vector<RailRates>> matrix;
-    matrix.reserve(run.members.size());
-    for (const auto& member : run.members) {
-        matrix.emplace_back(member.rails.size());
-    }
+    auto matrix = mapped(run.members, [](const Member& it) { return std::vector<RailRates>(it.rails.size()); });
     for (const auto& measured : run.measurements) {
         RailRates& sender = matrix[measured.from.node][measured.from.rail];
         RailRates& receiver = matrix[measured.to.node][measured.to.rail];
@@ -156,8 +150,8 @@ Path path_for_rounds(const Run& loopback) {
     if (options.requires_path(Path::host) && !options.requires_gpudirect) {
         return Path::host;
     }
-    const auto* found = std::ranges::find_if(preferred, [&](Path path) { return loopback.has_path(path); });
-    return found != preferred.end() ? *found : Path::host;
+    const auto* found = find_first(preferred, [&](Path path) { return loopback.has_path(path); });
+    return found != nullptr ? *found : Path::host;
 }
 
 Diagnosis diagnose_cluster(const ClusterRun& run, const Policy& policy) {

@@ -5,6 +5,7 @@
 #include <set>
 
 #include "findings/completion_status.hpp"
+#include "os/ranges.hpp"
 
 namespace peermem {
 namespace {
@@ -122,16 +123,14 @@ Symptom symptom_of(const Outcome& outcome) {
 }
 
 void mark_slow(std::vector<Measurement>& measurements) {
-    std::vector<double> rates;
-    for (const auto& measured : measurements) {
-        if (!measured.is_broken() && measured.rate_counts()) {
-            rates.push_back(measured.gbps);
-        }
-    }
+    const auto is_compared = [](const Measurement& measured) {
+        return !measured.is_broken() && measured.rate_counts();
+    };
+    auto rates = mapped(filtered(measurements, is_compared), &Measurement::gbps);
     const auto middle = rates.begin() + static_cast<ptrdiff_t>(rates.size() / 2);
     std::nth_element(rates.begin(), middle, rates.end());
     for (auto& measured : measurements) {
-        if (!measured.is_broken() && measured.rate_counts()) {
+        if (is_compared(measured)) {
             const bool is_outlier = measured.rate == RateStatus::no_ceiling && measured.gbps < *middle / outlier_factor;
             measured.symptom = measured.rate == RateStatus::low || is_outlier ? Symptom::slow : Symptom::none;
         }

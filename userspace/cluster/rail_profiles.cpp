@@ -35,12 +35,7 @@ std::vector<std::vector<RailOfNode>> counterparts(const std::vector<Member>& mem
             }
         }
     }
-    std::vector<std::vector<RailOfNode>> groups;
-    groups.reserve(by_place.size());
-    for (auto& [place, rails] : by_place) {
-        groups.push_back(std::move(rails));
-    }
-    return groups;
+    return mapped(by_place, [](const auto& entry) { return entry.second; });
 }
 
 std::optional<Finding> slow_port(const RailProfile& rail, double usual_gbps, const std::string& others) {
@@ -65,18 +60,13 @@ std::optional<Finding> low_ceiling(const RailProfile& rail, double usual_gbps, c
 void compare_rates(const std::vector<Member>& members, Rate rate, decltype(slow_port) finding_for,
                    std::vector<Findings>& findings) {
     for (const auto& rails : counterparts(members, rate)) {
-        std::vector<double> rates;
-        rates.reserve(rails.size());
-        for (const auto& rail : rails) {
-            rates.push_back(rail.profile->*rate);
-        }
+        const auto rates = mapped(rails, [&](const RailOfNode& rail) { return rail.profile->*rate; });
         const double usual = usual_rate(rates);
         const auto faster = std::ranges::count_if(rates, [&](double it) { return it > 0 && !is_far_below(it, usual); });
         const std::string others = count_text(static_cast<uint64_t>(faster), "other node");
         for (const auto& [node, profile] : rails) {
-            if (const auto finding =
-                    is_far_below(profile->*rate, usual) ? finding_for(*profile, usual, others) : std::nullopt) {
-                findings[node].push_back(*finding);
+            if (is_far_below(profile->*rate, usual)) {
+                append(findings[node], finding_for(*profile, usual, others));
             }
         }
     }
@@ -92,11 +82,7 @@ void compare_firmware(const std::vector<Member>& members, std::vector<Findings>&
         }
     }
     for (const auto& [board, rails] : by_board) {
-        std::vector<std::string> versions;
-        versions.reserve(rails.size());
-        for (const auto& rail : rails) {
-            versions.push_back(rail.profile->firmware);
-        }
+        const auto versions = mapped(rails, [](const RailOfNode& rail) { return rail.profile->firmware; });
         const std::string usual = most_common(versions);
         const std::string others =
             count_text(static_cast<uint64_t>(std::ranges::count(versions, usual)), "comparable rail");
@@ -116,10 +102,7 @@ std::vector<RailProfile> rail_profiles(const Snapshot& snapshot, const Selection
     const Pairs pairs = pair_devices(snapshot, selection);
     const auto groups = like_rails(snapshot, selection);
     std::vector<RailProfile> profiles;
-    for (const auto* rail : selected_rails(groups)) {
-        if (!rail->is_up()) {
-            continue;
-        }
+    for (const auto* rail : filtered(selected_rails(groups), &RailPort::is_up)) {
         RailProfile profile{.device = {rail->device->name, rail->port->number, {}},
                             .kind = adapter_kind(*rail) + gpu_model,
                             .board_id = rail->device->board_id,

@@ -1,9 +1,6 @@
 #include "cluster/rounds.hpp"
 
 #include <algorithm>
-#include <functional>
-
-#include "rules/transfer/transfers.hpp"
 
 namespace peermem {
 namespace {
@@ -35,12 +32,10 @@ struct Flow {
 void add_measurements(std::vector<Measurement>& measurements, const std::vector<Flow>& flows, const ClusterRun& run,
                       const Step& step) {
     const auto limits = [&](NodeRail at) { return run.members[at.node].limits[at.rail]; };
-    std::vector<RateSample> samples;
-    samples.reserve(flows.size());
-    for (const auto& flow : flows) {
-        samples.push_back({{limits(flow.from), limits(flow.to)}, flow.outcome, step});
-    }
-    const auto judgements = judge_rates(samples);
+    const auto sample_of = [&](const Flow& it) {
+        return RateSample{{limits(it.from), limits(it.to)}, it.outcome, step};
+    };
+    const auto judgements = judge_rates(mapped(flows, sample_of));
     for (size_t i = 0; i < flows.size(); ++i) {
         const auto& [from, to, outcome] = flows[i];
         if (!was_not_finished(outcome)) {

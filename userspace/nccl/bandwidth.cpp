@@ -17,12 +17,7 @@ constexpr uint64_t min_judged_bytes_per_rank = uint64_t{4} << 20;
 
 // One for each of the node's rails. Empty if one is not known.
 std::vector<double> shares_of(const NcclNode& node, const std::vector<size_t>& rails) {
-    std::vector<EndLimits> limits;
-    limits.reserve(rails.size());
-    for (const size_t rail : rails) {
-        limits.push_back(node.limits.at(rail));
-    }
-    const auto shares = fair_shares(limits);
+    const auto shares = fair_shares(mapped(rails, [&](size_t rail) { return node.limits.at(rail); }));
     return contains(shares, 0.0) ? std::vector<double>() : shares;
 }
 

@@ -35,24 +35,17 @@ void check_rails_used(const NcclJob& job, size_t node, const NcclRoute& route, F
 Findings check_job_rates(const NcclJob& job) {
     Finding low = job_finding(job, Id::bandwidth_low, "NCCL")
                       .with_summary("NCCL's bus bandwidth is well below what the rails allow.");
-    for (const auto& rate : collective_rates(job)) {
-        if (rate.is_low) {
-            low.with_evidence(fmt::format("{} of {}: {:.2f} GB/s, where the rails allow {:.2f}",
-                                          name_of(rate.collective), size_text(rate.bytes), rate.bus_rate,
-                                          rate.ceiling));
-        }
+    for (const auto& rate : filtered(collective_rates(job), &CollectiveRate::is_low)) {
+        low.with_evidence(fmt::format("{} of {}: {:.2f} GB/s, where the rails allow {:.2f}", name_of(rate.collective),
+                                      size_text(rate.bytes), rate.bus_rate, rate.ceiling));
     }
     return low.evidence.empty() ? Findings() : Findings{low};
 }
 
 Findings check_skipped_gpus(const NcclJob& job) {
     const bool prevents_job = std::ranges::any_of(job.nodes, &NcclNode::has_only_busy_gpus);
-    std::vector<std::string> hosts;
-    for (const auto& node : job.nodes) {
-        if (prevents_job ? node.has_only_busy_gpus() : node.has_busy_gpus) {
-            hosts.push_back(node.host);
-        }
-    }
+    const auto is_named = [&](const NcclNode& it) { return prevents_job ? it.has_only_busy_gpus() : it.has_busy_gpus; };
+    const auto hosts = mapped(filtered(job.nodes, is_named), &NcclNode::host);
     if (hosts.empty()) {
         return {};
     }

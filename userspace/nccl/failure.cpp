@@ -51,13 +51,7 @@ std::vector<std::string> stories_of(const NcclJob& job, const std::vector<uint32
 
 template <class Predicate>
 std::vector<uint32_t> ranks_where(const Attempt& attempt, Predicate holds) {
-    std::vector<uint32_t> ranks;
-    for (const auto& state : attempt.ranks) {
-        if (holds(state)) {
-            ranks.push_back(state.rank);
-        }
-    }
-    return ranks;
+    return mapped(filtered(attempt.ranks, holds), &RankState::rank);
 }
 
 // The ranks that are themselves at fault, if the others can be told from them.

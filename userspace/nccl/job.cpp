@@ -19,9 +19,8 @@ NcclNode describe_nccl_node(std::string host, const Snapshot& snapshot, const Se
     }
     // On a GB10 a device that NCCL_IB_HCA leaves out is half of a port, and is missed.
     Selection wanted = selection;
-    for (const auto& port :
-         snapshot.platform.gb10&& selection.nics.empty() ? ready_ports(snapshot, {}) : std::vector<Port>()) {
-        wanted.nics.push_back(port.device);
+    if (snapshot.platform.gb10 && selection.nics.empty()) {
+        wanted.nics = mapped(ready_ports(snapshot, {}), &Port::device);
     }
     for (const auto& rail : rails_of(snapshot, wanted).rails) {
         if (rail.device.gpu) {

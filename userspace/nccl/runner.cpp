@@ -14,10 +14,11 @@ public:
 
     Attempt attempt(const Variation& variation) {
         Attempt result{variation};
-        take_answers(result, hosts_.start(requests_for(variation)));
+        const auto requests = requests_for(variation);
+        take_answers(result, requests, hosts_.start(requests));
         refuse_mixed_versions(result);
         if (result.has_reached(RankStage::ready)) {
-            take_answers(result, hosts_.run({result.ranks[0].unique_id, fresh_seed()}));
+            take_answers(result, requests, hosts_.run({result.ranks[0].unique_id, fresh_seed()}));
         }
         hosts_.end();
         return result;
@@ -62,16 +63,11 @@ private:
         return requests;
     }
 
-    void take_answers(Attempt& result, std::vector<NodeAnswer> answers) const {
+    void take_answers(Attempt& result, const std::vector<StartRanks>& requests, std::vector<NodeAnswer> answers) const {
         result.ranks.clear();
         for (size_t node = 0; node < answers.size(); ++node) {
             NodeAnswer& answer = answers[node];
-            std::vector<uint32_t> asked;
-            for (const auto& place : job_.ranks) {
-                if (place.node == node) {
-                    asked.push_back(place.spec.rank);
-                }
-            }
+            const auto asked = mapped(requests.at(node).ranks, &RankSpec::rank);
             if (answer.problem.empty() && !std::ranges::equal(asked, answer.ranks, {}, {}, &RankState::rank)) {
                 answer.problem = "it reported other ranks than it was to start";
             }

@@ -78,10 +78,8 @@ std::vector<CommonRail> common_rails(const NcclJob& job) {
     }
     // GPUs can share an adapter.
     std::vector<CommonRail> rails;
-    for (const auto& rail : by_rail) {
-        if (rail.size() == job.nodes.size()) {
-            add_once(rails, rail);
-        }
+    for (const auto& rail : filtered(by_rail, [&](const CommonRail& it) { return it.size() == job.nodes.size(); })) {
+        add_once(rails, rail);
     }
     return rails;
 }

@@ -39,22 +39,18 @@ bool Run::has_alternative_path(const TransferSpec& spec) const {
 }
 
 bool Run::has_path(Path path) const {
-    const auto is_on_it = [&](const TransferResult& result) { return result.spec.path == path; };
-    return std::ranges::any_of(transfers, is_on_it) &&
-           std::ranges::none_of(transfers, [&](const TransferResult& result) {
-               return is_on_it(result) && result.status == Status::unavailable;
-           });
+    const auto results = filtered(transfers, [&](const TransferResult& result) { return result.spec.path == path; });
+    return !results.empty() && !contains(mapped(results, &Outcome::status), Status::unavailable);
 }
 
 bool Run::proves(Path path) const {
-    auto specs = path == Path::host ? plan.controls : plan.proofs;
-    std::erase_if(specs, [&](const TransferSpec& spec) { return spec.path != path; });
+    const auto specs =
+        filtered(path == Path::host ? plan.controls : plan.proofs, [&](const auto& it) { return it.path == path; });
     return !specs.empty() && std::ranges::all_of(specs, [&](const TransferSpec& spec) { return is_proved(spec); });
 }
 
 bool Run::proves_gpudirect() const {
-    auto specs = plan.proofs;
-    std::erase_if(specs, [](const TransferSpec& spec) { return !is_gpudirect(spec.path); });
+    const auto specs = filtered(plan.proofs, [](const TransferSpec& spec) { return is_gpudirect(spec.path); });
     return !specs.empty() &&
            std::ranges::all_of(specs, [&](const TransferSpec& spec) { return has_gpudirect_beside(spec); });
 }

@@ -1,11 +1,9 @@
 #include "rules/verdict.hpp"
 
 #include <algorithm>
-#include <functional>
 
 #include "findings/catalogue.hpp"
 #include "rules/table.hpp"
-#include "rules/transfer/transfers.hpp"
 
 namespace peermem {
 namespace {

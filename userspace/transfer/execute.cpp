@@ -91,10 +91,9 @@ private:
 
 // The end that lacks the transfer's path, if that is all that kept it from running.
 std::optional<Where> end_that_lacks(const Execution& run, const TransferSpec& spec) {
-    const auto result =
-        std::ranges::find_if(run.transfers, [&](const TransferResult& other) { return other.spec == spec; });
+    const auto* result = find_first(run.transfers, [&](const TransferResult& other) { return other.spec == spec; });
     const bool is_lacking =
-        result != run.transfers.end() && result->status == Status::unavailable && result->stage == Stage::registration;
+        result != nullptr && result->status == Status::unavailable && result->stage == Stage::registration;
     return is_lacking ? std::optional(result->where) : std::nullopt;
 }
 
@@ -118,12 +117,38 @@ void withdraw_wrong_guesses(Execution& run) {
     const auto is_refuted = [&](const TransferResult& result) {
         return found_no_route(result) && contains(run.plan.guesses, result.spec);
     };
-    for (const auto& result : run.transfers) {
-        if (is_refuted(result)) {
-            run.plan.withdraw(result.spec, "there is no route to the port of the same name: " + result.detail);
-        }
+    for (const auto& result : filtered(run.transfers, is_refuted)) {
+        run.plan.withdraw(result.spec, "there is no route to the port of the same name: " + result.detail);
     }
     std::erase_if(run.transfers, is_refuted);
+}
+
+// A limit of this process, such as memlock, is no fault of the adapter.
+bool may_be_the_adapters_fault(const Outcome& outcome) {
+    const int error = outcome.error_number;
+    const bool is_gone = error == ENODEV || error == EIO || (error == 0 && outcome.stage == Stage::connect);
+    return outcome.went_wrong() || outcome.lost_its_adapter() || (!outcome.is_ok() && is_gone);
+}
+
+// A hang or a crash inside a driver call has a finding of its own. It may be our module's doing, and wedge the control
+// too, so a failed control must not excuse it.
+bool needs_control(const TransferResult& result) {
+    const bool is_ambiguous = result.stage == Stage::transfer || result.failed_access != FailedAccess::unknown ||
+                              result.status == Status::unavailable;
+    const bool is_explained =
+        result.lost_its_adapter() || result.where == Where::network || result.where == Where::agent;
+    return result.spec.path != Path::host && may_be_the_adapters_fault(result) && is_ambiguous && !is_explained;
+}
+
+ControlAfterwards judge(const TransferSpec& control, const std::vector<TransferResult>& results) {
+    ControlAfterwards verdict = ControlAfterwards::unfinished;
+    for (const auto& result : results) {
+        if (result.spec == control && !result.is_ok()) {
+            return may_be_the_adapters_fault(result) ? ControlAfterwards::failed : ControlAfterwards::unfinished;
+        }
+        verdict = result.spec == control ? ControlAfterwards::passed : verdict;
+    }
+    return verdict;
 }
 
 }  // namespace
@@ -135,19 +160,35 @@ void execute(Execution& run, Transport& transport, const std::function<void()>& 
     if (before_proofs) {
         before_proofs();
     }
-    for (auto specs : run.plan.batches()) {
-        std::erase_if(specs, [&](const TransferSpec& spec) { return !run.has_working_ports(spec); });
-        executor.run_batch(specs);
+    for (const auto& specs : run.plan.batches()) {
+        executor.run_batch(filtered(specs, [&](const TransferSpec& spec) { return run.has_working_ports(spec); }));
     }
     Plan mixed;
-    mixed.proofs = mixed_proofs(run, Path::peer_memory, Path::dma_buf);
-    for (auto& spec : mixed_proofs(run, Path::dma_buf, Path::peer_memory)) {
-        mixed.proofs.push_back(std::move(spec));
-    }
+    mixed.proofs = concatenated(
+        {mixed_proofs(run, Path::peer_memory, Path::dma_buf), mixed_proofs(run, Path::dma_buf, Path::peer_memory)});
     for (const auto& specs : mixed.batches()) {
         run.plan.proofs.insert(run.plan.proofs.end(), specs.begin(), specs.end());
         executor.run_batch(specs);
     }
+}
+
+void repeat_controls(std::vector<TransferResult>& results, const RunControls& run) {
+    std::vector<TransferSpec> controls;
+    for (const auto& result : results) {
+        if (needs_control(result)) {
+            add_once(controls, control_for(result.spec));
+        }
+    }
+    if (controls.empty()) {
+        return;
+    }
+    const auto repeated = run(controls);
+    for (auto& result : results) {
+        if (needs_control(result)) {
+            result.control_afterwards = judge(control_for(result.spec), repeated);
+        }
+    }
+    std::ranges::copy_if(repeated, std::back_inserter(results), may_be_the_adapters_fault);
 }
 
 }  // namespace peermem

@@ -71,22 +71,15 @@ std::vector<std::vector<TransferSpec>> Plan::batches() const {
     for (const auto& spec : proofs) {
         by_kind[{spec.path, spec.allocation}].push_back(spec);
     }
-    std::vector<std::vector<TransferSpec>> all;
-    all.reserve(by_kind.size());
-    for (auto& [kind, specs] : by_kind) {
-        all.push_back(std::move(specs));
-    }
-    return all;
+    return mapped(by_kind, [](const auto& entry) { return entry.second; });
 }
 
 void Plan::withdraw(const TransferSpec& control, const std::string& reason) {
     std::erase(controls, control);
     std::erase_if(proofs, [&](const TransferSpec& spec) { return control_for(spec) == control; });
     const auto is_its = [&](const DeviceRef& device) { return device.label() == control.local.label(); };
-    for (const auto& device : matched) {
-        if (is_its(device)) {
-            gaps.push_back({Gap::Cause::no_partner, device, Where::here, reason});
-        }
+    for (const auto& device : filtered(matched, is_its)) {
+        gaps.push_back({Gap::Cause::no_partner, device, Where::here, reason});
     }
     std::erase_if(matched, is_its);
 }
@@ -131,7 +124,7 @@ Plan plan_transfer(const Rails& local, const Rails* remote, const TransferChoice
         add_remote_gaps(plan, *remote, partners);
     }
     if (choice.measure) {
-        const bool with_host = std::count(choice.paths.begin(), choice.paths.end(), Path::host) > 0;
+        const bool with_host = contains(choice.paths, Path::host);
         size_t groups = with_host ? groups_of(plan.controls).size() : 0;
         for (const auto& batch : plan.batches()) {
             groups += groups_of(batch).size();
@@ -143,17 +136,12 @@ Plan plan_transfer(const Rails& local, const Rails* remote, const TransferChoice
 }
 
 bool Execution::is_proved(const TransferSpec& spec) const {
-    std::vector<Step> verified;
-    for (const auto& result : transfers) {
-        if (result.spec != spec) {
-            continue;
-        }
-        if (!result.is_ok() || result.bytes == 0 || result.bytes_verified != result.bytes) {
-            return false;
-        }
-        verified.push_back(result.step);
-    }
-    return verified == plan.load_of(spec).steps;
+    const auto results = filtered(transfers, [&](const TransferResult& result) { return result.spec == spec; });
+    const auto is_verified = [](const Outcome& it) {
+        return it.is_ok() && it.bytes != 0 && it.bytes_verified == it.bytes;
+    };
+    return std::ranges::all_of(results, is_verified) &&
+           mapped(results, &TransferResult::step) == plan.load_of(spec).steps;
 }
 
 bool Execution::has_working_ports(const TransferSpec& spec) const {

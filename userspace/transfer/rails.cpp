@@ -65,8 +65,7 @@ Rail rail_of(const Snapshot& snapshot, const Pair& pair) {
 }
 
 bool share_a_subnet(const Rail& one, const Rail& other) {
-    return std::find_first_of(one.subnets.begin(), one.subnets.end(), other.subnets.begin(), other.subnets.end()) !=
-           one.subnets.end();
+    return std::ranges::find_first_of(one.subnets, other.subnets) != one.subnets.end();
 }
 
 bool shares_with_any(const Rail& rail, const std::vector<Rail>& others) {
@@ -97,9 +96,8 @@ std::optional<uint8_t> number_in(const JobSettings& job, const std::string& name
 }
 
 Pairs usable_pairs(const Snapshot& snapshot, const Selection& selection) {
-    Pairs pairs = snapshot.gpus.items.empty() ? Pairs() : pair_devices(snapshot, selection);
-    std::erase_if(pairs, [](const Pair& pair) { return !pair.nic.port; });
-    return pairs;
+    const auto is_usable = [](const Pair& pair) { return pair.nic.port.has_value(); };
+    return snapshot.gpus.items.empty() ? Pairs() : filtered(pair_devices(snapshot, selection), is_usable);
 }
 
 Rails chosen_rails(const Snapshot& snapshot, const Selection& selection, const Pairs& pairs) {
@@ -114,19 +112,20 @@ Rails chosen_rails(const Snapshot& snapshot, const Selection& selection, const P
     return chosen;
 }
 
+bool has_port(const std::vector<Rail>& rails, const Port& port) {
+    return std::ranges::any_of(rails, [&](const Rail& rail) { return rail.device.label() == port.label(); });
+}
+
 // A port that --nic names is tested even if it is no GPU's nearest.
 void add_named_ports(std::vector<Rail>& rails, const Snapshot& snapshot, const Selection& selection) {
-    const auto gpus = selected_gpus(snapshot, selection);
+    const auto gpus =
+        filtered(selected_gpus(snapshot, selection), [&](const Gpu& gpu) { return !selection.skips_as_busy(gpu); });
     for (const auto& port : selection.nics.empty() ? std::vector<Port>() : ready_ports(snapshot, selection)) {
-        if (std::ranges::any_of(rails, [&](const Rail& rail) { return rail.device.label() == port.label(); })) {
+        if (has_port(rails, port)) {
             continue;
         }
-        Pairs pairs;
-        for (const auto& gpu : gpus) {
-            if (!selection.skips_as_busy(gpu)) {
-                pairs.push_back(make_pair_of(snapshot, gpu, nic_of(snapshot, port)));
-            }
-        }
+        const Pairs pairs =
+            mapped(gpus, [&](const Gpu& gpu) { return make_pair_of(snapshot, gpu, nic_of(snapshot, port)); });
         rails.push_back(pairs.empty() ? rail_of(snapshot, port)
                                       : rail_of(snapshot, std::ranges::min(pairs, {}, &Pair::distance)));
     }
@@ -149,9 +148,6 @@ Rails rails_of(const Snapshot& snapshot, const Selection& given) {
     const Pairs pairs = usable_pairs(snapshot, selection);
     Rails all = chosen_rails(snapshot, selection, pairs);
     auto& rails = all.rails;
-    const auto has_port = [&](const Port& port) {
-        return std::ranges::any_of(rails, [&](const Rail& rail) { return rail.device.label() == port.label(); });
-    };
     const auto uses = [&](const Pair& pair) {
         return std::ranges::count_if(rails, [&](const Rail& rail) { return rail.device.gpu == pair.gpu.address; });
     };
@@ -164,7 +160,7 @@ Rails rails_of(const Snapshot& snapshot, const Selection& given) {
                 best = &pair;
             }
         }
-        if (!has_port(port) && (best != nullptr || pairs.empty())) {
+        if (!has_port(rails, port) && (best != nullptr || pairs.empty())) {
             rails.push_back(best != nullptr && !is_busy(*best) ? rail_of(snapshot, *best) : rail_of(snapshot, port));
         }
     }

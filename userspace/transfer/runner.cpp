@@ -3,6 +3,7 @@
 #include "findings/completion_status.hpp"
 #include "os/error.hpp"
 #include "os/interrupt.hpp"
+#include "os/ranges.hpp"
 #include "protocol/addressing.hpp"
 
 namespace peermem {
@@ -65,12 +66,7 @@ public:
             }
             close(deadline);
         }
-        std::vector<std::vector<TransferResult>> results;
-        results.reserve(connections_.size());
-        for (auto& connection : connections_) {
-            results.push_back(std::move(connection.results));
-        }
-        return results;
+        return mapped(connections_, &Connection::results);
     }
 
 private:

@@ -1,10 +1,16 @@
 #include "transfer/worker_endpoints.hpp"
 
-#include <algorithm>
-#include <functional>
-#include <numeric>
+#include <fmt/core.h>
 
+#include <algorithm>
+#include <numeric>
+#include <utility>
+
+#include "machine/host/device_events.hpp"
+#include "machine/host/kernel_messages.hpp"
 #include "os/interrupt.hpp"
+#include "os/ranges.hpp"
+#include "os/regex.hpp"
 
 namespace peermem {
 namespace {
@@ -16,20 +22,22 @@ using Cause = WorkerLink::Loss::Cause;
 // Only a driver call that hangs gets this far.
 constexpr auto stall_limit = max_engine_wait + 5s;
 
-template <class Entry>
-std::vector<uint32_t> endpoints_of(const std::vector<Entry>& entries) {
-    std::vector<uint32_t> endpoints;
-    endpoints.reserve(entries.size());
-    for (const auto& entry : entries) {
-        endpoints.push_back(entry.endpoint);
-    }
-    return endpoints;
-}
-
 std::vector<uint32_t> first_numbers(size_t count) {
     std::vector<uint32_t> numbers(count);
     std::iota(numbers.begin(), numbers.end(), 0);
     return numbers;
+}
+
+AdapterEvent event_in(const std::string& message) {
+    static const Regex iommu_fault(fmt::format("{}|{}|{}", kernel_message::intel_iommu_fault,
+                                               kernel_message::amd_iommu_fault, kernel_message::arm_iommu_fault));
+    for (const auto& event : device_events({{0, message}})) {
+        if (event.kind == DeviceEventKind::adapter_fatal || event.kind == DeviceEventKind::adapter_recovered ||
+            event.kind == DeviceEventKind::adapter_stalled) {
+            return AdapterEvent::fatal;
+        }
+    }
+    return iommu_fault.is_found_in(message) ? AdapterEvent::iommu_fault : AdapterEvent::none;
 }
 
 }  // namespace
@@ -54,12 +62,12 @@ void WorkerEndpoints::begin_open(std::vector<EndpointSpec> specs) {
 }
 
 void WorkerEndpoints::begin_connect(std::vector<Connect::Entry> entries) {
-    const auto endpoints = endpoints_of(entries);
+    const auto endpoints = mapped(entries, &Connect::Entry::endpoint);
     begin(endpoints, Stage::route, Connect{std::move(entries)});
 }
 
 void WorkerEndpoints::begin_measure(std::vector<Task> tasks) {
-    const auto endpoints = endpoints_of(tasks);
+    const auto endpoints = mapped(tasks, &Task::endpoint);
     begin(endpoints, Stage::transfer, Measure{std::move(tasks)});
 }
 
@@ -153,6 +161,21 @@ void WorkerEndpoints::finish(std::span<WorkerEndpoints* const> sets, const Deadl
             return;
         }
         WorkerLink::await_any(waiting, deadline);
+    }
+}
+
+void weigh_kernel_messages(Outcome& outcome) {
+    const auto messages = std::exchange(outcome.kernel_messages, {});
+    for (const auto& message : messages) {
+        const AdapterEvent event = event_in(message);
+        // Nothing excuses wrong bytes, but a fault of the IOMMU can be their cause.
+        const bool applies = event == AdapterEvent::iommu_fault || outcome.stage != Stage::verify;
+        const bool is_news =
+            event > outcome.adapter_event || (event == outcome.adapter_event && outcome.kernel_messages.empty());
+        if (event != AdapterEvent::none && applies && is_news) {
+            outcome.adapter_event = event;
+            outcome.kernel_messages = {message};
+        }
     }
 }
 

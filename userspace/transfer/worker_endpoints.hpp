@@ -32,7 +32,6 @@ public:
                        const std::function<void()>& on_update);
 
     [[nodiscard]] const Endpoint& operator[](size_t endpoint) const { return endpoints_[endpoint]; }
-    [[nodiscard]] size_t size() const { return endpoints_.size(); }
 
 private:
     void begin(const std::vector<uint32_t>& endpoints, Stage stage, const Request& request);

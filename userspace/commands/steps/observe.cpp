@@ -1,7 +1,5 @@
 #include "commands/steps/observe.hpp"
 
-#include <algorithm>
-
 #include "input/walker.hpp"
 #include "machine/snapshot_file.hpp"
 #include "os/error.hpp"

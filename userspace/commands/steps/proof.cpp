@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "rules/transfer/proofs.hpp"
-#include "rules/transfer/transfers.hpp"
 
 namespace peermem {
 

@@ -2,8 +2,6 @@
 
 #include <fmt/core.h>
 
-#include <algorithm>
-
 #include "findings/merge.hpp"
 #include "os/text.hpp"
 #include "rules/health/age.hpp"
@@ -118,9 +116,8 @@ std::optional<Finding> check_function(const Snapshot& snapshot, const PciFunctio
     };
     const PcieErrors errors = function.errors.value_or(PcieErrors());
     finding.with_evidence(errors.fatal > 0 ? counted(errors.fatal, "fatal error") : "");
-    for (size_t i = 0; snapshot.device_events && i < snapshot.device_events->size(); ++i) {
-        if (const auto& event = (*snapshot.device_events)[i];
-            event.kind == DeviceEventKind::pcie_fatal && event.device == function.address) {
+    for (const auto& event : snapshot.device_events.value_or(std::vector<DeviceEvent>())) {
+        if (event.kind == DeviceEventKind::pcie_fatal && event.device == function.address) {
             finding.with_evidence(quote(snapshot, event));
         }
     }
@@ -149,9 +146,7 @@ Findings check_link_history(const Facts& facts) {
         Findings its;
         for (const auto& rule : counter_rules) {
             const uint64_t count = counters && counters->contains(rule.name) ? counters->at(rule.name) : 0;
-            if (auto finding = check_counter(facts.snapshot, *rail, rule, count)) {
-                its.push_back(*std::move(finding));
-            }
+            append(its, check_counter(facts.snapshot, *rail, rule, count));
         }
         append(findings, merged(std::move(its), Sameness::subject));
     }

@@ -2,10 +2,7 @@
 
 #include <fmt/core.h>
 
-#include <algorithm>
-
 #include "machine/host/nccl_list.hpp"
-#include "os/ranges.hpp"
 
 namespace peermem {
 namespace {
@@ -16,13 +13,8 @@ constexpr Nearness out_of_reach{Distance::unknown, SIZE_MAX};
 
 // A job may have been given only some of them, but all of them show how the machine was meant to be built.
 std::vector<PciRoute> routes_to_gpus(const PciTree& pci) {
-    std::vector<PciRoute> routes;
-    for (const auto* gpu : pci.matching(&PciFunction::is_gpu)) {
-        if (!gpu->is_given_to_vfio()) {
-            routes.push_back(pci.route_to(gpu->address));
-        }
-    }
-    return routes;
+    const auto gpus = filtered(pci.matching(&PciFunction::is_gpu), std::not_fn(&PciFunction::is_given_to_vfio));
+    return mapped(gpus, [&](const PciFunction* gpu) { return pci.route_to(gpu->address); });
 }
 
 std::map<std::string, Ports> candidates_by_kind(const Snapshot& snapshot, const std::vector<PciRoute>& gpus) {
@@ -37,9 +29,7 @@ std::map<std::string, Ports> candidates_by_kind(const Snapshot& snapshot, const 
             continue;
         }
         RailPort rail{&port, device, details, device->pci ? snapshot.devices.pci.route_to(*device->pci) : PciRoute()};
-        for (const auto& gpu : gpus) {
-            rail.to_gpus.push_back(nearness(snapshot, gpu, rail.route));
-        }
+        rail.to_gpus = mapped(gpus, [&](const PciRoute& gpu) { return nearness(snapshot, gpu, rail.route); });
         by_kind[adapter_kind(rail)].push_back(std::move(rail));
     }
     return by_kind;
@@ -78,18 +68,13 @@ void drop_distant(Ports& ports, size_t gpus) {
 
 // A storage card often has the rails' chip, on another board. A replacement for a rail can too, and stays.
 LikeRails without_spare_boards(const Ports& ports) {
-    std::vector<std::string> boards;
-    for (const auto& rail : ports) {
-        boards.push_back(rail.device->board_id);
-    }
+    const auto boards = mapped(ports, [](const RailPort& rail) { return rail.device->board_id; });
     const LikeRails all{ports};
     const RailComparison by_board =
         all.compare([board = most_common(boards)](const RailPort& rail) { return rail.device->board_id == board; });
-    LikeRails kept;
-    std::ranges::copy_if(all.ports, std::back_inserter(kept.ports), [&](const RailPort& rail) {
+    return {filtered(all.ports, [&](const RailPort& rail) {
         return contains(by_board.usual, &rail) || contains(by_board.odd, &rail);
-    });
-    return kept;
+    })};
 }
 
 double total_gbps(const LikeRails& group) {
@@ -104,10 +89,8 @@ double total_gbps(const LikeRails& group) {
 void drop_other_networks(std::vector<LikeRails>& groups, size_t gpus) {
     std::vector best(gpus, out_of_reach);
     for (const auto& group : groups) {
-        for (const auto& rail : group.ports) {
-            if (rail.is_up()) {
-                approach(best, rail);
-            }
+        for (const auto& rail : filtered(group.ports, &RailPort::is_up)) {
+            approach(best, rail);
         }
     }
     std::erase_if(groups, [&](const LikeRails& group) {
@@ -170,12 +153,10 @@ std::string adapter_kind(const RailPort& rail) {
 std::vector<LikeRails> like_rails(const Snapshot& snapshot, const Selection& selection) {
     const auto gpus = routes_to_gpus(snapshot.devices.pci);
     const auto known = known_gpus(snapshot);
-    std::vector<bool> is_gpu_checked;
-    is_gpu_checked.reserve(gpus.size());
-    for (const auto& route : gpus) {
-        is_gpu_checked.push_back(std::ranges::any_of(
-            known, [&](const Gpu& gpu) { return gpu.address == route.back()->address && selection.selects(gpu); }));
-    }
+    const auto is_gpu_checked = mapped(gpus, [&](const PciRoute& route) {
+        return std::ranges::any_of(
+            known, [&](const Gpu& gpu) { return gpu.address == route.back()->address && selection.selects(gpu); });
+    });
     std::vector<LikeRails> groups;
     for (auto& [kind, ports] : candidates_by_kind(snapshot, gpus)) {
         drop_uncabled_positions(ports);

@@ -7,6 +7,7 @@
 #include <functional>
 #include <map>
 
+#include "os/ranges.hpp"
 #include "topology/pairing.hpp"
 
 namespace peermem {
@@ -32,6 +33,7 @@ struct RailComparison {
     RailPorts odd;
 
     [[nodiscard]] bool has_majority() const { return usual.size() > odd.size(); }
+    [[nodiscard]] RailPorts selected_odd() const { return filtered(odd, &RailPort::is_selected); }
 };
 
 // One model of adapter, on one link layer.

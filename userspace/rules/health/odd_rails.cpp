@@ -13,11 +13,6 @@
 namespace peermem {
 namespace {
 
-RailPorts selected(RailPorts rails) {
-    std::erase_if(rails, [](const RailPort* rail) { return !rail->is_selected; });
-    return rails;
-}
-
 std::string others_text(const RailComparison& comparison) {
     return count_text(comparison.usual.size(), "comparable rail");
 }
@@ -25,7 +20,7 @@ std::string others_text(const RailComparison& comparison) {
 Findings check_states(const LikeRails& group) {
     const auto comparison = group.compare([](const RailPort& rail) { return rail.port->state == PortState::ready; });
     Findings findings;
-    for (const auto* rail : comparison.has_majority() ? selected(comparison.odd) : RailPorts()) {
+    for (const auto* rail : comparison.has_majority() ? comparison.selected_odd() : RailPorts()) {
         findings.push_back(unusable_port(*rail->port, rail->details)
                                .with_note("Most rails like it work, so a job loses this rail's bandwidth, or fails.")
                                .with_evidence("usable: " + others_text(comparison)));
@@ -34,17 +29,14 @@ Findings check_states(const LikeRails& group) {
 }
 
 Findings check_port_rates(const LikeRails& group) {
-    std::vector<double> rates;
-    for (const auto& rail : group.ports) {
-        rates.push_back(rail.is_up() ? rail.details->gbps : 0);
-    }
-    const double usual = usual_rate(rates);
+    const double usual =
+        usual_rate(mapped(group.ports, [](const RailPort& it) { return it.is_up() ? it.details->gbps : 0; }));
     const auto comparison = group.compare([&](const RailPort& rail) {
         return rail.is_up() && rail.details->gbps > 0 ? std::optional(!is_far_below(rail.details->gbps, usual))
                                                       : std::nullopt;
     });
     Findings findings;
-    for (const auto* rail : selected(comparison.odd)) {
+    for (const auto* rail : comparison.selected_odd()) {
         findings.push_back(slower_port(rail->port->label(), rail->details->gbps, usual, others_text(comparison))
                                .about(Scope::Kind::adapter, rail->device->name)
                                .given(Circumstance::unconfirmed, !comparison.has_majority()));
@@ -58,14 +50,13 @@ Findings check_partitions(const LikeRails& group) {
         const auto& entry = rail.details->nccl_pkey;
         return rail.is_up() && entry && entry->is_full_member() ? entry->key : uint16_t{0};
     };
-    std::vector<uint16_t> keys;
-    std::ranges::transform(group.ports, std::back_inserter(keys), key_of);
+    auto keys = mapped(group.ports, key_of);
     std::erase(keys, 0);
     const uint16_t usual = most_common(keys);
     const auto comparison = group.compare(
         [&](const RailPort& rail) { return key_of(rail) != 0 ? std::optional(key_of(rail) == usual) : std::nullopt; });
     Findings findings;
-    for (const auto* rail : comparison.has_majority() ? selected(comparison.odd) : RailPorts()) {
+    for (const auto* rail : comparison.has_majority() ? comparison.selected_odd() : RailPorts()) {
         findings.push_back(
             Finding(Id::pkey_wrong, rail->port->label())
                 .with_summary("This port is in another partition than the other rails, so it cannot reach their peers.")
@@ -156,21 +147,18 @@ Findings check_bonds(const Facts& facts) {
     Findings findings;
     for (const auto* rail : selected_rails(facts.rails)) {
         const Bond bond = rail->is_up() ? rail->details->bond.value_or(Bond()) : Bond();
-        for (const auto& member : bond.members) {
-            if (!member.is_up) {
-                findings.push_back(
-                    Finding(Id::port_down, member.interface)
-                        .with_summary(bond.balances
-                                          ? "A member of a bond is down, so its rail has lost bandwidth."
-                                          : "A member of a bond is down, so its rail has lost its spare link.")
-                        .with_brief("a member of " + rail->device->name)
-                        .with_evidence(
-                            fmt::format("it is one of the {} members of {}", bond.members.size(), rail->device->name))
-                        .with_remedies({{Actor::administrator, "Check its cable and its port on the switch",
-                                         "ethtool " + shell_word(member.interface)}})
-                        .about(Scope::Kind::isolated)
-                        .given(Circumstance::not_fatal, !bond.balances));
-            }
+        for (const auto& member : filtered(bond.members, [](const auto& it) { return !it.is_up; })) {
+            findings.push_back(
+                Finding(Id::port_down, member.interface)
+                    .with_summary(bond.balances ? "A member of a bond is down, so its rail has lost bandwidth."
+                                                : "A member of a bond is down, so its rail has lost its spare link.")
+                    .with_brief("a member of " + rail->device->name)
+                    .with_evidence(
+                        fmt::format("it is one of the {} members of {}", bond.members.size(), rail->device->name))
+                    .with_remedies({{Actor::administrator, "Check its cable and its port on the switch",
+                                     "ethtool " + shell_word(member.interface)}})
+                    .about(Scope::Kind::isolated)
+                    .given(Circumstance::not_fatal, !bond.balances));
         }
     }
     return findings;

@@ -31,9 +31,8 @@ std::vector<std::string> unexamined(const Snapshot& snapshot) {
     if (std::ranges::any_of(rails, lacks_counters)) {
         parts.emplace_back("port counters");
     }
-    if (std::ranges::any_of(rails,
-                            [](const RailPort* rail) { return !rail->route.empty() && !rail->route.back()->errors; }) &&
-        !snapshot.device_events) {
+    const auto lacks_aer = [](const RailPort* rail) { return !rail->route.empty() && !rail->route.back()->errors; };
+    if (std::ranges::any_of(rails, lacks_aer) && !snapshot.device_events) {
         parts.emplace_back("PCIe errors");
     }
     return parts;

@@ -9,21 +9,16 @@
 namespace peermem {
 namespace {
 
-bool serves_sockets(const Interface& interface, const std::string& family) {
-    return interface.running && std::ranges::any_of(interface.addresses, [&](const auto& entry) {
-               return entry.address.is_ipv4() ? family != "AF_INET6"
-                                              : family != "AF_INET" && !entry.address.is_loopback();
-           });
+std::vector<std::string> socket_interfaces(const Network& network, const std::string& family) {
+    const auto is_usable = [&](const InterfaceAddress& entry) {
+        return entry.address.is_ipv4() ? family != "AF_INET6" : family != "AF_INET" && !entry.address.is_loopback();
+    };
+    const auto serves = [&](const Interface& it) { return it.running && std::ranges::any_of(it.addresses, is_usable); };
+    return mapped(filtered(network.interfaces, serves), &Interface::name);
 }
 
 std::vector<std::string> outward_interfaces(const Network& network, const std::string& family) {
-    std::vector<std::string> names;
-    for (const auto& interface : network.interfaces) {
-        if (serves_sockets(interface, family) && !stays_on_this_machine(interface.name)) {
-            names.push_back(interface.name);
-        }
-    }
-    return names;
+    return filtered(socket_interfaces(network, family), std::not_fn(stays_on_this_machine));
 }
 
 Finding wrong_interface(const JobSettings& job, const char* variable, const std::vector<std::string>& outward) {
@@ -38,12 +33,12 @@ Finding wrong_interface(const JobSettings& job, const char* variable, const std:
 }
 
 Findings only_local(const JobSettings& job, const char* variable, const std::vector<std::string>& outward) {
-    return outward.empty()
-               ? Findings()
-               : Findings{
-                     wrong_interface(job, variable, outward)
-                         .with_summary(variable + std::string(" selects an interface that no other machine can reach."))
-                         .given(Circumstance::not_fatal)};
+    if (outward.empty()) {
+        return {};
+    }
+    return {wrong_interface(job, variable, outward)
+                .with_summary(variable + std::string(" selects an interface that no other machine can reach."))
+                .given(Circumstance::not_fatal)};
 }
 
 // A line in nccl.conf that ties every job to one cable is better removed than overridden in each shell.
@@ -52,8 +47,8 @@ Finding no_interface(const Snapshot& snapshot, const char* variable, const NcclL
     Finding finding = wrong_interface(snapshot.job, variable, outward);
     const auto* setting = snapshot.job.find(variable);
     const auto is_down = [&](const Interface& it) { return !it.running && list.selects(it.name); };
-    const auto down = std::ranges::find_if(snapshot.network.interfaces, is_down);
-    if (setting == nullptr || !setting->origin.ends_with(".conf") || down == snapshot.network.interfaces.end()) {
+    const auto* down = find_first(snapshot.network.interfaces, is_down);
+    if (setting == nullptr || !setting->origin.ends_with(".conf") || down == nullptr) {
         return finding;
     }
     return finding.with_evidence(down->name + " has no link")
@@ -71,12 +66,8 @@ Findings check_nccl(const Snapshot& snapshot) {
     }
     const NcclList list(value);
     const std::string family = snapshot.job.value("NCCL_SOCKET_FAMILY");
-    std::vector<std::string> selected;
-    for (const auto& interface : snapshot.network.interfaces) {
-        if (serves_sockets(interface, family) && list.selects(interface.name)) {
-            selected.push_back(interface.name);
-        }
-    }
+    const auto selected = filtered(socket_interfaces(snapshot.network, family),
+                                   [&](const std::string& name) { return list.selects(name); });
     const auto outward = outward_interfaces(snapshot.network, family);
     if (selected.empty()) {
         return {no_interface(snapshot, variable, list, outward)};
@@ -115,9 +106,7 @@ Findings check_bootstrap(const Facts& facts) {
     if (!facts.snapshot.network.addresses_known) {
         return {};
     }
-    Findings findings = check_nccl(facts.snapshot);
-    append(findings, check_gloo(facts.snapshot));
-    return findings;
+    return concatenated({check_nccl(facts.snapshot), check_gloo(facts.snapshot)});
 }
 
 }  // namespace peermem

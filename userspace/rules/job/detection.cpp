@@ -1,7 +1,6 @@
 #include "rules/job/detection.hpp"
 
 #include <algorithm>
-#include <functional>
 
 #include "machine/modules/names.hpp"
 #include "os/text.hpp"
@@ -94,9 +93,8 @@ Finding cannot_detect(std::string subject) {
 }  // namespace
 
 bool has_dma_buf(const Snapshot& snapshot) {
-    const auto& gpus = snapshot.gpus.items;
-    const auto& ports = snapshot.ports.items;
-    return std::ranges::any_of(gpus, &Gpu::supports_dma_buf) && std::ranges::any_of(ports, &Port::takes_dma_buf);
+    return std::ranges::any_of(snapshot.gpus.items, &Gpu::supports_dma_buf) &&
+           std::ranges::any_of(snapshot.ports.items, &Port::takes_dma_buf);
 }
 
 std::optional<Finding> lacks_paging(const Snapshot& snapshot, const std::string& nic) {

@@ -4,7 +4,6 @@
 #include <strings.h>
 
 #include <algorithm>
-#include <set>
 
 #include "os/text.hpp"
 #include "topology/gb10.hpp"
@@ -15,27 +14,19 @@ namespace {
 constexpr const char* hca = "NCCL_IB_HCA";
 constexpr const char* pkey = "NCCL_IB_PKEY";
 
-std::vector<Port> allowed(const Snapshot& snapshot, std::vector<Port> ports) {
-    const NcclList list(snapshot.job.value(hca));
-    std::erase_if(ports, [&](const Port& port) { return !list.selects(port.device, port.number); });
-    return ports;
+std::vector<Port> allowed(const Snapshot& snapshot, const std::vector<Port>& ports) {
+    return ports_in(NcclList(snapshot.job.value(hca)), ports);
 }
 
 // An entry that is one device's whole name, and by accident the start of another's.
-std::vector<Port> caught_by_prefix(const Snapshot& snapshot, const NcclList& list, std::vector<Port> ports) {
-    std::erase_if(ports, [&](const Port& port) {
-        bool caught = false;
-        for (const auto& entry : list.entries) {
-            if (list.matches(entry, port.device, port.number)) {
-                if (entry.name == port.device || snapshot.devices.find(entry.name) == nullptr) {
-                    return true;
-                }
-                caught = true;
-            }
-        }
-        return !caught;
+std::vector<Port> caught_by_prefix(const Snapshot& snapshot, const NcclList& list, const std::vector<Port>& ports) {
+    return filtered(ports, [&](const Port& port) {
+        const auto matching =
+            filtered(list.entries, [&](const auto& it) { return list.matches(it, port.device, port.number); });
+        return !matching.empty() && std::ranges::all_of(matching, [&](const auto& entry) {
+            return entry.name != port.device && snapshot.devices.find(entry.name) != nullptr;
+        });
     });
-    return ports;
 }
 
 // A GB10's port shows as one function on each of two PCIe links.
@@ -44,13 +35,11 @@ std::vector<Port> halves_left_out(const Snapshot& snapshot, const std::vector<Po
         const auto* device = snapshot.devices.find(port.device);
         return device != nullptr && device->pci ? gb10::physical_port_of(*device->pci) : '\0';
     };
-    auto others = ready_ports(snapshot, {});
-    std::erase_if(others, [&](const Port& other) {
-        const auto has = [&](auto holds) { return std::ranges::any_of(selected, holds); };
-        return port_of(other) == '\0' || has([&](const Port& port) { return port.device == other.device; }) ||
-               !has([&](const Port& port) { return port_of(port) == port_of(other); });
+    const auto physical_ports = mapped(selected, port_of);
+    const auto selected_devices = mapped(selected, &Port::device);
+    return filtered(ready_ports(snapshot, {}), [&](const Port& it) {
+        return port_of(it) != '\0' && contains(physical_ports, port_of(it)) && !contains(selected_devices, it.device);
     });
-    return others;
 }
 
 // It concerns NCCL alone, and so explains no slow transfer of ours.
@@ -159,12 +148,11 @@ Findings check_topology_file(const JobSettings& job) {
 }  // namespace
 
 std::string labels(const std::vector<Port>& ports) {
-    std::vector<std::string> names;
-    names.reserve(ports.size());
-    for (const auto& port : ports) {
-        names.push_back(port.label());
-    }
-    return join(names, ", ");
+    return join(mapped(ports, &Port::label), ", ");
+}
+
+std::vector<Port> ports_in(const NcclList& list, const std::vector<Port>& ports) {
+    return filtered(ports, [&](const Port& port) { return list.selects(port.device, port.number); });
 }
 
 std::vector<std::string> entries_without_a_port(const Snapshot& snapshot, const NcclList& list) {
@@ -181,13 +169,9 @@ std::vector<std::string> entries_without_a_port(const Snapshot& snapshot, const 
 }
 
 std::vector<Port> paired_ports(const Snapshot& snapshot, const Pairs& pairs) {
-    std::set<std::string> paired;
-    for (const auto& pair : pairs) {
-        paired.insert(pair.nic.label());
-    }
-    auto ports = ready_ports(snapshot, {});
-    std::erase_if(ports, [&](const Port& port) { return !pairs.empty() && !paired.contains(port.label()); });
-    return ports;
+    const auto paired = mapped(pairs, [](const Pair& pair) { return pair.nic.label(); });
+    return filtered(ready_ports(snapshot, {}),
+                    [&](const Port& port) { return pairs.empty() || contains(paired, port.label()); });
 }
 
 std::vector<Port> job_ports(const Snapshot& snapshot, const Pairs& pairs) {
@@ -207,9 +191,8 @@ std::string hca_value(const Snapshot& snapshot, const std::vector<Port>& ports) 
 
 Findings check_nccl_settings(const Facts& facts) {
     const Snapshot& snapshot = facts.snapshot;
-    Findings findings = check_hca(snapshot, facts.pairs);
-    append(findings, check_pkeys(snapshot, facts.pairs));
-    append(findings, check_transport(snapshot));
+    Findings findings =
+        concatenated({check_hca(snapshot, facts.pairs), check_pkeys(snapshot, facts.pairs), check_transport(snapshot)});
     for (const auto& [name, file] : snapshot.job.ignored) {
         findings.push_back(Finding(Id::nccl_conf_ignored, name).with_evidence("in " + file));
     }

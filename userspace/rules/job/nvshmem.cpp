@@ -19,10 +19,8 @@ NcclList adapter_list(const JobSettings& job) {
 
 }  // namespace
 
-std::vector<Port> nvshmem_ports(const Snapshot& snapshot, std::vector<Port> ports) {
-    const NcclList list = adapter_list(snapshot.job);
-    std::erase_if(ports, [&](const Port& port) { return !list.selects(port.device, port.number); });
-    return ports;
+std::vector<Port> nvshmem_ports(const Snapshot& snapshot, const std::vector<Port>& ports) {
+    return ports_in(adapter_list(snapshot.job), ports);
 }
 
 bool is_on_for_nvshmem(const JobSettings& job, const std::string& variable) {

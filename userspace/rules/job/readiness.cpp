@@ -7,7 +7,6 @@
 #include "os/text.hpp"
 #include "rules/job/nccl.hpp"
 #include "rules/job/nvshmem.hpp"
-#include "rules/job/ucx.hpp"
 
 namespace peermem {
 namespace {
@@ -54,8 +53,7 @@ std::optional<Obstacle> ibgda_obstacle(const Snapshot& snapshot, const HostState
     if (std::ranges::none_of(known_gpus(snapshot), &Gpu::has_gpudirect)) {
         return Obstacle{ibgda_lacks("no GPU has GPUDirect RDMA").with_remedies({})};
     }
-    auto ports = ready_ports(snapshot, {});
-    std::erase_if(ports, [&](const Port& port) { return !is_mlx5(snapshot, port); });
+    const auto ports = filtered(ready_ports(snapshot, {}), [&](const Port& port) { return is_mlx5(snapshot, port); });
     if (ports.empty()) {
         return Obstacle{ibgda_lacks("no active port is of a ConnectX (mlx5) adapter").with_remedies({})};
     }

@@ -1,9 +1,8 @@
-#include "rules/job/ucx.hpp"
-
 #include <algorithm>
 
 #include "os/text.hpp"
 #include "rules/job/nccl.hpp"
+#include "rules/job/readiness.hpp"
 
 namespace peermem {
 namespace {
@@ -80,9 +79,8 @@ Findings check_devices(const Snapshot& snapshot, const std::vector<Port>& ready)
                                    [&](const Port& port) { return port.label() == entry || port.device == entry; });
     };
     const auto wanted = list.wanted();
-    auto unknown = wanted;
-    std::erase_if(unknown,
-                  [&](const std::string& entry) { return is_port(entry) || snapshot.network.find(entry) != nullptr; });
+    const auto unknown =
+        filtered(wanted, [&](const auto& it) { return !is_port(it) && snapshot.network.find(it) == nullptr; });
     Finding finding = wrong_setting(snapshot.job, net_devices).with_evidence("active: " + labels(ready));
     if (!wanted.empty() && unknown == wanted) {
         return {finding.with_summary("UCX_NET_DEVICES names no active device, so UCX cannot reach another machine.")
@@ -120,8 +118,7 @@ Findings check_ucx(const Facts& facts) {
     if (ready.empty()) {
         return {};
     }
-    Findings findings = check_transports(snapshot);
-    append(findings, check_devices(snapshot, ready));
+    Findings findings = concatenated({check_transports(snapshot), check_devices(snapshot, ready)});
     if (snapshot.job.libraries.ucx_has_cuda == false && !known_gpus(snapshot).empty()) {
         const bool is_asked_for =
             std::ranges::any_of(Names{"cuda", "cuda_copy", "cuda_ipc", "gdr_copy"},

@@ -67,6 +67,21 @@ bool blocks_path(const SwitchPath& path, const PciFunction& bridge) {
     return !passes && contains(to_nic, &bridge);
 }
 
+std::string acs_boot_parameter(const std::vector<PciAddress>& bridges) {
+    return "pci=disable_acs_redir=" + join(mapped(bridges, &PciAddress::text), ";");
+}
+
+// As in "ReqRedir+ CmpltRedir+".
+std::string acs_bits_text(uint16_t control) {
+    std::vector<std::string> set;
+    for (size_t bit = 0; bit < acs::bit_names.size(); ++bit) {
+        if (((control >> bit) & 1) != 0) {
+            set.push_back(std::string(acs::bit_names[bit]) + "+");
+        }
+    }
+    return set.empty() ? "all off" : join(set, " ");
+}
+
 std::string register_text(const PciFunction& bridge) {
     return fmt::format("ACSCtl 0x{:04x} ({})", bridge.acs_control, acs_bits_text(bridge.acs_control));
 }
@@ -148,43 +163,6 @@ Findings check_data_direct(const Pair& pair) {
     return findings;
 }
 
-}  // namespace
-
-std::vector<PciAddress> bridges_to_clear(const Snapshot& snapshot, const Pairs& pairs) {
-    std::set<PciAddress> clearable;
-    std::set<PciAddress> needed;
-    for (const auto& [pair, purpose] : paths_through_switches(snapshot, pairs)) {
-        for (const auto* bridge : pair->bridges_between()) {
-            if (bridge->redirects()) {
-                (purpose == AcsPurpose::none ? clearable : needed).insert(bridge->address);
-            }
-        }
-    }
-    std::erase_if(clearable, [&](const auto& address) { return needed.contains(address); });
-    return {clearable.begin(), clearable.end()};
-}
-
-std::string acs_boot_parameter(const std::vector<PciAddress>& bridges) {
-    std::vector<std::string> names;
-    names.reserve(bridges.size());
-    for (const auto& bridge : bridges) {
-        names.push_back(bridge.text());
-    }
-    return "pci=disable_acs_redir=" + join(names, ";");
-}
-
-std::string acs_bits_text(uint16_t control) {
-    std::vector<std::string> set;
-    for (size_t bit = 0; bit < acs::bit_names.size(); ++bit) {
-        if (((control >> bit) & 1) != 0) {
-            set.push_back(std::string(acs::bit_names[bit]) + "+");
-        }
-    }
-    return set.empty() ? "all off" : join(set, " ");
-}
-
-namespace {
-
 std::map<PciAddress, Finding> findings_by_bridge(const Snapshot& snapshot, const Pairs& pairs) {
     const auto clearable = bridges_to_clear(snapshot, pairs);
     std::map<PciAddress, Finding> by_bridge;
@@ -209,19 +187,30 @@ std::map<PciAddress, Finding> findings_by_bridge(const Snapshot& snapshot, const
 
 }  // namespace
 
+std::vector<PciAddress> bridges_to_clear(const Snapshot& snapshot, const Pairs& pairs) {
+    std::set<PciAddress> clearable;
+    std::set<PciAddress> needed;
+    for (const auto& [pair, purpose] : paths_through_switches(snapshot, pairs)) {
+        for (const auto* bridge : pair->bridges_between()) {
+            if (bridge->redirects()) {
+                (purpose == AcsPurpose::none ? clearable : needed).insert(bridge->address);
+            }
+        }
+    }
+    return filtered(clearable, [&](const PciAddress& address) { return !needed.contains(address); });
+}
+
 Findings check_acs(const Facts& facts) {
     const Snapshot& snapshot = facts.snapshot;
-    const Pairs& pairs = facts.pairs;
     Findings findings;
-    for (auto& [address, finding] : findings_by_bridge(snapshot, pairs)) {
+    for (auto& [address, finding] : findings_by_bridge(snapshot, facts.pairs)) {
         if (finding.is_error() && transfers_got_through(facts.run, finding)) {
             finding.with_note("The transfer passed, so here it only reduces bandwidth.").given(Circumstance::not_fatal);
         }
         findings.push_back(std::move(finding));
     }
-    for (const auto& pair : pairs) {
-        if (const auto direct = pair.chosen ? data_direct_pair(snapshot, pair.gpu) : std::nullopt;
-            direct && !snapshot.platform.is_virtual) {
+    for (const auto& pair : filtered(facts.pairs, &Pair::chosen)) {
+        if (const auto direct = data_direct_pair(snapshot, pair.gpu); direct && !snapshot.platform.is_virtual) {
             append(findings, check_data_direct(*direct));
         }
     }

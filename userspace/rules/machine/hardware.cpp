@@ -3,6 +3,10 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <set>
+
+#include "os/text.hpp"
+#include "topology/gb10.hpp"
 
 namespace peermem {
 namespace {
@@ -132,6 +136,33 @@ Findings check_ports(const Snapshot& snapshot, const Selection& selection) {
     return findings;
 }
 
+Finding fewer(const char* subject, const char* devices, const std::set<std::string>& found, unsigned expected,
+              Remedy remedy) {
+    return Finding(Id::hardware_missing, subject)
+        .with_summary(fmt::format("Fewer {} are usable than expected: {} of {}.", devices, found.size(), expected))
+        .with_evidence("found: " + (found.empty() ? "none" : join({found.begin(), found.end()}, ", ")))
+        .with_remedies({std::move(remedy)});
+}
+
+std::set<std::string> usable_gpus(const Snapshot& snapshot) {
+    std::set<std::string> addresses;
+    const bool asked = snapshot.gpus.state != ProbeState::not_asked;
+    for (const auto& gpu : asked ? snapshot.gpus.items : known_gpus(snapshot)) {
+        addresses.insert(gpu.address.text());
+    }
+    return addresses;
+}
+
+std::set<std::string> usable_nics(const Snapshot& snapshot, const CheckOptions& options) {
+    std::set<std::string> names;
+    for (const auto& port : selected_ports(snapshot, options)) {
+        if (port.state == PortState::ready || port.state == PortState::unsupported) {
+            names.insert(port.device);
+        }
+    }
+    return names;
+}
+
 }  // namespace
 
 Finding unusable_port(const Port& port, const RdmaPort* details) {
@@ -215,13 +246,10 @@ Findings check_adapters(const Facts& facts) {
 Findings check_busy_gpus(const Facts& facts) {
     const std::string command =
         facts.run.is_remote_view ? "peermem-check transfer HOST --far-gpu " : "peermem-check --gpu ";
-    Findings findings;
-    for (const auto& gpu : facts.run.plan.busy) {
-        findings.push_back(
-            Finding(Id::gpu_busy, gpu.address.text())
-                .with_remedies({{Actor::user, "To test it anyway, name it", command + gpu.address.text()}}));
-    }
-    return findings;
+    return mapped(facts.run.plan.busy, [&](const Gpu& gpu) -> Finding {
+        return Finding(Id::gpu_busy, gpu.address.text())
+            .with_remedies({{Actor::user, "To test it anyway, name it", command + gpu.address.text()}});
+    });
 }
 
 Findings check_presence(const Facts& facts) {
@@ -241,6 +269,34 @@ Findings check_presence(const Facts& facts) {
     }
     if (snapshot.devices.rdma.empty() && snapshot.devices.pci.matching(&PciFunction::is_adapter).empty()) {
         findings.push_back(no_adapter(snapshot, "there is none on the PCI bus"));
+    }
+    return findings;
+}
+
+Findings check_inventory(const Facts& facts) {
+    const Snapshot& snapshot = facts.snapshot;
+    const CheckOptions& options = facts.run.options;
+    Findings findings;
+    if (const auto gpus = usable_gpus(snapshot); gpus.size() < options.expected_gpus) {
+        findings.push_back(fewer("gpus", "GPUs", gpus, options.expected_gpus,
+                                 {Actor::administrator, "Look for a GPU that the driver has lost", "nvidia-smi"})
+                               .about(Scope::Kind::all_gpus));
+    }
+    if (const auto nics = usable_nics(snapshot, options); nics.size() < options.expected_nics) {
+        findings.push_back(fewer("nics", "RDMA adapters", nics, options.expected_nics,
+                                 {Actor::administrator, "Look for a port that is down or missing", "rdma link"})
+                               .about(Scope::Kind::all_adapters));
+    }
+    const size_t adapters = snapshot.devices.pci.matching(&PciFunction::is_adapter).size();
+    if (snapshot.platform.gb10 && adapters > 0 && adapters < gb10::adapter_functions) {
+        findings.push_back(
+            Finding(Id::hardware_missing, "ConnectX-7")
+                .with_summary("Some of this GB10's four RDMA devices are missing. Each of its two ports "
+                              "should appear on two PCIe links.")
+                .with_evidence(fmt::format("{} are on the PCI bus", adapters))
+                .with_remedies({{Actor::administrator, "Reboot with the cables attached", "sudo reboot"}})
+                .about(Scope::Kind::isolated)
+                .given(Circumstance::not_fatal));
     }
     return findings;
 }

@@ -41,14 +41,10 @@ std::optional<Finding> check_event(const Snapshot& snapshot, const KernelEvent& 
 
 }  // namespace
 
-std::optional<uint64_t> memlock_limit_below_a_check(const Privileges& privileges) {
+std::optional<uint64_t> insufficient_memlock_limit(const Privileges& privileges, bool for_a_job) {
     const auto& limit = privileges.memlock_limit;
-    return !privileges.may_lock_any_amount && limit && *limit < locked_by_a_check ? limit : std::nullopt;
-}
-
-std::optional<uint64_t> memlock_limit_for_jobs(const Privileges& privileges) {
-    const auto& limit = privileges.memlock_limit;
-    return !privileges.may_lock_any_amount && limit && *limit < locked_by_a_job ? limit : std::nullopt;
+    const uint64_t needed = for_a_job ? locked_by_a_job : locked_by_a_check;
+    return !privileges.may_lock_any_amount && limit && *limit < needed ? limit : std::nullopt;
 }
 
 Finding memlock_too_low(const Snapshot& snapshot, uint64_t limit) {
@@ -77,7 +73,7 @@ Findings check_memlock(const Facts& facts) {
         return {};
     }
     return {memlock_too_low(facts.snapshot, *privileges.memlock_limit)
-                .given(Circumstance::causes_failure, memlock_limit_below_a_check(privileges).has_value())};
+                .given(Circumstance::causes_failure, insufficient_memlock_limit(privileges, false).has_value())};
 }
 
 Findings check_job_limits(const Facts& facts) {

@@ -43,8 +43,8 @@ Findings check_gid_index(const JobSettings& job, const std::string& library, con
         return {};
     }
     const Gid& best = *roce.best_gid;
-    const auto named = std::ranges::find_if(roce.gids, [&](const Gid& gid) { return gid.index == index; });
-    const bool empty = named == roce.gids.end();
+    const auto* named = find_first(roce.gids, [&](const Gid& gid) { return gid.index == index; });
+    const bool empty = named == nullptr;
     if (!empty && named->kind == best.kind && named->address.is_link_local() == best.address.is_link_local()) {
         return {};
     }
@@ -72,10 +72,7 @@ Findings check_gids(const JobSettings& job, const std::vector<RocePort>& ports) 
         ports, [](const RocePort& roce) { return roce.best_gid && !roce.best_gid->address.is_link_local(); });
     Findings findings;
     for (const auto& roce : ports) {
-        if (!roce.best_gid) {
-            continue;
-        }
-        if (roce.best_gid->address.is_link_local()) {
+        if (roce.best_gid && roce.best_gid->address.is_link_local()) {
             // A fabric of one switch can work on link-local addresses alone.
             findings.push_back(
                 Finding(Id::gid_index_wrong, roce.port->label())

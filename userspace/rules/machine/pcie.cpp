@@ -56,8 +56,7 @@ std::map<std::string, double> usual_ceilings(const Facts& facts) {
     for (const auto& group : facts.rails) {
         std::vector<double> ceilings;
         for (const auto& rail : group.ports) {
-            const auto& its = of_port[rail.port->label()];
-            ceilings.insert(ceilings.end(), its.begin(), its.end());
+            std::ranges::copy(of_port[rail.port->label()], std::back_inserter(ceilings));
         }
         const double rate = usual_rate(ceilings);
         const auto slower = std::ranges::count_if(ceilings, [&](double it) { return is_far_below(it, rate); });
@@ -84,12 +83,10 @@ Findings check_links(const Platform& platform, const Pair& pair, double usual_gb
     auto hops = hops_along(platform, pair.nic.route);
     // A GB10's GPU says Gen1 x1 of a link that carries no data.
     if (pair.gpu.has_gpudirect()) {
-        const auto above_gpu = hops_along(platform, pair.to_gpu);
-        hops.insert(hops.end(), above_gpu.begin(), above_gpu.end());
+        hops = concatenated({hops, hops_along(platform, pair.to_gpu)});
     }
     if (pair.uses_data_direct()) {
-        const auto below_switch = hops_along(platform, pair.to_nic, pair.shared);
-        hops.insert(hops.end(), below_switch.begin(), below_switch.end());
+        hops = concatenated({hops, hops_along(platform, pair.to_nic, pair.shared)});
     }
     Findings findings;
     for (const auto& hop : hops) {
@@ -115,10 +112,10 @@ Findings check_links(const Platform& platform, const Pair& pair, double usual_gb
 Finding distant(const Snapshot& snapshot, const Pair& pair) {
     Finding finding(Id::gpu_nic_distant, pair.gpu.address.text());
     finding.with_evidence(fmt::format("the nearest is {}, at distance {}", pair.nic.name, name_of(pair.distance)));
-    const auto nearer = std::ranges::find_if(snapshot.ports.items, [&](const Port& port) {
+    const auto* nearer = find_first(snapshot.ports.items, [&](const Port& port) {
         return port.state == PortState::down && make_pair_of(snapshot, pair.gpu, nic_of(snapshot, port)).shared > 0;
     });
-    if (nearer != snapshot.ports.items.end()) {
+    if (nearer != nullptr) {
         finding.with_evidence(nearer->label() + " is nearer, but down")
             .with_remedies(
                 {{Actor::administrator, "If the nearer port is meant to be used, bring it up", "rdma link"}});

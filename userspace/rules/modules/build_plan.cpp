@@ -2,8 +2,6 @@
 
 #include <fmt/core.h>
 
-#include <algorithm>
-
 #include "machine/modules/names.hpp"
 #include "os/text.hpp"
 
@@ -72,11 +70,11 @@ Findings check_providers(const ModuleTree& tree) {
     Findings findings;
     const auto needed = needed_symbols(tree);
     const auto check = [&](const std::optional<ModuleFile>& provider, std::string_view prefix, auto absent) {
-        const auto missing = std::ranges::find_if(
+        const auto* missing = find_first(
             needed, [&](const auto& symbol) { return symbol.provider == nullptr && symbol.name.starts_with(prefix); });
         if (provider && provider->readability != Readability::read) {
             findings.push_back(unreadable_provider(*provider));
-        } else if (missing != needed.end()) {
+        } else if (missing != nullptr) {
             findings.push_back(absent(tree.kernel, "no module of this kernel exports " + missing->name));
         }
     };

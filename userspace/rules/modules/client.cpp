@@ -122,18 +122,16 @@ Findings check_ofed(const Facts& facts) {
             continue;
         }
         const std::string& kernel = (*tree)->kernel;
-        const bool is_running = tree == &snapshot.tree;
         Finding finding = Finding(Id::ofed_not_built, kernel)
                               .with_evidence("/lib/modules/" + kernel + " has no mlx_compat.ko")
                               .with_remedies({remedy::build_ofed(kernel)})
                               .about(Scope::Kind::kernel, kernel);
-        if (is_running) {
+        if (tree == &snapshot.tree) {
             finding.scopes.push_back({Scope::Kind::all_adapters});
+        } else {
+            finding.with_summary("The newest installed kernel would boot without OFED, which is not built for it.");
         }
-        findings.push_back(
-            is_running ? finding
-                       : finding.with_summary(
-                             "The newest installed kernel would boot without OFED, which is not built for it."));
+        findings.push_back(finding);
     }
     return findings;
 }
@@ -153,9 +151,8 @@ Findings check_modules(const Facts& facts) {
     if (std::ranges::none_of(known_gpus(snapshot),
                              [&](const Gpu& gpu) { return run.options.selects(gpu) && gpu.has_gpudirect(); })) {
         // A stub is still worth naming, since its error is what users come with.
-        Findings stubs = faults_on_disk(snapshot);
-        std::erase_if(stubs, [](const auto& finding) { return finding.id != Id::peermem_stub; });
-        return as_needless(stubs);
+        return as_needless(
+            filtered(faults_on_disk(snapshot), [](const Finding& it) { return it.id == Id::peermem_stub; }));
     }
     Findings findings;
     const auto* client = snapshot.running.client();

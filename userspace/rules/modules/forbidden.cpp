@@ -36,9 +36,7 @@ Finding forbidden_in(const ModuleBan& ban) {
 }  // namespace
 
 std::vector<ModuleBan> bans_on_every_client(const Snapshot& snapshot) {
-    auto bans = snapshot.module_bans;
-    std::erase_if(bans, [](const ModuleBan& ban) { return !forbids_every_client(ban); });
-    return bans;
+    return filtered(snapshot.module_bans, forbids_every_client);
 }
 
 std::vector<ModuleBan> bans_on(const Snapshot& snapshot, const ModuleFile& client) {
@@ -49,18 +47,12 @@ std::vector<ModuleBan> bans_on(const Snapshot& snapshot, const ModuleFile& clien
             names = concatenated({names, module_names(**provider)});
         }
     }
-    auto bans = snapshot.module_bans;
-    std::erase_if(bans,
-                  [&](const ModuleBan& ban) { return !forbids_every_client(ban) && !contains(names, ban.module); });
-    return bans;
+    return filtered(snapshot.module_bans,
+                    [&](const ModuleBan& ban) { return forbids_every_client(ban) || contains(names, ban.module); });
 }
 
 Findings forbidden_by(const std::vector<ModuleBan>& bans) {
-    Findings findings;
-    for (const auto& ban : bans) {
-        findings.push_back(forbidden_in(ban));
-    }
-    return merged(findings, Sameness::statement);
+    return merged(mapped(bans, forbidden_in), Sameness::statement);
 }
 
 }  // namespace peermem

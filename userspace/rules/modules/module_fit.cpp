@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "machine/modules/names.hpp"
+#include "os/ranges.hpp"
 
 namespace peermem {
 namespace {
@@ -21,10 +22,7 @@ bool is_for_another_kernel(const ModuleTree& tree, const ModuleFile& client, con
 
 std::vector<std::string> disagreements(const ModuleTree& tree, const ModuleFile& client, const ModuleFile& rdma,
                                        const ModuleFile& gpu) {
-    auto lines = crc_disagreements(client, rdma);
-    for (auto& line : crc_disagreements(client, gpu)) {
-        lines.push_back(std::move(line));
-    }
+    auto lines = concatenated({crc_disagreements(client, rdma), crc_disagreements(client, gpu)});
     for (const auto& [symbol, crc] : client.imports) {
         const bool from_gpu = symbol.starts_with("nvidia_p2p_");
         const auto& provider = from_gpu ? gpu : rdma;
@@ -99,10 +97,7 @@ bool ours_may_be_compatible(const ModuleTree& tree) {
 }
 
 std::vector<const ModuleFile*> clients_on_disk(const ModuleTree& tree) {
-    std::vector<const ModuleFile*> clients;
-    for (const auto& client : tree.other_clients) {
-        clients.push_back(&client);
-    }
+    auto clients = mapped(tree.other_clients, [](const ModuleFile& client) { return &client; });
     if (tree.ours) {
         clients.push_back(&*tree.ours);
     }

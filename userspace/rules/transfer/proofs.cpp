@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <ctime>
-#include <functional>
 
 #include "os/text.hpp"
 #include "rules/job/detection.hpp"
@@ -66,8 +65,7 @@ std::optional<bool> next_hold(const Snapshot& snapshot, const Run& run, const Pr
     if (std::ranges::any_of(update.failed, is_by_module) || load_was_refuted(run)) {
         return true;
     }
-    auto earlier = snapshot.proofs.failures;
-    std::erase_if(earlier, std::not_fn(is_by_module));
+    const auto earlier = filtered(snapshot.proofs.failures, is_by_module);
     const bool all_fixed = !earlier.empty() && std::ranges::all_of(earlier, [&](const auto& failure) {
         return update.settles(failure.subject);
     });

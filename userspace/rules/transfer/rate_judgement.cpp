@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <map>
 
+#include "os/ranges.hpp"
+
 namespace peermem {
 namespace {
 
@@ -180,14 +182,8 @@ std::vector<RateJudgement> judge_rates(const std::vector<RateSample>& samples) {
 }
 
 std::vector<double> fair_shares(const std::vector<EndLimits>& rails) {
-    std::vector<RateSample> samples;
-    samples.reserve(rails.size());
-    for (const auto& rail : rails) {
-        samples.push_back({{rail}, {Status::ok}, {}});
-    }
-    std::vector<double> shares;
-    std::ranges::transform(judge_rates(samples), std::back_inserter(shares), &RateJudgement::expected_gbps);
-    return shares;
+    const auto samples = mapped(rails, [](const EndLimits& rail) { return RateSample{{rail}, {Status::ok}, {}}; });
+    return mapped(judge_rates(samples), &RateJudgement::expected_gbps);
 }
 
 }  // namespace peermem

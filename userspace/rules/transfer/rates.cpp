@@ -2,8 +2,6 @@
 
 #include <fmt/core.h>
 
-#include <algorithm>
-
 #include "os/text.hpp"
 #include "rules/transfer/transfers.hpp"
 #include "topology/gb10.hpp"
@@ -61,9 +59,8 @@ std::optional<Finding> rates_unequal(const TransferResult& result, const std::ve
     constexpr double min_compared_seconds = 0.4;
     Step back = result.step;
     back.direction = opposite(back.direction);
-    const auto other =
-        std::ranges::find_if(results, [&](const auto& it) { return it.spec == result.spec && it.step == back; });
-    if (!result.spec.remote || other == results.end() || other->seconds < min_compared_seconds ||
+    const auto* other = find_first(results, [&](const auto& it) { return it.spec == result.spec && it.step == back; });
+    if (!result.spec.remote || other == nullptr || other->seconds < min_compared_seconds ||
         other->gbps() < outlier_factor * result.gbps()) {
         return std::nullopt;
     }
@@ -88,11 +85,7 @@ std::vector<RateJudgement> judge_transfers(const Snapshot& local, const Snapshot
     }
     std::vector<RateJudgement> all(results.size());
     for (const auto& [kind, indexes] : simultaneous) {
-        std::vector<RateSample> samples;
-        for (const size_t i : indexes) {
-            samples.push_back(sample_of(local, remote, results[i]));
-        }
-        auto judgements = judge_rates(samples);
+        auto judgements = judge_rates(mapped(indexes, [&](size_t i) { return sample_of(local, remote, results[i]); }));
         for (size_t i = 0; i < indexes.size(); ++i) {
             all[indexes[i]] = std::move(judgements[i]);
         }
@@ -105,20 +98,16 @@ Findings check_rates(const Facts& facts) {
         return {};
     }
     const Snapshot& local = facts.snapshot;
-    const Snapshot* remote = facts.run.remote_snapshot();
     const auto& results = facts.run.transfers;
-    const auto judgements = judge_transfers(local, remote, results);
+    const auto judgements = judge_transfers(local, facts.run.remote_snapshot(), results);
     Findings findings;
     for (size_t i = 0; i < results.size(); ++i) {
         const RateStatus status = judgements[i].status;
-        const bool is_low = status == RateStatus::low || status == RateStatus::distant;
-        if (is_low) {
+        if (status == RateStatus::low || status == RateStatus::distant) {
             findings.push_back(bandwidth_low(results[i], judgements[i]));
-        }
-        if (const auto cause = is_low                             ? gb10_capped(local, facts.run, results[i])
-                               : status == RateStatus::no_ceiling ? rates_unequal(results[i], results)
-                                                                  : std::nullopt) {
-            findings.push_back(*cause);
+            append(findings, gb10_capped(local, facts.run, results[i]));
+        } else if (status == RateStatus::no_ceiling) {
+            append(findings, rates_unequal(results[i], results));
         }
     }
     return findings;

@@ -240,8 +240,7 @@ private:
 
     [[nodiscard]] Finding refused() const {
         const int error = result_.error_number;
-        if (const auto limit = run_.is_transfer_command() ? memlock_limit_for_jobs(snapshot_.privileges)
-                                                          : memlock_limit_below_a_check(snapshot_.privileges);
+        if (const auto limit = insufficient_memlock_limit(snapshot_.privileges, run_.is_transfer_command());
             limit && (error == ENOMEM || error == EPERM)) {
             return memlock_too_low(snapshot_, *limit)
                 .with_evidence(what_happened(result_))
