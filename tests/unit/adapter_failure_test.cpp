@@ -39,7 +39,7 @@ AdapterEvent event_from(const std::vector<std::string>& log, Outcome failure = s
         records.push_back({0, line});
     }
     failure.kernel_messages = messages_about({at("1a:00.1")}, records);
-    weigh_kernel_messages(failure);
+    classify_kernel_messages(failure);
     CHECK(failure.kernel_messages.size() == (failure.adapter_event == AdapterEvent::none ? 0 : 1));
     return failure.adapter_event;
 }

@@ -274,7 +274,7 @@ const std::map<std::string, std::function<Report()>> cases{
     {"nccl-failed", [] {
         NcclJob job = job_with([](RankState& it) { it.fault = RankFault::stalled; it.call = waiting_call; it.activity = "all-reduce of 1 MiB"; });
         job.reruns = {job.first, {{Variation::Kind::no_gpudirect, "NCCL_NET_GDR_LEVEL", {"0", "0"}}, passed_job().first.ranks}};
-        job.cure = 1;
+        job.workaround = 1;
         return report_of(job);
     }},
 

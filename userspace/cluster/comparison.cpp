@@ -43,17 +43,17 @@ UsualPorts usual_ports(const std::vector<Member>& members) {
 using Cases = std::vector<std::pair<std::string, Finding>>;
 
 // Each case is a host with its finding, and all of them say the same.
-Findings listed_or_counted(const Cases& cases, Findings (*name_after)(const std::string&, Findings)) {
+Findings list_or_summarise(const Cases& cases, Findings (*label_with_host)(const std::string&, Findings)) {
     Findings findings;
     std::vector<std::string> hosts;
     for (const auto& [host, finding] : cases) {
         hosts.push_back(host);
         if (cases.size() <= max_listed_separately) {
-            append(findings, name_after(host, {finding}));
+            append(findings, label_with_host(host, {finding}));
         }
     }
     if (cases.size() > max_listed_separately) {
-        findings = name_after(fmt::format("{} nodes", cases.size()), {cases[0].second});
+        findings = label_with_host(fmt::format("{} nodes", cases.size()), {cases[0].second});
         findings[0].with_evidence("on " + some_of(hosts)).hosts = hosts;
     }
     return findings;
@@ -121,7 +121,7 @@ Findings check_members(const std::vector<Member>& members) {
     }
     Findings findings = check_host_differences(config);
     for (const auto& [kind, cases] : by_kind) {
-        append(findings, listed_or_counted(cases, on_host));
+        append(findings, list_or_summarise(cases, on_host));
     }
     return findings;
 }
@@ -145,7 +145,7 @@ Findings check_missing_rails(const std::vector<Member>& members, Majority majori
     }
     Findings findings;
     for (const auto& [kind, cases] : by_kind) {
-        append(findings, listed_or_counted(cases, of_host));
+        append(findings, list_or_summarise(cases, of_host));
     }
     return findings;
 }

@@ -13,11 +13,11 @@ namespace {
 // One direction of one rail.
 struct Half {
     bool cleared = false;
-    std::set<uint32_t> cleared_partners_it_failed;
+    std::set<uint32_t> failed_against;
     const Measurement* worst = nullptr;
     size_t failures = 0;
 
-    [[nodiscard]] bool is_faulty() const { return !cleared && cleared_partners_it_failed.size() >= 2; }
+    [[nodiscard]] bool is_faulty() const { return !cleared && failed_against.size() >= 2; }
 };
 
 // Slowness and failure are located apart, since a slow transfer still shows that its ends work.
@@ -41,14 +41,14 @@ public:
         }
     }
 
-    void enter_into(Location& location, std::set<uint32_t>& suspects) {
+    void add_results_to(Location& location, std::set<uint32_t>& suspects) {
         for (const auto* measured : bad_) {
             if (!sender(*measured).is_faulty() && !receiver(*measured).is_faulty()) {
                 location.unexplained.push_back(*measured);
             }
             // Even if one end is faulty, the other may be at fault too.
-            suspect_if_open(sender(*measured), measured->from.node, suspects);
-            suspect_if_open(receiver(*measured), measured->to.node, suspects);
+            suspect_if_undecided(sender(*measured), measured->from.node, suspects);
+            suspect_if_undecided(receiver(*measured), measured->to.node, suspects);
         }
         for (uint32_t node = 0; node < halves_.size(); ++node) {
             add_faults(node, location.faults);
@@ -62,7 +62,7 @@ private:
 
     static void record_failure(Half& half, const Half& partner, uint32_t partner_node, const Measurement& measured) {
         if (partner.cleared) {
-            half.cleared_partners_it_failed.insert(partner_node);
+            half.failed_against.insert(partner_node);
             ++half.failures;
             if (half.worst == nullptr || measured.symptom > half.worst->symptom) {
                 half.worst = &measured;
@@ -70,7 +70,7 @@ private:
         }
     }
 
-    static void suspect_if_open(const Half& half, uint32_t node, std::set<uint32_t>& suspects) {
+    static void suspect_if_undecided(const Half& half, uint32_t node, std::set<uint32_t>& suspects) {
         if (!half.cleared && !half.is_faulty()) {
             suspects.insert(node);
         }
@@ -141,7 +141,7 @@ Location locate(const std::vector<size_t>& rails_of_node, const std::vector<Meas
     Location location;
     std::set<uint32_t> doubtful;
     for (const bool of_slowness : {false, true}) {
-        FaultLocator(rails_of_node, measurements, of_slowness).enter_into(location, doubtful);
+        FaultLocator(rails_of_node, measurements, of_slowness).add_results_to(location, doubtful);
     }
     location.suspects = {doubtful.begin(), doubtful.end()};
     for (const auto& fault : location.faults) {

@@ -22,7 +22,7 @@ using Rate = double RailProfile::*;
 // Each node's fastest rail of a kind is compared with the others' fastest, and so on. A slower adapter that every
 // node has by design is then no fault, whatever its name is on each.
 std::vector<std::vector<RailOfNode>> counterparts(const std::vector<Member>& members, Rate rate) {
-    std::map<std::tuple<std::string, size_t, size_t>, std::vector<RailOfNode>> by_place;
+    std::map<std::tuple<std::string, size_t, size_t>, std::vector<RailOfNode>> by_position;
     for (size_t node = 0; node < members.size(); ++node) {
         std::map<std::string, std::vector<const RailProfile*>> by_kind;
         for (const auto& profile : members[node].profiles) {
@@ -31,11 +31,11 @@ std::vector<std::vector<RailOfNode>> counterparts(const std::vector<Member>& mem
         for (auto& [kind, profiles] : by_kind) {
             std::ranges::stable_sort(profiles, {}, rate);
             for (size_t place = 0; place < profiles.size(); ++place) {
-                by_place[{kind, profiles.size(), place}].push_back({node, profiles[place]});
+                by_position[{kind, profiles.size(), place}].push_back({node, profiles[place]});
             }
         }
     }
-    return mapped(by_place, [](const auto& entry) { return entry.second; });
+    return mapped(by_position, [](const auto& entry) { return entry.second; });
 }
 
 std::optional<Finding> slow_port(const RailProfile& rail, double usual_gbps, const std::string& others) {
@@ -100,7 +100,7 @@ std::vector<RailProfile> rail_profiles(const Snapshot& snapshot, const Selection
     const auto gpus = snapshot.devices.pci.matching(&PciFunction::is_gpu);
     const std::string gpu_model = gpus.empty() ? "" : fmt::format(" beside {:04x}", gpus[0]->device);
     const Pairs pairs = pair_devices(snapshot, selection);
-    const auto groups = like_rails(snapshot, selection);
+    const auto groups = comparable_rails(snapshot, selection);
     std::vector<RailProfile> profiles;
     for (const auto* rail : filtered(selected_rails(groups), &RailPort::is_up)) {
         RailProfile profile{.device = {rail->device->name, rail->port->number, {}},
@@ -109,8 +109,8 @@ std::vector<RailProfile> rail_profiles(const Snapshot& snapshot, const Selection
                             .firmware = rail->device->firmware,
                             .port_gbps = rail->details->gbps};
         for (const auto& pair : pairs) {
-            const bool is_its = pair.nic.label() == rail->port->label() && pair.nic.port_gbps > 0;
-            const Ceiling ceiling = is_its ? ceiling_of(snapshot.platform, pair) : Ceiling();
+            const bool is_match = pair.nic.label() == rail->port->label() && pair.nic.port_gbps > 0;
+            const Ceiling ceiling = is_match ? ceiling_of(snapshot.platform, pair) : Ceiling();
             if (ceiling.gbps > 0 && (profile.ceiling_gbps == 0 || ceiling.gbps < profile.ceiling_gbps)) {
                 profile.ceiling_gbps = ceiling.gbps;
                 profile.limited_by = ceiling.limited_by;

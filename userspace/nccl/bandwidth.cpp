@@ -22,35 +22,35 @@ std::vector<double> shares_of(const NcclNode& node, const std::vector<size_t>& r
 }
 
 // A part of the job that reaches the rest only through its adapters.
-struct Island {
+struct RankGroup {
     size_t ranks = 0;
     double gbps = 0;
 };
 
-std::vector<Island> islands_of(const NcclJob& job) {
-    std::vector<Island> islands;
+std::vector<RankGroup> rank_groups_of(const NcclJob& job) {
+    std::vector<RankGroup> groups;
     for (size_t index = 0; index < job.nodes.size(); ++index) {
         const NcclNode& node = job.nodes[index];
         const auto rails = job.connected_rails(index);
         if (!job.is_one_machine) {
-            islands.push_back({node.gpus.size(), capacity_gbps(node, rails)});
+            groups.push_back({node.gpus.size(), capacity_gbps(node, rails)});
             continue;
         }
         const auto shares = shares_of(node, rails);
         for (const auto& gpu : node.gpus) {
-            Island& island = islands.emplace_back(Island{1, 0});
+            RankGroup& group = groups.emplace_back(RankGroup{1, 0});
             for (size_t i = 0; i < shares.size(); ++i) {
-                island.gbps += node.rails[rails[i]].device.gpu == gpu ? shares[i] : 0;
+                group.gbps += node.rails[rails[i]].device.gpu == gpu ? shares[i] : 0;
             }
         }
     }
-    return islands;
+    return groups;
 }
 
 // A ring enters and leaves each island once. In all-to-all each of an island's ranks sends to every rank outside.
-double ceiling_of(Collective collective, const std::vector<Island>& islands, size_t world_size) {
+double ceiling_of(Collective collective, const std::vector<RankGroup>& groups, size_t world_size) {
     std::vector<double> ceilings;
-    for (const auto& [ranks, gbps] : islands) {
+    for (const auto& [ranks, gbps] : groups) {
         const double share = static_cast<double>(world_size - 1) / static_cast<double>(ranks * (world_size - ranks));
         ceilings.push_back(gbps / 8 * (collective == Collective::all_to_all ? share : 1));
     }
@@ -63,7 +63,7 @@ bool ranks_share_a_gpu(const NcclJob& job) {
            !std::ranges::all_of(job.ranks, [&](const RankPlace& place) { return gpus.insert(place.spec.gpu).second; });
 }
 
-std::string excuse_for(const CollectiveRate& rate, const NcclJob& job) {
+std::string reason_not_to_judge(const CollectiveRate& rate, const NcclJob& job) {
     if (ranks_share_a_gpu(job)) {
         return "two ranks take turns on one GPU";
     }
@@ -97,7 +97,7 @@ std::vector<CollectiveRate> collective_rates(const NcclJob& job) {
         return {};
     }
     const auto world_size = static_cast<double>(job.ranks.size());
-    const auto islands = islands_of(job);
+    const auto groups = rank_groups_of(job);
     std::vector<CollectiveRate> rates;
     for (const auto& timing : job.first.ranks[0].timings) {
         CollectiveRate rate{timing.collective, timing.bytes, timing.calls};
@@ -108,10 +108,10 @@ std::vector<CollectiveRate> collective_rates(const NcclJob& job) {
         rate.algorithm_rate = static_cast<double>(rate.bytes) / rate.seconds / 1e9;
         rate.bus_rate =
             rate.algorithm_rate * (world_size - 1) / world_size * (rate.collective == Collective::all_reduce ? 2 : 1);
-        rate.ceiling = ceiling_of(rate.collective, islands, job.ranks.size());
-        const double mark = rate.collective == Collective::all_to_all ? min_all_to_all_share : min_ring_share;
-        if (rate.ceiling == 0 || rate.bus_rate < mark * rate.ceiling) {
-            rate.why_not_judged = excuse_for(rate, job);
+        rate.ceiling = ceiling_of(rate.collective, groups, job.ranks.size());
+        const double threshold = rate.collective == Collective::all_to_all ? min_all_to_all_share : min_ring_share;
+        if (rate.ceiling == 0 || rate.bus_rate < threshold * rate.ceiling) {
+            rate.why_not_judged = reason_not_to_judge(rate, job);
             rate.is_low = rate.why_not_judged.empty();
         }
         rates.push_back(std::move(rate));

@@ -14,36 +14,37 @@ namespace {
 
 constexpr size_t max_ranks_shown = 8;
 
-bool was_given_up(const RankState& state) {
+bool was_stopped(const RankState& state) {
     return state.fault == RankFault::stalled || state.fault == RankFault::cut_short;
 }
 
 bool waits_for_peers(const RankState& state) {
-    return was_given_up(state) && (state.call == waiting_call || state.call == "ncclCommGetAsyncError");
+    return was_stopped(state) && (state.call == waiting_call || state.call == "ncclCommGetAsyncError");
 }
 
-std::string what_became_of(const RankState& state) {
+std::string describe_rank_state(const RankState& state) {
     const std::string during = state.activity.empty() ? "" : " in the " + state.activity;
     if (waits_for_peers(state)) {
         return "it was waiting" + during;
     }
-    if (was_given_up(state)) {
+    if (was_stopped(state)) {
         return (state.call.empty() ? "it made no progress" : state.call + " did not return") + during;
     }
     return state.fault == RankFault::wrong_data || during.empty() ? state.detail + during : state.detail + "," + during;
 }
 
 // Ranks with the same story share a line.
-std::vector<std::string> stories_of(const NcclJob& job, const std::vector<uint32_t>& ranks) {
-    std::map<std::string, std::vector<uint32_t>> by_story;
+std::vector<std::string> group_rank_errors(const NcclJob& job, const std::vector<uint32_t>& ranks) {
+    std::map<std::string, std::vector<uint32_t>> by_description;
     for (const uint32_t rank : ranks) {
-        by_story[what_became_of(job.first.ranks[rank])].push_back(rank);
+        by_description[describe_rank_state(job.first.ranks[rank])].push_back(rank);
     }
     std::vector<std::string> lines;
-    for (const auto& [story, same] : by_story) {
+    for (const auto& [description, same] : by_description) {
         if (lines.size() < max_ranks_shown) {
             lines.push_back(fmt::format("{}{}: {}", job.label(same[0]),
-                                        same.size() > 1 ? fmt::format(" and {} more", same.size() - 1) : "", story));
+                                        same.size() > 1 ? fmt::format(" and {} more", same.size() - 1) : "",
+                                        description));
         }
     }
     return lines;
@@ -55,20 +56,20 @@ std::vector<uint32_t> ranks_where(const Attempt& attempt, Predicate holds) {
 }
 
 // The ranks that are themselves at fault, if the others can be told from them.
-std::vector<uint32_t> culprits_of(const Attempt& attempt) {
+std::vector<uint32_t> faulty_ranks(const Attempt& attempt) {
     const RankFault fault = attempt.fault();
     if (fault <= RankFault::silent) {
         return ranks_where(attempt, [&](const RankState& it) { return it.fault == fault; });
     }
     // A rank that is still connecting may itself wait for another, or for the network.
     const auto absent = ranks_where(attempt, [](const RankState& it) { return !waits_for_peers(it); });
-    const bool is_clear = fault == RankFault::stalled && absent.size() == 1 && was_given_up(attempt.ranks[absent[0]]);
+    const bool is_clear = fault == RankFault::stalled && absent.size() == 1 && was_stopped(attempt.ranks[absent[0]]);
     return is_clear ? absent : std::vector<uint32_t>();
 }
 
-Finding blame_ranks(const NcclJob& job, const std::vector<uint32_t>& ranks) {
+Finding faulty_rank_finding(const NcclJob& job, const std::vector<uint32_t>& ranks) {
     const auto finding = [&](Id id, const std::string& subject) {
-        return job_finding(job, id, subject).with_evidence(stories_of(job, ranks));
+        return job_finding(job, id, subject).with_evidence(group_rank_errors(job, ranks));
     };
     const std::string subject = fmt::format("rank {}", ranks.at(0));
     switch (job.first.fault()) {
@@ -90,18 +91,18 @@ Finding blame_ranks(const NcclJob& job, const std::vector<uint32_t>& ranks) {
     }
 }
 
-std::vector<Remedy> cure_remedies(const NcclJob& job, const char* action) {
+std::vector<Remedy> workaround_remedies(const NcclJob& job, const char* action) {
     const auto lines = cure_lines(job);
     return {
         {Actor::user, action + std::string(lines.size() > 1 ? ", with each machine's own value" : ""), lines.at(0)}};
 }
 
 // One or two sentences for the summary of the failure.
-const char* conclusion_of(const NcclJob& job, const Variation& cure) {
+const char* conclusion_of(const NcclJob& job, const Variation& workaround) {
     const auto failed_on_one_rail = [](const Attempt& it) {
         return it.variation.kind == Variation::Kind::adapters && it.failed() && !contains(it.variation.values[0], ",");
     };
-    switch (cure.kind) {
+    switch (workaround.kind) {
     case Variation::Kind::bootstrap_interface:
         return "It passes with another bootstrap interface.";
     case Variation::Kind::no_gpudirect:
@@ -123,7 +124,7 @@ const char* conclusion_of(const NcclJob& job, const Variation& cure) {
 
 // What the reruns imply. It returns the finding for the cause, where the cure shows one.
 Findings interpret_reruns(const NcclJob& job, Finding& failed, const Findings& of_machines) {
-    if (!job.cure) {
+    if (!job.workaround) {
         if (!job.reruns.empty() && job.reruns[0].passed()) {
             failed.with_note("It passed when it was run again unchanged, so the fault comes and goes.")
                 .with_remedies({{Actor::user, "Run the same command with --duration 10m to see it again"}});
@@ -132,22 +133,22 @@ Findings interpret_reruns(const NcclJob& job, Finding& failed, const Findings& o
         }
         return {};
     }
-    const Variation& cure = job.reruns[*job.cure].variation;
-    failed.with_remedies(cure_remedies(job, "As a workaround, run jobs with"));
-    failed.with_note(conclusion_of(job, cure));
-    const auto implied = fault_cured_by(cure.variable, cure.values.at(0));
+    const Variation& workaround = job.reruns[*job.workaround].variation;
+    failed.with_remedies(workaround_remedies(job, "As a workaround, run jobs with"));
+    failed.with_note(conclusion_of(job, workaround));
+    const auto implied = fault_cured_by(workaround.variable, workaround.values.at(0));
     if (!implied) {
         return {};
     }
     Finding cause = job_finding(job, implied->id, "NCCL")
                         .with_summary(implied->summary)
-                        .with_evidence("NCCL failed twice, and passed with " + setting_text(cure));
-    if (cure.kind == Variation::Kind::bootstrap_interface) {
+                        .with_evidence("NCCL failed twice, and passed with " + setting_text(workaround));
+    if (workaround.kind == Variation::Kind::bootstrap_interface) {
         cause.subject = implied->subject;
-        return {cause.with_remedies(cure_remedies(job, "Name an interface that works"))};
+        return {cause.with_remedies(workaround_remedies(job, "Name an interface that works"))};
     }
     // Our own transfer, which has tested the same paths, outweighs what a workaround implies.
-    const bool is_gpu_path = cure.kind == Variation::Kind::no_gpudirect;
+    const bool is_gpu_path = workaround.kind == Variation::Kind::no_gpudirect;
     const bool is_disproved =
         job.transfer_verdict == Verdict::gpudirect || (!is_gpu_path && job.transfer_verdict == Verdict::host_memory);
     const bool is_known = is_gpu_path ? has_id(of_machines, implied->id) : has_error(of_machines);
@@ -155,9 +156,9 @@ Findings interpret_reruns(const NcclJob& job, Finding& failed, const Findings& o
 }
 
 // What the ranks and their routes show is known better here than any log can show it.
-Findings explain_logs(const NcclJob& job, Finding& failed, bool has_culprit, bool redacts) {
-    constexpr std::array known_better{Id::log_unexplained, Id::nccl_socket_fallback, Id::peermem_not_loaded,
-                                      Id::path_unproven};
+Findings explain_logs(const NcclJob& job, Finding& failed, bool has_faulty_rank, bool redacts) {
+    constexpr std::array superseded{Id::log_unexplained, Id::nccl_socket_fallback, Id::peermem_not_loaded,
+                                    Id::path_unproven};
     Explainer explainer({}, redacts);
     Findings findings;
     try {
@@ -173,7 +174,7 @@ Findings explain_logs(const NcclJob& job, Finding& failed, bool has_culprit, boo
         failed.with_evidence(unexplained->evidence);
     }
     std::erase_if(findings, [&](const Finding& it) {
-        return !it.is_error() || contains(known_better, it.id) || (has_culprit && it.id == Id::peer_unreachable);
+        return !it.is_error() || contains(superseded, it.id) || (has_faulty_rank && it.id == Id::peer_unreachable);
     });
     for (auto& finding : findings) {
         finding.about_all_hosts();
@@ -195,11 +196,12 @@ std::string outcome_text(const Attempt& attempt) {
 
 std::vector<std::string> cure_lines(const NcclJob& job) {
     std::vector<std::string> lines;
-    if (job.cure) {
-        const Variation& cure = job.reruns[*job.cure].variation;
-        const bool differ = std::ranges::count(cure.values, cure.values[0]) != std::ssize(cure.values);
-        for (size_t node = 0; node < (differ ? cure.values.size() : 1); ++node) {
-            lines.push_back(fmt::format("export {}={}{}", cure.variable, shell_word(cure.values[node]),
+    if (job.workaround) {
+        const Variation& workaround = job.reruns[*job.workaround].variation;
+        const bool differ =
+            std::ranges::count(workaround.values, workaround.values[0]) != std::ssize(workaround.values);
+        for (size_t node = 0; node < (differ ? workaround.values.size() : 1); ++node) {
+            lines.push_back(fmt::format("export {}={}{}", workaround.variable, shell_word(workaround.values[node]),
                                         differ ? "  # on " + job.nodes[node].host : ""));
         }
     }
@@ -225,19 +227,19 @@ Findings check_job_failure(const NcclJob& job, const Findings& of_machines, bool
                     .with_summary("A machine was lost while NCCL ran.")
                     .with_evidence(first.problem)};
     }
-    const auto culprits = culprits_of(first);
-    Findings findings = culprits.empty() ? Findings() : Findings{blame_ranks(job, culprits)};
+    const auto faulty = faulty_ranks(first);
+    Findings findings = faulty.empty() ? Findings() : Findings{faulty_rank_finding(job, faulty)};
     if (!first.failed() && !findings.empty()) {
         return findings;
     }
     const auto others = ranks_where(
-        first, [&](const RankState& it) { return it.fault != RankFault::none && !contains(culprits, it.rank); });
-    Finding failed = job_finding(job, Id::nccl_failed, "NCCL").with_evidence(stories_of(job, others));
+        first, [&](const RankState& it) { return it.fault != RankFault::none && !contains(faulty, it.rank); });
+    Finding failed = job_finding(job, Id::nccl_failed, "NCCL").with_evidence(group_rank_errors(job, others));
     if (first.fault() == RankFault::stalled || first.fault() == RankFault::silent) {
         failed.with_summary("NCCL hung, and was stopped.");
     }
     append(findings, interpret_reruns(job, failed, of_machines));
-    for (auto& finding : explain_logs(job, failed, !culprits.empty(), redacts)) {
+    for (auto& finding : explain_logs(job, failed, !faulty.empty(), redacts)) {
         const auto is_known = [&](const Finding& it) { return it.id == finding.id && it.is_error(); };
         if (has_id(findings, finding.id) || std::ranges::none_of(of_machines, is_known)) {
             merge(findings, std::move(finding), Sameness::id);

@@ -86,7 +86,7 @@ struct NcclJob {
     Attempt first;
     std::vector<Attempt> reruns;
     // The rerun with the smallest change that makes it pass.
-    std::optional<size_t> cure;
+    std::optional<size_t> workaround;
     // Of our own transfer between the same machines, if there was one.
     std::optional<Verdict> transfer_verdict;
 

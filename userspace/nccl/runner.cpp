@@ -25,17 +25,17 @@ public:
     }
 
     // Any change would seem to cure a failure that does not repeat.
-    void narrow_down() {
+    void find_workaround() {
         if (!rerun({}).failed()) {
             return;
         }
         for (const auto& variation : variations_of_settings(job_)) {
-            if (settles_it(variation)) {
+            if (try_variation(variation)) {
                 return;
             }
         }
-        if (!adapters_settle_it() && !job_.first.route().uses_tcp()) {
-            settles_it(only_tcp(job_));
+        if (!try_adapters() && !job_.first.route().uses_tcp()) {
+            try_variation(only_tcp(job_));
         }
     }
 
@@ -100,21 +100,21 @@ private:
     }
 
     // It has cured the job, or nothing more can be tried.
-    bool settles_it(const Variation& variation) {
+    bool try_variation(const Variation& variation) {
         const Attempt& result = rerun(variation);
-        if (has_had_its_effect(result)) {
-            job_.cure = job_.reruns.size() - 1;
+        if (is_workaround(result)) {
+            job_.workaround = job_.reruns.size() - 1;
         }
-        return job_.cure || !result.problem.empty();
+        return job_.workaround || !result.problem.empty();
     }
 
     // NCCL falls back to TCP if it cannot use the adapters that it is given.
-    static bool has_had_its_effect(const Attempt& result) {
+    static bool is_workaround(const Attempt& result) {
         return result.passed() && (result.variation.kind != Variation::Kind::adapters || !result.route().uses_tcp());
     }
 
     // Each rail alone, and then all of those that pass.
-    bool adapters_settle_it() {
+    bool try_adapters() {
         const auto rails = common_rails(job_);
         if (rails.size() < 2 || job_.first.route().network.empty() || job_.first.route().uses_tcp()) {
             return false;
@@ -124,19 +124,19 @@ private:
         for (const auto& rail : rails) {
             const Attempt& result = rerun(only_rails({rail}));
             if (!result.problem.empty()) {
-                job_.cure = first_good;
+                job_.workaround = first_good;
                 return true;
             }
-            if (has_had_its_effect(result)) {
+            if (is_workaround(result)) {
                 good.push_back(rail);
                 first_good = first_good.value_or(job_.reruns.size() - 1);
             }
         }
         if (good.size() > 1) {
-            settles_it(only_rails(good));
+            try_variation(only_rails(good));
         }
-        job_.cure = job_.cure ? job_.cure : first_good;
-        return job_.cure.has_value();
+        job_.workaround = job_.workaround ? job_.workaround : first_good;
+        return job_.workaround.has_value();
     }
 
     NcclJob& job_;
@@ -155,7 +155,7 @@ void run_nccl_job(NcclJob& job, const NcclOptions& options, RankHosts& hosts, co
     JobRunner runner(job, options, hosts, announce);
     job.first = runner.attempt({});
     if (job.first.failed()) {
-        runner.narrow_down();
+        runner.find_workaround();
     }
 }
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "rules/health/like_rails.hpp"
+#include "rules/health/comparable_rails.hpp"
 #include "rules/run.hpp"
 
 namespace peermem {
@@ -11,7 +11,7 @@ struct Facts {
     const Run& run;
     // Of the selected devices.
     Pairs pairs;
-    std::vector<LikeRails> rails{};
+    std::vector<ComparableRails> rails{};
 };
 
 // A rule is a pure function. Each is declared below, under its directory, and has a row in table.cpp.

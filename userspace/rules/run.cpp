@@ -30,12 +30,12 @@ const ModuleChange* Run::successful_load() const {
 }
 
 bool Run::has_alternative_path(const TransferSpec& spec) const {
-    const auto is_its = [&](const TransferResult& result) { return result.spec == spec; };
-    const auto first = std::ranges::find_if(transfers, is_its);
+    const auto is_match = [&](const TransferResult& result) { return result.spec == spec; };
+    const auto first = std::ranges::find_if(transfers, is_match);
     // Where there is Data Direct, NCCL tries nothing else.
     return is_gpudirect(spec.path) && !spec.wants_data_direct() && !spec.remote_wants_data_direct() &&
-           std::count_if(first, transfers.end(), is_its) == 1 && first->status == Status::unavailable &&
-           !first->lost_its_adapter() && !first->is_unfinished() && has_gpudirect_beside(spec);
+           std::count_if(first, transfers.end(), is_match) == 1 && first->status == Status::unavailable &&
+           !first->lost_its_adapter() && !first->is_unfinished() && has_proved_gpudirect_for(spec);
 }
 
 bool Run::has_path(Path path) const {
@@ -52,7 +52,7 @@ bool Run::proves(Path path) const {
 bool Run::proves_gpudirect() const {
     const auto specs = filtered(plan.proofs, [](const TransferSpec& spec) { return is_gpudirect(spec.path); });
     return !specs.empty() &&
-           std::ranges::all_of(specs, [&](const TransferSpec& spec) { return has_gpudirect_beside(spec); });
+           std::ranges::all_of(specs, [&](const TransferSpec& spec) { return has_proved_gpudirect_for(spec); });
 }
 
 bool Run::covers_every_gpu() const {

@@ -71,7 +71,7 @@ Facts facts_of(const Snapshot& snapshot, const Run& run) {
     return {.snapshot = snapshot,
             .run = run,
             .pairs = pair_devices(snapshot, run.options),
-            .rails = like_rails(snapshot, run.options)};
+            .rails = comparable_rails(snapshot, run.options)};
 }
 
 Findings findings_of(Use use, const Facts& facts) {

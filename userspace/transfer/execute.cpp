@@ -13,7 +13,7 @@ using Results = std::vector<TransferResult>;
 using Specs = std::vector<TransferSpec>;
 
 // A hang or a crash of the worker ends all of its transfers, and limits such as memlock are shared.
-bool may_be_anothers_fault(const TransferResult& result, bool is_the_only_failure) {
+bool may_be_side_effect(const TransferResult& result, bool is_the_only_failure) {
     if (result.is_ok() || result.stage == Stage::verify || result.completion_status != 0 || result.lost_its_adapter() ||
         result.where == Where::network) {
         return false;
@@ -65,7 +65,7 @@ private:
         Specs to_measure_again;
         bool has_found_the_fault = false;
         for (const auto& result : specs.size() > 1 ? together : Results()) {
-            if (!may_be_anothers_fault(result, failures == 1) || transport_.must_stop()) {
+            if (!may_be_side_effect(result, failures == 1) || transport_.must_stop()) {
                 continue;
             }
             Results alone = attempt({result.spec}, workload.is_timed() ? quick_proof() : workload);
@@ -104,7 +104,7 @@ std::vector<TransferSpec> mixed_proofs(const Execution& run, Path local_path, Pa
         TransferSpec other = spec;
         other.path = remote_path;
         if (spec.path == local_path && end_that_lacks(run, spec) == Where::there &&
-            end_that_lacks(run, other) == Where::here && !run.has_gpudirect_beside(spec)) {
+            end_that_lacks(run, other) == Where::here && !run.has_proved_gpudirect_for(spec)) {
             spec.remote_path = remote_path;
             specs.push_back(spec);
         }
@@ -114,13 +114,13 @@ std::vector<TransferSpec> mixed_proofs(const Execution& run, Path local_path, Pa
 
 // Ports that are cabled to third machines are no fault.
 void withdraw_wrong_guesses(Execution& run) {
-    const auto is_refuted = [&](const TransferResult& result) {
+    const auto is_wrong_guess = [&](const TransferResult& result) {
         return found_no_route(result) && contains(run.plan.guesses, result.spec);
     };
-    for (const auto& result : filtered(run.transfers, is_refuted)) {
+    for (const auto& result : filtered(run.transfers, is_wrong_guess)) {
         run.plan.withdraw(result.spec, "there is no route to the port of the same name: " + result.detail);
     }
-    std::erase_if(run.transfers, is_refuted);
+    std::erase_if(run.transfers, is_wrong_guess);
 }
 
 // A limit of this process, such as memlock, is no fault of the adapter.

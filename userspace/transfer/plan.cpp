@@ -77,11 +77,11 @@ std::vector<std::vector<TransferSpec>> Plan::batches() const {
 void Plan::withdraw(const TransferSpec& control, const std::string& reason) {
     std::erase(controls, control);
     std::erase_if(proofs, [&](const TransferSpec& spec) { return control_for(spec) == control; });
-    const auto is_its = [&](const DeviceRef& device) { return device.label() == control.local.label(); };
-    for (const auto& device : filtered(matched, is_its)) {
+    const auto is_match = [&](const DeviceRef& device) { return device.label() == control.local.label(); };
+    for (const auto& device : filtered(matched, is_match)) {
         gaps.push_back({Gap::Cause::no_partner, device, Where::here, reason});
     }
-    std::erase_if(matched, is_its);
+    std::erase_if(matched, is_match);
 }
 
 TransferSpec control_for(const TransferSpec& proof) {
@@ -151,7 +151,7 @@ bool Execution::has_working_ports(const TransferSpec& spec) const {
            });
 }
 
-bool Execution::has_gpudirect_beside(const TransferSpec& spec) const {
+bool Execution::has_proved_gpudirect_for(const TransferSpec& spec) const {
     return std::ranges::any_of(plan.proofs, [&](const TransferSpec& other) {
         return is_gpudirect(other.path) && other.local == spec.local && other.remote == spec.remote && is_proved(other);
     });

@@ -66,7 +66,7 @@ struct Execution {
     // Its control has passed, and nothing since has shown that its ports have stopped working.
     [[nodiscard]] bool has_working_ports(const TransferSpec& spec) const;
     // Some GPUDirect path is proved for the same GPU and ports.
-    [[nodiscard]] bool has_gpudirect_beside(const TransferSpec& spec) const;
+    [[nodiscard]] bool has_proved_gpudirect_for(const TransferSpec& spec) const;
     // Those of the plan, and those that the transfers have shown.
     [[nodiscard]] std::vector<Gap> gaps() const;
     // False for a port without a partner whose GPU is tested through another, and for a remote one.

@@ -252,7 +252,7 @@ private:
     }
 
     // A flush only follows from the other end's error, which is worth waiting for.
-    static bool has_given_up(const Endpoint& end) {
+    static bool has_failed_early(const Endpoint& end) {
         return end.lost || (!end.awaited && end.outcome.stage != Stage::verify &&
                             end.outcome.completion_status != completion::flushed);
     }
@@ -264,7 +264,7 @@ private:
             const Endpoint& local = local_end(connection);
             const Endpoint& remote = remote_end(connection);
             bytes += (step_.direction == Direction::in ? local : remote).outcome.bytes;
-            if (!connection.abandoned && (has_given_up(local) || has_given_up(remote))) {
+            if (!connection.abandoned && (has_failed_early(local) || has_failed_early(remote))) {
                 connection.abandoned = true;
                 local_.abandon(connection.local);
                 (agent_ ? *agent_ : local_).abandon(connection.remote);

@@ -90,7 +90,7 @@ bool WorkerEndpoints::accept(const Reply& reply) {
     if (const auto* finished = std::get_if<Finished>(&reply); finished != nullptr && is_awaited(finished->endpoint)) {
         Endpoint& endpoint = endpoints_[finished->endpoint];
         endpoint = {finished->outcome, endpoint.info ? endpoint.info : finished->info};
-        weigh_kernel_messages(endpoint.outcome);
+        classify_kernel_messages(endpoint.outcome);
         // The engine's and the adapter's own limits go on running while we are suspended.
         if (stall_.value().saw_suspension() && endpoint.outcome.went_wrong() &&
             endpoint.outcome.stage == Stage::transfer) {
@@ -114,12 +114,12 @@ bool WorkerEndpoints::accept(const Reply& reply) {
 
 void WorkerEndpoints::lose(const WorkerLink::Loss& loss) {
     // Ends that were only waiting for their turn, or had finished, are not to blame.
-    const auto is_at_work = [](const Endpoint& endpoint) {
+    const auto is_active = [](const Endpoint& endpoint) {
         return endpoint.awaited && endpoint.outcome.stage != Stage::not_started;
     };
-    const bool any_at_work = std::ranges::any_of(endpoints_, is_at_work);
+    const bool any_active = std::ranges::any_of(endpoints_, is_active);
     for (auto& endpoint : endpoints_) {
-        if (loss.cause != Cause::cut_short && (is_at_work(endpoint) || (endpoint.awaited && !any_at_work))) {
+        if (loss.cause != Cause::cut_short && (is_active(endpoint) || (endpoint.awaited && !any_active))) {
             endpoint.outcome.status = loss.cause == Cause::hung ? Status::timeout : Status::failed;
             endpoint.outcome.stage = std::max(endpoint.outcome.stage, Stage::allocate);
             endpoint.outcome.detail = loss.detail;
@@ -164,15 +164,15 @@ void WorkerEndpoints::finish(std::span<WorkerEndpoints* const> sets, const Deadl
     }
 }
 
-void weigh_kernel_messages(Outcome& outcome) {
+void classify_kernel_messages(Outcome& outcome) {
     const auto messages = std::exchange(outcome.kernel_messages, {});
     for (const auto& message : messages) {
         const AdapterEvent event = event_in(message);
         // Nothing excuses wrong bytes, but a fault of the IOMMU can be their cause.
         const bool applies = event == AdapterEvent::iommu_fault || outcome.stage != Stage::verify;
-        const bool is_news =
+        const bool is_more_relevant =
             event > outcome.adapter_event || (event == outcome.adapter_event && outcome.kernel_messages.empty());
-        if (event != AdapterEvent::none && applies && is_news) {
+        if (event != AdapterEvent::none && applies && is_more_relevant) {
             outcome.adapter_event = event;
             outcome.kernel_messages = {message};
         }

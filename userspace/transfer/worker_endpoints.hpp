@@ -49,6 +49,6 @@ private:
 
 // A worker forwards every kernel message that names its adapter. Keeps only the one that explains the failure, if any,
 // and sets `adapter_event` from it.
-void weigh_kernel_messages(Outcome& outcome);
+void classify_kernel_messages(Outcome& outcome);
 
 }  // namespace peermem

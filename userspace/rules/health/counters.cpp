@@ -35,16 +35,16 @@ struct CounterRule {
 };
 
 // docs/health.md has the reasons.
-constexpr Threshold some_damage{100, 10 * 24};
-constexpr Threshold much_damage{1000, 120 * 24};
+constexpr Threshold some_errors{100, 10 * 24};
+constexpr Threshold many_errors{1000, 120 * 24};
 constexpr CounterRule counter_rules[]{
     {"link_downed", {5, 1}, {10, 5}, 255, true},
     {"carrier_down_count", {20, 5}, {100, 10}, 0, true},
     {"link_error_recovery", {20, 5}, never, 255, false},
-    {"symbol_error", some_damage, much_damage, 65535, false},
-    {"port_rcv_errors", some_damage, much_damage, 65535, false},
-    {"rx_crc_errors", some_damage, much_damage, 0, false},
-    {"rx_icrc_encapsulated", some_damage, much_damage, 0, false},
+    {"symbol_error", some_errors, many_errors, 65535, false},
+    {"port_rcv_errors", some_errors, many_errors, 65535, false},
+    {"rx_crc_errors", some_errors, many_errors, 0, false},
+    {"rx_icrc_encapsulated", some_errors, many_errors, 0, false},
     {"local_link_integrity_errors", {5, 1}, never, 15, false},
 };
 constexpr Threshold many_corrected{1000, 10 * 60 * 24};
@@ -143,12 +143,12 @@ Findings check_link_history(const Facts& facts) {
     Findings findings;
     for (const auto* rail : selected_rails(facts.rails)) {
         const auto& counters = rail->details->counters;
-        Findings its;
+        Findings of_port;
         for (const auto& rule : counter_rules) {
             const uint64_t count = counters && counters->contains(rule.name) ? counters->at(rule.name) : 0;
-            append(its, check_counter(facts.snapshot, *rail, rule, count));
+            append(of_port, check_counter(facts.snapshot, *rail, rule, count));
         }
-        append(findings, merged(std::move(its), Sameness::subject));
+        append(findings, merged(std::move(of_port), Sameness::subject));
     }
     return findings;
 }

@@ -15,7 +15,7 @@ struct Xid {
     unsigned code;
     const char* meaning;
     // Software, or a neighbour on NVLink, can cause it too; or the GPU carries on.
-    bool is_doubtful = false;
+    bool is_uncertain = false;
 };
 
 // Those for which NVIDIA's Xid catalogue asks for a reset, a reboot or a repair. For all others it asks at most that
@@ -137,7 +137,7 @@ std::optional<Finding> xid_fault(unsigned code, const std::string& gpu, std::str
     if (code == fell_off_the_bus) {
         finding.scopes.push_back({Scope::Kind::all_gpus});
     }
-    if (xid->is_doubtful) {
+    if (xid->is_uncertain) {
         finding.with_summary("The GPU driver has reported what may be a hardware fault. It is not the network's.")
             .about(Scope::Kind::isolated)
             .given(Circumstance::unconfirmed);

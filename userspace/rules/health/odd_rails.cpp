@@ -17,7 +17,7 @@ std::string others_text(const RailComparison& comparison) {
     return count_text(comparison.usual.size(), "comparable rail");
 }
 
-Findings check_states(const LikeRails& group) {
+Findings check_states(const ComparableRails& group) {
     const auto comparison = group.compare([](const RailPort& rail) { return rail.port->state == PortState::ready; });
     Findings findings;
     for (const auto* rail : comparison.has_majority() ? comparison.selected_odd() : RailPorts()) {
@@ -28,7 +28,7 @@ Findings check_states(const LikeRails& group) {
     return findings;
 }
 
-Findings check_port_rates(const LikeRails& group) {
+Findings check_port_rates(const ComparableRails& group) {
     const double usual =
         usual_rate(mapped(group.ports, [](const RailPort& it) { return it.is_up() ? it.details->gbps : 0; }));
     const auto comparison = group.compare([&](const RailPort& rail) {
@@ -45,7 +45,7 @@ Findings check_port_rates(const LikeRails& group) {
 }
 
 // An empty or limited slot is a fault by itself, and has its own rule.
-Findings check_partitions(const LikeRails& group) {
+Findings check_partitions(const ComparableRails& group) {
     const auto key_of = [](const RailPort& rail) {
         const auto& entry = rail.details->nccl_pkey;
         return rail.is_up() && entry && entry->is_full_member() ? entry->key : uint16_t{0};
@@ -69,7 +69,7 @@ Findings check_partitions(const LikeRails& group) {
 }
 
 // Each board has firmware of its own.
-Findings check_firmware(const LikeRails& group) {
+Findings check_firmware(const ComparableRails& group) {
     std::map<std::string, std::vector<std::string>> by_board;
     for (const auto& rail : group.ports) {
         if (!rail.device->firmware.empty()) {

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "rules/health/like_rails.hpp"
+#include "rules/health/comparable_rails.hpp"
 
 namespace peermem {
 
@@ -23,7 +23,7 @@ std::vector<std::string> unexamined(const Snapshot& snapshot) {
     if (!snapshot.device_events) {
         parts.emplace_back("Xids and adapter health");
     }
-    const auto groups = like_rails(snapshot, {});
+    const auto groups = comparable_rails(snapshot, {});
     const RailPorts rails = selected_rails(groups);
     const auto lacks_counters = [](const RailPort* rail) {
         return rail->is_up() && (!rail->details->counters || rail->details->counters->empty());

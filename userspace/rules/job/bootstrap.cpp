@@ -17,34 +17,34 @@ std::vector<std::string> socket_interfaces(const Network& network, const std::st
     return mapped(filtered(network.interfaces, serves), &Interface::name);
 }
 
-std::vector<std::string> outward_interfaces(const Network& network, const std::string& family) {
+std::vector<std::string> external_interfaces(const Network& network, const std::string& family) {
     return filtered(socket_interfaces(network, family), std::not_fn(stays_on_this_machine));
 }
 
-Finding wrong_interface(const JobSettings& job, const char* variable, const std::vector<std::string>& outward) {
+Finding wrong_interface(const JobSettings& job, const char* variable, const std::vector<std::string>& external) {
     return Finding(Id::socket_ifname_wrong, variable)
         .with_evidence(job.describe(variable))
-        .with_evidence("running interfaces with an address: " + join(outward, ", "))
+        .with_evidence("running interfaces with an address: " + join(external, ", "))
         .with_remedies(
-            {outward.empty()
+            {external.empty()
                  ? Remedy{Actor::user, "Let the library choose the interface", fmt::format("unset {}", variable)}
                  : Remedy{Actor::user, "Name an interface that every node can reach, for example",
-                          fmt::format("export {}={}", variable, shell_word(outward[0]))}});
+                          fmt::format("export {}={}", variable, shell_word(external[0]))}});
 }
 
-Findings only_local(const JobSettings& job, const char* variable, const std::vector<std::string>& outward) {
-    if (outward.empty()) {
+Findings only_local(const JobSettings& job, const char* variable, const std::vector<std::string>& external) {
+    if (external.empty()) {
         return {};
     }
-    return {wrong_interface(job, variable, outward)
+    return {wrong_interface(job, variable, external)
                 .with_summary(variable + std::string(" selects an interface that no other machine can reach."))
                 .given(Circumstance::not_fatal)};
 }
 
 // A line in nccl.conf that ties every job to one cable is better removed than overridden in each shell.
 Finding no_interface(const Snapshot& snapshot, const char* variable, const NcclList& list,
-                     const std::vector<std::string>& outward) {
-    Finding finding = wrong_interface(snapshot.job, variable, outward);
+                     const std::vector<std::string>& external) {
+    Finding finding = wrong_interface(snapshot.job, variable, external);
     const auto* setting = snapshot.job.find(variable);
     const auto is_down = [&](const Interface& it) { return !it.running && list.selects(it.name); };
     const auto* down = find_first(snapshot.network.interfaces, is_down);
@@ -68,13 +68,13 @@ Findings check_nccl(const Snapshot& snapshot) {
     const std::string family = snapshot.job.value("NCCL_SOCKET_FAMILY");
     const auto selected = filtered(socket_interfaces(snapshot.network, family),
                                    [&](const std::string& name) { return list.selects(name); });
-    const auto outward = outward_interfaces(snapshot.network, family);
+    const auto external = external_interfaces(snapshot.network, family);
     if (selected.empty()) {
-        return {no_interface(snapshot, variable, list, outward)};
+        return {no_interface(snapshot, variable, list, external)};
     }
     // NCCL starts on the first match, and the kernel lists lo first.
     const bool is_local = contains(selected, "lo") || std::ranges::all_of(selected, stays_on_this_machine);
-    return is_local ? only_local(snapshot.job, variable, outward) : Findings();
+    return is_local ? only_local(snapshot.job, variable, external) : Findings();
 }
 
 // Gloo opens every interface of the list, by its whole name.
@@ -85,19 +85,19 @@ Findings check_gloo(const Snapshot& snapshot) {
     if (value.size() <= 1) {
         return {};
     }
-    const auto outward = outward_interfaces(snapshot.network, "");
+    const auto external = external_interfaces(snapshot.network, "");
     bool is_local = false;
     for (const auto name : split(value, ',')) {
         const auto* interface = snapshot.network.find(std::string(name));
         if (interface == nullptr || interface->addresses.empty()) {
             return {
-                wrong_interface(snapshot.job, variable, outward)
+                wrong_interface(snapshot.job, variable, external)
                     .with_summary("GLOO_SOCKET_IFNAME names an interface that is missing or has no address. PyTorch "
                                   "then fails to start. Unlike NCCL, Gloo takes only whole names.")};
         }
         is_local = is_local || stays_on_this_machine(interface->name);
     }
-    return is_local ? only_local(snapshot.job, variable, outward) : Findings();
+    return is_local ? only_local(snapshot.job, variable, external) : Findings();
 }
 
 }  // namespace

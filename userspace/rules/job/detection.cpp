@@ -48,20 +48,20 @@ unsigned client_indicators(const RunningKernel& kernel) {
            has_version(legacy_client_module, legacy_module_version);
 }
 
-bool nccl_is_told_not_to(const JobSettings& job) {
+bool nccl_disables_gpudirect(const JobSettings& job) {
     const std::string level = job.value("NCCL_NET_GDR_LEVEL");
     return level == "LOC" || (level.starts_with('0') && job.number("NCCL_NET_GDR_LEVEL") == 0);
 }
 
 // NCCL and UCX then choose dma-buf, and do not turn to the module when it fails.
-bool promises_dma_buf_in_vain(const Snapshot& snapshot) {
+bool advertises_unusable_dma_buf(const Snapshot& snapshot) {
     return std::ranges::any_of(snapshot.gpus.items, &Gpu::supports_dma_buf) &&
            std::ranges::any_of(snapshot.ports.items, &Port::lacks_paging);
 }
 
 Detected route_for(const Snapshot& snapshot, const Releases& row) {
     const bool is_nccl = row.library == "NCCL";
-    if (is_nccl && nccl_is_told_not_to(snapshot.job)) {
+    if (is_nccl && nccl_disables_gpudirect(snapshot.job)) {
         return Detected::none;
     }
     const bool tries_dma_buf =
@@ -69,7 +69,7 @@ Detected route_for(const Snapshot& snapshot, const Releases& row) {
     if (tries_dma_buf && has_dma_buf(snapshot)) {
         return Detected::dma_buf;
     }
-    if (tries_dma_buf && promises_dma_buf_in_vain(snapshot)) {
+    if (tries_dma_buf && advertises_unusable_dma_buf(snapshot)) {
         return Detected::none;
     }
     if ((row.indicators & client_indicators(snapshot.running)) != 0) {
@@ -98,8 +98,8 @@ bool has_dma_buf(const Snapshot& snapshot) {
 }
 
 std::optional<Finding> lacks_paging(const Snapshot& snapshot, const std::string& nic) {
-    const auto is_its = [&](const Port& port) { return port.device == nic && port.lacks_paging; };
-    if (!promises_dma_buf_in_vain(snapshot) || std::ranges::none_of(snapshot.ports.items, is_its)) {
+    const auto is_match = [&](const Port& port) { return port.device == nic && port.lacks_paging; };
+    if (!advertises_unusable_dma_buf(snapshot) || std::ranges::none_of(snapshot.ports.items, is_match)) {
         return std::nullopt;
     }
     return Finding(Id::dma_buf_unavailable, nic)
@@ -147,7 +147,7 @@ Findings check_detection(const Facts& facts) {
     if (detections(snapshot).empty()) {
         return {};
     }
-    if (nccl_is_told_not_to(snapshot.job)) {
+    if (nccl_disables_gpudirect(snapshot.job)) {
         return {Finding(Id::nccl_cannot_detect, "NCCL_NET_GDR_LEVEL")
                     .with_summary("NCCL_NET_GDR_LEVEL turns GPUDirect off for NCCL.")
                     .with_evidence(snapshot.job.describe("NCCL_NET_GDR_LEVEL"))
@@ -156,7 +156,8 @@ Findings check_detection(const Facts& facts) {
                     .given(Circumstance::intended)};
     }
     // Without a client, the module's own findings say why there is no route. So does that of a dma-buf which fails.
-    if (client == nullptr || (promises_dma_buf_in_vain(snapshot) && snapshot.job.number("NCCL_DMABUF_ENABLE") != 0)) {
+    if (client == nullptr ||
+        (advertises_unusable_dma_buf(snapshot) && snapshot.job.number("NCCL_DMABUF_ENABLE") != 0)) {
         return {};
     }
     if (route_for(snapshot, releases[0]) == Detected::none) {

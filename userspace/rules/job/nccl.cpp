@@ -19,7 +19,8 @@ std::vector<Port> allowed(const Snapshot& snapshot, const std::vector<Port>& por
 }
 
 // An entry that is one device's whole name, and by accident the start of another's.
-std::vector<Port> caught_by_prefix(const Snapshot& snapshot, const NcclList& list, const std::vector<Port>& ports) {
+std::vector<Port> matched_only_by_prefix(const Snapshot& snapshot, const NcclList& list,
+                                         const std::vector<Port>& ports) {
     return filtered(ports, [&](const Port& port) {
         const auto matching =
             filtered(list.entries, [&](const auto& it) { return list.matches(it, port.device, port.number); });
@@ -69,7 +70,7 @@ Findings check_hca(const Snapshot& snapshot, const Pairs& pairs) {
         return {wrong("active: " + labels(ready)), socket_fallback(hca)};
     }
     Findings findings;
-    if (const auto caught = caught_by_prefix(snapshot, list, ready); !caught.empty()) {
+    if (const auto caught = matched_only_by_prefix(snapshot, list, ready); !caught.empty()) {
         findings.push_back(
             wrong((list.excludes ? "also excluded: " : "also selected: ") + labels(caught))
                 .with_summary("NCCL_IB_HCA matches more devices than it names, because each entry is a prefix."));
@@ -186,7 +187,7 @@ std::string hca_value(const Snapshot& snapshot, const std::vector<Port>& ports) 
         entries.push_back(device != nullptr && device->ports.size() > 1 ? port.label() : port.device);
     }
     const std::string value = join(entries, ",");
-    return (caught_by_prefix(snapshot, NcclList(value), snapshot.ports.items).empty() ? "" : "=") + value;
+    return (matched_only_by_prefix(snapshot, NcclList(value), snapshot.ports.items).empty() ? "" : "=") + value;
 }
 
 Findings check_nccl_settings(const Facts& facts) {

@@ -88,7 +88,7 @@ std::string request_for_gdrcopy(const JobSettings& job) {
     if (job.number("NCCL_GDRCOPY_ENABLE").value_or(0) != 0) {
         return job.describe("NCCL_GDRCOPY_ENABLE");
     }
-    return ucx_is_told_to_use(job, "gdr_copy") ? job.describe("UCX_TLS") : "";
+    return ucx_requests_transport(job, "gdr_copy") ? job.describe("UCX_TLS") : "";
 }
 
 }  // namespace

@@ -9,6 +9,6 @@ namespace peermem {
 // Of IBGDA and GDRCopy, those whose preconditions hold.
 std::vector<std::string> ready_features(const Snapshot& snapshot);
 // True if UCX_TLS explicitly selects this transport.
-bool ucx_is_told_to_use(const JobSettings& job, std::string_view transport);
+bool ucx_requests_transport(const JobSettings& job, std::string_view transport);
 
 }  // namespace peermem

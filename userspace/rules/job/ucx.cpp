@@ -108,7 +108,7 @@ Findings check_devices(const Snapshot& snapshot, const std::vector<Port>& ready)
 
 }  // namespace
 
-bool ucx_is_told_to_use(const JobSettings& job, std::string_view transport) {
+bool ucx_requests_transport(const JobSettings& job, std::string_view transport) {
     return contains(AllowList(job.value(tls)).wanted(), transport);
 }
 
@@ -122,7 +122,7 @@ Findings check_ucx(const Facts& facts) {
     if (snapshot.job.libraries.ucx_has_cuda == false && !known_gpus(snapshot).empty()) {
         const bool is_asked_for =
             std::ranges::any_of(Names{"cuda", "cuda_copy", "cuda_ipc", "gdr_copy"},
-                                [&](auto name) { return ucx_is_told_to_use(snapshot.job, name); });
+                                [&](auto name) { return ucx_requests_transport(snapshot.job, name); });
         findings.push_back(
             Finding(Id::ucx_without_cuda, "UCX")
                 .with_evidence("there is no ucx/libuct_cuda.so beside the first libuct.so on the loader's path")

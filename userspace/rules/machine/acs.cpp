@@ -123,7 +123,7 @@ Finding unreadable(const PciFunction& bridge) {
 }
 
 // GPUDirect was tried for a GPU behind this bridge, and no transfer of those GPUs fell short.
-bool transfers_got_through(const Run& run, const Finding& redirection) {
+bool transfers_passed(const Run& run, const Finding& redirection) {
     bool was_tried = false;
     for (const auto& spec : run.plan.proofs) {
         if (spec.local.gpu && redirection.is_about({Scope::Kind::pci_function, spec.local.gpu->text()})) {
@@ -204,7 +204,7 @@ Findings check_acs(const Facts& facts) {
     const Snapshot& snapshot = facts.snapshot;
     Findings findings;
     for (auto& [address, finding] : findings_by_bridge(snapshot, facts.pairs)) {
-        if (finding.is_error() && transfers_got_through(facts.run, finding)) {
+        if (finding.is_error() && transfers_passed(facts.run, finding)) {
             finding.with_note("The transfer passed, so here it only reduces bandwidth.").given(Circumstance::not_fatal);
         }
         findings.push_back(std::move(finding));

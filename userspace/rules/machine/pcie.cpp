@@ -67,7 +67,7 @@ std::map<std::string, double> usual_ceilings(const Facts& facts) {
     return usual;
 }
 
-void compare_with_like_rails(Finding& finding, const Hop& hop, double usual_gbps) {
+void compare_with_other_rails(Finding& finding, const Hop& hop, double usual_gbps) {
     if (is_far_below(hop.payload_gbps(), usual_gbps)) {
         finding.with_note("It leaves this rail far slower than the others.")
             .with_brief(
@@ -103,7 +103,7 @@ Findings check_links(const Platform& platform, const Pair& pair, double usual_gb
             continue;
         }
         if (std::ranges::count(crossed, hop.device, &Hop::device) > 0) {
-            compare_with_like_rails(findings.back(), hop, usual_gbps);
+            compare_with_other_rails(findings.back(), hop, usual_gbps);
         }
     }
     return findings;

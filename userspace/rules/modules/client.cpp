@@ -47,10 +47,10 @@ Findings check_loaded_client(const Snapshot& snapshot, const LoadedModule& clien
 // A module would do no better against a dead link, a low limit or a blocked path. So only a refusal of dma-buf itself
 // makes the lack of a module the cause.
 bool may_use_dma_buf(const Snapshot& snapshot, const Run& run) {
-    const auto is_by_dma_buf = [](const TransferResult& result) { return result.spec.path == Path::dma_buf; };
-    const auto has_failed = [&](const TransferResult& result) { return is_by_dma_buf(result) && result.went_wrong(); };
+    const auto uses_dma_buf = [](const TransferResult& result) { return result.spec.path == Path::dma_buf; };
+    const auto has_failed = [&](const TransferResult& result) { return uses_dma_buf(result) && result.went_wrong(); };
     const auto was_refused = [&](const TransferResult& result) {
-        return is_by_dma_buf(result) && result.status == Status::unavailable && result.stage == Stage::registration &&
+        return uses_dma_buf(result) && result.status == Status::unavailable && result.stage == Stage::registration &&
                result.where != Where::there && result.error_number != ENOMEM && !was_not_finished(result) &&
                !result.lost_its_adapter() && result.control_afterwards != ControlAfterwards::failed;
     };

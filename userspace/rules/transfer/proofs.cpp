@@ -14,7 +14,8 @@ namespace {
 
 // Not the link's or the other machine's, and not what comes and goes with a job, such as a full BAR1. Whether an
 // adapter that died has recovered is for the kernel's log to tell a later check.
-std::optional<FailedProof> own_failure(const Snapshot& snapshot, const Run& run, const TransferResult& result) {
+std::optional<FailedProof> persistent_local_failure(const Snapshot& snapshot, const Run& run,
+                                                    const TransferResult& result) {
     constexpr std::array faults{Id::data_mismatch,    Id::p2p_path_blocked, Id::adapter_failed, Id::driver_hung,
                                 Id::peermem_deadlock, Id::worker_failed,    Id::cuda_failed,    Id::gpu_mr_bad_address};
     // The driver tears its queues down before it announces its removal, so a failure can come without that event.
@@ -29,28 +30,29 @@ std::optional<FailedProof> own_failure(const Snapshot& snapshot, const Run& run,
                        finding->evidence.at(0)};
 }
 
-bool is_by(Path path, const ProofSubject& subject) {
+bool uses_path(Path path, const ProofSubject& subject) {
     return subject.path == name_of(path);
 }
 
 // No job can use it, and no check could ever pass it.
 bool path_is_gone(const Snapshot& snapshot, const ProofSubject& subject) {
-    if (is_by(Path::peer_memory, subject)) {
+    if (uses_path(Path::peer_memory, subject)) {
         return snapshot.tree && snapshot.running.client() == nullptr && load_candidates(snapshot).empty();
     }
-    return is_by(Path::dma_buf, subject) && !has_dma_buf(snapshot);
+    return uses_path(Path::dma_buf, subject) && !has_dma_buf(snapshot);
 }
 
 bool has_passed(const Snapshot& snapshot, const Run& run, const ProofSubject& subject) {
-    const auto passes_it = [&](const TransferSpec& spec) {
+    const auto is_passing_test = [&](const TransferSpec& spec) {
         return spec.local.gpu == subject.gpu && spec.local.nic == subject.nic && run.is_proved(spec) &&
-               (is_by(spec.path, subject) || (is_gpudirect(spec.path) && path_is_gone(snapshot, subject)));
+               (uses_path(spec.path, subject) || (is_gpudirect(spec.path) && path_is_gone(snapshot, subject)));
     };
-    return std::ranges::any_of(run.plan.controls, passes_it) || std::ranges::any_of(run.plan.proofs, passes_it);
+    return std::ranges::any_of(run.plan.controls, is_passing_test) ||
+           std::ranges::any_of(run.plan.proofs, is_passing_test);
 }
 
 // Loading it hung, or it was loaded and GPU memory could not be registered through it.
-bool load_was_refuted(const Run& run) {
+bool loaded_module_failed(const Run& run) {
     const auto was_refused = [](const TransferResult& result) {
         return result.spec.path == Path::peer_memory && result.stage == Stage::registration && !result.is_ok() &&
                !was_not_finished(result) && !result.lost_its_adapter() &&
@@ -61,11 +63,11 @@ bool load_was_refuted(const Run& run) {
 }
 
 std::optional<bool> next_hold(const Snapshot& snapshot, const Run& run, const ProofUpdate& update) {
-    const auto is_by_module = [](const FailedProof& failure) { return is_by(Path::peer_memory, failure.subject); };
-    if (std::ranges::any_of(update.failed, is_by_module) || load_was_refuted(run)) {
+    const auto uses_module = [](const FailedProof& failure) { return uses_path(Path::peer_memory, failure.subject); };
+    if (std::ranges::any_of(update.failed, uses_module) || loaded_module_failed(run)) {
         return true;
     }
-    const auto earlier = filtered(snapshot.proofs.failures, is_by_module);
+    const auto earlier = filtered(snapshot.proofs.failures, uses_module);
     const bool all_fixed = !earlier.empty() && std::ranges::all_of(earlier, [&](const auto& failure) {
         return update.settles(failure.subject);
     });
@@ -93,17 +95,17 @@ std::string time_text(uint64_t seconds) {
     return fits ? text.data() : "an unknown time";
 }
 
-Finding remembered(const FailedProof& failure) {
+Finding earlier_failure(const FailedProof& failure) {
     const auto& [gpu, nic, path] = failure.subject;
     const TransferSpec spec{Path::host, {nic, 1, gpu}};
-    const bool needs_asking = path == name_of(Path::pinned_host);
+    const bool needs_require_option = path == name_of(Path::pinned_host);
     Finding finding =
         Finding(Id::proof_failed, subject_of(spec))
             .with_brief(failure.cause + " on " + path)
             .with_evidence(fmt::format("{} at {}: {}", failure.cause, time_text(failure.time), failure.detail))
             .about(scopes_of(spec));
-    finding.remedies.front().command +=
-        (gpu ? " --gpu " + gpu->text() : "") + " --nic " + shell_word(nic) + (needs_asking ? " --require " + path : "");
+    finding.remedies.front().command += (gpu ? " --gpu " + gpu->text() : "") + " --nic " + shell_word(nic) +
+                                        (needs_require_option ? " --require " + path : "");
     return finding;
 }
 
@@ -116,7 +118,8 @@ ProofSubject proof_subject(Path path, const DeviceRef& device) {
 ProofUpdate proof_update(const Snapshot& snapshot, const Run& run) {
     ProofUpdate update;
     for (const auto& result : run.transfers) {
-        if (auto failure = own_failure(snapshot, run, result); failure && !update.settles(failure->subject)) {
+        if (auto failure = persistent_local_failure(snapshot, run, result);
+            failure && !update.settles(failure->subject)) {
             update.failed.push_back(*std::move(failure));
         }
     }
@@ -143,7 +146,7 @@ Findings check_failed_proofs(const Facts& facts) {
     Findings findings;
     for (const auto& failure : snapshot.proofs.failures) {
         if (!update.settles(failure.subject) && is_selected(snapshot, run.options, failure.subject)) {
-            findings.push_back(remembered(failure));
+            findings.push_back(earlier_failure(failure));
         }
     }
     return findings;

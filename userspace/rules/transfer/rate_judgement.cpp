@@ -83,7 +83,7 @@ private:
 };
 
 // What the test itself may have done to the rate.
-std::optional<RateStatus> own_limit(const RateSample& sample) {
+std::optional<RateStatus> limit_of_the_test(const RateSample& sample) {
     const auto& [ends, outcome, step] = sample;
     if (step.size < Step().size) {
         return RateStatus::small_messages;
@@ -110,8 +110,8 @@ RateStatus status_of(const RateSample& sample, const Load& load, double share_re
     if (has_ceiling(sample) && (share_reached >= min_healthy_share || load.fills_a_link(sample))) {
         return RateStatus::met;
     }
-    if (const auto excuse = own_limit(sample)) {
-        return *excuse;
+    if (const auto limit = limit_of_the_test(sample)) {
+        return *limit;
     }
     if (!has_ceiling(sample)) {
         return RateStatus::no_ceiling;

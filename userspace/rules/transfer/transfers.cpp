@@ -23,7 +23,7 @@ std::string memory_of(const TransferSpec& spec) {
                        spec.remote_path ? fmt::format(" ({} at the other end)", name_of(*spec.remote_path)) : "");
 }
 
-std::string what_happened(const TransferResult& result) {
+std::string describe_failure(const TransferResult& result) {
     if (result.is_unfinished()) {
         return memory_of(result.spec) + ": " + result.detail;
     }
@@ -98,7 +98,7 @@ private:
 
     [[nodiscard]] Finding finding(Id id) const {
         return Finding(id, subject_of(result_.spec))
-            .with_evidence(what_happened(result_))
+            .with_evidence(describe_failure(result_))
             .about(scopes_of(result_.spec));
     }
 
@@ -142,7 +142,7 @@ private:
                 "its way to the GPU.")
             .with_evidence(result_.kernel_messages.empty() ? "the adapter reported IBV_EVENT_DEVICE_FATAL"
                                                            : result_.kernel_messages.front())
-            .with_evidence(what_happened(result_))
+            .with_evidence(describe_failure(result_))
             .with_remedies({{Actor::administrator, "Read why, and test again once its driver has recovered it",
                              "sudo dmesg | grep -E 'mlx|infiniband'"}})
             .about(Scope::Kind::adapter, nic)
@@ -220,7 +220,7 @@ private:
                 .given(Circumstance::causes_failure);
         }
         if (auto paging = lacks_paging(snapshot_, result_.spec.local.nic)) {
-            return paging->with_evidence(what_happened(result_));
+            return paging->with_evidence(describe_failure(result_));
         }
         if (has_dma_buf(snapshot_)) {
             return finding(Id::dma_buf_unavailable);
@@ -243,12 +243,12 @@ private:
         if (const auto limit = insufficient_memlock_limit(snapshot_.privileges, run_.is_transfer_command());
             limit && (error == ENOMEM || error == EPERM)) {
             return memlock_too_low(snapshot_, *limit)
-                .with_evidence(what_happened(result_))
+                .with_evidence(describe_failure(result_))
                 .given(Circumstance::causes_failure);
         }
         if (auto handover = kexec_handover(snapshot_);
             handover && error == ENOMEM && !on_gpu() && result_.stage == Stage::registration) {
-            return handover->with_evidence(what_happened(result_)).given(Circumstance::causes_failure);
+            return handover->with_evidence(describe_failure(result_)).given(Circumstance::causes_failure);
         }
         if (!on_gpu() || result_.stage != Stage::registration) {
             const bool out_of_keys = std::ranges::any_of(snapshot_.kernel_events, [](const KernelEvent& event) {
@@ -259,7 +259,7 @@ private:
         if (error == ENOMEM) {
             return finding(Id::bar1_too_small);
         }
-        if (result_.spec.allocation == Allocation::vmm && run_.has_gpudirect_beside(result_.spec)) {
+        if (result_.spec.allocation == Allocation::vmm && run_.has_proved_gpudirect_for(result_.spec)) {
             return finding(Id::vmm_allocation);
         }
         if (result_.spec.path == Path::dma_buf) {

@@ -37,7 +37,7 @@ struct RailComparison {
 };
 
 // One model of adapter, on one link layer.
-struct LikeRails {
+struct ComparableRails {
     std::vector<RailPort> ports;
 
     // `is_usual` gives nothing for a port of which that is unknown. An odd port is dropped if the usual ones are a
@@ -45,8 +45,8 @@ struct LikeRails {
     [[nodiscard]] RailComparison compare(const std::function<std::optional<bool>(const RailPort&)>& is_usual) const;
 };
 
-std::vector<LikeRails> like_rails(const Snapshot& snapshot, const Selection& selection);
-RailPorts selected_rails(const std::vector<LikeRails>& groups);
+std::vector<ComparableRails> comparable_rails(const Snapshot& snapshot, const Selection& selection);
+RailPorts selected_rails(const std::vector<ComparableRails>& groups);
 // What like adapters have in common, on any node.
 std::string adapter_kind(const RailPort& rail);
 

@@ -1,4 +1,4 @@
-#include "rules/health/like_rails.hpp"
+#include "rules/health/comparable_rails.hpp"
 
 #include <fmt/core.h>
 
@@ -9,7 +9,7 @@ namespace {
 
 using Ports = std::vector<RailPort>;
 
-constexpr Nearness out_of_reach{Distance::unknown, SIZE_MAX};
+constexpr Nearness max_distance{Distance::unknown, SIZE_MAX};
 
 // A job may have been given only some of them, but all of them show how the machine was meant to be built.
 std::vector<PciRoute> routes_to_gpus(const PciTree& pci) {
@@ -36,7 +36,7 @@ std::map<std::string, Ports> candidates_by_kind(const Snapshot& snapshot, const 
 }
 
 // Lowers each entry of `best` to what this port reaches.
-void approach(std::vector<Nearness>& best, const RailPort& rail) {
+void update_nearest(std::vector<Nearness>& best, const RailPort& rail) {
     for (size_t gpu = 0; gpu < best.size(); ++gpu) {
         best[gpu] = std::min(best[gpu], rail.to_gpus[gpu]);
     }
@@ -59,17 +59,17 @@ void drop_uncabled_positions(Ports& ports) {
 }
 
 void drop_distant(Ports& ports, size_t gpus) {
-    std::vector best(gpus, out_of_reach);
+    std::vector best(gpus, max_distance);
     for (const auto& rail : ports) {
-        approach(best, rail);
+        update_nearest(best, rail);
     }
     std::erase_if(ports, [&](const RailPort& rail) { return !is_among_nearest(rail, best); });
 }
 
 // A storage card often has the rails' chip, on another board. A replacement for a rail can too, and stays.
-LikeRails without_spare_boards(const Ports& ports) {
+ComparableRails without_spare_boards(const Ports& ports) {
     const auto boards = mapped(ports, [](const RailPort& rail) { return rail.device->board_id; });
-    const LikeRails all{ports};
+    const ComparableRails all{ports};
     const RailComparison by_board =
         all.compare([board = most_common(boards)](const RailPort& rail) { return rail.device->board_id == board; });
     return {filtered(all.ports, [&](const RailPort& rail) {
@@ -77,7 +77,7 @@ LikeRails without_spare_boards(const Ports& ports) {
     })};
 }
 
-double total_gbps(const LikeRails& group) {
+double total_gbps(const ComparableRails& group) {
     double total = 0;
     for (const auto& rail : group.ports) {
         total += rail.is_up() ? rail.details->gbps : 0;
@@ -86,14 +86,14 @@ double total_gbps(const LikeRails& group) {
 }
 
 // Management ports are further from the GPUs than the rails, or together much slower.
-void drop_other_networks(std::vector<LikeRails>& groups, size_t gpus) {
-    std::vector best(gpus, out_of_reach);
+void drop_other_networks(std::vector<ComparableRails>& groups, size_t gpus) {
+    std::vector best(gpus, max_distance);
     for (const auto& group : groups) {
         for (const auto& rail : filtered(group.ports, &RailPort::is_up)) {
-            approach(best, rail);
+            update_nearest(best, rail);
         }
     }
-    std::erase_if(groups, [&](const LikeRails& group) {
+    std::erase_if(groups, [&](const ComparableRails& group) {
         return std::ranges::none_of(group.ports,
                                     [&](const RailPort& rail) { return rail.is_up() && is_among_nearest(rail, best); });
     });
@@ -101,13 +101,13 @@ void drop_other_networks(std::vector<LikeRails>& groups, size_t gpus) {
     for (const auto& group : groups) {
         fastest = std::max(fastest, total_gbps(group));
     }
-    std::erase_if(groups, [&](const LikeRails& group) { return 2 * total_gbps(group) < fastest; });
+    std::erase_if(groups, [&](const ComparableRails& group) { return 2 * total_gbps(group) < fastest; });
 }
 
-void mark_selected(LikeRails& group, const std::vector<bool>& is_gpu_checked, const Selection& selection) {
-    std::vector best(is_gpu_checked.size(), out_of_reach);
+void mark_selected(ComparableRails& group, const std::vector<bool>& is_gpu_checked, const Selection& selection) {
+    std::vector best(is_gpu_checked.size(), max_distance);
     for (const auto& rail : group.ports) {
-        approach(best, rail);
+        update_nearest(best, rail);
     }
     for (auto& rail : group.ports) {
         bool serves_one = is_gpu_checked.empty();
@@ -120,14 +120,14 @@ void mark_selected(LikeRails& group, const std::vector<bool>& is_gpu_checked, co
 
 }  // namespace
 
-RailComparison LikeRails::compare(const std::function<std::optional<bool>(const RailPort&)>& is_usual) const {
+RailComparison ComparableRails::compare(const std::function<std::optional<bool>(const RailPort&)>& is_usual) const {
     RailComparison result;
     const size_t gpus = ports.empty() ? 0 : ports[0].to_gpus.size();
-    std::vector best(gpus, out_of_reach);
+    std::vector best(gpus, max_distance);
     for (const auto& rail : ports) {
         if (const auto holds = is_usual(rail); holds == true) {
             result.usual.push_back(&rail);
-            approach(best, rail);
+            update_nearest(best, rail);
         } else if (holds == false) {
             result.odd.push_back(&rail);
         }
@@ -150,14 +150,14 @@ std::string adapter_kind(const RailPort& rail) {
            (rail.details->is_ethernet ? " RoCE" : " InfiniBand");
 }
 
-std::vector<LikeRails> like_rails(const Snapshot& snapshot, const Selection& selection) {
+std::vector<ComparableRails> comparable_rails(const Snapshot& snapshot, const Selection& selection) {
     const auto gpus = routes_to_gpus(snapshot.devices.pci);
     const auto known = known_gpus(snapshot);
     const auto is_gpu_checked = mapped(gpus, [&](const PciRoute& route) {
         return std::ranges::any_of(
             known, [&](const Gpu& gpu) { return gpu.address == route.back()->address && selection.selects(gpu); });
     });
-    std::vector<LikeRails> groups;
+    std::vector<ComparableRails> groups;
     for (auto& [kind, ports] : candidates_by_kind(snapshot, gpus)) {
         drop_uncabled_positions(ports);
         drop_distant(ports, gpus.size());
@@ -167,7 +167,7 @@ std::vector<LikeRails> like_rails(const Snapshot& snapshot, const Selection& sel
     return groups;
 }
 
-RailPorts selected_rails(const std::vector<LikeRails>& groups) {
+RailPorts selected_rails(const std::vector<ComparableRails>& groups) {
     RailPorts selected;
     for (const auto& group : groups) {
         for (const auto& rail : group.ports) {
