@@ -158,10 +158,7 @@ def test_a_proof_passes_fails_or_is_not_finished():
     )
     for name, status in (("INT", 130), ("QUIT", 131)):
         assert f"status {status}" in steps[name].output
-        assert (
-            "interrupted; our module had not been proved, and is unloaded again"
-            in steps[name].output
-        )
+        assert "interrupted; our module had not been proved, and was unloaded" in steps[name].output
         assert state_after(steps[name]) == []
     assert (
         steps["no_time"].report["verdict"] == "unproven" and "status 3" in steps["no_time"].output

@@ -88,7 +88,7 @@ def test_too_few_cpus_excuse_a_low_rate_and_the_report_says_so(simulate, shortag
     result = simulation.start(
         *prefix, ENTER, "node0", PROGRAM, "transfer", *ONE_DIRECTION, "--duration", "0.15"
     )
-    assert "because this process has too few CPUs" in result.output
+    assert "because this process's CPU affinity" in result.output
     assert "bandwidth-low" not in result.output
 
 
@@ -104,5 +104,5 @@ def test_a_cluster_says_when_it_did_not_judge_a_rate(simulate):
         for _ in range(2)
     ]
     result = simulate(*machines).cluster(form="text", duration="0.3")
-    assert "Rate not judged  of 4 transfers, because this process has too few CPUs" in result.output
+    assert "Rate not judged  of 4 transfers, because this process's CPU affinity" in result.output
     assert "bandwidth-low" not in result.output

@@ -52,7 +52,7 @@ def test_without_a_gpu_it_says_only_that(simulate):
 def test_one_gpu_gets_two_ranks(simulate):
     result = simulate(roce(1)).nccl(form="text")
     assert result.status == 0 and "2 on one machine, each as a node of its own" in result.text
-    assert "two ranks take turns on one GPU" in result.text
+    assert "two ranks share one GPU" in result.text
 
 
 def test_sparks_pass_through_host_memory_on_both_halves(simulate):
@@ -117,7 +117,7 @@ def test_a_hang_only_with_gpudirect(simulate):
     assert result.report["nccl"]["cure"] == ["export NCCL_NET_GDR_LEVEL=0"]
     # The simulated adapters are healthy, so our own transfer speaks against a blocked path.
     assert [alarm for alarm in result.outcome if "error" in alarm] == ["error nccl-failed NCCL"]
-    assert "Our own transfer passes" in finding(result, "nccl-failed")["summary"]
+    assert "own transfer passes" in finding(result, "nccl-failed")["summary"]
 
     machines[1]["17:01.0"].acs = machines[1]["17:02.0"].acs = ISOLATING
     result = simulate(machines[0], behaving(machines[1], "mlx5_0", blocks=1)).nccl("--stall", "1")
@@ -177,7 +177,7 @@ def test_a_library_that_cannot_be_used(simulate):
     local, remote = servers()
     simulation = simulate(local, behaving(remote, "nccl", version=2708))
     for options, words in [
-        ([], "rank 1 on node1: it is NCCL 2.7.8, and rank 0 has 2.28.9"),
+        ([], "rank 1 on node1: it has NCCL 2.7.8, but rank 0 has 2.28.9"),
         (["--library", "/absent/libnccl.so.2"], "No such file"),
         (["--library", simulation.folder / "lib/libnvidia-ml.so.1"], "file too short"),
     ]:

@@ -174,7 +174,7 @@ TEST_CASE("a proof that is not finished blames nothing, and leaves the state as 
     }
     CHECK(machine.check() == (failed_before ? Ids{"faulty 1", "error proof-failed", "warning path-unproven"}
                                             : Ids{"unproven 3", "warning path-unproven"}));
-    CHECK(contains(describe_interruption(machine.last_run), "unloaded again"));
+    CHECK(contains(describe_interruption(machine.last_run), "was unloaded"));
     CHECK(std::tuple(machine.is_loaded(), machine.is_on_hold(), machine.failures()) ==
           std::tuple(false, failed_before, failed_before ? 1 : 0));
 }

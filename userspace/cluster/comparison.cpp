@@ -13,12 +13,12 @@
 namespace peermem {
 namespace {
 
-// More findings of one kind than this are told as one.
+// If more nodes than this have the same finding, it is reported once for all of them.
 constexpr size_t max_listed_separately = 8;
 
 struct UsualPorts {
     std::vector<std::string> labels;
-    // More than half of the nodes have that many. Otherwise these are merely the most that any node has.
+    // True if more than half of the nodes have this many ports. Otherwise `labels` is the longest list of any node.
     bool of_majority = false;
 };
 
@@ -42,7 +42,7 @@ UsualPorts usual_ports(const std::vector<Member>& members) {
 
 using Cases = std::vector<std::pair<std::string, Finding>>;
 
-// Each case is a host with its finding, and all of them say the same.
+// Each case is a host and its finding. All the findings are equal.
 Findings list_or_summarise(const Cases& cases, Findings (*label_with_host)(const std::string&, Findings)) {
     Findings findings;
     std::vector<std::string> hosts;
@@ -70,7 +70,7 @@ Finding lacking_devices(const Member& member, const std::vector<std::string>& us
     Finding finding =
         Finding(Id::hardware_missing, "")
             .with_summary(has_fewer ? "This node has fewer usable RDMA ports than the other nodes."
-                                    : "This node lacks a device that --gpu or --nic names.")
+                                    : "This node lacks a device given with --gpu or --nic.")
             .with_remedies({{Actor::administrator,
                              "Run the check on that node to find the missing adapter or the port that is down",
                              "sudo peermem-check"}})
@@ -126,7 +126,7 @@ Findings check_members(const std::vector<Member>& members) {
     return findings;
 }
 
-// Transfers cannot test what is not there, so a node that lacks a rail would pass on the others.
+// Transfers test only the rails that exist, so without this a node with a missing rail would pass.
 Findings check_missing_rails(const std::vector<Member>& members, Majority majority) {
     const auto [usual, of_majority] = usual_ports(members);
     std::map<std::pair<Severity, std::string>, Cases> by_kind;
@@ -154,7 +154,7 @@ void check_selection(const std::vector<Member>& members) {
     std::map<std::string, std::set<const Member*>> lacking;
     size_t nodes = 0;
     for (const auto& member : members) {
-        // One without any adapter says nothing of what the name should have been.
+        // A node without any adapter does not show whether the name is wrong.
         nodes += !member.absent_devices.empty() || (member.ports && !member.ports->empty()) ? 1U : 0U;
         for (const auto& device : member.absent_devices) {
             lacking[device.description()].insert(&member);

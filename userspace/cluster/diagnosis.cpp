@@ -32,7 +32,7 @@ Finding finding_for(const Measurement& measured, const std::string& subject) {
             .ruling_out(Id::mtu_mismatch);
     case Symptom::slow:
         return Finding(measured.expected_gbps > 0 ? Id::bandwidth_low : Id::rates_unequal, subject)
-            .with_remedies({{Actor::administrator, "Measure that link alone, with its error counters",
+            .with_remedies({{Actor::administrator, "Measure that link separately, which also checks its error counters",
                              "peermem-check transfer HOST"}});
     default:
         return Finding(Id::adapter_failed, subject)
@@ -50,8 +50,8 @@ Finding finding_for(const ClusterRun& run, const Fault& fault) {
         .with_evidence(fmt::format("seen in {}, all with peers that are otherwise healthy",
                                    count_text(fault.measurements, "transfer")));
     if (fault.direction) {
-        finding.with_note(*fault.direction == Direction::out ? "It happens only when this node sends."
-                                                             : "It happens only when this node receives.");
+        finding.with_note(*fault.direction == Direction::out ? "The fault occurs only when this node sends."
+                                                             : "The fault occurs only when this node receives.");
     }
     finding.hosts = {member.host()};
     finding.scopes.clear();
@@ -75,7 +75,7 @@ bool fails_in_loopback(const ClusterRun& run, NodeRail at) {
 Findings check_unexplained(const ClusterRun& run) {
     std::map<Symptom, std::vector<const Measurement*>> by_symptom;
     for (const auto& measured : run.location.unexplained) {
-        // Where partners are too few to convict an end, its own finding may: the fabric is then no suspect.
+        // Do not blame the fabric if either endpoint also failed in loopback.
         if (!measured.is_broken() || !(fails_in_loopback(run, measured.from) || fails_in_loopback(run, measured.to))) {
             by_symptom[measured.symptom].push_back(&measured);
         }
@@ -115,10 +115,10 @@ Findings check_coverage(const ClusterRun& run) {
     return {Finding(Id::path_unproven, "cluster")
                 .with_summary("Some nodes or rails were not tested, for lack of a partner or of time.")
                 .with_evidence("not tested: " + some_of(untested))
-                .with_remedies({is_alone ? remedy::test_the_cluster()
-                                         : Remedy{Actor::user,
-                                                  "Fix the other findings about them, or exclude unused "
-                                                  "ports with --nic"}})};
+                .with_remedies(
+                    {is_alone ? remedy::test_the_cluster()
+                              : Remedy{Actor::user,
+                                       "Fix the other findings for these nodes, or exclude unused ports with --nic"}})};
 }
 
 }  // namespace
@@ -163,7 +163,7 @@ Diagnosis diagnose_cluster(const ClusterRun& run, const Policy& policy) {
     } else if (!run.problem.empty()) {
         findings.push_back(
             Finding(Id::peer_unreachable, "cluster")
-                .with_summary("A rank died, hung, or runs another version of peermem-check.")
+                .with_summary("A rank died, hung, or runs a different version of peermem-check.")
                 .with_evidence(run.problem)
                 .with_remedies(
                     {{Actor::user, "Find the node in the launcher's output, or allow more time with --timeout"}})

@@ -20,7 +20,7 @@ struct Half {
     [[nodiscard]] bool is_faulty() const { return !cleared && failed_against.size() >= 2; }
 };
 
-// Slowness and failure are located apart, since a slow transfer still shows that its ends work.
+// Slow and failed transfers are analysed separately, since a slow transfer still shows that both ends work.
 class FaultLocator {
 public:
     FaultLocator(const std::vector<size_t>& rails_of_node, const std::vector<Measurement>& measurements,
@@ -83,7 +83,7 @@ private:
                 one.measurements + other.measurements};
     }
 
-    // Both directions are the adapter, and the same on all adapters is the node.
+    // Faults in both directions merge into one adapter fault, and equal faults on all adapters into one node fault.
     void add_faults(uint32_t node, std::vector<Fault>& all) {
         std::vector<Fault> faults;
         for (uint32_t rail = 0; rail < halves_[node].size(); ++rail) {

@@ -1,6 +1,6 @@
 #pragma once
 
-// From transfers between pairs to the node, adapter or direction that is at fault.
+// Uses the transfers between pairs of nodes to find the faulty node, adapter or direction.
 
 #include <vector>
 
@@ -42,9 +42,9 @@ struct Measurement {
 
 struct Fault {
     uint32_t node = 0;
-    // Absent for all of them.
+    // Absent if all rails are affected.
     std::optional<uint32_t> rail;
-    // Absent for both.
+    // Absent if both directions are affected.
     std::optional<Direction> direction;
     // The worst of the measurements that show the fault.
     Measurement example;
@@ -60,7 +60,7 @@ struct Location {
     std::vector<uint32_t> healthy;
 };
 
-// As each was judged; where there is no ceiling, against the median of all.
+// Marks the measurements whose rate was judged low. Those without a known ceiling are compared with the median.
 void mark_slow(std::vector<Measurement>& measurements);
 
 // An endpoint is faulty when it fails against two peers that have each passed another transfer.

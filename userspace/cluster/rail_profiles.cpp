@@ -19,8 +19,8 @@ struct RailOfNode {
 
 using Rate = double RailProfile::*;
 
-// Each node's fastest rail of a kind is compared with the others' fastest, and so on. A slower adapter that every
-// node has by design is then no fault, whatever its name is on each.
+// Groups the rails of a model by their position in each node's order of rates. A slower adapter that every node has by
+// design is then not reported, whatever its name on each node.
 std::vector<std::vector<RailOfNode>> counterparts(const std::vector<Member>& members, Rate rate) {
     std::map<std::tuple<std::string, size_t, size_t>, std::vector<RailOfNode>> by_position;
     for (size_t node = 0; node < members.size(); ++node) {
@@ -49,9 +49,9 @@ std::optional<Finding> low_ceiling(const RailProfile& rail, double usual_gbps, c
         return std::nullopt;
     }
     return Finding(Id::pcie_link_downtrained, rail.narrowest->text())
-        .with_summary("A PCIe link leaves this rail far slower than on other nodes.")
+        .with_summary("A PCIe link makes this rail much slower than on other nodes.")
         .with_brief(fmt::format("{:.0f} of {:.0f} Gb/s", rail.ceiling_gbps, usual_gbps))
-        .with_evidence(fmt::format("{} can carry {:.0f} Gb/s, against {:.0f} Gb/s on {}", rail.device.label(),
+        .with_evidence(fmt::format("{} can carry {:.0f} Gb/s, compared with {:.0f} Gb/s on {}", rail.device.label(),
                                    rail.ceiling_gbps, usual_gbps, others))
         .with_evidence("the limit is " + rail.limited_by)
         .given(Circumstance::odd_one_out);

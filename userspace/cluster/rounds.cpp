@@ -22,7 +22,7 @@ std::vector<RailPair> connections_of(const Member& lower, const Member& higher) 
     return connections;
 }
 
-// What one direction of a pair's connections has shown.
+// The outcome of one direction of one connection.
 struct Flow {
     NodeRail from;
     NodeRail to;
@@ -91,14 +91,14 @@ std::vector<Measurement> gather(const Round& round, Exchange::Topic topic, const
         const auto connections = connections_of(run.members[pair.lower], run.members[pair.higher]);
         const Outcomes outcomes = decode_outcomes(exchange.read(topic, pair.lower));
         if (outcomes.size() != connections.size()) {
-            throw Malformed("a rank reported other connections than the schedule has");
+            throw Malformed("a rank reported connections that differ from the schedule");
         }
         std::vector<Flow> sent;
         std::vector<Flow> received;
         for (size_t i = 0; i < connections.size(); ++i) {
             const NodeRail lower{pair.lower, connections[i].lower};
             const NodeRail higher{pair.higher, connections[i].higher};
-            // Ports that are cabled to third nodes are no fault.
+            // The ports may be cabled to other nodes, which is not a fault.
             if (!found_no_route(outcomes[i].sent) ||
                 !is_a_guess(run.members[pair.lower].rails, run.members[pair.higher].rails, lower.rail, higher.rail)) {
                 sent.push_back({lower, higher, outcomes[i].sent});
@@ -111,7 +111,7 @@ std::vector<Measurement> gather(const Round& round, Exchange::Topic topic, const
     return measurements;
 }
 
-// Rank 0's part.
+// Schedules the rounds and collects their results. Only rank 0 has one.
 class Coordinator {
 public:
     Coordinator(ClusterRun& run, Exchange::Topic members, Exchange& exchange) : run_(run), schedule_({}) {

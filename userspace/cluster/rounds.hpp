@@ -1,7 +1,7 @@
 #pragma once
 
-// The rounds, from every rank's side. Rank 0 schedules them and gathers their results. Any other rank reads only its
-// orders and what its partner says, so the requests of a round grow linearly with the nodes.
+// Runs the rounds on every rank. Rank 0 schedules them and gathers the results. Other ranks read only the plan and
+// their partner's state, so the requests of a round grow linearly with the number of nodes.
 
 #include "cluster/diagnosis.hpp"
 #include "cluster/exchange.hpp"
@@ -17,8 +17,8 @@ struct RoundSetting {
     const WorkerSide& side;
 };
 
-// On rank 0 this fills `run` round by round, so that it holds what was learnt if a rank is lost. Returns those of this
-// rank's rails that deliver wrong bytes. Throws Malformed, and what the exchange throws.
+// Rank 0 updates `run` after each round, so that partial results survive the loss of a rank. Returns this rank's rails
+// that corrupt data. Throws Malformed, and any error of the exchange.
 std::vector<DeviceRef> run_rounds(ClusterRun& run, const RoundSetting& setting, Exchange& exchange,
                                   const Deadline& deadline);
 

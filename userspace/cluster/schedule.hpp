@@ -1,6 +1,6 @@
 #pragma once
 
-// Who tests whom. Rank 0 works this out.
+// Decides which nodes are paired in each round. Only rank 0 uses the schedule.
 
 #include <compare>
 #include <set>
@@ -24,8 +24,8 @@ class Schedule {
 public:
     explicit Schedule(std::vector<size_t> rails_of_node);
 
-    // Three rounds meet both neighbours and a remote node. Later ones pair suspects with healthy nodes.
-    // Empty when no more can be learnt.
+    // The first three rounds pair each node with both neighbours and with a distant node. Later rounds pair suspects
+    // with healthy nodes. Returns an empty round when no useful pair is left.
     Round next_round();
     void add(const std::vector<Measurement>& more);
 
@@ -39,7 +39,7 @@ private:
     bool pair_up(Round& round, uint32_t one, uint32_t other);
 
     std::vector<size_t> rails_of_node_;
-    // Those that have a rail.
+    // The nodes that have at least one rail.
     std::vector<uint32_t> nodes_;
     std::vector<Measurement> measurements_;
     std::set<NodePair> met_;

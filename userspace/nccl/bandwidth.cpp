@@ -8,20 +8,21 @@
 namespace peermem {
 namespace {
 
-// Of the ceiling. Two healthy Sparks reach 0.9, and 0.7 with a small MTU. No figure is published for all-to-all.
+// Pass thresholds, as fractions of the ceiling. Two healthy Sparks reach 0.9, and 0.7 with a small MTU. No figure is
+// published for all-to-all.
 constexpr double min_ring_share = 0.75;
 constexpr double min_all_to_all_share = 0.5;
-// Below these, the latency of a ring's steps still counts.
+// Below these sizes, latency still limits a ring's rate.
 constexpr uint64_t min_judged_bytes = uint64_t{256} << 20;
 constexpr uint64_t min_judged_bytes_per_rank = uint64_t{4} << 20;
 
-// One for each of the node's rails. Empty if one is not known.
+// Each rail's share of bandwidth in Gb/s. Empty if any of them is unknown.
 std::vector<double> shares_of(const NcclNode& node, const std::vector<size_t>& rails) {
     const auto shares = fair_shares(mapped(rails, [&](size_t rail) { return node.limits.at(rail); }));
     return contains(shares, 0.0) ? std::vector<double>() : shares;
 }
 
-// A part of the job that reaches the rest only through its adapters.
+// Ranks that reach the rest of the job only through their adapters.
 struct RankGroup {
     size_t ranks = 0;
     double gbps = 0;
@@ -47,7 +48,7 @@ std::vector<RankGroup> rank_groups_of(const NcclJob& job) {
     return groups;
 }
 
-// A ring enters and leaves each island once. In all-to-all each of an island's ranks sends to every rank outside.
+// A ring enters and leaves each group once. In all-to-all, each rank of a group sends to every rank outside it.
 double ceiling_of(Collective collective, const std::vector<RankGroup>& groups, size_t world_size) {
     std::vector<double> ceilings;
     for (const auto& [ranks, gbps] : groups) {
@@ -65,18 +66,18 @@ bool ranks_share_a_gpu(const NcclJob& job) {
 
 std::string reason_not_to_judge(const CollectiveRate& rate, const NcclJob& job) {
     if (ranks_share_a_gpu(job)) {
-        return "two ranks take turns on one GPU";
+        return "two ranks share one GPU";
     }
     if (rate.ceiling == 0) {
         return "the rate of the rails is not known";
     }
     const bool is_large = rate.bytes >= std::max(min_judged_bytes, min_judged_bytes_per_rank * job.ranks.size());
     if (!is_large && std::chrono::duration<double>(rate.seconds) < slow_collective) {
-        return "a collective of this size need not fill the rails";
+        return "the message is too small to saturate the links";
     }
     for (size_t node = 0; node < job.nodes.size(); ++node) {
         if (!job.is_one_machine && job.nodes[node].gpus.size() > 1 && !job.route_of(node).has_nvswitch) {
-            return "without an NVSwitch, the links between a machine's GPUs may limit it";
+            return "without an NVSwitch, the links between a machine's GPUs may be the bottleneck";
         }
         if (std::ranges::any_of(job.nodes[node].limits, &EndLimits::is_distant)) {
             return std::string(why_not_judged(RateStatus::distant));

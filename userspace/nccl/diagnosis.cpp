@@ -27,7 +27,7 @@ void check_rails_used(const NcclJob& job, size_t node, const NcclRoute& route, F
     const double capacity = capacity_gbps(machine, connected);
     if (!unused.empty() && (capacity == 0 || capacity_gbps(machine, used) < min_used_share * capacity)) {
         findings.push_back(job_finding(job, Id::nccl_rail_unused, "NCCL")
-                               .with_evidence(fmt::format("on {} it uses {}, and not {}", machine.host,
+                               .with_evidence(fmt::format("on {}, NCCL uses {} but not {}", machine.host,
                                                           join(route.adapters, ", "), join(unused, ", "))));
     }
 }
@@ -49,15 +49,14 @@ Findings check_skipped_gpus(const NcclJob& job) {
     if (hosts.empty()) {
         return {};
     }
-    return {
-        job_finding(job, Id::gpu_busy, "NCCL")
-            .with_summary(prevents_job ? "Other processes are using every GPU of a machine, so NCCL was not run."
-                                       : "Other processes are using some GPUs, so NCCL was run without them.")
-            .with_evidence("on " + some_of(hosts))
-            .with_remedies({{Actor::user,
-                             "Wait until they have ended, or name a busy GPU with --gpu, or on HOST with --far-gpu. "
-                             "To list them",
-                             "nvidia-smi"}})};
+    return {job_finding(job, Id::gpu_busy, "NCCL")
+                .with_summary(prevents_job ? "Other processes are using every GPU of a machine, so NCCL was not run."
+                                           : "Other processes are using some GPUs, so NCCL was run without them.")
+                .with_evidence("on " + some_of(hosts))
+                .with_remedies({{Actor::user,
+                                 "Wait for those processes to end, or select a busy GPU with --gpu (--far-gpu on "
+                                 "HOST). To list the processes",
+                                 "nvidia-smi"}})};
 }
 
 }  // namespace
@@ -85,7 +84,7 @@ Findings check_job_route(const NcclJob& job) {
         const std::string& host = job.nodes[node].host;
         if (route.uses_tcp()) {
             findings.push_back(job_finding(job, Id::nccl_socket_fallback, "NCCL")
-                                   .with_evidence("on " + host + " it uses " +
+                                   .with_evidence("on " + host + ", NCCL uses " +
                                                   (route.adapters.empty() ? "TCP" : join(route.adapters, ", "))));
             continue;
         }
@@ -94,7 +93,7 @@ Findings check_job_route(const NcclJob& job) {
                 job_finding(job, Id::path_unproven, "NCCL")
                     .with_summary("NCCL's log shows no channel through the network.")
                     .with_evidence("on " + host)
-                    .with_remedies({{Actor::user, "Read its log", "peermem-check nccl --log nccl.log"}}));
+                    .with_remedies({{Actor::user, "Read NCCL's log", "peermem-check nccl --log nccl.log"}}));
         }
         if (route.staged_channels > 0 && job.nodes[node].has_gpudirect) {
             findings.push_back(
@@ -106,7 +105,7 @@ Findings check_job_route(const NcclJob& job) {
             findings.push_back(
                 job_finding(job, Id::path_unproven, "NCCL")
                     .with_summary("NCCL's network plug-in does not say whether it uses RDMA or TCP.")
-                    .with_evidence("on " + host + " it is " + route.network)
+                    .with_evidence("on " + host + ", the plug-in is " + route.network)
                     .with_remedies(
                         {{Actor::user, "Compare it with NCCL's own transport, by adding -x NCCL_NET_PLUGIN=none"}}));
         }

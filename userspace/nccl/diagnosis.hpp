@@ -4,21 +4,21 @@
 
 namespace peermem {
 
-// `of_machines` is what the rules have found, in our own transfer too. Only a job that has passed, with every rail
-// and with GPUDirect wherever the GPU has it, gets a pass. `at_best` is what the rounds of a cluster have proved.
+// `of_machines` holds the findings of the checks and of our own transfer. The verdict is a pass only if the job passed,
+// used every rail, and used GPUDirect where the GPU supports it. `at_best` is what the cluster's rounds proved.
 Diagnosis diagnose_nccl(const NcclJob& job, Findings of_machines, const Policy& policy, bool redacts,
                         Proved at_best = Proved::gpudirect);
 
-// What became of it, in a few words.
+// The outcome of an attempt, in a few words.
 std::string outcome_text(const Attempt& attempt);
-// The settings that cure the job, as shell commands: one, or one for each node if they differ.
+// The workaround as shell commands: one, or one for each node if the values differ.
 std::vector<std::string> cure_lines(const NcclJob& job);
 
-// Each of these has the scope of all devices of the job.
+// These functions return findings whose scope is all the devices of the job.
 Finding job_finding(const NcclJob& job, Id id, std::string subject);
 // Why the first attempt did not pass.
 Findings check_job_failure(const NcclJob& job, const Findings& of_machines, bool redacts);
-// A route that is not the best there is. These keep a job from a pass.
+// Reports TCP, staging through host memory, and unused rails. Any of these findings prevents a pass.
 Findings check_job_route(const NcclJob& job);
 
 }  // namespace peermem

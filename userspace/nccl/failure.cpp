@@ -1,4 +1,4 @@
-// Why a job did not pass: by what became of its ranks, by their logs, and by the change that cures it.
+// Explains a failed job from the state of its ranks, their logs, and the change that made it pass.
 
 #include <fmt/core.h>
 
@@ -33,7 +33,7 @@ std::string describe_rank_state(const RankState& state) {
     return state.fault == RankFault::wrong_data || during.empty() ? state.detail + during : state.detail + "," + during;
 }
 
-// Ranks with the same story share a line.
+// Ranks with the same error share a line.
 std::vector<std::string> group_rank_errors(const NcclJob& job, const std::vector<uint32_t>& ranks) {
     std::map<std::string, std::vector<uint32_t>> by_description;
     for (const uint32_t rank : ranks) {
@@ -55,7 +55,7 @@ std::vector<uint32_t> ranks_where(const Attempt& attempt, Predicate holds) {
     return mapped(filtered(attempt.ranks, holds), &RankState::rank);
 }
 
-// The ranks that are themselves at fault, if the others can be told from them.
+// The ranks that caused the failure. Empty if they cannot be distinguished from those that were only affected.
 std::vector<uint32_t> faulty_ranks(const Attempt& attempt) {
     const RankFault fault = attempt.fault();
     if (fault <= RankFault::silent) {
@@ -81,7 +81,7 @@ Finding faulty_rank_finding(const NcclJob& job, const std::vector<uint32_t>& ran
             .with_remedies({{Actor::user, "Run it again with a smaller size or fewer GPUs, or free some memory"}});
     case RankFault::wrong_data:
         return finding(Id::data_mismatch, subject)
-            .with_summary("A collective completed, but delivered wrong elements. Jobs compute on corrupted data.");
+            .with_summary("A collective completed, but returned wrong values. Jobs would compute on corrupted data.");
     case RankFault::died:
         return finding(Id::rank_crashed, subject);
     default:
@@ -104,32 +104,34 @@ const char* conclusion_of(const NcclJob& job, const Variation& workaround) {
     };
     switch (workaround.kind) {
     case Variation::Kind::bootstrap_interface:
-        return "It passes with another bootstrap interface.";
+        return "The job passes with a different bootstrap interface.";
     case Variation::Kind::no_gpudirect:
         return job.transfer_verdict == Verdict::gpudirect
-                   ? "It passes without GPUDirect. Our own transfer passes with it, so suspect a GPU that NCCL "
+                   ? "The job passes without GPUDirect. peermem-check's own transfer passes with it, so suspect a GPU "
+                     "that NCCL "
                      "pairs with a more distant adapter, or memory from cuMemCreate."
-                   : "It passes without GPUDirect, so the fault lies between a GPU and its adapter.";
+                   : "The job passes without GPUDirect, so the fault lies between a GPU and its adapter.";
     case Variation::Kind::no_plugin:
-        return "It passes without its network plug-in, so the fault lies in that plug-in or its settings.";
+        return "The job passes without NCCL's network plug-in, so the fault lies in that plug-in or its settings.";
     case Variation::Kind::adapters:
         return std::ranges::any_of(job.reruns, failed_on_one_rail)
-                   ? "It passes without some of the rails, so the fault lies in those that failed alone."
+                   ? "The job passes on some of the rails, so the fault lies in the rails that failed when tested "
+                     "alone."
                    : "Each rail passes alone, so suspect rails that share a subnet or cannot reach each "
                      "other, or another adapter that NCCL picks.";
     default:
-        return "It passes only over TCP, so the fault lies in the RDMA network or in NCCL's settings for it.";
+        return "The job passes only over TCP, so the fault lies in the RDMA network or in NCCL's settings for it.";
     }
 }
 
-// What the reruns imply. It returns the finding for the cause, where the cure shows one.
+// Adds the conclusions of the reruns to `failed`. Returns a finding for the cause, if the workaround identifies one.
 Findings interpret_reruns(const NcclJob& job, Finding& failed, const Findings& of_machines) {
     if (!job.workaround) {
         if (!job.reruns.empty() && job.reruns[0].passed()) {
-            failed.with_note("It passed when it was run again unchanged, so the fault comes and goes.")
-                .with_remedies({{Actor::user, "Run the same command with --duration 10m to see it again"}});
+            failed.with_note("The job passed when it was run again unchanged, so the fault is intermittent.")
+                .with_remedies({{Actor::user, "Run the same command with --duration 10m to reproduce it"}});
         } else if (job.reruns.size() > 1 && job.reruns.back().failed()) {
-            failed.with_note("No change of its network settings cured it.");
+            failed.with_note("None of the network settings that were tried made the job pass.");
         }
         return {};
     }
@@ -147,7 +149,7 @@ Findings interpret_reruns(const NcclJob& job, Finding& failed, const Findings& o
         cause.subject = implied->subject;
         return {cause.with_remedies(workaround_remedies(job, "Name an interface that works"))};
     }
-    // Our own transfer, which has tested the same paths, outweighs what a workaround implies.
+    // Our own transfer has tested the same paths, so its result takes precedence over what a workaround implies.
     const bool is_gpu_path = workaround.kind == Variation::Kind::no_gpudirect;
     const bool is_disproved =
         job.transfer_verdict == Verdict::gpudirect || (!is_gpu_path && job.transfer_verdict == Verdict::host_memory);
@@ -155,7 +157,7 @@ Findings interpret_reruns(const NcclJob& job, Finding& failed, const Findings& o
     return is_disproved || is_known || job.first.fault() == RankFault::wrong_data ? Findings() : Findings{cause};
 }
 
-// What the ranks and their routes show is known better here than any log can show it.
+// Runs `explain` on the ranks' logs, and drops the findings for which the job has better information.
 Findings explain_logs(const NcclJob& job, Finding& failed, bool has_faulty_rank, bool redacts) {
     constexpr std::array superseded{Id::log_unexplained, Id::nccl_socket_fallback, Id::peermem_not_loaded,
                                     Id::path_unproven};
@@ -216,7 +218,7 @@ Findings check_job_failure(const NcclJob& job, const Findings& of_machines, bool
     }
     if (first.is_cut_short) {
         return {job_finding(job, Id::path_unproven, "NCCL")
-                    .with_summary("The collectives were not run to their end.")
+                    .with_summary("The collectives did not run to completion.")
                     .with_evidence(first.problem)
                     .with_remedies({{Actor::user,
                                      "Run peermem-check on that machine; if the time ran out, give a longer "
@@ -224,7 +226,7 @@ Findings check_job_failure(const NcclJob& job, const Findings& of_machines, bool
     }
     if (first.ranks.empty()) {
         return {job_finding(job, Id::nccl_failed, "NCCL")
-                    .with_summary("A machine was lost while NCCL ran.")
+                    .with_summary("Contact with a machine was lost while NCCL was running.")
                     .with_evidence(first.problem)};
     }
     const auto faulty = faulty_ranks(first);

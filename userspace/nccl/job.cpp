@@ -17,7 +17,7 @@ NcclNode describe_nccl_node(std::string host, const Snapshot& snapshot, const Se
             node.has_gpudirect = node.has_gpudirect || gpu.has_gpudirect();
         }
     }
-    // On a GB10 a device that NCCL_IB_HCA leaves out is half of a port, and is missed.
+    // On a GB10 each device is half of a port, so include the devices that NCCL_IB_HCA omits, to report them as unused.
     Selection wanted = selection;
     if (snapshot.platform.gb10 && selection.nics.empty()) {
         wanted.nics = mapped(ready_ports(snapshot, {}), &Port::device);

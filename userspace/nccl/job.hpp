@@ -17,7 +17,7 @@ struct NcclOptions {
     CollectiveOptions collectives;
     // Where the ranks' logs are saved, or empty.
     std::string log_file;
-    // The report is for posting.
+    // Whether the report is redacted.
     bool redacts = false;
 };
 
@@ -25,16 +25,16 @@ struct NcclNode {
     std::string host;
     // The host in the scopes of its findings, which is empty for this machine.
     std::string scope{};
-    // Those that are selected and not busy.
+    // The GPUs that are selected and not busy.
     std::vector<PciAddress> gpus{};
     bool has_busy_gpus = false;
     bool has_gpudirect = false;
-    // What NCCL should use, with the limits of each.
+    // The rails that NCCL should use, and the limits of each.
     std::vector<Rail> rails{};
     std::vector<EndLimits> limits{};
     // Running interfaces, by their subnet.
     std::map<std::string, std::string> interfaces{};
-    // What --nic has named.
+    // The adapters given with --nic.
     std::vector<std::string> nics{};
 
     [[nodiscard]] bool has_only_busy_gpus() const { return gpus.empty() && has_busy_gpus; }
@@ -42,13 +42,13 @@ struct NcclNode {
 
 NcclNode describe_nccl_node(std::string host, const Snapshot& snapshot, const Selection& selection);
 
-// The one thing in which a rerun differs from the first attempt.
+// The one setting in which a rerun differs from the first attempt.
 struct Variation {
     enum class Kind { none, bootstrap_interface, no_plugin, no_gpudirect, adapters, tcp };
 
     Kind kind = Kind::none;
     std::string variable{};
-    // For each node.
+    // One value for each node.
     std::vector<std::string> values{};
 };
 
@@ -56,16 +56,16 @@ struct Attempt {
     Variation variation{};
     // By rank. Empty if a machine was lost.
     std::vector<RankState> ranks{};
-    // Why it was, or why the attempt was not made.
+    // Why a machine was lost or the attempt was not made.
     std::string problem{};
-    // That says nothing about the machines, as when the time ran out.
+    // The problem is not a fault of the machines; for example, the time ran out.
     bool is_cut_short = false;
 
     [[nodiscard]] bool has_reached(RankStage stage) const;
     [[nodiscard]] bool passed() const { return has_reached(RankStage::finished); }
-    // The fault that can have caused the others.
+    // The fault that most likely caused the others.
     [[nodiscard]] RankFault fault() const;
-    // NCCL did run, and went wrong.
+    // True if NCCL ran and failed, and false if it could not be run.
     [[nodiscard]] bool failed() const;
     [[nodiscard]] NcclRoute route() const;
 };
@@ -85,9 +85,9 @@ struct NcclJob {
     std::vector<RankPlace> ranks;
     Attempt first;
     std::vector<Attempt> reruns;
-    // The rerun with the smallest change that makes it pass.
+    // The index of the rerun that passed with the smallest change.
     std::optional<size_t> workaround;
-    // Of our own transfer between the same machines, if there was one.
+    // The verdict of our own transfer between the same machines, if one was run.
     std::optional<Verdict> transfer_verdict;
 
     // Indexes of the node's rails that reach the next node.

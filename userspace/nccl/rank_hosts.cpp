@@ -49,7 +49,7 @@ std::vector<NodeAnswer> LinkedRankHosts::ask(std::span<WorkerLink* const> links,
     return answers;
 }
 
-// One after the other, so that a remote login, which has no Python environment, can try the library found here.
+// The machines start in sequence, so that a remote login without a Python environment can try the library found here.
 std::vector<NodeAnswer> LinkedRankHosts::start(std::vector<StartRanks> requests) {
     std::vector<NodeAnswer> answers;
     for (size_t i = 0; i < links_.size(); ++i) {

@@ -5,10 +5,10 @@
 
 namespace peermem {
 
-// What one machine's worker has answered.
+// The reply of one machine's worker.
 struct NodeAnswer {
     std::vector<RankState> ranks{};
-    // Why the worker was given up, or empty.
+    // Why the worker was lost, or empty.
     std::string problem{};
     bool is_cut_short = false;
 };
@@ -26,7 +26,7 @@ public:
     virtual void end() = 0;
 };
 
-// This machine's worker, and perhaps an agent.
+// Uses the local worker and, if there is one, a remote agent.
 class LinkedRankHosts : public RankHosts {
 public:
     LinkedRankHosts(std::vector<WorkerLink*> links, const Deadline& deadline)

@@ -24,7 +24,7 @@ public:
         return result;
     }
 
-    // Any change would seem to cure a failure that does not repeat.
+    // The first rerun is unchanged, since any change would appear to fix an intermittent failure.
     void find_workaround() {
         if (!rerun({}).failed()) {
             return;
@@ -69,7 +69,7 @@ private:
             NodeAnswer& answer = answers[node];
             const auto asked = mapped(requests.at(node).ranks, &RankSpec::rank);
             if (answer.problem.empty() && !std::ranges::equal(asked, answer.ranks, {}, {}, &RankState::rank)) {
-                answer.problem = "it reported other ranks than it was to start";
+                answer.problem = "it reported ranks that differ from those requested";
             }
             if (!answer.problem.empty()) {
                 result = {result.variation, {}, job_.nodes.at(node).host + ": " + answer.problem, answer.is_cut_short};
@@ -85,7 +85,7 @@ private:
             const std::string& first = result.ranks[0].version;
             if (!first.empty() && !state.version.empty() && state.version != first) {
                 state.fault = RankFault::no_library;
-                state.detail = fmt::format("it is NCCL {}, and rank 0 has {}", state.version, first);
+                state.detail = fmt::format("it has NCCL {}, but rank 0 has {}", state.version, first);
             }
         }
     }
@@ -99,7 +99,7 @@ private:
         return result;
     }
 
-    // It has cured the job, or nothing more can be tried.
+    // Returns true if the search is over: the job passed, or a machine was lost.
     bool try_variation(const Variation& variation) {
         const Attempt& result = rerun(variation);
         if (is_workaround(result)) {
@@ -113,7 +113,7 @@ private:
         return result.passed() && (result.variation.kind != Variation::Kind::adapters || !result.route().uses_tcp());
     }
 
-    // Each rail alone, and then all of those that pass.
+    // Tries each rail alone, then all the rails that passed. Returns true if the search is over.
     bool try_adapters() {
         const auto rails = common_rails(job_);
         if (rails.size() < 2 || job_.first.route().network.empty() || job_.first.route().uses_tcp()) {

@@ -1,12 +1,12 @@
 #pragma once
 
-// What can be changed to find out why a job fails.
+// The settings that are varied to find out why a job fails.
 
 #include "nccl/job.hpp"
 
 namespace peermem {
 
-// Those that can bear on the first attempt's failure, the one that costs least bandwidth first.
+// The variations that are relevant to the first attempt's failure, ordered by the bandwidth that they cost.
 std::vector<Variation> variations_of_settings(const NcclJob& job);
 Variation only_tcp(const NcclJob& job);
 

@@ -7,14 +7,14 @@
 
 namespace peermem {
 
-// What the user asked of a check.
+// The user's options for a check.
 struct CheckOptions : Selection {
     bool passive = false;
-    // Passive, by sysfs alone, and of every device whether this process may open it or not.
+    // A passive check that uses only sysfs, and includes the devices that this process cannot open.
     bool whole_node = false;
     bool load = true;
     std::vector<Path> required;
-    // By either path.
+    // Either GPUDirect path satisfies this requirement.
     bool requires_gpudirect = false;
     unsigned expected_gpus = 0;
     unsigned expected_nics = 0;

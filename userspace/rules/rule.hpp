@@ -5,11 +5,11 @@
 
 namespace peermem {
 
-// All that a rule may look at.
+// The input of every rule.
 struct Facts {
     const Snapshot& snapshot;
     const Run& run;
-    // Of the selected devices.
+    // The pairs and rails of the selected devices.
     Pairs pairs;
     std::vector<ComparableRails> rails{};
 };

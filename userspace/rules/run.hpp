@@ -21,13 +21,13 @@ struct PortCounters {
 // The other machine of a transfer.
 struct RemoteMachine {
     std::string host;
-    // Absent if its agent never greeted.
+    // Absent if the agent never sent its greeting.
     std::optional<Snapshot> snapshot{};
     std::string version{};
     CheckOptions options{};
     std::vector<Gpu> busy{};
     std::vector<PortCounters> counters{};
-    // Why its agent was given up, or empty.
+    // Why the agent was lost, or empty.
     std::string problem{};
     // HOST has turned out to be this machine.
     bool is_this_machine = false;
@@ -36,7 +36,7 @@ struct RemoteMachine {
 enum class RunKind {
     // A snapshot or a copied tree, which can prove nothing.
     offline,
-    // Passive, by sysfs alone, and of every device whether this process may open it or not.
+    // A passive check that uses only sysfs, and includes the devices that this process cannot open.
     whole_node,
     passive,
     // The default check: it may load the module, and makes a quick transfer for each GPU.
@@ -46,7 +46,7 @@ enum class RunKind {
     measurement,
 };
 
-// What a check or a transfer did. The snapshot that goes with it shows the machine during the transfers.
+// The results of a check or a transfer. The accompanying snapshot shows the machine during the transfers.
 struct Run : Execution {
     Run(RunKind its_kind, CheckOptions its_options) : kind(its_kind), options(std::move(its_options)) {}
 
@@ -55,7 +55,7 @@ struct Run : Execution {
     bool wanted_to_load = false;
     std::vector<ModuleChange> loads;
 
-    // Set if we took back our own load.
+    // Set if this run unloaded the module that it had loaded.
     std::optional<ModuleChange> unload;
     std::vector<PortCounters> counters;
     std::optional<RemoteMachine> remote;
@@ -70,22 +70,23 @@ struct Run : Execution {
         return remote && remote->snapshot ? &*remote->snapshot : nullptr;
     }
 
-    // This GPUDirect path is only unavailable, and another one is proved in its place.
+    // True if this GPUDirect path is merely unavailable, and the other one was proved instead.
     [[nodiscard]] bool has_alternative_path(const TransferSpec& spec) const;
-    // It was tried, and was nowhere unavailable.
+    // True if the path was tried, and was available on every rail.
     [[nodiscard]] bool has_path(Path path) const;
     // At least one transfer was planned on `path`, and all of them were proved.
     [[nodiscard]] bool proves(Path path) const;
-    // The same by either path, pair by pair.
+    // True if every pair was proved on at least one GPUDirect path.
     [[nodiscard]] bool proves_gpudirect() const;
     [[nodiscard]] bool covers_every_gpu() const;
     // Some transfer had both ends on one port, and so did not use the cable.
     [[nodiscard]] bool has_loopback() const;
     // The port at either end of the transfer lost its link during the run.
     [[nodiscard]] bool link_went_down(const TransferSpec& spec) const;
-    // From the remote machine's side. Faults in the network are still reported by this one.
+    // The same run as the remote machine saw it. Network faults are still reported by the local machine.
     [[nodiscard]] Run remote_view() const;
-    // To be called once the counters have been read again. When a failure is examined, its link may be back already.
+    // Attributes failures to a link flap, which may be over by the time a failure is examined. Call this after the
+    // counters have been read again.
     void attribute_to_lost_links();
 };
 

@@ -78,7 +78,7 @@ Findings findings_of(Use use, const Facts& facts) {
     Findings findings;
     for (const auto& [rule, uses] : rules) {
         for (auto& finding : (uses & use) != 0 ? rule(facts) : Findings()) {
-            // Several rules word these differently for one port.
+            // Several rules report these findings for the same port, with different summaries.
             const bool has_many_wordings = finding.id == Id::port_rate_low || finding.is_given(Circumstance::unused);
             merge(findings, std::move(finding), has_many_wordings ? Sameness::subject : Sameness::statement);
         }
@@ -91,7 +91,7 @@ Findings findings_without_a_run(Use use, const Snapshot& snapshot, const CheckOp
     return findings_of(use, facts_of(snapshot, run));
 }
 
-// What a transfer has shown comes before the same finding from reading the machine.
+// A finding from a transfer takes precedence over the same finding from the passive checks.
 Findings check_machine(const Facts& facts) {
     Findings findings = findings_of(transfers, facts);
     merge_source(findings, findings_of(machine, facts), Sameness::device);

@@ -4,11 +4,11 @@
 
 namespace peermem {
 
-// Every rule, on this machine and on the remote one.
+// Applies every rule to this machine and to the remote one.
 Findings apply_rules(const Snapshot& snapshot, const Run& run);
-// Only those that need nothing but the PCI tree, as for `topo` and for the output of lspci.
+// Applies the rules that need only the PCI tree, for `topo` and for the output of lspci.
 Findings apply_topology_rules(const Snapshot& snapshot, const CheckOptions& options);
-// Those that need nothing but the ports, as for the output of ibstat.
+// Applies the rules that need only the ports, for the output of ibstat.
 Findings apply_port_rules(const Snapshot& snapshot, const CheckOptions& options);
 
 }  // namespace peermem

@@ -8,7 +8,7 @@
 namespace peermem {
 namespace {
 
-// Makes the absence of a required path an error: its cause, where one is known.
+// Makes it an error that a required path was not proved. If the cause is known, its finding becomes the error.
 void enforce(std::string_view required, bool is_direct, Findings& findings) {
     if (has_error(findings)) {
         return;
@@ -61,7 +61,7 @@ Proved proved_by(const Run& run) {
 
 Diagnosis diagnose(const Snapshot& snapshot, const Run& run) {
     Findings findings = apply_rules(snapshot, run);
-    // What was not finished is unproven, required or not.
+    // An unfinished run is unproven, not failed, even if the path was required.
     const bool finished = std::ranges::none_of(run.transfers, was_not_finished);
     for (const Path required : run.options.required) {
         if (finished && !run.proves(required)) {

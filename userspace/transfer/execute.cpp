@@ -52,7 +52,7 @@ private:
         return results;
     }
 
-    // Runs the transfers side by side, and then one at a time those that may have failed through another's fault.
+    // Runs the transfers concurrently. Those that may have failed because of another one are then rerun individually.
     Results run_group(const Specs& specs, const Workload& workload) {
         const Results together = attempt(specs, workload);
         const auto failures = std::ranges::count_if(together, &Outcome::went_wrong);
@@ -61,7 +61,8 @@ private:
             std::erase_if(results, [&](const TransferResult& it) { return contains(repeated, it.spec); });
             std::ranges::move(again, std::back_inserter(results));
         };
-        // A measurement can take hours, and its rates count only side by side. So a quick proof finds the faulty ones.
+        // A measurement can take hours, and is valid only when run concurrently, so a quick proof finds the faulty
+        // rails.
         Specs to_measure_again;
         bool has_found_the_fault = false;
         for (const auto& result : specs.size() > 1 ? together : Results()) {
@@ -80,7 +81,7 @@ private:
         if ((has_found_the_fault || failures == 1) && !to_measure_again.empty() && !transport_.must_stop()) {
             replace(to_measure_again, attempt(to_measure_again, workload));
         }
-        // A failure that does not repeat has still happened.
+        // Report a failure even if it does not repeat.
         return failures > 0 && std::ranges::none_of(results, &Outcome::went_wrong) ? together : results;
     }
 
@@ -97,7 +98,7 @@ std::optional<Where> end_that_lacks(const Execution& run, const TransferSpec& sp
     return is_lacking ? std::optional(result->where) : std::nullopt;
 }
 
-// NCCL and UCX choose at each end by itself, so such a pair has GPUDirect for them too.
+// NCCL and UCX choose the path at each end independently, so GPUDirect works for them on such a pair.
 std::vector<TransferSpec> mixed_proofs(const Execution& run, Path local_path, Path remote_path) {
     std::vector<TransferSpec> specs;
     for (TransferSpec spec : run.plan.proofs) {
@@ -112,7 +113,7 @@ std::vector<TransferSpec> mixed_proofs(const Execution& run, Path local_path, Pa
     return specs;
 }
 
-// Ports that are cabled to third machines are no fault.
+// Ports that were matched by name may be cabled to other machines, which is not a fault.
 void withdraw_wrong_guesses(Execution& run) {
     const auto is_wrong_guess = [&](const TransferResult& result) {
         return found_no_route(result) && contains(run.plan.guesses, result.spec);
@@ -123,15 +124,15 @@ void withdraw_wrong_guesses(Execution& run) {
     std::erase_if(run.transfers, is_wrong_guess);
 }
 
-// A limit of this process, such as memlock, is no fault of the adapter.
+// A limit of this process, such as memlock, is not the adapter's fault.
 bool may_be_the_adapters_fault(const Outcome& outcome) {
     const int error = outcome.error_number;
     const bool is_gone = error == ENODEV || error == EIO || (error == 0 && outcome.stage == Stage::connect);
     return outcome.went_wrong() || outcome.lost_its_adapter() || (!outcome.is_ok() && is_gone);
 }
 
-// A hang or a crash inside a driver call has a finding of its own. It may be our module's doing, and wedge the control
-// too, so a failed control must not excuse it.
+// A hang or a crash inside a driver call has its own finding. Our module may have caused it and blocked the control
+// too, so a failed control must not hide it.
 bool needs_control(const TransferResult& result) {
     const bool is_ambiguous = result.stage == Stage::transfer || result.failed_access != FailedAccess::unknown ||
                               result.status == Status::unavailable;

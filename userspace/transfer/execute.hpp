@@ -1,13 +1,13 @@
 #pragma once
 
-// The executor, which carries out the plan of a check, of a transfer, or of a cluster node's loopback.
+// Executes the plan of a check, of a transfer, or of a cluster node's loopback.
 
 #include "transfer/plan.hpp"
 #include "transfer/runner.hpp"
 
 namespace peermem {
 
-// Where transfers are run. Tests put a fake in the place of the workers.
+// Runs transfers. Tests replace the workers with a fake.
 class Transport {
 public:
     Transport() = default;
@@ -15,13 +15,13 @@ public:
     Transport& operator=(const Transport&) = delete;
     virtual ~Transport() = default;
 
-    // A signal has come, the time has run out, or the remote machine is lost.
+    // True if a signal has arrived, the time has run out, or the remote machine is lost.
     [[nodiscard]] virtual bool must_stop() const = 0;
-    // The transfers run side by side.
+    // The transfers run concurrently.
     virtual std::vector<TransferResult> transfer(const std::vector<TransferSpec>& specs, const Workload& workload) = 0;
 };
 
-// After a failure between two machines, it tests each in loopback to find out which is at fault.
+// Runs transfers in the workers. After a failure between two machines, tests each in loopback to locate the fault.
 class WorkerTransport : public Transport {
 public:
     WorkerTransport(const WorkerSide& local, const WorkerSide* remote, const Deadline& deadline,

@@ -16,7 +16,7 @@ size_t group_size(bool is_loopback) {
     return is_loopback ? max_endpoints / 2 : max_endpoints;
 }
 
-// Below this a few CPU threads keep up with the port, and the GPU's BAR1 may be too small for two ends.
+// Below this rate a few CPU threads keep up with the port, and the GPU's BAR1 may be too small for both ends.
 constexpr double min_gbps_for_gpu_loopback = 200;
 
 void add_data_direct_gaps(Plan& plan, const Rail& local, const Rail* remote) {

@@ -1,13 +1,13 @@
 #pragma once
 
-// What a check or a transfer will try.
+// Plans the transfers of a check or a measurement.
 
 #include "transfer/rails.hpp"
 #include "transfer/workload.hpp"
 
 namespace peermem {
 
-// Something that was selected, and is not tested.
+// A device or path that was selected but is not tested.
 struct Gap {
     enum class Cause { no_partner, too_many_rails, no_data_direct };
 
@@ -20,9 +20,9 @@ struct Gap {
 };
 
 struct Plan {
-    // Host memory through each port that is used: the control.
+    // The controls: a host-memory transfer through each port, which shows that the adapter works without the GPU.
     std::vector<TransferSpec> controls;
-    // Each GPU through its nearest port.
+    // The proofs: a transfer for each GPU, through its nearest port.
     std::vector<TransferSpec> proofs;
     std::vector<Gpu> busy;
     // The local rails that have a partner, and the controls of those whose partner is a guess.
@@ -37,20 +37,20 @@ struct Plan {
     }
     // The proofs that run at the same time: those of one path and allocation.
     [[nodiscard]] std::vector<std::vector<TransferSpec>> batches() const;
-    // For a guess that has turned out wrong.
+    // Removes the transfers of a guessed pair of ports that cannot reach each other, and records the gap.
     void withdraw(const TransferSpec& control, const std::string& reason);
 };
 
 struct TransferChoice {
     std::vector<Path> paths{Path::peer_memory, Path::dma_buf, Path::pinned_host, Path::host};
     std::vector<Allocation> allocations{Allocation::plain};
-    // Without it, only a quick proof.
+    // If absent, only a quick proof is run.
     std::optional<MeasureOptions> measure{};
-    // Of these, dma-buf is tried only where both drivers support it, and pinned-host only without GPUDirect.
+    // If listed here, dma-buf is tried only where both drivers support it, and pinned-host only without GPUDirect.
     std::vector<Path> only_where_useful{};
 };
 
-// Without `remote` it is a loopback.
+// Plans a loopback if `remote` is null.
 Plan plan_transfer(const Rails& local, const Rails* remote, const TransferChoice& choice);
 TransferSpec control_for(const TransferSpec& proof);
 // Divides a batch into as few groups as a worker can hold at a time.
@@ -63,13 +63,13 @@ struct Execution {
 
     // True only if every step ran, and every byte of each was compared.
     [[nodiscard]] bool is_proved(const TransferSpec& spec) const;
-    // Its control has passed, and nothing since has shown that its ports have stopped working.
+    // True if the transfer's control has passed, and its ports have not failed since.
     [[nodiscard]] bool has_working_ports(const TransferSpec& spec) const;
-    // Some GPUDirect path is proved for the same GPU and ports.
+    // True if any GPUDirect path was proved for the same GPU and ports.
     [[nodiscard]] bool has_proved_gpudirect_for(const TransferSpec& spec) const;
-    // Those of the plan, and those that the transfers have shown.
+    // The gaps of the plan, and those that the transfers have revealed.
     [[nodiscard]] std::vector<Gap> gaps() const;
-    // False for a port without a partner whose GPU is tested through another, and for a remote one.
+    // False for a port without a partner if the port is remote, or if its GPU is tested through another port.
     [[nodiscard]] bool prevents_a_pass(const Gap& gap) const;
 };
 

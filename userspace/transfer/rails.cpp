@@ -27,7 +27,7 @@ std::vector<std::string> subnets_of(const Snapshot& snapshot, const RdmaPort& po
     return subnets;
 }
 
-// A function that no port names is one that libmlx5 cannot find.
+// True if the GPU has a Data Direct function nearby, but libmlx5 reports none for any port.
 bool has_unclaimed_data_direct(const Snapshot& snapshot, const Pair& pair) {
     const PciTree& pci = snapshot.devices.pci;
     const auto is_beside = [&](const PciFunction* function) {
@@ -59,7 +59,8 @@ Rail rail_of(const Snapshot& snapshot, const Pair& pair) {
     if (pair.uses_data_direct() && !rail.has_dma_buf) {
         rail.data_direct_problem = "it needs dma-buf, which the driver of the GPU or of the adapter does not support";
     } else if (has_unclaimed_data_direct(snapshot, pair)) {
-        rail.data_direct_problem = "libmlx5 names no adapter's Data Direct function, although the PCI bus has one";
+        rail.data_direct_problem =
+            "libmlx5 reports no Data Direct function for any adapter, although the PCI bus has one";
     }
     return rail;
 }

@@ -1,20 +1,22 @@
 #pragma once
 
-// A rail is a ready port with the GPU that is nearest to it.
+// Selects the rails to test, and matches them between two machines.
 
 #include "protocol/endpoint.hpp"
 #include "topology/selection.hpp"
 
 namespace peermem {
 
+// A ready port and its nearest GPU: one end of a transfer. The health rules use RailPort, which may be down, and nodes
+// are compared by their RailProfiles.
 struct Rail {
-    // Without a GPU if there is none, or it is busy.
+    // `device.gpu` is absent if there is no GPU, or if the GPU is busy.
     DeviceRef device;
     std::vector<std::string> subnets{};
     bool is_ethernet = false;
     bool in_software = false;
     bool has_gpudirect = false;
-    // The GPU and the port both support it.
+    // The GPU and the port both support dma-buf.
     bool has_dma_buf = false;
     // Why the Data Direct function beside its GPU cannot be used, or empty.
     std::string data_direct_problem{};
@@ -24,31 +26,31 @@ struct Rail {
 struct Rails {
     std::vector<Rail> rails;
     std::vector<Gpu> busy;
-    // Those past `max_rails`.
+    // The rails beyond `max_rails`, which are not tested.
     std::vector<DeviceRef> surplus{};
 };
 
 inline constexpr size_t max_rails = max_endpoints;
 
-// Both of these leave out the ports that NCCL_IB_HCA does, and have all that --nic names.
+// Both functions omit the ports that NCCL_IB_HCA excludes, and include every port that --nic names.
 
 // Every GPU with its nearest port. If that leaves none, one port without a GPU.
 Rails nearest_rails(const Snapshot& snapshot, const Selection& selection);
-// Every GPU with its nearest port, and each port that is just as near with the least used GPU.
+// The same, plus each port that is equally near, paired with the least used GPU.
 Rails rails_of(const Snapshot& snapshot, const Selection& selection);
 
 // For each local rail, the index of a remote one.
 using Partners = std::vector<std::optional<size_t>>;
 enum class Sharing { allowed, never };
 
-// By subnet, and what is left by name. If no two share a subnet the whole fabric is routed, and the rest go by order.
+// Matches by subnet, then by name. If no two rails share a subnet, the fabric is routed, and the rest match in order.
 Partners match_rails(const std::vector<Rail>& local, const std::vector<Rail>& remote, Sharing sharing);
-// Two rails that were matched by name beside others that share a subnet. They may be routed, or cabled to third
-// machines.
+// True if the rails were matched by name, while other rails share a subnet. Such a pair may be routed, or may be cabled
+// to other machines.
 bool is_a_guess(const std::vector<Rail>& local, const std::vector<Rail>& remote, size_t local_index,
                 size_t remote_index);
 
-// The overrides, and where there is none, what NCCL is told on this machine.
+// Fills in the preferences that `overrides` leaves unset from this machine's NCCL settings.
 Preferences preferences_on(const Snapshot& snapshot, Preferences overrides);
 
 }  // namespace peermem

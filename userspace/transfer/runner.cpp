@@ -94,7 +94,7 @@ private:
         }
     }
 
-    // A partner makes its own half of each request.
+    // A partner process sends the remote half of each request itself.
     template <class Entry>
     void begin(void (WorkerEndpoints::*request)(std::vector<Entry>), std::vector<Entry> local,
                std::vector<Entry> remote) {
@@ -117,7 +117,7 @@ private:
         }
         const SideState theirs = partner_->swap(ours);
         if (theirs.outcomes.size() != ours.outcomes.size() || theirs.infos.size() != ours.infos.size()) {
-            throw Malformed("a partner has other connections than the schedule");
+            throw Malformed("a partner's connections differ from the schedule");
         }
         shared_seed_ = leads() ? ours.seed : theirs.seed;
         for (size_t i = 0; i < partner_endpoints_.size(); ++i) {
@@ -251,7 +251,7 @@ private:
         record_failures();
     }
 
-    // A flush only follows from the other end's error, which is worth waiting for.
+    // A flush error is only the effect of an error at the other end, so wait for that one.
     static bool has_failed_early(const Endpoint& end) {
         return end.lost || (!end.awaited && end.outcome.stage != Stage::verify &&
                             end.outcome.completion_status != completion::flushed);

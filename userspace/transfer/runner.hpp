@@ -1,6 +1,6 @@
 #pragma once
 
-// Runs transfers side by side: opens both ends of each, connects them, runs every step, and closes them.
+// Runs transfers concurrently: opens both ends of each, connects them, runs every step, and closes them.
 
 #include "transfer/worker_endpoints.hpp"
 #include "transfer/workload.hpp"
@@ -22,10 +22,10 @@ std::vector<TransferResult> run_transfers(const std::vector<TransferSpec>& specs
 
 // One side's endpoints at the end of a phase.
 struct SideState {
-    // For the next step. The leader's is used.
+    // The seed for the next step. Both sides use the leader's.
     Seed seed{};
     std::vector<Outcome> outcomes;
-    // Only after opening.
+    // Filled in only after the open phase.
     std::vector<std::optional<ConnectionInfo>> infos;
 };
 
@@ -37,7 +37,7 @@ struct Partner {
     std::function<SideState(const SideState&)> swap;
 };
 
-// After opening, after connecting, and after each step.
+// Partners swap their state after opening, after connecting, and after each step.
 inline size_t swap_count(const Workload& workload) {
     return 2 + workload.steps.size();
 }

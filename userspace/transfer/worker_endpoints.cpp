@@ -19,7 +19,7 @@ using namespace std::chrono_literals;
 
 using Cause = WorkerLink::Loss::Cause;
 
-// Only a driver call that hangs gets this far.
+// Only a hung driver call stays silent for this long.
 constexpr auto stall_limit = max_engine_wait + 5s;
 
 std::vector<uint32_t> first_numbers(size_t count) {
@@ -113,7 +113,7 @@ bool WorkerEndpoints::accept(const Reply& reply) {
 }
 
 void WorkerEndpoints::lose(const WorkerLink::Loss& loss) {
-    // Ends that were only waiting for their turn, or had finished, are not to blame.
+    // Endpoints that had not started, or had already finished, did not cause the loss.
     const auto is_active = [](const Endpoint& endpoint) {
         return endpoint.awaited && endpoint.outcome.stage != Stage::not_started;
     };
@@ -168,7 +168,7 @@ void classify_kernel_messages(Outcome& outcome) {
     const auto messages = std::exchange(outcome.kernel_messages, {});
     for (const auto& message : messages) {
         const AdapterEvent event = event_in(message);
-        // Nothing excuses wrong bytes, but a fault of the IOMMU can be their cause.
+        // Wrong bytes are reported whatever the adapter logged, but an IOMMU fault can be their cause.
         const bool applies = event == AdapterEvent::iommu_fault || outcome.stage != Stage::verify;
         const bool is_more_relevant =
             event > outcome.adapter_event || (event == outcome.adapter_event && outcome.kernel_messages.empty());

@@ -6,16 +6,16 @@
 
 namespace peermem {
 
-// The ends that one worker holds, as the tool sees them. Each `begin_` sends a request, and
-// `finish` waits for the answers, so that two workers can work at the same time.
+// The tool's view of one worker's endpoints. Each `begin_` function sends a request, and `finish` waits for the
+// replies, so that two workers can run at the same time.
 class WorkerEndpoints {
 public:
     struct Endpoint {
-        // Of the last request that named it.
+        // The outcome of the last request for this endpoint.
         Outcome outcome;
         std::optional<ConnectionInfo> info;
         bool awaited = false;
-        // Its worker is gone.
+        // The worker has died or was stopped.
         bool lost = false;
     };
 
@@ -27,7 +27,7 @@ public:
     void begin_close();
     void abandon(uint32_t endpoint);
 
-    // Afterwards no end is awaited. `on_update` runs whenever one makes progress.
+    // Waits until every endpoint has replied or is lost. Calls `on_update` whenever one makes progress.
     static void finish(std::span<WorkerEndpoints* const> sets, const Deadline& deadline,
                        const std::function<void()>& on_update);
 

@@ -31,7 +31,8 @@ std::optional<uint32_t> parse_size(std::string_view text) {
 Task Workload::task(uint32_t endpoint, Step step, Seed seed, double gbps) const {
     Task task{endpoint, step, seed, static_cast<uint32_t>(time.count()), passes};
     if (in_software) {
-        // Slots hold the largest message of a sweep, and all of them are filled before the time is first looked at.
+        // Each slot is sized for the largest message of a sweep, and all slots are filled before the first check of the
+        // time.
         task.max_messages = std::max(software_slot_bytes / step.size, 1U);
         const double affordable = gbps * 1e9 / 8 * std::chrono::duration<double>(time).count() / step.size;
         if (step.size > software_slot_bytes && gbps > 0 && affordable < slot_count) {

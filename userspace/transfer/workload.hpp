@@ -9,7 +9,7 @@ namespace peermem {
 struct Workload {
     std::vector<Step> steps;
     Layout layout;
-    // For each step. It ends at whichever comes first.
+    // The limits of each step, which ends at whichever is reached first.
     std::chrono::milliseconds time{};
     uint64_t passes = 0;
     bool in_software = false;
@@ -19,7 +19,7 @@ struct Workload {
     [[nodiscard]] Task task(uint32_t endpoint, Step step, Seed seed, double gbps = 0) const;
 };
 
-// A WRITE and a READ each way, of this much: both ends together fit under a memlock limit of 8 MiB.
+// A quick proof is a WRITE and a READ of this size in each direction. Both ends fit under a memlock limit of 8 MiB.
 inline constexpr uint32_t proof_bytes = 2U << 20;
 Workload quick_proof();
 
@@ -28,16 +28,16 @@ struct MeasureOptions {
     std::vector<Direction> directions{Direction::out, Direction::in};
     std::vector<uint32_t> sizes{Step().size};
     bool latency = false;
-    // Of all measurements together.
+    // The total time of all measurements.
     std::optional<std::chrono::milliseconds> duration;
     uint32_t streams = 0;
 };
 
-// `batches` of transfers will run it in turn, and share the duration.
+// `batches` is the number of batches that run the workload in turn, and share the duration.
 Workload measurement(const MeasureOptions& options, size_t batches, bool in_software);
 std::chrono::milliseconds time_needed(const MeasureOptions& options, size_t batches);
 
-// "64", "4K" or "1M"; "2:8M" for each doubling between the two; "sweep" for that range. Empty if it is none.
+// Accepts "64", "4K" or "1M"; "2:8M" for every doubling in that range; or "sweep" for "2:8M". Empty if invalid.
 std::vector<uint32_t> parse_sizes(std::string_view text);
 
 }  // namespace peermem

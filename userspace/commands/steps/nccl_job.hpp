@@ -6,7 +6,7 @@
 
 namespace peermem {
 
-// Says on standard error what is rerun, and saves the log if that was asked for.
+// Runs the job, announces each rerun on standard error, and saves the log if --log was given.
 void run_and_log(NcclJob& job, const NcclOptions& options, RankHosts& hosts);
 
 }  // namespace peermem

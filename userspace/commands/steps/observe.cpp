@@ -9,7 +9,7 @@
 namespace peermem {
 namespace {
 
-// Below this, files that cannot be opened would pass for devices and libraries that are missing.
+// With a lower limit, files that cannot be opened would be mistaken for missing devices and libraries.
 constexpr uint64_t min_open_files = 32;
 
 Snapshot read_tree(const fs::path& root, const Deadline& deadline, View view = View::own) {
@@ -28,7 +28,7 @@ Snapshot read_tree(const fs::path& root, const Deadline& deadline, View view = V
         throw Error(
             is_live(root) ? ExitCode::unproven : ExitCode::usage,
             (root / "sys").string() + " cannot be used: " + error.what(),
-            is_live(root) ? "look for driver errors with: sudo dmesg" : "copy it again, keeping its links as links");
+            is_live(root) ? "look for driver errors with: sudo dmesg" : "copy it again, preserving symbolic links");
     }
 }
 
@@ -38,7 +38,7 @@ Snapshot observe_live(WorkerLink& worker, Users users, const Deadline& deadline)
     Snapshot snapshot = read_tree("/", deadline);
     snapshot.ports = worker.enumerate_ports(deadline);
     if (snapshot.ports.state == ProbeState::answered) {
-        // The users matter even without a port, since NCCL then runs over TCP.
+        // Busy GPUs matter even without an RDMA port, since NCCL then runs over TCP.
         snapshot.gpus = worker.enumerate_gpus(users != Users::uncounted, deadline);
     }
     // Starting CUDA can load the GPU driver.

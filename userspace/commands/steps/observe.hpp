@@ -7,7 +7,7 @@
 
 namespace peermem {
 
-// With neither, it is this machine.
+// Where to read the machine from. If neither member is set, the source is the running machine.
 struct Source {
     std::optional<std::string> file;
     std::optional<fs::path> root;
@@ -15,7 +15,7 @@ struct Source {
     [[nodiscard]] bool is_offline() const { return file || root; }
 };
 
-// Counting the processes on each GPU takes time.
+// Whether to count the processes on each GPU, which takes time.
 enum class Users { uncounted, counted };
 
 inline Users users_for(const Selection& selection) {

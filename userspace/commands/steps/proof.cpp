@@ -60,7 +60,7 @@ std::string describe_interruption(const Run& run) {
     if (!run.unload) {
         return "interrupted; NVIDIA's module stays loaded without a proof; to remove it: sudo rmmod nvidia_peermem";
     }
-    return run.unload->succeeded() ? "interrupted; our module had not been proved, and is unloaded again"
+    return run.unload->succeeded() ? "interrupted; our module had not been proved, and was unloaded"
                                    : "interrupted; our module is in use, and stays loaded without a proof; "
                                      "later, run: sudo peermem-check unload";
 }

@@ -1,13 +1,13 @@
 #pragma once
 
-// The main job: load, prove, remember, unload.
+// The default check: loads the module, tests it, stores the result, and unloads the module if the test did not pass.
 
 #include "rules/run.hpp"
 #include "transfer/execute.hpp"
 
 namespace peermem {
 
-// All that a proof does to a machine, apart from its transfers.
+// The side effects of a proof, apart from its transfers.
 class ProofEffects {
 public:
     ProofEffects() = default;
@@ -25,11 +25,11 @@ public:
 // A check is a quick loopback transfer of each GPU through its nearest port.
 Plan plan_check(const Snapshot& snapshot, const CheckOptions& options);
 
-// Afterwards `snapshot` shows the machine as it was during the transfers. A loaded module makes NCCL use the path,
-// so ours stays only if this has proved it. Throws Error, but only before it has changed anything.
+// On return, `snapshot` shows the machine as it was during the transfers. NCCL uses any loaded module, so ours stays
+// loaded only if it passed. Throws Error, but only before anything has been changed.
 Run prove(Snapshot& snapshot, const CheckOptions& options, Transport& transport, ProofEffects& machine);
 
-// For a run that a signal has ended: one sentence on what became of the module.
+// Describes the state in which an interrupted run has left the module.
 std::string describe_interruption(const Run& run);
 
 }  // namespace peermem

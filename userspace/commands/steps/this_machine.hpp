@@ -20,10 +20,10 @@ private:
     Deadline deadline_;
 };
 
-// Waits until it has given up its CUDA contexts, so that whatever runs next does not find the GPUs busy.
+// Waits until the worker has released its CUDA contexts, so that the next program does not find the GPUs busy.
 void end_worker(WorkerLink& worker, const Deadline& deadline);
 
-// Both say on standard error what later checks will not know, as happens without root.
+// Both functions warn on standard error if the result could not be stored, as happens without root.
 void remember_here(const ProofUpdate& update);
 void warn_if_forgotten(const ProofUpdate& update, const std::string& machine, const std::string& problem);
 

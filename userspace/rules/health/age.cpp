@@ -17,7 +17,7 @@ std::string duration_text(uint64_t seconds) {
 }
 
 std::optional<uint64_t> seconds_since(const Snapshot& snapshot, const KernelRecord& record) {
-    // The log's clock is not quite the uptime's.
+    // The kernel log's clock can be slightly ahead of the uptime.
     const auto uptime = snapshot.uptime_seconds();
     return uptime ? std::optional(*uptime - std::min(*uptime, record.seconds)) : std::nullopt;
 }

@@ -11,7 +11,7 @@ using Ports = std::vector<RailPort>;
 
 constexpr Nearness max_distance{Distance::unknown, SIZE_MAX};
 
-// A job may have been given only some of them, but all of them show how the machine was meant to be built.
+// Includes the GPUs that this job was not given, since they also show the machine's intended layout.
 std::vector<PciRoute> routes_to_gpus(const PciTree& pci) {
     const auto gpus = filtered(pci.matching(&PciFunction::is_gpu), std::not_fn(&PciFunction::is_given_to_vfio));
     return mapped(gpus, [&](const PciFunction* gpu) { return pci.route_to(gpu->address); });
@@ -35,7 +35,7 @@ std::map<std::string, Ports> candidates_by_kind(const Snapshot& snapshot, const 
     return by_kind;
 }
 
-// Lowers each entry of `best` to what this port reaches.
+// `best` holds the shortest distance to each GPU so far.
 void update_nearest(std::vector<Nearness>& best, const RailPort& rail) {
     for (size_t gpu = 0; gpu < best.size(); ++gpu) {
         best[gpu] = std::min(best[gpu], rail.to_gpus[gpu]);
@@ -66,7 +66,8 @@ void drop_distant(Ports& ports, size_t gpus) {
     std::erase_if(ports, [&](const RailPort& rail) { return !is_among_nearest(rail, best); });
 }
 
-// A storage card often has the rails' chip, on another board. A replacement for a rail can too, and stays.
+// A storage adapter often has the same chip as the rails, but another board id. Such a port is dropped, unless it is
+// needed to complete the set of rails, as a replacement card would be.
 ComparableRails without_spare_boards(const Ports& ports) {
     const auto boards = mapped(ports, [](const RailPort& rail) { return rail.device->board_id; });
     const ComparableRails all{ports};

@@ -16,7 +16,7 @@ struct Threshold {
     double per_day;
 
     [[nodiscard]] bool is_reached(uint64_t count, const Snapshot& snapshot) const {
-        // Without the uptime, only what would be too much even in a year counts.
+        // If the uptime is unknown, assume one year.
         constexpr uint64_t day = 86400;
         const double days = static_cast<double>(snapshot.uptime_seconds().value_or(365 * day)) / day;
         return count >= minimum && static_cast<double>(count) >= per_day * days;
@@ -74,18 +74,18 @@ std::optional<Finding> check_counter(const Snapshot& snapshot, const RailPort& r
         Finding(Id::link_errors, rail.port->label())
             .with_summary(rule.counts_flaps ? "The link keeps going down." : "The link is corrupting data.")
             .with_brief(reading)
-            .with_evidence(reading + (is_saturated ? ", which is as far as it counts" : ""))
+            .with_evidence(reading + (is_saturated ? ", the counter's maximum" : ""))
             .about(Scope::Kind::adapter, rail.device->name)
             .given(Circumstance::recurring, rule.error.is_reached(count, snapshot));
     finding.remedies.push_back(reset_counters(rail));
     if (!is_high) {
-        finding.with_summary("A counter of this link's errors is full, so new errors do not show.")
+        finding.with_summary("An error counter of this link is saturated, so new errors are not counted.")
             .given(Circumstance::undetermined, !snapshot.uptime_seconds());
     }
     return finding;
 }
 
-// Each function on the way to a GPU or a rail, with the devices that are below it.
+// Maps each PCI function on the path to a GPU or a rail to the devices below it.
 std::map<const PciFunction*, Scopes> functions_on_paths(const Facts& facts) {
     std::map<const PciFunction*, Scopes> functions;
     const auto add = [&](const PciRoute& route, const Scope& device) {
@@ -157,7 +157,7 @@ Findings check_pcie_errors(const Facts& facts) {
     Findings findings;
     for (const auto& [function, devices] : functions_on_paths(facts)) {
         if (auto finding = check_function(facts.snapshot, *function)) {
-            // Errors that the link has survived explain no failed transfer.
+            // Non-fatal errors are not treated as the cause of a failed transfer.
             findings.push_back(finding->about(finding->is_error() ? devices : Scopes{{Scope::Kind::isolated}}));
         }
     }

@@ -14,12 +14,12 @@ namespace {
 struct Xid {
     unsigned code;
     const char* meaning;
-    // Software, or a neighbour on NVLink, can cause it too; or the GPU carries on.
+    // Software or an NVLink peer can also cause this Xid, or the GPU keeps working after it.
     bool is_uncertain = false;
 };
 
-// Those for which NVIDIA's Xid catalogue asks for a reset, a reboot or a repair. For all others it asks at most that
-// the program be started again.
+// The Xids for which NVIDIA's catalogue recommends a reset, a reboot or a repair. For all others it recommends at most
+// a restart of the application.
 constexpr Xid xids[]{
     {46, "GPU stopped", true},
     {48, "double-bit ECC error"},
@@ -54,7 +54,7 @@ constexpr unsigned fell_off_the_bus = 79;
 constexpr unsigned recovery_action_changed = 154;
 constexpr uint64_t recent_seconds = 86400;
 
-// A GPU that CUDA has lost still counts, unless this process was only ever meant to have some of them.
+// A GPU that CUDA no longer lists is checked too, unless --gpu or a container limits this process to some GPUs.
 bool is_checked(const Facts& facts, const PciAddress& address) {
     const CheckOptions& options = facts.run.options;
     return (options.gpus.empty() && !facts.snapshot.platform.is_container()) ||
@@ -82,7 +82,7 @@ std::optional<Finding> check_gpu_init(const Facts& facts, const DeviceEvent& eve
         return std::nullopt;
     }
     return Finding(Id::no_gpu, gpu.text())
-        .with_summary("The driver could not initialise this GPU. It is not a fault of the network.")
+        .with_summary("The driver could not initialise this GPU. The network is not at fault.")
         .with_brief("RmInitAdapter failed " + when(facts.snapshot, event.last))
         .with_remedies({remedy::power_cycle_gpu(), remedy::clear_kernel_log()})
         .about({{Scope::Kind::pci_function, gpu.text()}, {Scope::Kind::all_gpus}})
@@ -102,11 +102,11 @@ std::optional<Finding> check_adapter(const Facts& facts, const DeviceEvent& even
         return std::nullopt;
     }
     const bool is_old = seconds_since(facts.snapshot, event.last) > recent_seconds;
-    // A transfer may still pass, so this explains none that fails.
+    // Transfers can still pass after such an event, so its scope excludes them.
     Finding finding = adapter_fault(event.kind, is_in_use ? device->name : address.text())
                           .about(Scope::Kind::pci_function, address.text());
     finding.brief += " " + when(facts.snapshot, event.last);
-    // The driver says nothing when the firmware carries on.
+    // The driver logs nothing when stalled firmware resumes, so an old stall may be over.
     return finding.given(Circumstance::unconfirmed, is_old && event.kind == DeviceEventKind::adapter_stalled);
 }
 
@@ -138,7 +138,7 @@ std::optional<Finding> xid_fault(unsigned code, const std::string& gpu, std::str
         finding.scopes.push_back({Scope::Kind::all_gpus});
     }
     if (xid->is_uncertain) {
-        finding.with_summary("The GPU driver has reported what may be a hardware fault. It is not the network's.")
+        finding.with_summary("The GPU driver has reported a possible hardware fault. The network is not at fault.")
             .about(Scope::Kind::isolated)
             .given(Circumstance::unconfirmed);
     }

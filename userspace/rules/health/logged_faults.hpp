@@ -4,7 +4,7 @@
 
 namespace peermem {
 
-// `explain` judges the same messages by these. There is no fault for an Xid that only a program causes.
+// `explain` uses these functions for the same messages. `xid_fault` returns nullopt for an application error.
 std::optional<Finding> xid_fault(unsigned code, const std::string& gpu, std::string_view message);
 Finding adapter_fault(DeviceEventKind kind, const std::string& adapter);
 

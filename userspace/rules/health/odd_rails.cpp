@@ -22,7 +22,7 @@ Findings check_states(const ComparableRails& group) {
     Findings findings;
     for (const auto* rail : comparison.has_majority() ? comparison.selected_odd() : RailPorts()) {
         findings.push_back(unusable_port(*rail->port, rail->details)
-                               .with_note("Most rails like it work, so a job loses this rail's bandwidth, or fails.")
+                               .with_note("Most comparable rails work, so a job loses this rail's bandwidth, or fails.")
                                .with_evidence("usable: " + others_text(comparison)));
     }
     return findings;
@@ -44,7 +44,7 @@ Findings check_port_rates(const ComparableRails& group) {
     return findings;
 }
 
-// An empty or limited slot is a fault by itself, and has its own rule.
+// An empty or limited-membership P_Key entry is reported by check_nccl_settings.
 Findings check_partitions(const ComparableRails& group) {
     const auto key_of = [](const RailPort& rail) {
         const auto& entry = rail.details->nccl_pkey;
@@ -59,16 +59,17 @@ Findings check_partitions(const ComparableRails& group) {
     for (const auto* rail : comparison.has_majority() ? comparison.selected_odd() : RailPorts()) {
         findings.push_back(
             Finding(Id::pkey_wrong, rail->port->label())
-                .with_summary("This port is in another partition than the other rails, so it cannot reach their peers.")
+                .with_summary(
+                    "This port is in a different partition from the other rails, so it cannot reach their peers.")
                 .with_brief(fmt::format("P_Key {:#06x}, not {:#06x}", key_of(*rail), usual))
-                .with_evidence(fmt::format("the slot that NCCL uses holds {:#06x}, against {:#06x} on {}",
+                .with_evidence(fmt::format("the P_Key at NCCL's index is {:#06x}, compared with {:#06x} on {}",
                                            key_of(*rail), usual, others_text(comparison)))
                 .about(Scope::Kind::adapter, rail->device->name));
     }
     return findings;
 }
 
-// Each board has firmware of its own.
+// Firmware versions are comparable only between adapters with the same board id.
 Findings check_firmware(const ComparableRails& group) {
     std::map<std::string, std::vector<std::string>> by_board;
     for (const auto& rail : group.ports) {
@@ -93,25 +94,24 @@ Findings check_firmware(const ComparableRails& group) {
 
 Finding adapter_missing(const PciTree& pci, const PciRoute& to_gpu, size_t others) {
     const std::string gpu = to_gpu.back()->address.text();
-    Finding finding =
-        Finding(Id::hardware_missing, gpu)
-            .with_summary("This GPU has no RDMA adapter on its PCIe switch, although the other GPUs have.")
-            .with_brief("no adapter on this GPU's switch")
-            .with_evidence(fmt::format("{} of the GPUs have one", others))
-            .about(Scope::Kind::pci_function, gpu)
-            .ruling_out_all_causes();
+    Finding finding = Finding(Id::hardware_missing, gpu)
+                          .with_summary("This GPU has no RDMA adapter on its PCIe switch, although the other GPUs do.")
+                          .with_brief("no adapter on this GPU's switch")
+                          .with_evidence(fmt::format("{} of the GPUs have one", others))
+                          .about(Scope::Kind::pci_function, gpu)
+                          .ruling_out_all_causes();
     for (const auto* adapter : pci.matching(&PciFunction::is_adapter)) {
         if (adapter->driver.empty() && pci.route_to(adapter->address).front() == to_gpu.front()) {
-            return finding.with_evidence(adapter->address.text() + " is there, but no driver has taken it");
+            return finding.with_evidence(adapter->address.text() + " is present, but no driver is bound to it");
         }
     }
-    // It may have been moved into a pod, or never have been fitted.
+    // The adapter may have been moved into a pod, or never have been installed.
     return finding.given(Circumstance::unconfirmed);
 }
 
 Finding below_expectation(const std::string& subject, double expected_gbps, const std::string& found) {
     return Finding(Id::port_rate_low, subject)
-        .with_summary("This rail is slower than --expect asks for.")
+        .with_summary("This rail is slower than --expect requires.")
         .with_brief(fmt::format("{}, not {:g} Gb/s", found, expected_gbps))
         .with_evidence(fmt::format("{}, and {:g} Gb/s is expected", found, expected_gbps));
 }
@@ -121,7 +121,8 @@ Finding below_expectation(const std::string& subject, double expected_gbps, cons
 Finding slower_port(const std::string& label, double gbps, double usual_gbps, const std::string& others) {
     return Finding(Id::port_rate_low, label)
         .with_brief(fmt::format("{:g} Gb/s, not {:g}", gbps, usual_gbps))
-        .with_evidence(fmt::format("it runs at {:g} Gb/s, against {:g} Gb/s on {}", gbps, usual_gbps, others))
+        .with_evidence(
+            fmt::format("the port runs at {:g} Gb/s, compared with {:g} Gb/s on {}", gbps, usual_gbps, others))
         .ruling_out_all_causes();
 }
 
@@ -129,7 +130,7 @@ Finding other_firmware(const std::string& device, const std::string& firmware, c
                        const std::string& others) {
     return Finding(Id::firmware_differs, device)
         .with_brief(firmware + ", not " + usual)
-        .with_evidence(fmt::format("it has {}, against {} on {}", firmware, usual, others));
+        .with_evidence(fmt::format("the firmware is {}, compared with {} on {}", firmware, usual, others));
 }
 
 Findings check_odd_rails(const Facts& facts) {
@@ -151,7 +152,7 @@ Findings check_bonds(const Facts& facts) {
             findings.push_back(
                 Finding(Id::port_down, member.interface)
                     .with_summary(bond.balances ? "A member of a bond is down, so its rail has lost bandwidth."
-                                                : "A member of a bond is down, so its rail has lost its spare link.")
+                                                : "A member of a bond is down, so its rail has lost its standby link.")
                     .with_brief("a member of " + rail->device->name)
                     .with_evidence(
                         fmt::format("it is one of the {} members of {}", bond.members.size(), rail->device->name))

@@ -4,7 +4,7 @@
 
 namespace peermem {
 
-// What the rules on a machine's health could not see, so that their silence is not taken for a pass.
+// Lists the data that the health rules could not read, so that a lack of findings is not mistaken for a pass.
 std::vector<std::string> unexamined(const Snapshot& snapshot);
 
 }  // namespace peermem

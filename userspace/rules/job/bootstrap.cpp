@@ -41,7 +41,7 @@ Findings only_local(const JobSettings& job, const char* variable, const std::vec
                 .given(Circumstance::not_fatal)};
 }
 
-// A line in nccl.conf that ties every job to one cable is better removed than overridden in each shell.
+// If nccl.conf names an interface that is down, advise removing the line instead of overriding it in each shell.
 Finding no_interface(const Snapshot& snapshot, const char* variable, const NcclList& list,
                      const std::vector<std::string>& external) {
     Finding finding = wrong_interface(snapshot.job, variable, external);
@@ -93,7 +93,7 @@ Findings check_gloo(const Snapshot& snapshot) {
             return {
                 wrong_interface(snapshot.job, variable, external)
                     .with_summary("GLOO_SOCKET_IFNAME names an interface that is missing or has no address. PyTorch "
-                                  "then fails to start. Unlike NCCL, Gloo takes only whole names.")};
+                                  "then fails to start. Unlike NCCL, Gloo does not match prefixes.")};
         }
         is_local = is_local || stays_on_this_machine(interface->name);
     }

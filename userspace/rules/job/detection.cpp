@@ -8,7 +8,7 @@
 namespace peermem {
 namespace {
 
-// What a library accepts as a sign of GPUDirect.
+// The indicators from which a library concludes that GPUDirect is available.
 enum Indicator : unsigned {
     peers_nv_mem = 1,
     peers_nv_mem_nc = 2,
@@ -53,7 +53,7 @@ bool nccl_disables_gpudirect(const JobSettings& job) {
     return level == "LOC" || (level.starts_with('0') && job.number("NCCL_NET_GDR_LEVEL") == 0);
 }
 
-// NCCL and UCX then choose dma-buf, and do not turn to the module when it fails.
+// NCCL and UCX choose dma-buf on such a machine, and do not fall back to the module when it fails.
 bool advertises_unusable_dma_buf(const Snapshot& snapshot) {
     return std::ranges::any_of(snapshot.gpus.items, &Gpu::supports_dma_buf) &&
            std::ranges::any_of(snapshot.ports.items, &Port::lacks_paging);
@@ -104,12 +104,12 @@ std::optional<Finding> lacks_paging(const Snapshot& snapshot, const std::string&
     }
     return Finding(Id::dma_buf_unavailable, nic)
         .with_summary(
-            "This adapter cannot register a dma-buf, because it lacks on-demand paging. NCCL and UCX choose "
-            "dma-buf all the same. NCCL then fails, and UCX copies through host memory.")
+            "This adapter cannot register a dma-buf, because it lacks on-demand paging. NCCL and UCX still choose "
+            "dma-buf. NCCL then fails, and UCX copies through host memory.")
         .with_evidence("ibv_query_device_ex does not list IBV_ODP_SUPPORT")
-        .with_remedies({{Actor::user, "Make them use the peer-memory module instead",
+        .with_remedies({{Actor::user, "Make NCCL and UCX use the peer-memory module instead",
                          "export NCCL_DMABUF_ENABLE=0 UCX_CUDA_COPY_DMABUF=no"},
-                        {Actor::administrator, "Or use an adapter, a firmware and a kernel that have on-demand paging",
+                        {Actor::administrator, "Or use an adapter, firmware and kernel that support on-demand paging",
                          "ibv_devinfo -v | grep -A1 general_odp_caps"}})
         .about(Scope::Kind::adapter, nic);
 }
@@ -155,7 +155,7 @@ Findings check_detection(const Facts& facts) {
                         {{Actor::user, "Remove the setting once the path is proved", "unset NCCL_NET_GDR_LEVEL"}})
                     .given(Circumstance::intended)};
     }
-    // Without a client, the module's own findings say why there is no route. So does that of a dma-buf which fails.
+    // A missing client and an unusable dma-buf each have a finding of their own.
     if (client == nullptr ||
         (advertises_unusable_dma_buf(snapshot) && snapshot.job.number("NCCL_DMABUF_ENABLE") != 0)) {
         return {};
@@ -173,7 +173,7 @@ Findings check_detection(const Facts& facts) {
             findings.push_back(cannot_detect("libnccl.so." + installed));
         }
     }
-    // Python packages and containers bring copies of their own.
+    // Python packages and containers include their own copy of NCCL, whose version is unknown here.
     if (snapshot.job.libraries.nccl_versions.empty() && route_for(snapshot, releases[1]) == Detected::none) {
         findings.push_back(
             cannot_detect("NCCL")

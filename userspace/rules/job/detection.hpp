@@ -1,6 +1,6 @@
 #pragma once
 
-// Which route to GPU memory NCCL and UCX will find. They go by files and probes, not by a transfer.
+// Predicts which route to GPU memory NCCL and UCX will detect. They rely on sysfs files and probes, not on a transfer.
 
 #include "rules/rule.hpp"
 
@@ -13,16 +13,16 @@ constexpr auto names_of(Detected /*tag*/) {
 
 struct Detection {
     std::string library;
-    // It holds from this version up to that of the entry before. Empty for the oldest.
+    // The first version that this entry covers. The range ends at the previous entry. Empty for the oldest.
     std::string since;
     Detected route = Detected::none;
 };
 
-// Newest first, and none on a machine that has no GPUDirect to find.
+// Newest release first. Empty on a machine without GPUDirect.
 std::vector<Detection> detections(const Snapshot& snapshot);
-// A GPU and a ready port both take a dma-buf.
+// True if a GPU and a ready port both support dma-buf.
 bool has_dma_buf(const Snapshot& snapshot);
-// For an adapter that only seems to have it.
+// Returns a finding if the adapter advertises dma-buf, but lacks the on-demand paging that dma-buf needs.
 std::optional<Finding> lacks_paging(const Snapshot& snapshot, const std::string& nic);
 
 }  // namespace peermem

@@ -18,7 +18,7 @@ std::vector<Port> allowed(const Snapshot& snapshot, const std::vector<Port>& por
     return ports_in(NcclList(snapshot.job.value(hca)), ports);
 }
 
-// An entry that is one device's whole name, and by accident the start of another's.
+// The ports that match only because another device's full name is a prefix of theirs, as mlx5_1 is of mlx5_10.
 std::vector<Port> matched_only_by_prefix(const Snapshot& snapshot, const NcclList& list,
                                          const std::vector<Port>& ports) {
     return filtered(ports, [&](const Port& port) {
@@ -43,7 +43,7 @@ std::vector<Port> halves_left_out(const Snapshot& snapshot, const std::vector<Po
     });
 }
 
-// It concerns NCCL alone, and so explains no slow transfer of ours.
+// The finding's scope is the variable, since it affects only NCCL and cannot explain a slow transfer of ours.
 Finding socket_fallback(const std::string& variable) {
     return Finding(Id::nccl_socket_fallback, variable)
         .with_summary("NCCL will use TCP sockets instead of RDMA, at a fraction of the bandwidth.")
@@ -99,15 +99,16 @@ Finding unusable_pkey(const JobSettings& job, const Port& port, const PartitionK
     const std::string problem =
         used.is_empty() ? "is empty" : fmt::format("holds {:#06x}, a limited membership", used.key);
     return Finding(Id::pkey_wrong, port.label())
-        .with_brief(fmt::format("NCCL's slot {} {}", used.slot, problem))
-        .with_evidence(fmt::format("slot {} {}; slot {} holds {:#06x}", used.slot, problem, full.slot, full.key))
+        .with_brief(fmt::format("NCCL's P_Key index {} {}", used.slot, problem))
+        .with_evidence(fmt::format("index {} {}; index {} holds {:#06x}", used.slot, problem, full.slot, full.key))
         .with_evidence(job.describe_number(pkey))
-        .with_remedies({{Actor::user, "Name the slot, not the key, in the environment or in /etc/nccl.conf",
-                         fmt::format("export {}={}", pkey, full.slot)}})
+        .with_remedies(
+            {{Actor::user, "Give the P_Key's table index, not its value, in the environment or in /etc/nccl.conf",
+              fmt::format("export {}={}", pkey, full.slot)}})
         .about(Scope::Kind::variable, pkey);
 }
 
-// Our own transfers and UCX look for a full membership. NCCL takes the slot that it is told.
+// Our own transfers and UCX search for a full-membership P_Key. NCCL uses the configured index without checking.
 Findings check_pkeys(const Snapshot& snapshot, const Pairs& pairs) {
     Findings findings;
     for (const auto& port : job_ports(snapshot, pairs)) {
@@ -140,7 +141,7 @@ Findings check_topology_file(const JobSettings& job) {
     }
     return {Finding(Id::nccl_conf_ignored, name)
                 .with_summary("NCCL's topology file cannot be used, so GPUs and adapters may be paired wrongly.")
-                .with_evidence(job.value(name).empty() ? fmt::format("it is {}", default_topology_file)
+                .with_evidence(job.value(name).empty() ? fmt::format("the file is {}", default_topology_file)
                                                        : job.describe(name))
                 .with_evidence(job.topology->problem)
                 .with_remedies({{Actor::user, "Use the topology file that is supplied for this type of machine"}})};

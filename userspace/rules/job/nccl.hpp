@@ -14,7 +14,7 @@ std::vector<Port> paired_ports(const Snapshot& snapshot, const Pairs& pairs);
 // As in "mlx5_0:1, mlx5_1:1".
 std::string labels(const std::vector<Port>& ports);
 std::vector<Port> ports_in(const NcclList& list, const std::vector<Port>& ports);
-// In quotes: the entries that match no ready port.
+// The entries that match no ready port, each in quotes.
 std::vector<std::string> entries_without_a_port(const Snapshot& snapshot, const NcclList& list);
 
 }  // namespace peermem

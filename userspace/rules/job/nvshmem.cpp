@@ -6,12 +6,12 @@
 namespace peermem {
 namespace {
 
-// The mapping counts only without a list.
+// NVSHMEM uses the mapping only if the list is unset.
 std::string adapter_variable(const JobSettings& job) {
     return job.value("NVSHMEM_HCA_LIST").empty() ? "NVSHMEM_HCA_PE_MAPPING" : "NVSHMEM_HCA_LIST";
 }
 
-// It is NCCL's syntax, except that names are always whole, and so a = is part of the first name.
+// NVSHMEM's syntax is NCCL's, except that names always match exactly, so a leading = is part of the first name.
 NcclList adapter_list(const JobSettings& job) {
     std::string value = job.value(adapter_variable(job));
     return NcclList(value.insert(value.starts_with('^') ? 1 : 0, "="));
@@ -40,7 +40,7 @@ Findings check_nvshmem_adapters(const Facts& facts) {
     const std::string variable = adapter_variable(snapshot.job);
     Finding finding =
         Finding(Id::hca_selection_wrong, variable)
-            .with_summary(variable + " selects no active port. Unlike NCCL, NVSHMEM takes only whole names.")
+            .with_summary(variable + " selects no active port. Unlike NCCL, NVSHMEM does not match prefixes.")
             .with_evidence(snapshot.job.describe(variable))
             .with_evidence("active: " + labels(ready))
             .with_remedies({{Actor::user, "Let NVSHMEM choose each GPU's nearest adapter", "unset " + variable}})

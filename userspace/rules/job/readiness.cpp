@@ -18,7 +18,7 @@ bool handler_is(const JobSettings& job, const char* name) {
     return strcasecmp(job.value(nic_handler).c_str(), name) == 0;
 }
 
-// Without the GPU driver's parameters in view, as in most copied trees, nothing is said unless it is asked.
+// If the GPU driver's parameters are unknown, as in most copied trees, these features are reported only on request.
 bool is_worth_mentioning(const Snapshot& snapshot) {
     return snapshot.host && snapshot.host->peer_mapping_override.has_value() && !ready_ports(snapshot, {}).empty() &&
            std::ranges::any_of(known_gpus(snapshot), &Gpu::has_gpudirect);
@@ -27,7 +27,7 @@ bool is_worth_mentioning(const Snapshot& snapshot) {
 Finding not_recorded(Id id, const char* feature) {
     return Finding(id, feature)
         .with_summary(feature + std::string(" is expected, but this snapshot does not show whether it is set up."))
-        .with_remedies({{Actor::administrator, "Take it again with this release", "sudo peermem-check snapshot"}})
+        .with_remedies({{Actor::administrator, "Take a new snapshot with this release", "sudo peermem-check snapshot"}})
         .given(Circumstance::asked_for);
 }
 
@@ -55,11 +55,11 @@ std::optional<Obstacle> ibgda_obstacle(const Snapshot& snapshot, const HostState
     }
     const auto ports = filtered(ready_ports(snapshot, {}), [&](const Port& port) { return is_mlx5(snapshot, port); });
     if (ports.empty()) {
-        return Obstacle{ibgda_lacks("no active port is of a ConnectX (mlx5) adapter").with_remedies({})};
+        return Obstacle{ibgda_lacks("no active port belongs to a ConnectX (mlx5) adapter").with_remedies({})};
     }
     const bool has_gdrcopy = host.has_gdrcopy_device && !is_on_for_nvshmem(job, "NVSHMEM_DISABLE_GDRCOPY");
     if (handler_is(job, "cpu") && !has_gdrcopy) {
-        return Obstacle{ibgda_lacks("the CPU is to ring the doorbells, but GDRCopy is missing")
+        return Obstacle{ibgda_lacks("the CPU is selected as the NIC handler, but GDRCopy is missing")
                             .with_evidence(job.describe(nic_handler))
                             .with_remedies({remedy::provide_gdrcopy_device()})};
     }
@@ -68,7 +68,7 @@ std::optional<Obstacle> ibgda_obstacle(const Snapshot& snapshot, const HostState
             ibgda_lacks(host.peer_mapping_override.has_value() ? "the GPU driver lacks PeerMappingOverride=1"
                                                                : "/proc/driver/nvidia/params cannot be read");
         if (has_gdrcopy) {
-            finding.with_summary("IBGDA can run only with the CPU's help through GDRCopy, which is slower.");
+            finding.with_summary("IBGDA can run only in the slower CPU-assisted mode, through GDRCopy.");
         }
         return Obstacle{finding, has_gdrcopy};
     }
@@ -83,7 +83,7 @@ std::optional<Obstacle> ibgda_obstacle(const Snapshot& snapshot, const HostState
     return std::nullopt;
 }
 
-// The setting that asks for it, or empty.
+// The setting that requests GDRCopy, or empty.
 std::string request_for_gdrcopy(const JobSettings& job) {
     if (job.number("NCCL_GDRCOPY_ENABLE").value_or(0) != 0) {
         return job.describe("NCCL_GDRCOPY_ENABLE");

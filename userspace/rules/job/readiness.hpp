@@ -1,12 +1,12 @@
 #pragma once
 
-// Features that only some jobs need. Their preconditions are read; no transfer of ours tests them.
+// Features that only some jobs need. Only their prerequisites are checked; no transfer tests them.
 
 #include "rules/rule.hpp"
 
 namespace peermem {
 
-// Of IBGDA and GDRCopy, those whose preconditions hold.
+// Returns "IBGDA" and "GDRCopy", each if its prerequisites are met.
 std::vector<std::string> ready_features(const Snapshot& snapshot);
 // True if UCX_TLS explicitly selects this transport.
 bool ucx_requests_transport(const JobSettings& job, std::string_view transport);

@@ -12,7 +12,7 @@ constexpr const char* net_devices = "UCX_NET_DEVICES";
 
 using Names = std::initializer_list<std::string_view>;
 
-// Whole names with commas between them. A ^ before the first excludes them all.
+// A comma-separated list of exact names. A leading ^ turns it into a list of exclusions.
 class AllowList {
 public:
     explicit AllowList(const std::string& value) : excludes_(value.starts_with('^')) {
@@ -23,12 +23,12 @@ public:
     }
 
     [[nodiscard]] bool allows_all() const { return entries_.empty() || entries_[0] == "all"; }
-    // Those that it asks for.
+    // The names that the list explicitly selects.
     [[nodiscard]] std::vector<std::string> wanted() const {
         return allows_all() || excludes_ ? std::vector<std::string>() : entries_;
     }
 
-    // One thing can go by any of several names.
+    // `names` are the aliases of one transport or device.
     [[nodiscard]] bool allows(Names names) const {
         return allows_all() ||
                std::ranges::any_of(names, [&](auto name) { return contains(entries_, name); }) != excludes_;
@@ -89,8 +89,8 @@ Findings check_devices(const Snapshot& snapshot, const std::vector<Port>& ready)
     }
     if (std::ranges::none_of(ready, [&](const Port& port) { return list.allows({port.label(), port.device}); })) {
         return {finding
-                    .with_summary("UCX_NET_DEVICES selects no RDMA port, so UCX sends over TCP. A RoCE port goes by "
-                                  "its RDMA name, not by its interface's.")
+                    .with_summary("UCX_NET_DEVICES selects no RDMA port, so UCX sends over TCP. Select a RoCE port by "
+                                  "its RDMA device name, not by its network interface.")
                     .with_brief("it selects no RDMA port")};
     }
     if (!unknown.empty()) {

@@ -15,7 +15,7 @@ struct Workaround {
 };
 
 constexpr const char* without_peer_to_peer =
-    "The job works only if the GPUs of a node do not reach each other directly. Suspect ACS on the bridges between "
+    "The job works only with peer-to-peer access between a node's GPUs turned off. Suspect ACS on the bridges between "
     "them, and then IOMMU translation.";
 constexpr const char* only_over_tcp =
     "The job works only over TCP, so RDMA packets do not get through. Likely causes, in order: an adapter that "
@@ -40,9 +40,10 @@ constexpr Workaround workarounds[]{
      "The job works only without shared memory. /dev/shm is too small, or the ranks do not share it."},
     {"NCCL_SOCKET_IFNAME", "", Id::socket_ifname_wrong, "NCCL_SOCKET_IFNAME",
      "The job works only if NCCL starts on another network interface."},
-    {"NCCL_IB_GID_INDEX", "", Id::gid_index_wrong, "NCCL_IB_GID_INDEX", "The job works only with another GID index."},
+    {"NCCL_IB_GID_INDEX", "", Id::gid_index_wrong, "NCCL_IB_GID_INDEX",
+     "The job works only with a different GID index."},
     {"NCCL_IB_HCA", "", Id::hca_selection_wrong, "NCCL_IB_HCA",
-     "The job works only on other adapters, so one of these does not reach its peer."},
+     "The job works only on other adapters, so one of the original adapters does not reach its peer."},
 };
 
 }  // namespace

@@ -4,8 +4,8 @@
 
 namespace peermem {
 
-// What it implies that a job fails, and works with only this variable of NCCL's changed. An empty value stands for
-// unsetting it. Nothing if that is not known to imply anything.
+// The fault that is implied if a failing job passes with only this NCCL variable changed, or nullopt if none is known.
+// An empty value means that the variable was unset.
 std::optional<Finding> fault_cured_by(std::string_view variable, std::string_view value);
 
 }  // namespace peermem

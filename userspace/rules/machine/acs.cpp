@@ -122,7 +122,7 @@ Finding unreadable(const PciFunction& bridge) {
     return {Id::acs_unreadable, bridge.address.text()};
 }
 
-// GPUDirect was tried for a GPU behind this bridge, and no transfer of those GPUs fell short.
+// True if GPUDirect was tested for a GPU behind this bridge, and every transfer of those GPUs passed.
 bool transfers_passed(const Run& run, const Finding& redirection) {
     bool was_tried = false;
     for (const auto& spec : run.plan.proofs) {
@@ -136,7 +136,7 @@ bool transfers_passed(const Run& run, const Finding& redirection) {
     return was_tried;
 }
 
-// The pattern is asymmetric on purpose, and clearing everything breaks it.
+// Data Direct needs different ACS bits on each of three ports, so disabling ACS on all of them breaks it.
 Findings check_data_direct(const Pair& pair) {
     constexpr uint16_t relevant_bits = 0x1d;
     const std::array<std::pair<const PciFunction*, uint16_t>, 3> wanted{
@@ -171,7 +171,7 @@ std::map<PciAddress, Finding> findings_by_bridge(const Snapshot& snapshot, const
             if (bridge->acs == AcsState::unreadable && path.purpose != AcsPurpose::virtual_machine) {
                 by_bridge.emplace(bridge->address, unreadable(*bridge));
             } else if (blocks_path(path, *bridge)) {
-                // A bridge that another pair needs on is never one to clear.
+                // Never advise disabling ACS on a bridge where another pair needs it.
                 const bool kept =
                     path.purpose == AcsPurpose::none && !std::ranges::binary_search(clearable, bridge->address);
                 Finding first = redirect(*bridge, kept ? AcsPurpose::ats : path.purpose, clearable);

@@ -4,7 +4,7 @@
 
 namespace peermem {
 
-// The redirecting bridges on the pairs' paths, without those whose design needs ACS on.
+// The bridges that redirect traffic on the pairs' paths, except those where ACS must stay enabled.
 std::vector<PciAddress> bridges_to_clear(const Snapshot& snapshot, const Pairs& pairs);
 
 }  // namespace peermem

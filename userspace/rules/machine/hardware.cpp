@@ -54,7 +54,7 @@ Finding no_gpu(const Snapshot& snapshot) {
     return finding;
 }
 
-// Loading a module that is loaded already does nothing, so the remedy depends on how far the drivers have got.
+// Loading a module again has no effect, so the remedy depends on which drivers are already loaded and bound.
 void explain_missing_device(Finding& finding, const PciFunction& adapter, const RunningKernel& kernel) {
     const std::string address = adapter.address.text();
     const std::string bind = fmt::format("echo {} | sudo tee /sys/bus/pci/drivers/mlx5_core/", address);
@@ -71,11 +71,13 @@ void explain_missing_device(Finding& finding, const PciFunction& adapter, const 
     } else {
         finding
             .with_summary(
-                "An adapter is on the PCI bus, but it has no RDMA device. Its driver mlx5_ib is loaded, and "
-                "has failed to start it or has let go of it.")
-            .with_remedies({{Actor::administrator, "Read why", "sudo dmesg | grep -E 'mlx5|infiniband'"},
-                            {Actor::administrator, "Start the adapter again, which interrupts its network interface",
-                             (adapter.driver.empty() ? "" : bind + "unbind && ") + bind + "bind"}});
+                "An adapter is on the PCI bus, but it has no RDMA device. Its driver mlx5_ib is loaded, but failed to "
+                "initialise the adapter or has released it.")
+            .with_remedies(
+                {{Actor::administrator, "Look for the cause in the kernel log",
+                  "sudo dmesg | grep -E 'mlx5|infiniband'"},
+                 {Actor::administrator, "Rebind the adapter's driver, which interrupts its network interface",
+                  (adapter.driver.empty() ? "" : bind + "unbind && ") + bind + "bind"}});
     }
 }
 
@@ -248,7 +250,8 @@ Findings check_busy_gpus(const Facts& facts) {
         facts.run.is_remote_view ? "peermem-check transfer HOST --far-gpu " : "peermem-check --gpu ";
     return mapped(facts.run.plan.busy, [&](const Gpu& gpu) -> Finding {
         return Finding(Id::gpu_busy, gpu.address.text())
-            .with_remedies({{Actor::user, "To test it anyway, name it", command + gpu.address.text()}});
+            .with_remedies(
+                {{Actor::user, "To test this GPU anyway, select it explicitly", command + gpu.address.text()}});
     });
 }
 

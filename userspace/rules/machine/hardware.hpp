@@ -6,7 +6,7 @@ namespace peermem {
 
 // Why a port is not ready. `details` may be null.
 Finding unusable_port(const Port& port, const RdmaPort* details);
-// Such as EFA and iWARP. We cannot test them, and so cannot tell what they need.
+// True if all adapters are of types that cannot be tested, such as EFA and iWARP. Their requirements are unknown.
 bool has_only_unsupported_adapters(const Snapshot& snapshot);
 
 }  // namespace peermem

@@ -12,7 +12,7 @@
 namespace peermem {
 namespace {
 
-// Two ranges of the worker, and its queues.
+// The worker locks two buffers and its queues.
 constexpr uint64_t locked_by_a_check = 2 * uint64_t{proof_bytes} + (uint64_t{512} << 10);
 // Ubuntu's default, an eighth of the memory, is above this; systemd's 8 MiB is far below.
 constexpr uint64_t locked_by_a_job = uint64_t{1} << 30;
@@ -61,7 +61,7 @@ Finding memlock_too_low(const Snapshot& snapshot, uint64_t limit) {
             {Actor::administrator, "For a service such as slurmd, set LimitMEMLOCK=infinity in its unit"});
     }
     if (privileges.may_lock_any_amount) {
-        finding.with_note("Root is exempt from it, but other users' jobs are not.").given(Circumstance::unused);
+        finding.with_note("Root is exempt from the limit, but other users' jobs are not.").given(Circumstance::unused);
     }
     return finding;
 }
@@ -77,7 +77,7 @@ Findings check_memlock(const Facts& facts) {
 }
 
 Findings check_job_limits(const Facts& facts) {
-    // NCCL's manual asks for 1 GiB. The other figure is the kernel's own default.
+    // NCCL's manual recommends 1 GiB of /dev/shm. 4096 is the kernel's default hard limit on open files.
     constexpr uint64_t min_shm_bytes = uint64_t{512} << 20;
     constexpr uint64_t min_open_files = 4096;
     const Snapshot& snapshot = facts.snapshot;
@@ -101,7 +101,7 @@ Findings check_job_limits(const Facts& facts) {
 }
 
 std::optional<Finding> kexec_handover(const Snapshot& snapshot) {
-    // Its scratch area counts as free CMA memory, but belongs to no CMA area.
+    // Kexec HandOver's scratch area is counted in CmaFree, but not in CmaTotal.
     constexpr uint64_t min_scratch_bytes = uint64_t{1} << 30;
     const HostState host = snapshot.host.value_or(HostState());
     if (!host.cma_total_bytes || !host.cma_free_bytes ||

@@ -22,7 +22,7 @@ std::string listed(const std::set<std::string>& values) {
     return values.empty() ? "none" : join({values.begin(), values.end()}, ",");
 }
 
-// Names of devices and interfaces may rightly differ. What chooses the transport may not.
+// Device and interface names may differ between hosts. Settings that select the transport must not.
 bool must_be_equal(const std::string& setting) {
     return setting == nccl_setting || setting == pkey_setting ||
            (setting.starts_with("NCCL_") && !contains_any(setting, {"HCA", "IFNAME", "GID_INDEX", "PKEY"}));

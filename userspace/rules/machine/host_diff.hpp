@@ -1,6 +1,6 @@
 #pragma once
 
-// Where machines that run one job differ.
+// Finds configuration differences between the machines of a job.
 
 #include "rules/options.hpp"
 
@@ -14,7 +14,7 @@ struct HostConfig {
 // Versions, limits and settings, as the process that took the snapshot saw them.
 HostConfig host_config(std::string host, const Snapshot& snapshot, const std::string& tool_version);
 
-// Names the odd ones out.
+// Returns one finding for each setting that differs, with the rarest value first.
 Findings check_host_differences(const std::vector<HostConfig>& machines);
 
 }  // namespace peermem

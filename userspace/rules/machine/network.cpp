@@ -48,7 +48,7 @@ Findings check_gid_index(const JobSettings& job, const std::string& library, con
     if (!empty && named->kind == best.kind && named->address.is_link_local() == best.address.is_link_local()) {
         return {};
     }
-    // Our own transfers choose their GID themselves, so this setting explains no failure of theirs.
+    // Our own transfers choose a GID themselves, so this setting cannot explain their failure.
     return {Finding(Id::gid_index_wrong, roce.port->label())
                 .with_summary(empty
                                   ? variable + " names an empty entry of this port's GID table, so " + library +
@@ -62,7 +62,7 @@ Findings check_gid_index(const JobSettings& job, const std::string& library, con
                       fmt::format("Let {} choose the index, since indexes can change",
                                   library == "NCCL" ? "NCCL 2.21 or later" : "a current NVSHMEM"),
                       "unset " + variable},
-                     {Actor::user, "Or name the right index", fmt::format("export {}={}", variable, best.index)}})
+                     {Actor::user, "Or set the correct index", fmt::format("export {}={}", variable, best.index)}})
                 .about(Scope::Kind::variable, variable)
                 .given(Circumstance::not_fatal, !empty)};
 }
@@ -106,7 +106,8 @@ Findings check_mtus(const std::vector<RocePort>& ports) {
     if (by_mtu.size() > 1) {
         Finding unequal =
             Finding(Id::mtu_mismatch, "RoCE")
-                .with_summary("This machine's RDMA ports have different MTUs, so the slowest holds a job back.")
+                .with_summary(
+                    "This machine's RDMA ports have different MTUs, so the smallest MTU limits a job's bandwidth.")
                 .with_remedies(findings.empty() ? std::vector<Remedy>() : findings[0].remedies);
         for (const auto& [mtu, labels] : by_mtu) {
             unequal.with_evidence(fmt::format("{} on {}", mtu, join(labels, ", ")));
@@ -138,7 +139,7 @@ Findings check_subnets(const Network& network, const std::vector<RocePort>& port
             continue;
         }
         Finding& finding = findings.emplace_back(Id::subnet_shared, join({names.begin(), names.end()}, ","));
-        finding.with_evidence("they are in " + subnet).about(adapters[subnet]);
+        finding.with_evidence("the interfaces are in " + subnet).about(adapters[subnet]);
         if (!unguarded.contains(subnet)) {
             finding
                 .with_summary(

@@ -15,7 +15,7 @@ std::string ends_of(const Hop& hop) {
 }
 
 Finding downtrained(const Platform& platform, const Hop& hop) {
-    // Both ends show the same on real hardware; where they differ, the one that shows the fault is named.
+    // On real hardware both ends report the same link state. If they differ, name the end that shows the fault.
     const bool only_port = hop.port != nullptr && hop.device->link_now.known() && hop.device->link_now != hop.now;
     Finding finding(Id::pcie_link_downtrained, (only_port ? hop.port : hop.device)->address.text());
     finding.with_evidence(
@@ -43,11 +43,11 @@ Finding slow_slot(const Hop& hop, const Pair& pair) {
         .given(Circumstance::intended);
 }
 
-// For each rail, the ceiling that most rails like it have. It is zero if they agree on none.
+// For each rail, the ceiling that most comparable rails have, or zero if there is no majority.
 std::map<std::string, double> usual_ceilings(const Facts& facts) {
     std::map<std::string, std::vector<double>> of_port;
     for (const auto& pair : pair_devices(facts.snapshot, {})) {
-        // Without its port's rate, a narrow link may be no limit at all.
+        // If the port's rate is unknown, a narrow PCIe link may not be the bottleneck.
         if (pair.nic.port_gbps > 0) {
             of_port[pair.nic.label()].push_back(ceiling_of(facts.snapshot.platform, pair).gbps);
         }
@@ -69,7 +69,7 @@ std::map<std::string, double> usual_ceilings(const Facts& facts) {
 
 void compare_with_other_rails(Finding& finding, const Hop& hop, double usual_gbps) {
     if (is_far_below(hop.payload_gbps(), usual_gbps)) {
-        finding.with_note("It leaves this rail far slower than the others.")
+        finding.with_note("This rail is therefore much slower than the others.")
             .with_brief(
                 fmt::format("{}, {:.0f} of {:.0f} Gb/s", hop.under_load().text(), hop.payload_gbps(), usual_gbps))
             .with_evidence(fmt::format("the link carries {:.0f} Gb/s, and comparable rails {:.0f} Gb/s",
@@ -81,7 +81,7 @@ void compare_with_other_rails(Finding& finding, const Hop& hop, double usual_gbp
 Findings check_links(const Platform& platform, const Pair& pair, double usual_gbps) {
     const auto crossed = hops_between(platform, pair);
     auto hops = hops_along(platform, pair.nic.route);
-    // A GB10's GPU says Gen1 x1 of a link that carries no data.
+    // A GB10's GPU reports Gen1 x1 for a link that carries no data.
     if (pair.gpu.has_gpudirect()) {
         hops = concatenated({hops, hops_along(platform, pair.to_gpu)});
     }
@@ -123,7 +123,7 @@ Finding distant(const Snapshot& snapshot, const Pair& pair) {
     return finding;
 }
 
-// The adapter is the one that reads and writes, so its domain decides.
+// The adapter performs the DMA, so only its IOMMU domain matters.
 Findings check_iommu(const Platform& platform, const Pair& pair) {
     const PciFunction& adapter = *pair.nic.route.back();
     if (!adapter.iommu_domain.starts_with("DMA") || adapter.ats_enabled || is_below_grace(pair.to_gpu)) {
@@ -194,7 +194,7 @@ Findings check_pcie_paths(const Facts& facts) {
             findings.push_back(distant(snapshot, pair));
         }
     }
-    // Of the pairs that share a link, the one that it holds back most speaks for it.
+    // If several pairs share a link, keep the most severe finding.
     return merged(findings, Sameness::subject);
 }
 

@@ -29,7 +29,7 @@ Findings faults_on_disk(const Snapshot& snapshot) {
     return snapshot.tree ? check_disk(*snapshot.tree) : Findings();
 }
 
-// What is on disk matters at the next load, not to the client that runs now.
+// Faults on disk affect only the next load, not the client that is running.
 Findings check_loaded_client(const Snapshot& snapshot, const LoadedModule& client, const Run& run) {
     Findings findings = given(Circumstance::other_module_serves, faults_on_disk(snapshot));
     const bool broke_a_transfer = std::ranges::any_of(run.transfers, was_unclaimed) &&
@@ -44,8 +44,8 @@ Findings check_loaded_client(const Snapshot& snapshot, const LoadedModule& clien
     return findings;
 }
 
-// A module would do no better against a dead link, a low limit or a blocked path. So only a refusal of dma-buf itself
-// makes the lack of a module the cause.
+// A module would not fix a dead link, a low limit or a blocked path. So a missing module is the cause only if the
+// dma-buf registration itself was refused.
 bool may_use_dma_buf(const Snapshot& snapshot, const Run& run) {
     const auto uses_dma_buf = [](const TransferResult& result) { return result.spec.path == Path::dma_buf; };
     const auto has_failed = [&](const TransferResult& result) { return uses_dma_buf(result) && result.went_wrong(); };
@@ -83,7 +83,7 @@ Findings check_without_client(const Snapshot& snapshot, const Run& run) {
     }
     const bool needs_the_module = run.moves_data() && run.options.requires_path(Path::peer_memory);
     const bool has_dma_buf_instead = !needs_the_module && may_use_dma_buf(snapshot, run);
-    // Only the drivers can tell whether dma-buf would serve instead.
+    // Without an answer from the drivers, it is unknown whether dma-buf would work instead.
     findings = given(Circumstance::unconfirmed, findings,
                      run.kind == RunKind::whole_node || (!needs_the_module && drivers_did_not_answer(snapshot)));
     return given(Circumstance::other_path_works, findings, has_dma_buf_instead || run.proves(Path::peer_memory));
@@ -94,7 +94,7 @@ void offer_the_bridge(Findings& findings) {
         if (finding.id == Id::ib_core_no_peer_api) {
             finding.remedies.insert(finding.remedies.begin(),
                                     {Actor::user,
-                                     "Use dma-buf, which passed. NCCL and UCX choose it by themselves; run other "
+                                     "Use dma-buf, which passed. NCCL and UCX choose it automatically; run other "
                                      "programs through the bridge",
                                      "peermem-check run -- PROGRAM"});
         }
@@ -150,7 +150,7 @@ Findings check_modules(const Facts& facts) {
     }
     if (std::ranges::none_of(known_gpus(snapshot),
                              [&](const Gpu& gpu) { return run.options.selects(gpu) && gpu.has_gpudirect(); })) {
-        // A stub is still worth naming, since its error is what users come with.
+        // Report a stub anyway, since its modprobe error is often what the user is investigating.
         return as_needless(
             filtered(faults_on_disk(snapshot), [](const Finding& it) { return it.id == Id::peermem_stub; }));
     }
@@ -163,7 +163,7 @@ Findings check_modules(const Facts& facts) {
     if (run.proves(Path::dma_buf)) {
         offer_the_bridge(findings);
     }
-    // The running kernel can be the next one too; without a client its faults are errors already.
+    // The running kernel can also be the next to boot. Without a client, its faults have already been reported.
     if (snapshot.next_tree || (snapshot.tree && client != nullptr)) {
         append(findings, check_next_kernel(snapshot.next_tree ? *snapshot.next_tree : *snapshot.tree));
     }

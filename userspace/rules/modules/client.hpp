@@ -4,7 +4,7 @@
 
 namespace peermem {
 
-// For a machine without GPUDirect, where a fault in a module calls for no action.
+// Lowers the findings to info, for a machine without GPUDirect, where a faulty module needs no action.
 Findings as_needless(Findings module_faults);
 
 }  // namespace peermem

@@ -70,7 +70,7 @@ Findings check_mlx5(const ModuleTree& tree) {
     lines.resize(std::min<size_t>(lines.size(), 3));
     return {
         Finding(Id::symbol_version_mismatch, tree.mlx5->path)
-            .with_summary("mlx5_ib belongs to another RDMA stack than the one with the peer-memory API.")
+            .with_summary("mlx5_ib belongs to a different RDMA stack from the one with the peer-memory API.")
             .with_evidence(lines)
             .with_remedies({{Actor::administrator, "Reinstall the OFED kernel package, so that both come from it"}})};
 }
@@ -121,7 +121,7 @@ Findings check_disk(const ModuleTree& tree) {
         // A broken file is the cause only while nothing else explains the fault or replaces the file.
         if (!may_be_compatible(tree, *client) && (has_candidate || !providers_fine)) {
             if (providers_fine) {
-                finding->with_note("That does no harm, because another module is usable.");
+                finding->with_note("This is harmless, because another module is usable.");
             }
             if (providers_fine && is_ours(tree, *client)) {
                 finding->given(Circumstance::other_module_serves);

@@ -5,10 +5,10 @@
 
 namespace peermem {
 
-// Checks what a kernel has on disk. Without an error, it has a client that should load.
+// Checks a kernel's module files. If there is no error, the kernel has a client that should load.
 Findings check_disk(const ModuleTree& tree);
 
-// A warning if that kernel would boot without a client that loads.
+// Returns a warning if this kernel would boot without a loadable client.
 Findings check_next_kernel(const ModuleTree& tree);
 
 Finding build_failed(const ModuleTree& tree, const SyncRecord& record);

@@ -27,7 +27,7 @@ Finding forbidden_in(const ModuleBan& ban) {
         finding.remedies.front().action = "To allow the module, remove it from that boot parameter, and reboot";
     }
     if (ban.kind == BanKind::kernel_parameter) {
-        // The kernel enforces this one, so `load` cannot override it.
+        // The kernel itself enforces this ban, so `load` cannot override it.
         finding.remedies.resize(1);
     }
     return finding;

@@ -30,7 +30,7 @@ Finding reload_needed(const Snapshot& snapshot, const ModuleFile& file) {
         .with_evidence("on disk: " + describe(file) + ", " + file.path);
 }
 
-// Only a driver that calls the provider's own pinning function ever asks a client.
+// mlx5_ib consults a peer-memory client only if it pins memory through the provider's own function.
 bool mlx5_bypasses_provider(const Snapshot& snapshot, const ModuleTree& tree) {
     if (snapshot.running.find("mlx5_ib") == nullptr || !tree.rdma_provider) {
         return false;
@@ -82,8 +82,7 @@ Finding refusal(const Snapshot& snapshot, const ModuleChange& attempt) {
     if (contains(messages, "disagrees about version of symbol")) {
         return Finding(Id::symbol_version_mismatch, attempt.path)
             .with_summary(
-                "The kernel refused this module, because it was built against other drivers than the "
-                "running ones.")
+                "The kernel refused this module, because it was built against different drivers from the running ones.")
             .about(Scope::Kind::module, attempt.path);
     }
     return Finding(Id::peermem_not_loaded, attempt.path)
@@ -136,7 +135,7 @@ std::vector<const ModuleFile*> load_candidates(const Snapshot& snapshot, const L
         if (!request.overrides_bans && !bans_on(snapshot, *client).empty()) {
             return true;
         }
-        // Without CRCs nothing would stop it from calling an old provider with new structs.
+        // Without CRCs, nothing would stop the client from calling an old provider with new structs.
         return providers_replaced && !client->import_crcs_unknown && !client->imports.at(symbol::register_client);
     });
     const auto ours = [&](const ModuleFile* client) { return is_ours(tree, *client); };
@@ -178,8 +177,8 @@ Findings check_running(const Snapshot& snapshot) {
     if (findings.empty() && mlx5_bypasses_provider(snapshot, tree)) {
         findings.push_back(
             Finding(Id::ib_core_no_peer_api, "mlx5_ib")
-                .with_summary("The running mlx5_ib never consults a peer-memory module. It belongs to another RDMA "
-                              "stack than the one with the peer-memory API.")
+                .with_summary("The running mlx5_ib never consults a peer-memory module. It belongs to a different RDMA "
+                              "stack from the one with the peer-memory API.")
                 .with_evidence("the API is in " + tree.rdma_provider.value().path)
                 .with_remedies({{Actor::administrator, "Reinstall the OFED kernel package, then reboot"}})
                 .about(Scope::Kind::module, "mlx5_ib"));

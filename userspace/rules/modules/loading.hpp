@@ -1,13 +1,13 @@
 #pragma once
 
-// Which client to load, and what it means when none is loaded.
+// Chooses the peer-memory client to load, and explains why none is loaded.
 
 #include "findings/finding.hpp"
 #include "machine/snapshot.hpp"
 
 namespace peermem {
 
-// The kernel's answer to loading or unloading.
+// The result of loading or unloading a module.
 struct ModuleChange {
     std::string path;
     bool ours = false;
@@ -19,21 +19,21 @@ struct ModuleChange {
 };
 
 struct LoadRequest {
-    // At boot or through modprobe, where no person has asked for our module.
+    // The load happens at boot or through modprobe, and not at a user's request.
     bool automatic = false;
     std::string parameters{};
-    // Only for `peermem-check load`, by which a person asks for the module itself.
+    // Set only by `peermem-check load`, which is an explicit request for the module.
     bool overrides_bans = false;
 };
 
-// In the order to try them: a vendor module that works wins, unless the administrator has opted
-// in to ours. Points into `snapshot`.
+// The clients in the order to try them. A working vendor module comes first, unless the administrator prefers ours.
+// Points into `snapshot`.
 std::vector<const ModuleFile*> load_candidates(const Snapshot& snapshot, const LoadRequest& request = {});
 
-// The bans because of which no client is loaded unasked. Empty if there is a client that they allow.
+// The bans that prevent an automatic load. Empty if they allow at least one client.
 std::vector<ModuleBan> bans_in_effect(const Snapshot& snapshot);
 
-// Throws Error if /etc/peermem.conf cannot be understood, and would have to choose between two modules.
+// Throws Error if /etc/peermem.conf is invalid and there are two modules to choose from.
 void require_clear_preference(const Snapshot& snapshot, const LoadRequest& request = {});
 
 // Errors where the running modules are not the ones on disk, or do not belong together.

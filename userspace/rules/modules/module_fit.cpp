@@ -64,7 +64,7 @@ Assessment assess(const ModuleTree& tree, const ModuleFile& client) {
     }
     if (client.name != client_module && client.name != legacy_client_module) {
         return {Compatibility::foreign,
-                {fmt::format("it holds the module {}, which is no peer-memory client", client.name)}};
+                {fmt::format("it contains the module {}, which is not a peer-memory client", client.name)}};
     }
     if (!client.imports.contains(symbol::register_client)) {
         return {Compatibility::stub, {fmt::format("it does not import {}", symbol::register_client)}};

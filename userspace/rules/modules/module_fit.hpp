@@ -17,7 +17,7 @@ struct Assessment {
 };
 
 Assessment assess(const ModuleTree& tree, const ModuleFile& client);
-// Nothing that we could read rules it out. The kernel checks the rest at load time.
+// True unless the files show an incompatibility. The kernel checks the rest at load time.
 bool may_be_compatible(const ModuleTree& tree, const ModuleFile& client);
 bool ours_may_be_compatible(const ModuleTree& tree);
 

@@ -20,10 +20,11 @@ Finding finding_for(const Gap& gap) {
             .with_remedies({{Actor::user, "Test the rails in several runs, with --gpu or --nic"}});
     default:
         return finding.with_summary("Data Direct was not tested, and it is the path that NCCL uses on this machine.")
-            .with_remedies({{Actor::administrator,
-                             "Use rdma-core 54 or later with its kernel driver, and NVIDIA's open driver for CUDA "
-                             "12.8 or later"},
-                            {Actor::user, "If jobs are not meant to use it, say so", "export NCCL_IB_DATA_DIRECT=0"}});
+            .with_remedies(
+                {{Actor::administrator,
+                  "Use rdma-core 54 or later with its kernel driver, and NVIDIA's open driver for CUDA "
+                  "12.8 or later"},
+                 {Actor::user, "If jobs should not use Data Direct, disable it", "export NCCL_IB_DATA_DIRECT=0"}});
     }
 }
 

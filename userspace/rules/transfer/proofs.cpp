@@ -12,8 +12,8 @@
 namespace peermem {
 namespace {
 
-// Not the link's or the other machine's, and not what comes and goes with a job, such as a full BAR1. Whether an
-// adapter that died has recovered is for the kernel's log to tell a later check.
+// Returns only persistent local failures: not those of the link or the remote machine, nor those that depend on the
+// load, such as a full BAR1. A dead adapter is not stored, since a later check sees its state in the kernel log.
 std::optional<FailedProof> persistent_local_failure(const Snapshot& snapshot, const Run& run,
                                                     const TransferResult& result) {
     constexpr std::array faults{Id::data_mismatch,    Id::p2p_path_blocked, Id::adapter_failed, Id::driver_hung,
@@ -34,7 +34,7 @@ bool uses_path(Path path, const ProofSubject& subject) {
     return subject.path == name_of(path);
 }
 
-// No job can use it, and no check could ever pass it.
+// True if the path no longer exists, so that no job can use it and no check could pass on it.
 bool path_is_gone(const Snapshot& snapshot, const ProofSubject& subject) {
     if (uses_path(Path::peer_memory, subject)) {
         return snapshot.tree && snapshot.running.client() == nullptr && load_candidates(snapshot).empty();
@@ -51,7 +51,7 @@ bool has_passed(const Snapshot& snapshot, const Run& run, const ProofSubject& su
            std::ranges::any_of(run.plan.proofs, is_passing_test);
 }
 
-// Loading it hung, or it was loaded and GPU memory could not be registered through it.
+// True if loading the module hung, or if GPU memory could not be registered through it afterwards.
 bool loaded_module_failed(const Run& run) {
     const auto was_refused = [](const TransferResult& result) {
         return result.spec.path == Path::peer_memory && result.stage == Stage::registration && !result.is_ok() &&
@@ -76,7 +76,7 @@ std::optional<bool> next_hold(const Snapshot& snapshot, const Run& run, const Pr
     return lifts ? std::optional(false) : std::nullopt;
 }
 
-// A record of a device that is gone, or that this process was not given, waits for its return.
+// A stored failure is not reported while its device is absent or inaccessible.
 bool is_selected(const Snapshot& snapshot, const CheckOptions& options, const ProofSubject& subject) {
     const auto gpus = known_gpus(snapshot);
     const auto* adapter = snapshot.devices.find(subject.nic);

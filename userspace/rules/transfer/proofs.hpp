@@ -1,12 +1,12 @@
 #pragma once
 
-// What is remembered of proofs: which failures are this machine's own, and when they are over.
+// Decides which failed proofs are stored for later checks, and when they are cleared.
 
 #include "rules/rule.hpp"
 
 namespace peermem {
 
-// A proof passes, fails, or is not finished. The last changes nothing.
+// An unfinished proof neither stores nor clears a failure.
 ProofUpdate proof_update(const Snapshot& snapshot, const Run& run);
 
 ProofSubject proof_subject(Path path, const DeviceRef& device);

@@ -12,7 +12,7 @@ namespace {
 
 constexpr double max_pattern_share = 0.7;
 constexpr double min_seconds = 0.1;
-// Written and read, this is 150 GB/s, which is about all that one socket with eight channels of DDR4 sustains.
+// Writing and reading at this rate takes 150 GB/s, about the limit of one socket with eight channels of DDR4.
 constexpr double min_memory_bound_gbps = 600;
 
 BufferPlace place_of(Path path) {
@@ -24,7 +24,7 @@ bool has_ceiling(const RateSample& sample) {
            std::ranges::none_of(sample.ends, [](const EndLimits& end) { return end.links.empty(); });
 }
 
-// What transfers that ran together have put on each link, and on each machine's memory.
+// The load that simultaneous transfers put on each link, and on each machine's memory.
 class Load {
 public:
     explicit Load(const std::vector<RateSample>& samples) {
@@ -57,7 +57,7 @@ public:
         return judgement;
     }
 
-    // With its own bytes or its neighbours'.
+    // True if a link of this transfer is saturated, by this transfer or by others that share the link.
     [[nodiscard]] bool fills_a_link(const RateSample& sample) const {
         for (size_t end = 0; end < sample.ends.size(); ++end) {
             for (const auto& link : sample.ends[end].links) {
@@ -82,7 +82,7 @@ private:
     std::array<double, 2> memory_gbps_{};
 };
 
-// What the test itself may have done to the rate.
+// Returns the reason if the test itself may have limited the rate.
 std::optional<RateStatus> limit_of_the_test(const RateSample& sample) {
     const auto& [ends, outcome, step] = sample;
     if (step.size < Step().size) {
@@ -119,7 +119,7 @@ RateStatus status_of(const RateSample& sample, const Load& load, double share_re
     if (std::ranges::any_of(sample.ends, &EndLimits::is_distant)) {
         return RateStatus::distant;
     }
-    // Memory slows all rails alike, so it does not excuse one that is far behind the others.
+    // Host memory slows all rails equally, so it cannot explain one rail that is far slower than the others.
     return load.may_fill_host_memory() && 2 * share_reached >= best_share_reached ? RateStatus::host_memory
                                                                                   : RateStatus::low;
 }
@@ -131,19 +131,19 @@ std::string_view why_not_judged(RateStatus status) {
     case RateStatus::distant:
         return "the GPU and the adapter share no PCIe switch";
     case RateStatus::small_messages:
-        return "messages under 64 KiB need not fill a link";
+        return "messages under 64 KiB are too small to saturate a link";
     case RateStatus::short_run:
         return "it ran for less than 0.1 s";
     case RateStatus::verification:
-        return "verifying the bytes limited it";
+        return "data verification was the bottleneck";
     case RateStatus::few_cpus:
-        return "this process has too few CPUs, by its affinity or its cgroup's quota";
+        return "this process's CPU affinity or cgroup quota allows too few CPUs";
     case RateStatus::few_queues:
         return "there were fewer queues than the bond has members";
     case RateStatus::host_memory:
-        return "all rails together may have filled the host's memory bandwidth";
+        return "all rails together may have saturated the host's memory bandwidth";
     case RateStatus::no_ceiling:
-        return "the device is in software, or its port's rate is unknown";
+        return "the device is emulated in software, or its port's rate is unknown";
     default:
         return "";
     }

@@ -7,12 +7,12 @@
 
 namespace peermem {
 
-// Of the ceiling. The lowest published pass mark of healthy hardware is 89%.
+// The pass threshold, as a fraction of the ceiling. The lowest published threshold for healthy hardware is 89%.
 inline constexpr double min_healthy_share = 0.85;
-// Where no ceiling is known, only a rate this many times lower than its fellows means anything.
+// If no ceiling is known, a rate is reported only if it is lower than the others by this factor.
 inline constexpr double outlier_factor = 8;
 
-// All after `low` are reasons why a rate below its ceiling says nothing about the machine.
+// The values after `low` are reasons why a rate below its ceiling does not indicate a fault.
 enum class RateStatus {
     not_measured,
     met,
@@ -31,11 +31,11 @@ constexpr auto names_of(RateStatus /*tag*/) {
                       "verification", "few-cpus", "few-queues", "host-memory", "no-ceiling"};
 }
 
-// A clause to follow "because". Empty for a rate that was judged, or is none.
+// Returns text that follows the word "because". Empty if the rate was judged, or was not measured.
 std::string_view why_not_judged(RateStatus status);
 
 struct RateSample {
-    // One for a loopback.
+    // A loopback has only one end.
     std::vector<EndLimits> ends;
     Outcome outcome;
     Step step;
@@ -43,16 +43,16 @@ struct RateSample {
 
 struct RateJudgement {
     RateStatus status = RateStatus::not_measured;
-    // Its fair share of the narrowest link. Zero if nothing is known.
+    // The transfer's fair share of its narrowest link, or zero if unknown.
     double expected_gbps = 0;
     std::string limited_by{};
 };
 
 // The limits of a rail's end. An MTU, if given, replaces the port's own.
 EndLimits limits_at(const Snapshot& snapshot, const TransferSpec& spec, std::optional<uint16_t> mtu);
-// One for each. They ran at the same time and in the same direction, between the same machines.
+// Judges each sample. The samples must have run at the same time and in the same direction, between the same machines.
 std::vector<RateJudgement> judge_rates(const std::vector<RateSample>& samples);
-// For each, its share of its narrowest link when all of them run at once.
+// Each rail's share of its narrowest link, in Gb/s, when all the rails run at once.
 std::vector<double> fair_shares(const std::vector<EndLimits>& rails);
 
 }  // namespace peermem

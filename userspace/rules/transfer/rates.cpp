@@ -11,7 +11,7 @@ namespace {
 
 RateSample sample_of(const Snapshot& local, const Snapshot* remote, const TransferResult& result) {
     const auto mtu = result.wire ? std::optional(result.wire->mtu) : std::nullopt;
-    // An end that could not use Data Direct went the ordinary way.
+    // An end that could not use Data Direct has used the ordinary PCIe path.
     TransferSpec spec = result.spec;
     spec.local.data_direct = spec.local.data_direct && result.data_direct_problem.empty();
     RateSample sample{{limits_at(local, spec, mtu)}, result, result.step};
@@ -55,7 +55,7 @@ std::optional<Finding> gb10_capped(const Snapshot& local, const Run& run, const 
 }
 
 std::optional<Finding> rates_unequal(const TransferResult& result, const std::vector<TransferResult>& results) {
-    // Beside a shorter run, one retransmission after half a second would make all the difference.
+    // In a shorter run, a single retransmission timeout of half a second would distort the comparison.
     constexpr double min_compared_seconds = 0.4;
     Step back = result.step;
     back.direction = opposite(back.direction);

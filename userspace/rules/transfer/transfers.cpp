@@ -56,7 +56,7 @@ public:
             return finding(Id::gid_index_wrong)
                 .with_summary("The two ends have no compatible address.")
                 .with_remedies({{Actor::user,
-                                 "Leave out --gid-index, --pkey and NCCL_IB_GID_INDEX, or give both ports addresses of "
+                                 "Omit --gid-index, --pkey and NCCL_IB_GID_INDEX, or give both ports addresses of "
                                  "the same type"}});
         }
         if (result_.where == Where::network) {
@@ -65,7 +65,7 @@ public:
         if (result_.stage == Stage::transfer && result_.where == Where::unknown && passed_another_step()) {
             return unreachable()
                 .with_summary(
-                    "A transfer between the two machines broke down. Other transfers on this path passed, "
+                    "A transfer between the two machines failed. Other transfers on this path passed, "
                     "and so does each machine in loopback.")
                 .with_remedies({{Actor::administrator,
                                  "Look for packet loss in the port counters, and check the switches' flow control"}});
@@ -102,7 +102,7 @@ private:
             .about(scopes_of(result_.spec));
     }
 
-    // With what the loopback tests after a failure between two machines have shown.
+    // Adds the result of the loopback tests that follow a failure between two machines.
     [[nodiscard]] Finding located(Id id) const {
         if (!result_.spec.remote || result_.adapter_event != AdapterEvent::none) {
             return finding(id);
@@ -118,7 +118,7 @@ private:
             return finding(Id::adapter_failed)
                 .with_summary(
                     "A transfer with GPU memory failed. The adapter could not be tested again afterwards, "
-                    "so the fault may be its own or that of its way to the GPU.")
+                    "so the fault may be in the adapter or in its path to the GPU.")
                 .with_remedies({{Actor::user, "Run it again with more time", "sudo peermem-check --timeout 600"}});
         }
         Finding blocked = located(Id::p2p_path_blocked);
@@ -138,12 +138,13 @@ private:
         const std::string& nic = result_.spec.local.nic;
         return Finding(Id::adapter_failed, nic)
             .with_summary(
-                "The adapter failed, was reset or lost its driver during the test. This says nothing about "
-                "its way to the GPU.")
+                "The adapter failed, was reset or lost its driver during the test. This does not indicate a fault in "
+                "its path to the GPU.")
             .with_evidence(result_.kernel_messages.empty() ? "the adapter reported IBV_EVENT_DEVICE_FATAL"
                                                            : result_.kernel_messages.front())
             .with_evidence(describe_failure(result_))
-            .with_remedies({{Actor::administrator, "Read why, and test again once its driver has recovered it",
+            .with_remedies({{Actor::administrator,
+                             "Look for the cause in the kernel log, and test again once the adapter has recovered",
                              "sudo dmesg | grep -E 'mlx|infiniband'"}})
             .about(Scope::Kind::adapter, nic)
             .ruling_out_all_causes();
@@ -155,7 +156,7 @@ private:
             .with_remedies({{Actor::administrator, "Check the cable and its transceivers at both ends", "rdma link"}});
     }
 
-    // Its cause can be at either end. An MTU is none, unless small packets got through.
+    // The cause can be at either end. Rule out an MTU mismatch unless the handshake succeeded.
     [[nodiscard]] Finding unreachable() const {
         Finding lost = finding(Id::roce_unreachable);
         if (run_.remote && result_.spec.remote) {

@@ -4,7 +4,7 @@
 
 namespace peermem {
 
-// Nobody claimed this machine's GPU address. With no client loaded, the module's findings say why.
+// True if ibv_reg_mr returned EFAULT on this machine: no peer-memory client accepted the GPU address.
 bool was_unclaimed(const TransferResult& result);
 
 // As in "0000:19:00.0/mlx5_0".
@@ -13,7 +13,7 @@ Scopes scopes_of(const TransferSpec& spec);
 // As in "RDMA WRITE of 64 KiB into GPU memory via dma-buf".
 std::string step_text(const TransferResult& result);
 
-// Nothing if it passed, if the cause is not on this machine or on the way, or if its control has failed since.
+// Returns nullopt if the transfer passed, if the cause is on the remote machine, or if its control failed afterwards.
 std::optional<Finding> check_transfer(const Snapshot& snapshot, const Run& run, const TransferResult& result);
 
 }  // namespace peermem
