@@ -14,7 +14,7 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
                     size_t{1} << 20, Deadline(std::chrono::minutes(1)))
             .walk_bytes("file", [&] { return std::exchange(pieces[0], std::exchange(pieces[1], {})); });
         auto [diagnosis, machines] = explainer.explain();
-        require_plain_output({std::move(diagnosis), Topology{std::move(machines), {}}});
+        require_plain_output({std::move(diagnosis), ExplainedInput{std::move(machines), {}}});
     } catch (const Malformed&) {
         return 0;
     } catch (const Error&) {

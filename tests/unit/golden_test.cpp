@@ -1,8 +1,11 @@
 // The text report of every finding, as the real rules give it. `make docs` rewrites the files in tests/golden/.
 
+#include <random>
+
 #include "catch.hpp"
 #include "nccl_jobs.hpp"
 #include "os/files.hpp"
+#include "os/printable.hpp"
 
 using namespace peermem;
 
@@ -57,7 +60,8 @@ Report failing(
     return report_of(machine, run);
 }
 
-Report between_two(const std::function<void(Run&)>& change, const Snapshot& machine = roce_machine()) {
+Report between_two(const std::function<void(Run&)>& change, const Snapshot& machine = roce_machine(),
+                   const std::vector<std::string>& remote_options = {}) {
     Run run(RunKind::measurement, {});
     run.remote = RemoteMachine{"node1", machine, std::string(version)};
     const Rails rails = rails_of(machine, {});
@@ -68,7 +72,7 @@ Report between_two(const std::function<void(Run&)>& change, const Snapshot& mach
         static_cast<Outcome&>(result) = run.plan.load_of(result.spec).is_timed() ? passed(385) : passed(1, 0.01);
     }
     change(run);
-    return report_of(machine, run);
+    return make_report({diagnose(machine, run), CheckDetails{machine, run}}, remote_options);
 }
 
 void set_rate(TransferResult& result, double gbps) {
@@ -85,7 +89,7 @@ Report explained(const std::string& text) {
     Explainer explainer({}, false);
     explainer.add_text("job.log", text);
     auto [diagnosis, machines] = explainer.explain();
-    return make_report({diagnosis, Topology{machines, {}, false}});
+    return make_report({diagnosis, ExplainedInput{machines, {}}});
 }
 
 void make_spark(Snapshot& machine) {
@@ -134,6 +138,13 @@ const std::map<std::string, std::function<Report()>> cases{
             result.latency = Latency{1.84, 2.31, 11.5, 140};
         }
     }); }},
+    {"pass-eight-rails", [] { return between_two([](Run&) {}, roce_machine(8)); }},
+    {"pass-two-sparks", [] { return between_two([](Run& run) {
+        for (auto& result : run.transfers) {
+            if (result.spec.path != Path::host) { set_rate(result, 97); }
+        }
+    }, machine_with(make_spark, 4)); }},
+    {"pass-cluster", [] { return report_of(eight_rail_cluster(3)); }},
     {"passive", [] { return passive([](Snapshot&) {}); }},
 
     {"gpudirect-unsupported", [] { return checked(make_spark, 4); }},
@@ -294,6 +305,74 @@ const std::map<std::string, std::function<Report()>> cases{
 };
 // clang-format on
 
+void check_golden(const std::string& name, std::string text) {
+    const fs::path file = "tests/golden/" + name + ".txt";
+    // So that a new version number changes no file.
+    if (const size_t at = text.find("peermem/" + std::string(version)); at != std::string::npos) {
+        text.replace(at + std::string_view("peermem/").size(), version.size(), "VERSION");
+    }
+    if (getenv("PEERMEM_UPDATE_GOLDEN") != nullptr) {
+        replace_file(file, text);
+    }
+    CAPTURE(name);
+    CHECK(text == try_read(file).value_or(""));
+}
+
+std::set<std::string> commands_in(const Report& report) {
+    std::set<std::string> commands{report.conclusion.value().next_step.command};
+    for (const auto& finding : report.diagnosis.findings) {
+        for (const auto& remedy : finding.remedies) {
+            commands.insert(remedy.command);
+        }
+    }
+    commands.erase("");
+    return commands;
+}
+
+std::set<std::string> words_in(std::string text) {
+    std::ranges::replace_if(
+        text, [](char it) { return it == '\n' || it == ',' || it == ':'; }, ' ');
+    const auto words = split(text, ' ');
+    return {words.begin(), words.end()};
+}
+
+// Returns what is wrong with the report on a terminal of this width.
+std::vector<std::string> layout_faults(const Report& report, size_t width, bool shortens_infos) {
+    const std::string whole = to_text(report, {{}, Colour::off, shortens_infos});
+    const std::string text = to_text(report, {{width, true}, Colour::off, shortens_infos});
+    const auto commands = commands_in(report);
+    std::vector<std::string> faults;
+    for (const auto line : split(text, '\n')) {
+        const std::string content(trim(line));
+        const bool is_command = commands.contains(content) || content.starts_with("export ");
+        const bool cannot_fit =
+            is_command ? content.size() > width
+                       : std::ranges::any_of(split(content, ' '), [&](auto word) { return word.size() > width; });
+        if (display_width(line) > width && !cannot_fit) {
+            faults.push_back("too wide: " + content);
+        }
+        for (const char* unit : {"Gb/s", "GB/s", "KiB", "MiB", "GiB"}) {
+            if (content.starts_with(unit) && !content.starts_with("Gb/s out")) {
+                faults.push_back("a unit without its figure: " + content);
+            }
+        }
+    }
+    for (const auto& command : commands) {
+        if (contains(whole, command) && !contains(text, command)) {
+            faults.push_back("cannot be copied: " + command);
+        }
+    }
+    const auto words = words_in(text);
+    for (const auto& finding : report.diagnosis.findings) {
+        for (const auto& word : words_in(shortens_infos && finding.is_info() ? "" : finding.summary)) {
+            if (!words.contains(word)) {
+                faults.push_back("broken or lost: " + word);
+            }
+        }
+    }
+    return faults;
+}
+
 }  // namespace
 
 TEST_CASE("every finding has a golden report", "[golden]") {
@@ -306,16 +385,67 @@ TEST_CASE("every finding has a golden report", "[golden]") {
 
 TEST_CASE("the text reports are the golden ones", "[golden]") {
     for (const auto& [name, report] : cases) {
-        const fs::path file = "tests/golden/" + name + ".txt";
-        std::string text = to_text(report());
-        // So that a new version number changes no file.
-        if (const size_t at = text.find("peermem/" + std::string(version)); at != std::string::npos) {
-            text.replace(at + std::string_view("peermem/").size(), version.size(), "VERSION");
-        }
-        if (getenv("PEERMEM_UPDATE_GOLDEN") != nullptr) {
-            replace_file(file, text);
-        }
-        CAPTURE(name);
-        CHECK(text == try_read(file).value_or(""));
+        check_golden(name, to_text(report()));
     }
+}
+
+TEST_CASE("the widest tables are the golden ones on a terminal of 80 columns", "[golden]") {
+    for (const std::string name : {"pass-two-sparks", "pass-eight-rails", "pass-cluster", "pass-latency"}) {
+        check_golden(name + "-80-columns", to_text(cases.at(name)(), {{80, true}, Colour::off, true}));
+    }
+}
+
+TEST_CASE("every report fits a terminal of any width, and keeps its words and commands whole") {
+    std::mt19937 random(80);
+    for (const auto& [name, make] : cases) {
+        const Report report = make();
+        for (const size_t width : std::initializer_list<size_t>{40, 80, 120, 41 + random() % 39, 81 + random() % 100}) {
+            const bool shortens_infos = random() % 2 == 0;
+            CAPTURE(name, width, shortens_infos);
+            CHECK(layout_faults(report, width, shortens_infos) == std::vector<std::string>());
+        }
+    }
+}
+
+TEST_CASE("the first line of a measurement gives what was measured, and no more") {
+    const auto first_line = [](const Report& report) { return std::string(split(to_text(report), '\n').at(0)); };
+    const auto of_case = [&](const char* name) { return first_line(cases.at(name)()); };
+    CHECK(of_case("pass-two-nodes") == "PASS: GPUDirect RDMA works at 385.0 Gb/s each way. Every byte was verified.");
+    CHECK(contains(of_case("pass-two-sparks"), " at 194.0 Gb/s each way over 2 rails."));
+    CHECK(contains(of_case("gb10-nic-tx-capped"), " at 26.8 Gb/s out and 194.0 Gb/s in over 2 rails, which is slower"));
+    CHECK(contains(of_case("rates-unequal"), " at 385.0 Gb/s out and 9.00 Gb/s in (rate not judged)."));
+    CHECK(contains(of_case("pass-latency"), " at a median latency of 1.84 us."));
+    CHECK(contains(of_case("pass-cluster"), " at 380.0 to 387.0 Gb/s per rail."));
+    CHECK(contains(of_case("pass-nccl"), " at 44.74 GB/s of all-reduce bus bandwidth."));
+    for (const char* name : {"pass", "roce-unreachable", "nccl-failed"}) {
+        CHECK_FALSE(contains_any(of_case(name), {"Gb/s", "GB/s"}));
+    }
+    SECTION("rails that ran one after the other are not added up") {
+        const auto one_at_a_time = [](Run& run) {
+            for (auto& result : run.transfers) {
+                result.group = result.spec.local.nic == "mlx5_0" ? 1 : 2;
+            }
+        };
+        const std::string text = to_text(between_two(one_at_a_time, roce_machine(2)));
+        CHECK(text.starts_with("PASS: GPUDirect RDMA works at 385.0 Gb/s each way."));
+        CHECK_FALSE(contains(text, "770"));
+    }
+    SECTION("a failure that is not the transfer's own still shows the rate") {
+        const auto slow_and_strict = [](Run& run) {
+            set_rate(run.transfers.back(), 190);
+            run.options.policy.warnings_fail = true;
+        };
+        const std::string line = first_line(between_two(slow_and_strict));
+        CHECK(line.starts_with("FAIL: "));
+        CHECK(line.ends_with(" Measured: 385.0 Gb/s out and 190.0 Gb/s in."));
+    }
+}
+
+TEST_CASE("suggested commands name the remote machine, and repeat the options that reached it") {
+    const std::vector<std::string> options{"--rsh", shell_word("kubectl exec -i {} --")};
+    const auto busy = [](Run& run) { run.remote->busy = run.remote->snapshot->gpus.items; };
+    CHECK(contains(to_text(between_two([](Run&) {}, roce_machine(), options)),
+                   "Next: peermem-check nccl node1 --rsh 'kubectl exec -i {} --'\n"));
+    CHECK(contains(to_text(between_two(busy, roce_machine(), options)),
+                   "peermem-check transfer node1 --rsh 'kubectl exec -i {} --' --far-gpu 0000:19:00.0\n"));
 }

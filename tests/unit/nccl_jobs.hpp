@@ -30,7 +30,8 @@ inline NcclJob job_with(const std::function<void(RankState&)>& change, int pairs
 }
 
 inline Report report_of(const NcclJob& job) {
-    return make_report({.diagnosis = diagnose_nccl(job, {}, {}, false), .details = Topology(), .nccl = job});
+    const CheckDetails machines{roce_machine(), Run(RunKind::passive, {})};
+    return make_report({diagnose_nccl(job, {}, {}, false), NcclDetails{job, machines}});
 }
 
 }  // namespace peermem

@@ -2,10 +2,25 @@
 
 #include "catch.hpp"
 #include "os/printable.hpp"
-#include "report/writers/text_parts.hpp"
+#include "report/writers/parts.hpp"
 #include "reports.hpp"
 
 using namespace peermem;
+
+namespace {
+
+struct ResultWithoutReport {};
+
+struct SectionWithoutMetrics : ReportSection {
+    [[nodiscard]] std::string text(const TextStyle& /*style*/) const override { return ""; }
+    void add_to(Json& /*json*/) const override {}
+};
+
+// No overload accepts every type, so make_report() does not compile for a result that lacks its own.
+static_assert(HasReport<Fleet> && !HasReport<ResultWithoutReport>);
+static_assert(std::is_default_constructible_v<FleetRows> && !std::is_default_constructible_v<SectionWithoutMetrics>);
+
+}  // namespace
 
 TEST_CASE("a healthy node of eight GPUs fits one screen, and ends with the verdict") {
     const Snapshot machine = healthy_machine(8);
@@ -45,11 +60,60 @@ TEST_CASE("the JSON has the promised keys") {
     CHECK(json.at("transfers").back().at("gpu") == "0000:19:00.0");
 }
 
+TEST_CASE("the JSON has the conclusion, and the status of a failed completion") {
+    const Snapshot machine = healthy_machine();
+    Run run = failing_run(machine, Status::failed, Stage::transfer);
+    const auto json_with = [&](int status) {
+        run.transfers.back().completion_status = status;
+        return nlohmann::json::parse(to_json(report_of(machine, run)));
+    };
+    const auto json = json_with(4);
+    CHECK(json.at("transfers").back().at("completion_status").dump() == R"({"name":"IBV_WC_LOC_PROT_ERR","number":4})");
+    CHECK(json.at("transfers").front().at("completion_status").is_null());
+    const Report report = report_of(machine, run);
+    CHECK(json.at("conclusion").at("headline") == std::string(split(to_text(report), '\n').at(0)));
+    CHECK(json.at("conclusion").at("next").get<std::string>().ends_with(": sudo peermem-check topo"));
+    CHECK(json_with(99).at("transfers").back().at("completion_status").dump() == R"({"name":null,"number":99})");
+}
+
+TEST_CASE("a passive check says that it found no error, unless it could not have proved the path anyway") {
+    Snapshot machine = healthy_machine();
+    const auto report = [&] { return report_of(machine, successful_run(machine, passively())); };
+    CHECK(to_text(report()).starts_with("NO ERROR FOUND: This passive check transferred no data.\n"));
+    CHECK(contains(to_text(report()), "\nVerdict: unproven. "));
+    CHECK(to_line(report()) == "unproven: No error was found. This passive check transferred no data.\n");
+    CHECK(to_text(report_of(machine, Run(RunKind::offline, {}))).starts_with("NOT PROVED: "));
+    machine.gpus = {ProbeState::library_missing, "libcuda.so.1: No such file or directory", {}};
+    CHECK(to_text(report()).starts_with("NOT PROVED: "));
+}
+
+TEST_CASE("an info takes one line at any width, unless it is the reason for the conclusion") {
+    const Findings infos{Finding(Id::gpudirect_unsupported, "0000:19:00.0").with_evidence("integrated=1"),
+                         Finding(Id::gpudirect_unsupported, "node1:0000:19:00.0")};
+    const auto first_line = [&](Page page) {
+        const std::string text = findings_text(infos, {page, Colour::off, true});
+        CHECK(trim(split(text, '\n').at(1)).starts_with("Add --verbose"));
+        return std::string(split(text, '\n').at(0));
+    };
+    const std::string sentence = first_sentence(infos[0].summary);
+    CHECK(first_line({}) == "info: gpudirect-unsupported (0000:19:00.0, node1:0000:19:00.0): " + sentence);
+    CHECK(first_line({80, true}) == "info: gpudirect-unsupported: " + sentence);
+    CHECK(first_line({40, true}).ends_with(" ..."));
+    CHECK(contains(findings_text(infos, {{}, Colour::off, true}, 0), "integrated=1"));
+}
+
+TEST_CASE("a matrix that is too wide is continued below, with its keys") {
+    const Table table{{"Node", "first-rail", "second-rail", "third-rail"}, {"n0", "1", "2", "3"}, {"n1", "failed"}};
+    CHECK(Page{30, true}.matrix(table, 1) ==
+          "Node  first-rail  second-rail\nn0    1           2\nn1    failed\n\nNode  third-rail\nn0    3\nn1\n");
+    CHECK(split(Page{30, false}.matrix(table, 1), '\n').size() == table.size());
+}
+
 TEST_CASE("a remedy is not repeated in a row") {
     const std::vector<Remedy> build{{Actor::administrator, "Build it", "sudo peermem-check sync"}};
     const Findings findings{Finding(Id::peermem_stub, "theirs").with_summary("A stub.").with_remedies(build),
                             Finding(Id::peermem_not_built, "ours").with_summary("Absent.").with_remedies(build)};
-    CHECK(findings_text(findings, Colour::off) ==
+    CHECK(findings_text(findings, {}) ==
           "error: peermem-stub (theirs)\n  A stub.\n"
           "  fix:      [administrator] Build it:\n              sudo peermem-check sync\n\n"
           "error: peermem-not-built (ours)\n  Absent.\n  fix:      The same as above.\n");
@@ -82,5 +146,5 @@ TEST_CASE("visible UTF-8 is kept, and what could mislead a terminal is escaped")
     CHECK(printable("caf\xc3\xa9 \xe2\x80\xa6") == "caf\xc3\xa9 \xe2\x80\xa6");
     CHECK(printable("\xc2\x9b|\xe2\x80\xae|\xe2\x80\xa8|\xe2\x80|\x7f") ==
           R"(\xc2\x9b|\xe2\x80\xae|\xe2\x80\xa8|\xe2\x80|\x7f)");
-    CHECK(aligned({{"\xc3\xa9", "x"}, {"ab", "y"}}) == "\xc3\xa9   x\nab  y\n");
+    CHECK(Page().table({{"\xc3\xa9", "x"}, {"ab", "y"}}) == "\xc3\xa9   x\nab  y\n");
 }

@@ -71,7 +71,7 @@ std::string render(const Report& report, const Arguments& arguments) {
     case Format::line:
         return to_line(report);
     default:
-        return to_text(report, wants_colour(arguments) ? Colour::on : Colour::off);
+        return to_text(report, {{}, wants_colour(arguments) ? Colour::on : Colour::off});
     }
 }
 

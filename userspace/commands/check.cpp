@@ -12,7 +12,7 @@ CommandResult diagnose_offline(Snapshot snapshot, CheckOptions options) {
     check_selection(snapshot, options);
     Run run(RunKind::offline, std::move(options));
     Diagnosis diagnosis = diagnose(snapshot, run);
-    return {std::move(diagnosis), CheckDetails{std::move(snapshot), std::move(run), true}};
+    return {std::move(diagnosis), CheckDetails{std::move(snapshot), std::move(run)}};
 }
 
 CommandResult node_command(CheckOptions options, const Deadline& deadline) {

@@ -118,7 +118,7 @@ CommandResult with_nccl(ClusterRun run, NcclJob job, const NcclOptions& options,
     job.transfer_verdict = of_rounds.verdict;
     append(of_rounds.findings, std::move(of_rounds.ignored));
     Diagnosis diagnosis = diagnose_nccl(job, std::move(of_rounds.findings), policy, options.redacts, of_rounds.proved);
-    return {.diagnosis = std::move(diagnosis), .details = std::move(run), .nccl = std::move(job)};
+    return {std::move(diagnosis), ClusterNcclDetails{std::move(job), std::move(run)}};
 }
 
 }  // namespace

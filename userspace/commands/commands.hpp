@@ -1,10 +1,73 @@
 #pragma once
 
-#include "commands/result.hpp"
+// The commands, with their options and their results. report/ turns a result into a Report.
+
+#include <variant>
+
+#include "cluster/diagnosis.hpp"
 #include "commands/steps/observe.hpp"
+#include "explain/explain.hpp"
+#include "install/sync.hpp"
+#include "nccl/job.hpp"
 #include "remote/shell.hpp"
 
 namespace peermem {
+
+struct CheckDetails {
+    Snapshot snapshot;
+    Run run;
+};
+
+struct NcclDetails {
+    NcclJob job;
+    CheckDetails machines;
+};
+
+struct ClusterNcclDetails {
+    NcclJob job;
+    ClusterRun rounds;
+};
+
+// The machines whose PCIe trees `topo` draws. There is at least one.
+struct Topology {
+    std::vector<NamedSnapshot> machines;
+    CheckOptions options;
+};
+
+// Logs and listings that were analysed.
+struct ExplainedInput {
+    // One for each complete PCI tree in the input.
+    std::vector<NamedSnapshot> listed_machines;
+    CheckOptions options;
+};
+
+// Several snapshots, compared.
+struct Fleet {
+    std::vector<Member> members;
+    // For each of them, the name of its machine, unless that was redacted.
+    std::vector<std::string> host_names;
+};
+
+// What a command did, in one line.
+struct Statement {
+    std::string text;
+};
+
+struct Change {
+    std::string description;
+    bool done = false;
+};
+
+// Each of these types needs a report_on() in report/report.hpp.
+using Details = std::variant<Statement, CheckDetails, NcclDetails, ClusterRun, ClusterNcclDetails, Topology,
+                             ExplainedInput, ModuleTree, std::vector<KernelSync>, Fleet>;
+
+struct CommandResult {
+    Diagnosis diagnosis;
+    Details details;
+    // Only `fix` has these.
+    std::optional<std::vector<Change>> changes{};
+};
 
 struct SymbolsOptions {
     // The running kernel, if not given.

@@ -15,7 +15,7 @@ CommandResult explain_command(const std::vector<std::string>& names, const Check
         explainer.add_unread_file(name, problem);
     }
     auto [diagnosis, machines] = explainer.explain();
-    return {std::move(diagnosis), Topology{.machines = std::move(machines), .options = options, .draws_tree = false}};
+    return {std::move(diagnosis), ExplainedInput{std::move(machines), options}};
 }
 
 }  // namespace peermem

@@ -40,10 +40,6 @@ CommandResult nccl_command(const NcclOptions& options, const TransferOptions& tr
         // A run that was to move data and has not is no pass, even if the lost agent is ignored.
         session.transfer();
         CheckDetails details = session.finish();
-        if (contains(details.run.remote.value().problem, "--nccl")) {
-            throw Error(ExitCode::unproven, "peermem-check on " + remote.host() + " is too old to run NCCL",
-                        "upgrade it, or send this one with --push");
-        }
         Diagnosis diagnosis = diagnose(details.snapshot, details.run);
         return {std::move(diagnosis), std::move(details)};
     }
@@ -62,7 +58,7 @@ CommandResult nccl_command(const NcclOptions& options, const TransferOptions& tr
         job.transfer_verdict = diagnose(details.snapshot, details.run).verdict;
     }
     Diagnosis diagnosis = diagnose_nccl(job, apply_rules(details.snapshot, details.run), check.policy, options.redacts);
-    return {.diagnosis = std::move(diagnosis), .details = std::move(details), .nccl = std::move(job)};
+    return {std::move(diagnosis), NcclDetails{std::move(job), std::move(details)}};
 }
 
 }  // namespace peermem

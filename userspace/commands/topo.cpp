@@ -30,6 +30,9 @@ CommandResult topo_command(const Source& source, const CheckOptions& options, bo
                             "give a snapshot");
             }
             auto [diagnosis, machines] = explain_listing(*source.file, text, options, redact);
+            if (machines.empty()) {
+                return {std::move(diagnosis), ExplainedInput{{}, options}};
+            }
             return {std::move(diagnosis), Topology{std::move(machines), options}};
         }
         snapshot = snapshot_in(*source.file, text);

@@ -2,17 +2,46 @@
 
 // Everything that a report shows, computed once by rows/. The writers in writers/ only format it.
 
-#include "commands/result.hpp"
+#include <memory>
+
+#include "commands/commands.hpp"
 #include "nccl/bandwidth.hpp"
+#include "os/json.hpp"
+#include "os/layout.hpp"
 #include "rules/job/detection.hpp"
 #include "rules/modules/module_fit.hpp"
 #include "rules/transfer/rate_judgement.hpp"
 
 namespace peermem {
 
+using Json = json::Value;
+
+enum class Colour { off, on };
+
+struct TextStyle : Page {
+    Colour colour = Colour::off;
+    // Each info is shown as one line, without its evidence and hints.
+    bool shortens_infos = false;
+    // Redaction replaces these host names before a table is laid out, so that the table stays aligned.
+    std::map<std::string, std::string> host_aliases{};
+};
+
+// The part of a report that depends on the command. A section cannot be created unless it has every format.
+class ReportSection {
+public:
+    virtual ~ReportSection() = default;
+
+    // Markdown shows this text too.
+    [[nodiscard]] virtual std::string text(const TextStyle& style) const = 0;
+    // Adds the section's keys to the report's object.
+    virtual void add_to(Json& json) const = 0;
+    // In the Prometheus text format.
+    [[nodiscard]] virtual std::string metrics() const = 0;
+};
+
 // The first lines of a report.
 struct Conclusion {
-    enum class Status { pass, fail, not_proved };
+    enum class Status { pass, fail, not_proved, no_error_found };
 
     Status status = Status::not_proved;
     std::string reason;
@@ -24,6 +53,10 @@ struct Conclusion {
     std::vector<std::string> notes{};
     // Only the commands that can prove a path end with their verdict.
     bool shows_verdict = false;
+    // What was measured, as in "385.0 Gb/s each way". The reason ends up including it.
+    std::string measured{};
+    // JSON repeats the reason as `outcome`.
+    bool is_outcome = false;
 };
 
 struct PairRow {
@@ -63,11 +96,19 @@ struct TreeRow {
     std::vector<Id> findings{};
 };
 
-struct TopologyRows {
+struct MachineTopology {
     // Empty for this machine, and for a snapshot.
     std::string file;
     std::vector<TreeRow> tree;
     PairRows pairs;
+};
+
+struct TopologyRows : ReportSection {
+    std::vector<MachineTopology> machines;
+
+    [[nodiscard]] std::string text(const TextStyle& style) const override;
+    void add_to(Json& json) const override;
+    [[nodiscard]] std::string metrics() const override { return ""; }
 };
 
 struct ModuleRow {
@@ -93,6 +134,8 @@ struct TransferRow : TransferResult {
     // False for a quick proof, whose rate means nothing.
     bool is_measurement = false;
     RateStatus rate = RateStatus::not_measured;
+    // The name of `completion_status` in libibverbs, or empty if it is unknown.
+    std::string completion_name{};
 };
 
 struct RemoteRow {
@@ -111,7 +154,7 @@ struct PortRow : Port {
     std::map<std::string, uint64_t> errors{};
 };
 
-struct CheckRows {
+struct CheckRows : ReportSection {
     enum class Kind { passive, proof, measurement };
 
     Kind kind = Kind::proof;
@@ -137,6 +180,10 @@ struct CheckRows {
     bool is_loopback = false;
     std::vector<PortCounters> counters;
     std::optional<RemoteRow> remote;
+
+    [[nodiscard]] std::string text(const TextStyle& style) const override;
+    void add_to(Json& json) const override;
+    [[nodiscard]] std::string metrics() const override;
 };
 
 struct RailRow {
@@ -167,7 +214,7 @@ struct FaultRow {
     Symptom symptom = Symptom::none;
 };
 
-struct ClusterRows {
+struct ClusterRows : ReportSection {
     size_t rounds = 0;
     size_t transfers = 0;
     // One for each port that any node has, with its median rates.
@@ -176,10 +223,18 @@ struct ClusterRows {
     std::vector<FaultRow> faults;
     // Each reason why rates were not judged, with the number of transfers.
     std::map<RateStatus, size_t> unjudged;
+
+    [[nodiscard]] std::string text(const TextStyle& style) const override;
+    void add_to(Json& json) const override;
+    [[nodiscard]] std::string metrics() const override;
 };
 
-struct FleetRows {
+struct FleetRows : ReportSection {
     std::vector<HostRow> nodes;
+
+    [[nodiscard]] std::string text(const TextStyle& style) const override;
+    void add_to(Json& json) const override;
+    [[nodiscard]] std::string metrics() const override;
 };
 
 struct SymbolRow {
@@ -197,10 +252,30 @@ struct ClientRow {
     Compatibility state = Compatibility::unknown;
 };
 
-struct SymbolRows {
+struct SymbolRows : ReportSection {
     std::string kernel;
     std::vector<SymbolRow> symbols;
     std::vector<ClientRow> clients;
+
+    [[nodiscard]] std::string text(const TextStyle& style) const override;
+    void add_to(Json& json) const override;
+    [[nodiscard]] std::string metrics() const override { return ""; }
+};
+
+struct SyncRows : ReportSection {
+    std::vector<KernelSync> kernels;
+
+    [[nodiscard]] std::string text(const TextStyle& style) const override;
+    void add_to(Json& json) const override;
+    [[nodiscard]] std::string metrics() const override { return ""; }
+};
+
+struct ChangeRows : ReportSection {
+    std::vector<Change> changes;
+
+    [[nodiscard]] std::string text(const TextStyle& style) const override;
+    void add_to(Json& json) const override;
+    [[nodiscard]] std::string metrics() const override { return ""; }
 };
 
 struct NcclNodeRow {
@@ -216,7 +291,7 @@ struct RerunRow {
     std::string outcome;
 };
 
-struct NcclRows {
+struct NcclRows : ReportSection {
     size_t ranks = 0;
     bool is_loopback = false;
     std::string outcome;
@@ -227,24 +302,54 @@ struct NcclRows {
     std::optional<Verdict> transfer_verdict;
     std::vector<NcclNodeRow> nodes{};
     std::vector<RerunRow> reruns{};
+
+    [[nodiscard]] std::string text(const TextStyle& style) const override;
+    void add_to(Json& json) const override;
+    [[nodiscard]] std::string metrics() const override;
 };
 
 struct Report {
     Diagnosis diagnosis;
     // Absent for a command that only did what it was told.
     std::optional<Conclusion> conclusion;
-    std::variant<Statement, CheckRows, std::vector<TopologyRows>, SymbolRows, std::vector<KernelSync>, ClusterRows,
-                 FleetRows>
-        rows;
-    std::optional<std::vector<Change>> changes;
-    std::optional<NcclRows> nccl;
-    // What the rules on health could not see, on any of the machines. Absent for a command that does not apply them.
+    std::vector<std::shared_ptr<const ReportSection>> sections;
+    // What the command did, in one line.
+    std::optional<std::string> statement;
+    // What the health rules could not read, on any of the machines. Absent for a command that does not apply them.
     std::optional<std::vector<std::string>> unexamined;
-    // For redaction: each host name with its replacement, and evidence that may name any host.
+    // The options that reached the remote machine, quoted for a shell. Suggested commands repeat them.
+    std::vector<std::string> remote_options;
+    // For redaction: each host name with its replacement, evidence that may name any host, and product names to keep.
     std::vector<std::pair<std::string, std::string>> host_aliases;
     std::string private_evidence;
+    std::vector<std::string> public_names;
+
+    template <std::derived_from<ReportSection> Rows>
+    Rows& add_section() {
+        const auto rows = std::make_shared<Rows>();
+        sections.push_back(rows);
+        return *rows;
+    }
 };
 
-Report make_report(const CommandResult& result);
+// Each overload adds a result's sections to the report, and returns the conclusion that holds unless a finding decides
+// it. A command that only changes the machine returns none.
+std::optional<Conclusion> report_on(Report& report, const Statement& statement);
+std::optional<Conclusion> report_on(Report& report, const CheckDetails& details);
+std::optional<Conclusion> report_on(Report& report, const NcclDetails& details);
+std::optional<Conclusion> report_on(Report& report, const ClusterRun& run);
+std::optional<Conclusion> report_on(Report& report, const ClusterNcclDetails& details);
+std::optional<Conclusion> report_on(Report& report, const Topology& topology);
+std::optional<Conclusion> report_on(Report& report, const ExplainedInput& input);
+std::optional<Conclusion> report_on(Report& report, const ModuleTree& tree);
+std::optional<Conclusion> report_on(Report& report, const std::vector<KernelSync>& kernels);
+std::optional<Conclusion> report_on(Report& report, const Fleet& fleet);
+
+template <class Result>
+concept HasReport = requires(Report& report, const Result& result) {
+    report_on(report, result);
+};
+
+Report make_report(const CommandResult& result, std::vector<std::string> remote_options = {});
 
 }  // namespace peermem

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "commands/result.hpp"
+#include "commands/commands.hpp"
 #include "install/undo_record.hpp"
 
 namespace peermem {

@@ -1,4 +1,8 @@
+#include <algorithm>
+
+#include "findings/completion_status.hpp"
 #include "report/rows/rows.hpp"
+#include "rules/health/unexamined.hpp"
 #include "rules/job/nccl.hpp"
 #include "rules/job/readiness.hpp"
 #include "rules/transfer/rates.hpp"
@@ -71,7 +75,8 @@ std::vector<TransferRow> transfer_rows(const Snapshot& snapshot, const Run& run)
         const TransferResult& result = run.transfers[i];
         const bool is_timed = run.plan.load_of(result.spec).is_timed();
         rows.push_back({result, run.kind == RunKind::measurement ? judgements[i].expected_gbps : 0, is_timed,
-                        is_timed ? judgements[i].status : RateStatus::not_measured});
+                        is_timed ? judgements[i].status : RateStatus::not_measured,
+                        std::string(completion_status_name(result.completion_status))});
     }
     return rows;
 }
@@ -85,12 +90,9 @@ RemoteRow remote_row(const RemoteMachine& remote) {
             .counters = remote.counters};
 }
 
-}  // namespace
-
-CheckRows check_rows(const CheckDetails& details) {
+void fill_check_rows(CheckRows& rows, const CheckDetails& details) {
     using enum CheckRows::Kind;
-    const auto& [snapshot, run, offline] = details;
-    CheckRows rows;
+    const auto& [snapshot, run] = details;
     rows.kind = run.kind == RunKind::measurement ? measurement : (run.moves_data() ? proof : passive);
     rows.kernel = snapshot.running.release;
     rows.platform = snapshot.platform;
@@ -119,7 +121,103 @@ CheckRows check_rows(const CheckDetails& details) {
     if (run.remote) {
         rows.remote = remote_row(*run.remote);
     }
-    return rows;
+}
+
+// Returns the remedy with the remote machine, and the options that reached it, in place of HOST.
+Remedy for_remote_machine(Remedy remedy, const std::string& host, const std::vector<std::string>& options) {
+    constexpr std::string_view placeholder = "HOST";
+    for (const std::string_view command : {"peermem-check transfer HOST", "peermem-check nccl HOST"}) {
+        if (remedy.command.starts_with(command)) {
+            remedy.command.replace(command.size() - placeholder.size(), placeholder.size(),
+                                   join(concatenated({std::vector{shell_word(host)}, options}), " "));
+            break;
+        }
+    }
+    return remedy;
+}
+
+Conclusion conclusion_without_proof(const Diagnosis& diagnosis, const CheckDetails& details, const MeasuredRate& rate) {
+    const Remedy check = remedy::run_the_check().wording(details.snapshot.platform.system);
+    if (details.run.kind == RunKind::offline) {
+        return unproven("No error was found, but a snapshot or a copy of a machine cannot prove a transfer.", check,
+                        true);
+    }
+    if (!details.run.moves_data()) {
+        return {.status = Conclusion::Status::no_error_found,
+                .reason = diagnosis.ignored.empty()
+                              ? "This passive check transferred no data."
+                              : "This passive check ignored some findings, and transferred no data.",
+                .next_step = check,
+                .shows_verdict = true};
+    }
+    if (!diagnosis.ignored.empty()) {
+        return unproven("Some findings were ignored, and not every path passed.", read_the_findings(diagnosis), true,
+                        rate);
+    }
+    return unproven(rate.figure.empty() ? "No error was found, but no GPU memory was transferred."
+                                        : "No error was found, but not every GPU was proved.",
+                    use_another_machine(), true, rate);
+}
+
+Conclusion conclusion_with_proof(const Report& report, const CheckDetails& details, const MeasuredRate& rate) {
+    const Run& run = details.run;
+    Conclusion conclusion =
+        proved(report.diagnosis.verdict, run.has_loopback() && !rate.figure.empty() ? " in loopback" : "", rate);
+    if (run.has_loopback()) {
+        conclusion.next_step = remedy::test_two_nodes();
+        conclusion.notes.emplace_back("This was a loopback test, so the cable was not tested.");
+    } else if (run.remote) {
+        conclusion.next_step = for_remote_machine({Actor::user, "Test NCCL between the two", "peermem-check nccl HOST"},
+                                                  run.remote->host, report.remote_options);
+    }
+    if (std::ranges::any_of(run.transfers, [](const TransferResult& result) {
+            return result.used_data_direct() || result.remote_used_data_direct();
+        })) {
+        conclusion.notes.emplace_back(data_direct_note);
+    }
+    if (const auto ports = as_for_a_job(details.snapshot, run.options).excluded_ports; !ports.empty()) {
+        conclusion.notes.push_back("NCCL_IB_HCA leaves out these ports, so they were not tested: " +
+                                   some_of({ports.begin(), ports.end()}) + ".");
+    }
+    if (!run.plan.busy.empty()) {
+        conclusion.notes.emplace_back(busy_gpus_note);
+    }
+    return conclusion;
+}
+
+void add_remote_machine(Report& report, const RemoteMachine& remote) {
+    report.host_aliases.emplace_back(remote.host, "peer");
+    report.host_aliases.emplace_back(remote.snapshot ? remote.snapshot->platform.host_name : "", "peer");
+    // The problem is ssh's own message, which may name any host on the way.
+    report.private_evidence = remote.problem;
+    // A remedy for a loopback through HOST asks for a different machine.
+    if (remote.is_this_machine) {
+        return;
+    }
+    for (auto& finding : report.diagnosis.findings) {
+        for (auto& remedy : finding.remedies) {
+            remedy = for_remote_machine(remedy, remote.host, report.remote_options);
+        }
+    }
+}
+
+}  // namespace
+
+std::optional<Conclusion> report_on(Report& report, const CheckDetails& details) {
+    auto& rows = report.add_section<CheckRows>();
+    fill_check_rows(rows, details);
+    report.unexamined = unexamined(details.snapshot);
+    report.host_aliases = {{rows.platform.host_name, "this-host"}};
+    report.public_names = {rows.platform.product};
+    for (const auto& gpu : rows.gpus) {
+        report.public_names.push_back(gpu.name);
+    }
+    if (details.run.remote) {
+        add_remote_machine(report, *details.run.remote);
+    }
+    const MeasuredRate rate = measured_rate(rows.transfers, report.diagnosis.verdict);
+    return is_proved(report.diagnosis.verdict) ? conclusion_with_proof(report, details, rate)
+                                               : conclusion_without_proof(report.diagnosis, details, rate);
 }
 
 }  // namespace peermem

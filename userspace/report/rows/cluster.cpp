@@ -27,8 +27,6 @@ void add_medians(ClusterRows& rows) {
     }
 }
 
-}  // namespace
-
 std::vector<HostRow> host_rows(const std::vector<Member>& members, const Findings& findings) {
     std::set<std::string> faulty;
     for (const auto& finding : findings) {
@@ -44,9 +42,8 @@ std::vector<HostRow> host_rows(const std::vector<Member>& members, const Finding
     return rows;
 }
 
-ClusterRows cluster_rows(const ClusterRun& run, const Findings& findings) {
+void fill_cluster_rows(ClusterRows& rows, const ClusterRun& run, const Findings& findings) {
     const auto hosts = host_rows(run.members, findings);
-    ClusterRows rows;
     rows.rounds = run.rounds;
     rows.transfers = run.measurements.size();
     const auto rates = rate_matrix(run);
@@ -84,7 +81,66 @@ ClusterRows cluster_rows(const ClusterRun& run, const Findings& findings) {
                                .direction = fault.direction,
                                .symptom = fault.example.symptom});
     }
-    return rows;
+}
+
+std::vector<std::string> unexamined_on_any(const std::vector<Member>& members) {
+    std::vector<std::string> parts;
+    for (const auto& member : members) {
+        for (const auto& part : member.unexamined) {
+            add_once(parts, part);
+        }
+    }
+    return parts;
+}
+
+// The range of all transfers, and not of each rail's best.
+MeasuredRate rate_of_rails(const std::vector<Measurement>& measurements) {
+    MeasuredRate rate;
+    std::vector<double> rates;
+    for (const auto& measured : measurements) {
+        if (measured.is_broken()) {
+            return {};
+        }
+        rates.push_back(measured.gbps);
+        rate.add_status(measured.rate);
+    }
+    rate.figure = rates.empty() ? "" : range_text(rates, "Gb/s") + " per rail";
+    return rate;
+}
+
+}  // namespace
+
+std::optional<Conclusion> report_on(Report& report, const ClusterRun& run) {
+    auto& rows = report.add_section<ClusterRows>();
+    fill_cluster_rows(rows, run, report.diagnosis.findings);
+    report.unexamined = unexamined_on_any(run.members);
+    for (const auto& node : rows.nodes) {
+        report.host_aliases.emplace_back(node.host, std::string("rank").append(std::to_string(node.rank)));
+    }
+    const MeasuredRate rate = rate_of_rails(run.measurements);
+    if (!is_proved(report.diagnosis.verdict)) {
+        return unproven("No error was found, but not every node and rail passed.",
+                        {Actor::administrator, "Run the check on a node that did not pass", "sudo peermem-check"}, true,
+                        rate);
+    }
+    Conclusion conclusion = proved(report.diagnosis.verdict, " on every node and rail", rate);
+    const auto uses_data_direct = [](const Member& member) {
+        return std::ranges::any_of(member.rails, [](const Rail& rail) { return rail.device.data_direct; });
+    };
+    if (std::ranges::any_of(run.members, uses_data_direct)) {
+        conclusion.notes.emplace_back(data_direct_note);
+    }
+    return conclusion;
+}
+
+std::optional<Conclusion> report_on(Report& report, const Fleet& fleet) {
+    report.add_section<FleetRows>().nodes = host_rows(fleet.members, report.diagnosis.findings);
+    report.unexamined = unexamined_on_any(fleet.members);
+    for (size_t i = 0; i < fleet.members.size(); ++i) {
+        report.host_aliases.emplace_back(fleet.host_names.at(i), fleet.members[i].host());
+    }
+    return unproven("No error was found on any node, but snapshots cannot prove a transfer.",
+                    remedy::test_the_cluster(), true);
 }
 
 }  // namespace peermem

@@ -1,7 +1,8 @@
-// Pass, fail or not proved; why; and the one step to take next.
+// The status of a report, its reason, and the one step to take next.
+
+#include <fmt/core.h>
 
 #include <algorithm>
-#include <functional>
 
 #include "findings/catalogue.hpp"
 #include "os/text.hpp"
@@ -10,18 +11,10 @@
 namespace peermem {
 namespace {
 
-using enum Conclusion::Status;
-
-constexpr const char* data_direct_note = "The dma-buf transfers went through Data Direct, as NCCL's do.";
-
 template <class Predicate>
 std::optional<size_t> index_of(const Findings& findings, Predicate predicate) {
     const auto found = std::ranges::find_if(findings, predicate);
     return found == findings.end() ? std::nullopt : std::optional(static_cast<size_t>(found - findings.begin()));
-}
-
-bool needs_action(const Finding& finding) {
-    return !finding.is_info() && !finding.follows && !finding.is_given(Circumstance::other_path_works);
 }
 
 std::optional<size_t> first_warning(const Findings& findings) {
@@ -38,22 +31,57 @@ bool is_only_a_symptom(Id id) {
     return catalogue_entry(id).follows_any_error || id == Id::log_unexplained;
 }
 
-void blame(Conclusion& conclusion, const Findings& findings, size_t index) {
-    conclusion.reason = first_sentence(findings[index].summary);
-    conclusion.finding = index;
-    conclusion.is_root_cause = !is_only_a_symptom(findings[index].id);
+void explain_failure(Conclusion& conclusion, const Findings& findings) {
+    conclusion.status = Conclusion::Status::fail;
+    conclusion.next_step = read_the_findings({});
+    if (!blame_first(conclusion, findings, &Finding::is_error)) {
+        blame_first(conclusion, findings, std::not_fn(&Finding::is_info));
+        conclusion.notes.emplace_back("This is only a warning, but --fail-on warning makes it a failure.");
+    }
 }
 
-Conclusion proved(Verdict verdict, const char* extent) {
-    return {.status = pass,
-            .reason = (verdict == Verdict::gpudirect ? "GPUDirect RDMA works" : "RDMA through host memory works") +
-                      std::string(extent) + ", and every transferred byte was verified.",
+void explain_missing_proof(Conclusion& conclusion, const Findings& findings) {
+    const auto is_cause = [](const Finding& it) { return needs_action(it) && catalogue_entry(it.id).prevents_proof; };
+    const auto is_suspicion = [](const Finding& it) {
+        return it.id == Id::p2p_path_blocked || it.id == Id::log_unexplained;
+    };
+    if (!blame_first(conclusion, findings, is_cause) && blame_first(conclusion, findings, is_suspicion)) {
+        conclusion.is_root_cause = false;
+    }
+    if (conclusion.finding) {
+        conclusion.status = Conclusion::Status::not_proved;
+    }
+}
+
+void take_next_step_from(const Finding& finding, Conclusion& conclusion) {
+    if (!finding.remedies.empty()) {
+        conclusion.next_step = finding.remedies.front();
+    } else if (finding.id == Id::no_gpu || finding.id == Id::adapter_unsupported) {
+        conclusion.next_step = use_another_machine();
+    }
+}
+
+}  // namespace
+
+bool is_proved(Verdict verdict) {
+    return verdict == Verdict::gpudirect || verdict == Verdict::host_memory;
+}
+
+Conclusion proved(Verdict verdict, std::string_view extent, const MeasuredRate& rate) {
+    const char* remark = rate.is_low ? ", which is slower than expected" : (rate.is_judged ? "" : " (rate not judged)");
+    return {.status = Conclusion::Status::pass,
+            .reason = fmt::format(
+                "{} works{}{}", verdict == Verdict::gpudirect ? "GPUDirect RDMA" : "RDMA through host memory", extent,
+                rate.figure.empty() ? ", and every transferred byte was verified."
+                                    : fmt::format(" at {}{}. Every byte was verified.", rate.figure, remark)),
             .next_step = {Actor::user, "Run your job, and repeat this test after any driver or kernel change"},
-            .shows_verdict = true};
+            .shows_verdict = true,
+            .measured = rate.figure};
 }
 
-Conclusion unproven(const char* reason, Remedy next_step, bool shows_verdict = false) {
-    return {.status = not_proved, .reason = reason, .next_step = std::move(next_step), .shows_verdict = shows_verdict};
+Conclusion unproven(const char* reason, Remedy next_step, bool shows_verdict, const MeasuredRate& rate) {
+    return {
+        .reason = reason, .next_step = std::move(next_step), .shows_verdict = shows_verdict, .measured = rate.figure};
 }
 
 Remedy use_another_machine() {
@@ -65,171 +93,45 @@ Remedy read_the_findings(const Diagnosis& diagnosis) {
                                                    : "Run the command without --ignore to see the cause"};
 }
 
-Conclusion without_proof(const Diagnosis& diagnosis, const CheckDetails& details) {
-    const Remedy check = remedy::run_the_check().wording(details.snapshot.platform.system);
-    if (details.offline) {
-        return unproven("No error was found, but a snapshot or a copy of a machine cannot prove a transfer.", check,
-                        true);
-    }
-    if (!details.run.moves_data()) {
-        return unproven("No error was found, but a passive check transfers no data.", check, true);
-    }
-    if (!diagnosis.ignored.empty()) {
-        return unproven("Some findings were ignored, and not every path passed.", read_the_findings(diagnosis), true);
-    }
-    return unproven("No error was found, but no GPU memory was transferred.", use_another_machine(), true);
+bool needs_action(const Finding& finding) {
+    return !finding.is_info() && !finding.follows && !finding.is_given(Circumstance::other_path_works);
 }
 
-// Each of these gives the conclusion for the case that no finding decides it.
-std::optional<Conclusion> baseline(const Diagnosis& diagnosis, const CheckDetails& details) {
-    if (diagnosis.verdict != Verdict::gpudirect && diagnosis.verdict != Verdict::host_memory) {
-        return without_proof(diagnosis, details);
+bool blame_first(Conclusion& conclusion, const Findings& findings, const std::function<bool(const Finding&)>& matches) {
+    const auto index = index_of(findings, matches);
+    if (index) {
+        conclusion.reason = first_sentence(findings[*index].summary);
+        conclusion.finding = index;
+        conclusion.is_root_cause = !is_only_a_symptom(findings[*index].id);
     }
-    Conclusion conclusion = proved(diagnosis.verdict, "");
-    if (details.run.has_loopback()) {
-        conclusion.next_step = remedy::test_two_nodes();
-        conclusion.notes.emplace_back("This was a loopback test, so the cable was not tested.");
-    } else if (details.run.remote) {
-        conclusion.next_step = {Actor::user, "Test NCCL between the two",
-                                "peermem-check nccl " + details.run.remote->host};
-    }
-    if (std::ranges::any_of(details.run.transfers, [](const TransferResult& result) {
-            return result.used_data_direct() || result.remote_used_data_direct();
-        })) {
-        conclusion.notes.emplace_back(data_direct_note);
-    }
-    if (const auto ports = as_for_a_job(details.snapshot, details.run.options).excluded_ports; !ports.empty()) {
-        conclusion.notes.push_back("NCCL_IB_HCA leaves out these ports, so they were not tested: " +
-                                   some_of({ports.begin(), ports.end()}) + ".");
-    }
-    if (!details.run.plan.busy.empty()) {
-        conclusion.notes.emplace_back("Busy GPUs were not tested.");
-    }
-    return conclusion;
+    return index.has_value();
 }
 
-std::optional<Conclusion> baseline(const Diagnosis& diagnosis, const ClusterRun& run) {
-    if (diagnosis.verdict == Verdict::gpudirect || diagnosis.verdict == Verdict::host_memory) {
-        Conclusion conclusion = proved(diagnosis.verdict, " on every node and rail");
-        const auto uses_data_direct = [](const Member& member) {
-            return std::ranges::any_of(member.rails, [](const Rail& rail) { return rail.device.data_direct; });
-        };
-        if (std::ranges::any_of(run.members, uses_data_direct)) {
-            conclusion.notes.emplace_back(data_direct_note);
-        }
-        return conclusion;
+void complete_conclusion(Report& report) {
+    const Findings& findings = report.diagnosis.findings;
+    const bool is_faulty = report.diagnosis.verdict == Verdict::faulty;
+    if (!report.conclusion && !is_faulty) {
+        return;
     }
-    return unproven("No error was found, but not every node and rail passed.",
-                    {Actor::administrator, "Run the check on a node that did not pass", "sudo peermem-check"}, true);
-}
-
-std::optional<Conclusion> baseline(const Diagnosis& /*diagnosis*/, const Fleet& /*fleet*/) {
-    return unproven("No error was found on any node, but snapshots cannot prove a transfer.",
-                    remedy::test_the_cluster(), true);
-}
-
-std::optional<Conclusion> baseline(const Diagnosis& diagnosis, const Topology& topology) {
-    if (topology.machines.empty() && diagnosis.exit_code == ExitCode::unproven) {
-        return unproven("The input is too incomplete to analyse.",
-                        catalogue_entry(Id::capture_incomplete).remedies.front());
+    Conclusion conclusion = report.conclusion.value_or(Conclusion());
+    if (is_faulty) {
+        explain_failure(conclusion, findings);
+    } else if (conclusion.status != Conclusion::Status::pass && !conclusion.finding) {
+        explain_missing_proof(conclusion, findings);
     }
-    return unproven(topology.machines.empty()
-                        ? "The log has no known error message, but only a transfer proves a path."
-                        : "No error was found on the PCIe paths, but only a transfer proves them.",
-                    remedy::run_the_check());
-}
-
-std::optional<Conclusion> baseline(const Diagnosis& /*diagnosis*/, const ModuleTree& /*tree*/) {
-    return unproven("No error was found in the module files, but only a transfer proves the path.",
-                    remedy::run_the_check());
-}
-
-// The commands that only change the machine say what they did, unless they fail.
-std::optional<Conclusion> baseline(const Diagnosis& diagnosis, const auto& /*details*/) {
-    return diagnosis.verdict == Verdict::faulty ? std::optional(Conclusion()) : std::nullopt;
-}
-
-Conclusion baseline_of_job(const Diagnosis& diagnosis, const NcclJob& job) {
-    if (diagnosis.verdict != Verdict::gpudirect && diagnosis.verdict != Verdict::host_memory) {
-        return unproven(job.first.passed()
-                            ? "NCCL's collectives were verified, but not on every path that they should take."
-                            : "NCCL's collectives did not run to their end.",
-                        read_the_findings(diagnosis), true);
+    if (!conclusion.finding) {
+        conclusion.finding = first_warning(findings);
     }
-    Conclusion conclusion = proved(diagnosis.verdict, " in NCCL");
-    if (job.is_one_machine) {
-        conclusion.next_step = {Actor::user, "Test NCCL with a second machine", "peermem-check nccl HOST"};
-        conclusion.notes.emplace_back("All ranks were on one machine, so the link to another was not tested.");
+    if (conclusion.finding) {
+        take_next_step_from(findings[*conclusion.finding], conclusion);
     }
-    if (std::ranges::any_of(job.nodes, &NcclNode::has_busy_gpus)) {
-        conclusion.notes.emplace_back("Busy GPUs were not tested.");
+    if (conclusion.status != Conclusion::Status::pass && !conclusion.measured.empty()) {
+        conclusion.reason += " Measured: " + conclusion.measured + ".";
     }
-    return conclusion;
-}
-
-void explain_failure(Conclusion& conclusion, const Findings& findings) {
-    const auto error = index_of(findings, [](const Finding& it) { return it.is_error(); });
-    conclusion.status = fail;
-    conclusion.next_step = {Actor::user, "Deal with the first finding below, then run the command again"};
-    blame(conclusion, findings, error ? *error : index_of(findings, std::not_fn(&Finding::is_info)).value());
-    if (!error) {
-        conclusion.notes.emplace_back("This is only a warning, but --fail-on warning makes it a failure.");
+    if (!is_faulty && report.unexamined && !report.unexamined->empty()) {
+        conclusion.notes.push_back("These could not be examined: " + join(*report.unexamined, "; ") + ".");
     }
-}
-
-void explain_missing_proof(Conclusion& conclusion, const Findings& findings, bool is_from_a_log) {
-    // The question about a log is what went wrong, so there even a suspicion is the answer.
-    const auto cause = index_of(findings, [&](const Finding& it) {
-        return is_from_a_log ? needs_action(it) : needs_action(it) && catalogue_entry(it.id).prevents_proof;
-    });
-    const auto suspicion = index_of(
-        findings, [](const Finding& it) { return it.id == Id::p2p_path_blocked || it.id == Id::log_unexplained; });
-    if (cause || suspicion) {
-        blame(conclusion, findings, cause ? *cause : suspicion.value());
-        conclusion.is_root_cause &= cause.has_value();
-    }
-}
-
-// NCCL runs even without an adapter, so what kept it from running comes before what the machines lack.
-std::optional<size_t> obstacle_to_job(const Findings& findings, const std::optional<NcclJob>& job) {
-    if (!job || (!job->ranks.empty() && job->first.fault() != RankFault::no_memory)) {
-        return std::nullopt;
-    }
-    const Id obstacle = job->ranks.empty() ? Id::gpu_busy : Id::path_unproven;
-    return index_of(findings, [&](const Finding& it) { return it.id == obstacle && it.subject == "NCCL"; });
-}
-
-}  // namespace
-
-std::optional<Conclusion> conclusion_of(const CommandResult& result) {
-    const Diagnosis& diagnosis = result.diagnosis;
-    const Findings& findings = diagnosis.findings;
-    auto conclusion =
-        result.nccl ? baseline_of_job(diagnosis, *result.nccl)
-                    : std::visit([&](const auto& details) { return baseline(diagnosis, details); }, result.details);
-    if (!conclusion) {
-        return std::nullopt;
-    }
-    if (diagnosis.verdict == Verdict::faulty) {
-        explain_failure(*conclusion, findings);
-    } else if (const auto obstacle = obstacle_to_job(findings, result.nccl)) {
-        blame(*conclusion, findings, *obstacle);
-    } else if (conclusion->status == not_proved) {
-        const auto* topology = std::get_if<Topology>(&result.details);
-        explain_missing_proof(*conclusion, findings, topology != nullptr && topology->machines.empty());
-    }
-    if (!conclusion->finding) {
-        conclusion->finding = first_warning(findings);
-    }
-    if (conclusion->finding) {
-        const Finding& finding = findings[*conclusion->finding];
-        if (!finding.remedies.empty()) {
-            conclusion->next_step = finding.remedies.front();
-        } else if (finding.id == Id::no_gpu || finding.id == Id::adapter_unsupported) {
-            conclusion->next_step = use_another_machine();
-        }
-    }
-    return conclusion;
+    report.conclusion = std::move(conclusion);
 }
 
 }  // namespace peermem

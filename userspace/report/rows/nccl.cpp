@@ -1,17 +1,22 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+
 #include "nccl/diagnosis.hpp"
 #include "nccl/variations.hpp"
 #include "report/rows/rows.hpp"
 
 namespace peermem {
+namespace {
 
-NcclRows nccl_rows(const NcclJob& job) {
-    NcclRows rows{.ranks = job.ranks.size(),
-                  .is_loopback = job.is_one_machine,
-                  .outcome = outcome_text(job.first),
-                  .route = job.first.route(),
-                  .rates = collective_rates(job),
-                  .cure = cure_lines(job),
-                  .transfer_verdict = job.transfer_verdict};
+void fill_nccl_rows(NcclRows& rows, const NcclJob& job) {
+    rows.ranks = job.ranks.size();
+    rows.is_loopback = job.is_one_machine;
+    rows.outcome = outcome_text(job.first);
+    rows.route = job.first.route();
+    rows.rates = collective_rates(job);
+    rows.cure = cure_lines(job);
+    rows.transfer_verdict = job.transfer_verdict;
     for (size_t node = 0; node < job.nodes.size(); ++node) {
         NcclNodeRow& row =
             rows.nodes.emplace_back(NcclNodeRow{.host = job.nodes[node].host, .route = job.route_of(node)});
@@ -24,7 +29,65 @@ NcclRows nccl_rows(const NcclJob& job) {
     for (const auto& rerun : job.reruns) {
         rows.reruns.push_back({setting_text(rerun.variation), outcome_text(rerun)});
     }
-    return rows;
+}
+
+// The first collective that was too slow, or else the first of all.
+MeasuredRate rate_of_collectives(const std::vector<CollectiveRate>& rates) {
+    if (rates.empty()) {
+        return {};
+    }
+    const auto low = std::ranges::find_if(rates, &CollectiveRate::is_low);
+    const CollectiveRate& rate = low != rates.end() ? *low : rates[0];
+    return {.figure = fmt::format("{:.2f} GB/s of {} bus bandwidth", rate.bus_rate, name_of(rate.collective)),
+            .is_low = rate.is_low,
+            .is_judged = rate.why_not_judged.empty()};
+}
+
+// NCCL runs even without an adapter, so what kept it from running comes before what the machines lack.
+void blame_obstacle(Conclusion& conclusion, const Findings& findings, const NcclJob& job) {
+    if (job.ranks.empty() || job.first.fault() == RankFault::no_memory) {
+        const Finding::Name obstacle{job.ranks.empty() ? Id::gpu_busy : Id::path_unproven, "NCCL"};
+        blame_first(conclusion, findings, [&](const Finding& it) { return it.name() == obstacle; });
+    }
+}
+
+Conclusion report_on_job(Report& report, const NcclJob& job) {
+    const Diagnosis& diagnosis = report.diagnosis;
+    auto& rows = report.add_section<NcclRows>();
+    fill_nccl_rows(rows, job);
+    const MeasuredRate rate = rate_of_collectives(rows.rates);
+    if (!is_proved(diagnosis.verdict)) {
+        Conclusion conclusion = unproven(
+            job.first.passed() ? "NCCL's collectives were verified, but not on every path that they should take."
+                               : "NCCL's collectives did not run to their end.",
+            read_the_findings(diagnosis), true, rate);
+        blame_obstacle(conclusion, diagnosis.findings, job);
+        return conclusion;
+    }
+    Conclusion conclusion = proved(diagnosis.verdict, " in NCCL", rate);
+    if (job.is_one_machine) {
+        conclusion.next_step = {Actor::user, "Test NCCL with a second machine", "peermem-check nccl HOST"};
+        conclusion.notes.emplace_back("All ranks were on one machine, so the link to another was not tested.");
+    }
+    if (std::ranges::any_of(job.nodes, &NcclNode::has_busy_gpus)) {
+        conclusion.notes.emplace_back(busy_gpus_note);
+    }
+    return conclusion;
+}
+
+}  // namespace
+
+// In both cases the machines' section follows the job's, and the job gives the conclusion.
+std::optional<Conclusion> report_on(Report& report, const NcclDetails& details) {
+    Conclusion conclusion = report_on_job(report, details.job);
+    report_on(report, details.machines);
+    return conclusion;
+}
+
+std::optional<Conclusion> report_on(Report& report, const ClusterNcclDetails& details) {
+    Conclusion conclusion = report_on_job(report, details.job);
+    report_on(report, details.rounds);
+    return conclusion;
 }
 
 }  // namespace peermem

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <set>
 
+#include "findings/catalogue.hpp"
 #include "os/text.hpp"
 #include "report/rows/rows.hpp"
 #include "topology/ceiling.hpp"
@@ -143,11 +144,11 @@ PairRow pair_row(const Platform& platform, const Pair& pair) {
             .is_listed = pair.chosen || platform.gb10};
 }
 
-}  // namespace
-
-std::vector<TreeRow> tree_rows(const Snapshot& snapshot, const Findings& findings) {
-    return TreeBuilder(snapshot, findings).rows();
+Conclusion conclusion_of_pcie_paths() {
+    return unproven("No error was found on the PCIe paths, but only a transfer proves them.", remedy::run_the_check());
 }
+
+}  // namespace
 
 PairRows pair_rows(const Snapshot& snapshot, const Selection& selection) {
     PairRows rows;
@@ -161,6 +162,34 @@ PairRows pair_rows(const Snapshot& snapshot, const Selection& selection) {
         rows.shared_port_gbps = fastest_port;
     }
     return rows;
+}
+
+std::optional<Conclusion> report_on(Report& report, const Topology& topology) {
+    auto& rows = report.add_section<TopologyRows>();
+    for (const auto& [name, snapshot] : topology.machines) {
+        rows.machines.push_back(
+            {name, TreeBuilder(snapshot, report.diagnosis.findings).rows(), pair_rows(snapshot, topology.options)});
+    }
+    return conclusion_of_pcie_paths();
+}
+
+std::optional<Conclusion> report_on(Report& report, const ExplainedInput& input) {
+    auto& rows = report.add_section<TopologyRows>();
+    for (const auto& [name, snapshot] : input.listed_machines) {
+        rows.machines.push_back({name, {}, pair_rows(snapshot, input.options)});
+    }
+    if (!rows.machines.empty()) {
+        return conclusion_of_pcie_paths();
+    }
+    Conclusion conclusion = report.diagnosis.exit_code == ExitCode::unproven
+                                ? unproven("The input is too incomplete to analyse.",
+                                           catalogue_entry(Id::capture_incomplete).remedies.front())
+                                : unproven("The log has no known error message, but only a transfer proves a path.",
+                                           remedy::run_the_check());
+    conclusion.is_outcome = true;
+    // The question about a log is what went wrong, so even a warning is the answer.
+    blame_first(conclusion, report.diagnosis.findings, needs_action);
+    return conclusion;
 }
 
 }  // namespace peermem

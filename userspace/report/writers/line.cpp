@@ -4,7 +4,7 @@
 
 #include "os/printable.hpp"
 #include "os/text.hpp"
-#include "report/writers/writers.hpp"
+#include "report/writers/parts.hpp"
 
 namespace peermem {
 namespace {
@@ -38,15 +38,16 @@ std::string cause_line(const Finding& cause, const Findings& findings) {
 
 std::string to_line(const Report& report) {
     if (!report.conclusion) {
-        const auto* statement = std::get_if<Statement>(&report.rows);
-        return shortened(statement != nullptr ? statement->text : "No error was found.");
+        return shortened(headline(report));
     }
     const Conclusion& conclusion = *report.conclusion;
     const Findings& findings = report.diagnosis.findings;
     if (conclusion.finding && (conclusion.is_root_cause || conclusion.status == Conclusion::Status::fail)) {
         return shortened(cause_line(findings.at(*conclusion.finding), findings));
     }
-    return shortened(fmt::format("{}: {}", name_of(report.diagnosis.verdict), conclusion.reason));
+    const bool found_no_error = conclusion.status == Conclusion::Status::no_error_found;
+    return shortened(fmt::format("{}: {}{}", name_of(report.diagnosis.verdict),
+                                 found_no_error ? "No error was found. " : "", conclusion.reason));
 }
 
 std::string to_line(const Error& error) {

@@ -4,7 +4,7 @@
 
 #include "machine/text_redaction.hpp"
 #include "os/version.hpp"
-#include "report/writers/text_parts.hpp"
+#include "report/writers/parts.hpp"
 
 namespace peermem {
 namespace {
@@ -26,51 +26,45 @@ bool belongs_to(const Finding& first, const Finding& finding) {
     return finding.follows || (finding.id == first.id && finding.severity == first.severity);
 }
 
-std::string markdown_of(const Report& report, const std::function<std::string(const std::string&)>& filter) {
+std::string markdown_of(const Report& report, const TextStyle& style,
+                        const std::function<std::string(const std::string&)>& filter) {
     const auto block = [&](const std::string& text) { return fenced(filter(text)); };
     // Only our own fixed words stand outside a fence.
     std::vector<std::string> parts{fmt::format("## peermem-check {}: {}\n", version, name_of(report.diagnosis.verdict)),
-                                   block(conclusion_text(report, Colour::off)), block(details_text(report))};
+                                   block(conclusion_text(report, style)), block(details_text(report, style))};
     const Findings& findings = report.diagnosis.findings;
     for (auto first = findings.begin(); first != findings.end();) {
         const auto end = std::find_if(first + 1, findings.end(),
                                       [&](const Finding& finding) { return !belongs_to(*first, finding); });
         parts.push_back(fmt::format("### {}: `{}`\n", name_of(first->severity), name_of(first->id)));
-        parts.push_back(block(findings_text({first, end}, Colour::off)));
+        parts.push_back(block(findings_text({first, end}, style)));
         first = end;
     }
-    parts.push_back(block(closing_text(report)));
+    parts.push_back(block(closing_text(report, style)));
     return paragraphs(parts);
 }
 
 }  // namespace
 
 std::string to_markdown(const Report& report) {
-    return markdown_of(report, [](const std::string& text) { return text; });
+    return markdown_of(report, {}, [](const std::string& text) { return text; });
 }
 
 // Only words change. Applying the rules to a redacted machine could give another verdict.
 std::string to_redacted_markdown(Report report) {
     TextRedactor redact;
+    TextStyle style;
     for (const auto& [host, alias] : report.host_aliases) {
         redact.add_host(host, alias);
+        style.host_aliases.emplace(host, alias);
     }
-    if (const auto* check = std::get_if<CheckRows>(&report.rows)) {
-        redact.allow(check->platform.product);
-        for (const auto& gpu : check->gpus) {
-            redact.allow(gpu.name);
-        }
+    for (const auto& name : report.public_names) {
+        redact.allow(name);
     }
     for (auto& finding : report.diagnosis.findings) {
         std::ranges::replace(finding.evidence, report.private_evidence, std::string("(redacted)"));
     }
-    // These are replaced before the table is laid out, so that it stays aligned.
-    if (auto* cluster = std::get_if<ClusterRows>(&report.rows)) {
-        for (size_t i = 0; i < cluster->nodes.size(); ++i) {
-            cluster->nodes[i].host = report.host_aliases.at(i).second;
-        }
-    }
-    return markdown_of(report, std::ref(redact));
+    return markdown_of(report, style, std::ref(redact));
 }
 
 }  // namespace peermem

@@ -3,77 +3,30 @@
 #include <algorithm>
 
 #include "os/printable.hpp"
-#include "report/writers/text_parts.hpp"
+#include "report/writers/parts.hpp"
 
 namespace peermem {
 namespace {
 
-std::string rows_text(const CheckRows& rows) {
-    return check_text(rows);
+struct StatusLabel {
+    std::string_view words;
+    Severity shade;
+};
+
+StatusLabel label_of(Conclusion::Status status) {
+    constexpr std::array<StatusLabel, 4> labels{{{"PASS", Severity::info},
+                                                 {"FAIL", Severity::error},
+                                                 {"NOT PROVED", Severity::warning},
+                                                 {"NO ERROR FOUND", Severity::info}}};
+    return labels.at(static_cast<size_t>(status));
 }
 
-std::string rows_text(const ClusterRows& rows) {
-    return cluster_text(rows);
-}
-
-std::string rows_text(const FleetRows& rows) {
-    return fleet_text(rows);
-}
-
-std::string rows_text(const std::vector<TopologyRows>& machines) {
-    std::vector<std::string> parts;
-    for (const auto& [file, tree, pairs] : machines) {
-        parts.push_back(machines.size() > 1 ? printable(file) + ":\n" : "");
-        parts.push_back(tree_text(tree));
-        parts.push_back(pairs_text(pairs));
-    }
-    return paragraphs(parts);
-}
-
-std::string rows_text(const SymbolRows& rows) {
-    Table symbols{{"Symbol", "CRC", "Licence", "Exported by"}};
-    for (const auto& [name, provider, path, offer] : rows.symbols) {
-        if (path) {
-            symbols.push_back({name, crc_text(offer.crc), offer.gpl_only ? "GPL" : "any", *path});
-        } else {
-            symbols.push_back({name, "-", "-", "no module"});
-        }
-    }
-    Table clients{{"State", "Version", "Peer-memory module"}};
-    for (const auto& client : rows.clients) {
-        clients.push_back({std::string(name_of(client.state)), client.version, client.path});
-    }
-    return paragraphs({aligned({{"Kernel", rows.kernel}}), aligned(symbols),
-                       rows.clients.empty() ? "No peer-memory module is installed.\n" : aligned(clients)});
-}
-
-std::string rows_text(const std::vector<KernelSync>& kernels) {
-    Table table{{"Kernel", "Action", "State afterwards"}};
-    for (const auto& kernel : kernels) {
-        table.push_back({kernel.kernel, std::string(name_of(kernel.action)), std::string(name_of(kernel.state))});
-    }
-    return kernels.empty() ? "No kernel is installed.\n" : aligned(table);
-}
-
-// It is the closing line.
-std::string rows_text(const Statement& /*statement*/) {
-    return "";
-}
-
-std::string changes_text(const std::vector<Change>& changes) {
-    std::string text;
-    for (const auto& change : changes) {
-        text += wrapped(change.done ? "Done:  " : "To do: ", change.description);
-    }
-    return changes.empty() ? "There is nothing that fix can change.\n" : text;
-}
-
-std::string ignored_text(const Findings& ignored) {
+std::string ignored_text(const Findings& ignored, const Page& page) {
     std::vector<std::string> names;
     for (const auto& finding : ignored) {
         names.push_back(fmt::format("{} ({})", name_of(finding.id), finding.subject));
     }
-    return names.empty() ? "" : wrapped("Ignored: ", join(names, ", "));
+    return names.empty() ? "" : page.wrapped("Ignored: ", join(names, ", "));
 }
 
 std::string counts_text(const Findings& findings) {
@@ -100,56 +53,73 @@ std::string cause_text(const Finding& cause, const Findings& findings) {
                        effects.empty() ? "" : ", which also causes " + join(effects, ", "));
 }
 
-std::string next_step_text(const Remedy& step) {
+std::string next_step_text(const Remedy& step, const Page& page) {
     const std::string lead = "Next step:  ";
     const std::string one_line = lead + printable(step.action + ": " + step.command);
-    return !step.command.empty() && one_line.size() <= text_width ? one_line + "\n" : remedy_text(lead, step);
+    return !step.command.empty() && one_line.size() <= page.width ? one_line + "\n" : remedy_text(lead, step, page);
+}
+
+std::string repeated_next_step(const Remedy& step, const Page& page) {
+    const std::string lead = "Next: ";
+    if (step.command.empty()) {
+        return page.line(lead, step.action + ".");
+    }
+    return page.fits(lead, step.command) ? page.line(lead, step.command) : "Next:\n" + page.command(2, step.command);
 }
 
 }  // namespace
 
-std::string conclusion_text(const Report& report, Colour colour) {
+std::string headline(const Report& report) {
+    return report.conclusion
+               ? fmt::format("{}: {}", label_of(report.conclusion->status).words, report.conclusion->reason)
+               : report.statement.value_or("No error was found.");
+}
+
+std::string conclusion_text(const Report& report, const TextStyle& style) {
     if (!report.conclusion) {
         return "";
     }
     const Conclusion& conclusion = *report.conclusion;
-    constexpr std::array<std::pair<std::string_view, Severity>, 3> labels{
-        {{"PASS", Severity::info}, {"FAIL", Severity::error}, {"NOT PROVED", Severity::warning}}};
-    const auto [label, shade] = labels.at(static_cast<size_t>(conclusion.status));
+    const auto [label, shade] = label_of(conclusion.status);
     std::string text =
-        highlighted(fmt::format("{}: {}\n", label, printable(conclusion.reason)), label.size(), shade, colour);
+        highlighted(style.line(std::string(label) + ": ", conclusion.reason), label.size(), shade, style.colour);
     if (conclusion.finding) {
         const Findings& findings = report.diagnosis.findings;
-        text += wrapped(conclusion.is_root_cause ? "Root cause: " : "Attention:  ",
-                        cause_text(findings.at(*conclusion.finding), findings));
+        text += style.wrapped(conclusion.is_root_cause ? "Root cause: " : "Attention:  ",
+                              cause_text(findings.at(*conclusion.finding), findings));
     }
-    text += next_step_text(conclusion.next_step);
-    return conclusion.notes.empty() ? text : text + wrapped("Note:       ", join(conclusion.notes, " "));
+    text += next_step_text(conclusion.next_step, style);
+    return conclusion.notes.empty() ? text : text + style.wrapped("Note:       ", join(conclusion.notes, " "));
 }
 
-std::string details_text(const Report& report) {
-    return paragraphs({report.changes ? changes_text(*report.changes) : "", report.nccl ? nccl_text(*report.nccl) : "",
-                       std::visit([](const auto& rows) { return rows_text(rows); }, report.rows)});
+std::string details_text(const Report& report, const TextStyle& style) {
+    std::vector<std::string> parts;
+    parts.reserve(report.sections.size());
+    for (const auto& section : report.sections) {
+        parts.push_back(section->text(style));
+    }
+    return paragraphs(parts);
 }
 
 // The next step is repeated, since the top of a long report has scrolled away.
-std::string closing_text(const Report& report) {
+std::string closing_text(const Report& report, const Page& page) {
     const Diagnosis& diagnosis = report.diagnosis;
-    std::string text = ignored_text(diagnosis.ignored);
-    if (const auto* statement = std::get_if<Statement>(&report.rows)) {
-        text += printable(statement->text) + "\n";
+    std::string text = ignored_text(diagnosis.ignored, page);
+    if (report.statement) {
+        text += page.line("", *report.statement);
     }
     if (report.conclusion && report.conclusion->shows_verdict) {
-        const Remedy& step = report.conclusion->next_step;
-        text += fmt::format("Verdict: {}. {}\nNext: {}\n", name_of(diagnosis.verdict), counts_text(diagnosis.findings),
-                            printable(step.command.empty() ? step.action + "." : step.command));
+        text +=
+            page.line("Verdict: ", fmt::format("{}. {}", name_of(diagnosis.verdict), counts_text(diagnosis.findings))) +
+            repeated_next_step(report.conclusion->next_step, page);
     }
     return text;
 }
 
-std::string to_text(const Report& report, Colour colour) {
-    return paragraphs({conclusion_text(report, colour), details_text(report),
-                       findings_text(report.diagnosis.findings, colour), closing_text(report)});
+std::string to_text(const Report& report, const TextStyle& style) {
+    const auto cause = report.conclusion ? report.conclusion->finding : std::nullopt;
+    return paragraphs({conclusion_text(report, style), details_text(report, style),
+                       findings_text(report.diagnosis.findings, style, cause), closing_text(report, style)});
 }
 
 }  // namespace peermem

@@ -1,35 +1,46 @@
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <set>
 
-#include "report/writers/text_parts.hpp"
+#include "report/writers/parts.hpp"
 
 namespace peermem {
 namespace {
+
+// The first columns of both tables.
+enum DescriptionColumn : size_t { path_column, op_column, size_column, gpu_column, port_column, description_columns };
+
+constexpr const char* all_gpus = "all";
+constexpr const char* all_ports = "together";
+
+// Each of these is tried in turn until the table fits a terminal.
+enum class TableForm { wide, compact, compact_without_bytes };
 
 // A control that nobody asked for is no measurement, but its failure is shown.
 bool is_shown(const TransferRow& transfer) {
     return transfer.is_measurement || !transfer.is_ok();
 }
 
-// The path, the operation, the size, the GPU and the port.
-std::vector<std::string> description_of(const TransferRow& transfer) {
+std::vector<std::string> description_of(const TransferRow& transfer, TableForm form = TableForm::wide) {
     const TransferSpec& spec = transfer.spec;
+    const std::string port = spec.local.label();
+    const std::string remote_port = spec.remote ? spec.remote->label() : "";
+    const bool shows_remote_port = spec.remote && (form == TableForm::wide || remote_port != port);
     return {std::string(name_of(spec.path)) +
                 (spec.remote_path ? fmt::format(" to {}", name_of(*spec.remote_path)) : "") +
                 (spec.allocation == Allocation::vmm ? ", vmm" : ""),
             std::string(name_of(transfer.step.operation)), size_text(transfer.step.size),
-            spec.local.gpu ? spec.local.gpu->text() : "-",
-            spec.local.label() + (spec.remote ? " to " + spec.remote->label() : "")};
+            spec.local.gpu ? spec.local.gpu->text() : "-", shows_remote_port ? port + " to " + remote_port : port};
 }
 
-std::string latency_table(const std::vector<TransferRow>& transfers) {
+Table latency_table(const std::vector<TransferRow>& transfers, TableForm form) {
     Table table{{"Path", "Op", "Size", "GPU", "Port", "Direction", "  p50 us", "  p99 us", "p99.9 us", "  max us"}};
     for (const auto& transfer : transfers) {
         if (!is_shown(transfer)) {
             continue;
         }
-        auto& row = table.emplace_back(description_of(transfer));
+        auto& row = table.emplace_back(description_of(transfer, form));
         row.emplace_back(name_of(transfer.step.direction));
         if (const auto& times = transfer.latency) {
             for (const double microseconds : {times->p50, times->p99, times->p999, times->max}) {
@@ -39,7 +50,7 @@ std::string latency_table(const std::vector<TransferRow>& transfers) {
             row.emplace_back(name_of(transfer.status));
         }
     }
-    return table.size() > 1 ? aligned(table) : "";
+    return table;
 }
 
 // One connection, or the sum of all, in both directions.
@@ -56,20 +67,26 @@ struct Rates {
     }
 };
 
-std::string rate_table(const std::vector<TransferRow>& transfers) {
+std::string rate_cell(double gbps, TableForm form) {
+    const std::string both_units = rate_text(gbps);
+    return form == TableForm::compact_without_bytes ? both_units.substr(0, both_units.find(" = ")) : both_units;
+}
+
+Table rate_table(const std::vector<TransferRow>& transfers, TableForm form) {
     // Connections that ran at the same time, each by its description.
-    std::map<std::tuple<std::optional<Path>, Path, Allocation, Operation, uint32_t>,
+    std::map<std::tuple<std::optional<Path>, Path, Allocation, Operation, uint32_t, size_t>,
              std::map<std::vector<std::string>, Rates>>
         batches;
     for (const auto& transfer : transfers) {
         if (is_shown(transfer)) {
             const auto& [spec, step] = std::tie(transfer.spec, transfer.step);
-            const auto description = description_of(transfer);
-            Rates& rates =
-                batches[{spec.remote_path, spec.path, spec.allocation, step.operation, step.size}][description];
+            const auto description = description_of(transfer, form);
+            Rates& rates = batches[{spec.remote_path, spec.path, spec.allocation, step.operation, step.size,
+                                    transfer.group}][description];
             const size_t column = step.direction == Direction::out ? 0 : 1;
             rates.description = description;
-            rates.cells[column] = transfer.is_ok() ? rate_text(transfer.gbps()) : std::string(name_of(transfer.status));
+            rates.cells[column] =
+                transfer.is_ok() ? rate_cell(transfer.gbps(), form) : std::string(name_of(transfer.status));
             rates.gbps[column] = transfer.gbps();
             rates.expected = std::max(rates.expected, transfer.expected_gbps);
         }
@@ -79,16 +96,74 @@ std::string rate_table(const std::vector<TransferRow>& transfers) {
         Rates sum;
         for (const auto& [description, rates] : connections) {
             table.push_back(rates.row());
-            sum.description = {description[0], description[1], description[2], "all", "together"};
+            sum.description = {description[path_column], description[op_column], description[size_column], all_gpus,
+                               all_ports};
             sum.gbps = {sum.gbps[0] + rates.gbps[0], sum.gbps[1] + rates.gbps[1]};
             sum.expected += rates.expected;
         }
         if (connections.size() > 1) {
-            sum.cells = {rate_text(sum.gbps[0]), rate_text(sum.gbps[1])};
+            sum.cells = {rate_cell(sum.gbps[0], form), rate_cell(sum.gbps[1], form)};
             table.push_back(sum.row());
         }
     }
-    return batches.empty() ? "" : aligned(table);
+    return table;
+}
+
+// The rows of one path and operation, with the columns that are the same in all of them moved to a caption.
+struct CaptionedTable {
+    std::string caption;
+    Table rows;
+    size_t key_columns = description_columns;
+};
+
+CaptionedTable with_caption(Table rows) {
+    constexpr std::array<const char*, description_columns> prefixes{"", "", "", "GPU ", "port "};
+    CaptionedTable table;
+    std::vector<std::string> values;
+    for (size_t column = description_columns; column-- > 0;) {
+        const std::string value = rows.at(1).at(column);
+        const auto has_value = [&](const auto& row) { return row[column] == value || row[column] == all_gpus; };
+        if (std::all_of(rows.begin() + 1, rows.end(), has_value)) {
+            values.insert(values.begin(), value == "-" ? "" : prefixes.at(column) + value);
+            std::ranges::for_each(rows, [&](auto& row) { row.erase(row.begin() + static_cast<ptrdiff_t>(column)); });
+            --table.key_columns;
+        }
+    }
+    std::erase(values, "");
+    table.caption = join(values, ", ") + ":";
+    table.rows = std::move(rows);
+    return table;
+}
+
+std::vector<CaptionedTable> split_by_path(const Table& whole) {
+    std::vector<CaptionedTable> tables;
+    for (auto first = whole.begin() + 1; first != whole.end();) {
+        const auto end = std::find_if(first, whole.end(), [&](const auto& row) {
+            return row[path_column] != (*first)[path_column] || row[op_column] != (*first)[op_column];
+        });
+        tables.push_back(with_caption(concatenated({Table{whole[0]}, Table(first, end)})));
+        first = end;
+    }
+    return tables;
+}
+
+std::string transfers_table(const std::vector<TransferRow>& transfers, const Page& page) {
+    const bool is_latency = std::ranges::any_of(transfers, [](const TransferRow& it) { return it.step.latency; });
+    const auto table_in = [&](TableForm form) { return (is_latency ? latency_table : rate_table)(transfers, form); };
+    if (const Table wide = table_in(TableForm::wide); page.fits(wide)) {
+        return wide.size() > 1 ? page.table(wide) : "";
+    }
+    auto tables = split_by_path(table_in(TableForm::compact));
+    if (!std::ranges::all_of(tables, [&](const CaptionedTable& it) { return page.fits(it.rows); })) {
+        tables = split_by_path(table_in(TableForm::compact_without_bytes));
+    }
+    std::vector<std::string> parts;
+    parts.reserve(tables.size());
+    for (const auto& [caption, rows, key_columns] : tables) {
+        // In a latency table, the direction identifies a row too.
+        parts.push_back(page.line("", caption) + page.matrix(rows, key_columns + (is_latency ? 1 : 0)));
+    }
+    return paragraphs(parts);
 }
 
 void add_verification(Table& notes, const std::vector<TransferRow>& transfers) {
@@ -188,8 +263,7 @@ void add_counters(Table& notes, const std::string& machine, const std::vector<Po
 
 }  // namespace
 
-std::string measurements_text(const CheckRows& rows) {
-    const bool is_latency = std::ranges::any_of(rows.transfers, [](const TransferRow& it) { return it.step.latency; });
+std::string measurements_text(const CheckRows& rows, const Page& page) {
     Table notes;
     add_verification(notes, rows.transfers);
     add_unjudged(notes, rows.transfers);
@@ -198,7 +272,7 @@ std::string measurements_text(const CheckRows& rows) {
     if (rows.remote) {
         add_counters(notes, rows.remote->host, rows.remote->counters);
     }
-    return paragraphs({is_latency ? latency_table(rows.transfers) : rate_table(rows.transfers), aligned(notes)});
+    return paragraphs({transfers_table(rows.transfers, page), page.table(notes)});
 }
 
 }  // namespace peermem

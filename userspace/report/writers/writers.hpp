@@ -9,9 +9,7 @@ constexpr auto names_of(Format /*tag*/) {
     return std::array{"text", "json", "markdown", "prometheus", "line"};
 }
 
-enum class Colour { off, on };
-
-std::string to_text(const Report& report, Colour colour = Colour::off);
+std::string to_text(const Report& report, const TextStyle& style = {});
 std::string to_json(const Report& report);
 std::string to_markdown(const Report& report);
 // For posting in public.
