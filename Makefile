@@ -21,9 +21,10 @@ SHARED = $(patsubst %,userspace/%.cpp,$(addprefix os/,child cpus files interrupt
 	$(addprefix machine/net/,ip_address network port_counters rdma_devices)) \
 	$(wildcard userspace/protocol/*.cpp)
 VERSION_SOURCE = userspace/os/version.cpp
+MAIN_SOURCE = userspace/cli/main.cpp
 # Each part is compiled as one file, so that the templates which its files share are compiled once.
 JOINED = yes
-joined_sources = $(if $(filter shared,$(1)),$(SHARED),$(filter-out $(SHARED) $(VERSION_SOURCE),$(call sources_under,$(1))))
+joined_sources = $(if $(filter shared,$(1)),$(SHARED),$(filter-out $(SHARED) $(VERSION_SOURCE) $(MAIN_SOURCE),$(call sources_under,$(1))))
 objects_for = $(if $(JOINED),$(1:%=$(BUILD)/obj/joined/%.o),$(call objects_of,$(foreach it,$(1),$(call joined_sources,$(it)))))
 CORE = $(call objects_for,shared $(PARTS)) $(call objects_of,$(VERSION_SOURCE))
 
@@ -58,7 +59,7 @@ $(BUILD)/libcore.a: $(CORE)
 	rm -f $@
 	$(AR) qcs $@ $^
 
-TOOL_OBJECTS = $(call objects_of,userspace/cli/*.cpp) $(BUILD)/libcore.a
+TOOL_OBJECTS = $(call objects_of,$(MAIN_SOURCE)) $(call objects_for,cli) $(BUILD)/libcore.a
 $(BUILD)/peermem-check: $(TOOL_OBJECTS)
 	$(CXX) $(CXXFLAGS) $(LDFLAGS) -o $@ $^ $(TOOL_LIBS)
 

@@ -48,7 +48,7 @@ docs:
 	$(QUICK)/docgen .
 	PEERMEM_UPDATE_GOLDEN=1 $(QUICK)/unit-tests '[golden]'
 
-$(BUILD)/docgen: $(call objects_of,userspace/docgen/*.cpp $(addprefix userspace/cli/,command_line.cpp examples.cpp option_values.cpp)) $(BUILD)/libcore.a
+$(BUILD)/docgen: $(call objects_for,docgen cli) $(BUILD)/libcore.a
 	$(CXX) $(CXXFLAGS) $(LDFLAGS) -o $@ $^ $(TOOL_LIBS)
 
 compile_commands.json:

@@ -2,7 +2,7 @@
 
 *0*
 	The verdict is *gpudirect* or *host-memory*; or, for *--passive* and the
-	commands, no error was found.
+	commands that transfer no data, no error was found.
 
 *1*
 	The verdict is *faulty*: there is at least one error.
@@ -15,6 +15,10 @@
 	time was missing.
 
 # ENVIRONMENT
+
+*COLUMNS*
+	The width of reports and help on a terminal. The default is the width of the
+	window. In a file or a pipe, paragraphs are always wrapped at 100 columns.
 
 *NO_COLOR*
 	If it is set and not empty, reports on a terminal are not coloured.

@@ -53,6 +53,22 @@ def test_an_input_is_never_replaced(tmp_path, command):
     assert log.read_bytes() == LOG.read_bytes()
 
 
+def test_an_input_after_a_usage_error_is_not_replaced(tmp_path):
+    log = tmp_path / "job.log"
+    log.write_text("mine")
+    assert tool("explain", "--json", "-o", log, "--no-redact=0", log).status == 2
+    assert log.read_text() == "mine"
+
+
+@pytest.mark.parametrize(
+    "command", ["--passive -o", "--passive --json -o", "snapshot -o", "nccl --log", "--x --json -o"]
+)
+def test_no_directory_is_created(tmp_path, command):
+    result = tool(*command.split(), tmp_path / "a/b/c.txt")
+    result.refused("not expected" if "--x" in command else "its directory does not exist")
+    assert not list(tmp_path.iterdir())
+
+
 @pytest.mark.parametrize("output", ["/dev/stdout >>", "/dev/stderr 2>>", "/dev/fd/7 7>>"])
 def test_a_stream_is_written_where_it_stands(tmp_path, output):
     (tmp_path / "all.log").write_text("before\n")

@@ -1,5 +1,7 @@
 """The tree, and the other forms of a report, read back by other people's parsers."""
 
+import re
+
 from markdown_it import MarkdownIt
 from prometheus_client.parser import text_string_to_metric_families
 from tool import tool
@@ -33,6 +35,31 @@ GPU           Adapter   Distance  ACS        Expected  Limited by
 def test_a_sparks_two_halves_add_up(tmp_path):
     text = tool("topo", "--root", spark().write(tmp_path)).output
     assert (text.count("113 Gb/s"), text.count("196 Gb/s"), text.count("Gen1")) == (2, 1, 0)
+
+
+def test_an_info_takes_one_line_of_text_unless_verbose_is_given(tmp_path):
+    root = ["--root", spark().write(tmp_path)]
+    hint = "Register pinned host memory"
+    short = tool(*root).output
+    assert re.search(
+        r"(?m)^info: gpudirect-unsupported .*: A GB10 .* no GPUDirect RDMA\.\n(?!  [a-zA-Z])", short
+    )
+    assert "--verbose" in short and hint not in short
+    for options in (["--verbose"], ["--json"], ["--format", "markdown"]):
+        assert hint in tool(*root, *options).output
+
+
+def test_json_has_the_first_line_and_the_next_step_of_every_report(tmp_path):
+    root = server(1).write(tmp_path)
+    for arguments in (["--root", root], ["topo", "--root", root], ["--passive"]):
+        text, conclusion = tool(*arguments).output, tool(*arguments, "--json").report["conclusion"]
+        assert text.startswith(conclusion["headline"] + "\n")
+        assert f"Next step: {conclusion['next']}" in " ".join(text.split())
+    refusal = tool("--from", tmp_path / "none", "--json").report
+    assert refusal["conclusion"] == {
+        "headline": refusal["error"]["cause"],
+        "next": refusal["error"]["next"],
+    }
 
 
 def test_sixteen_redirecting_bridges_are_told_once(tmp_path):

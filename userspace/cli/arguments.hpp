@@ -5,61 +5,29 @@
 
 namespace peermem {
 
-enum class Command {
-    check,
-    symbols,
-    sync,
-    load,
-    unload,
-    topo,
-    fix,
-    snapshot,
-    explain,
-    transfer,
-    cluster,
-    nccl,
-    agent,
-    run,
-    help
-};
-constexpr auto names_of(Command /*tag*/) {
-    return std::array{"check",   "symbols",  "sync",    "load", "unload", "topo", "fix", "snapshot",
-                      "explain", "transfer", "cluster", "nccl", "agent",  "run",  "help"};
-}
-
-enum class AgentRole { transfer, link, link_guard };
-
+// The values of the options that several commands share. A command's own options are in its entry in commands.cpp.
 struct Arguments {
-    Command command = Command::check;
     Format format = Format::text;
     // Empty for standard output.
     std::string output;
+    // Zero until the option or the command's default is applied.
     std::chrono::seconds timeout{};
-    bool redact = true;
+    bool verbose = false;
+    bool no_redact = false;
+    // Whether this run's output is redacted. Only parse_command_line() decides that.
+    bool redacts = false;
+    // Files that the report must not replace.
+    std::vector<std::string> inputs;
     Source source;
-    // All that --from names, where it takes several.
-    std::vector<std::string> snapshots;
     CheckOptions check;
-    SymbolsOptions symbols;
-    FixOptions fix;
     TransferOptions transfer;
     // These become part of `transfer`. An empty list was not given.
     std::vector<Path> paths;
     std::vector<uint32_t> sizes;
     MeasureOptions measure;
     NcclOptions nccl;
-    // For `cluster` and `agent`.
-    bool runs_nccl = false;
-    AgentRole agent_role = AgentRole::transfer;
-    bool dry_run = false;
-    bool hook = false;
-    // Module parameters, files to explain, or the program to run.
-    std::vector<std::string> operands;
-    // Files that the report must not replace.
-    std::vector<std::string> inputs;
+    // The options that say how HOST is reached, as they were given. A flag has no value.
+    std::vector<std::pair<std::string, std::optional<std::string>>> remote_options;
 };
-
-// False once the help or the version has been printed. Throws Error, with the format already set.
-bool parse_arguments(int argc, char** argv, Arguments& arguments);
 
 }  // namespace peermem

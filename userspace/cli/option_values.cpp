@@ -79,4 +79,13 @@ std::vector<uint32_t> read_sizes(const std::string& text) {
     return sizes;
 }
 
+uint32_t read_number(const std::string& option, const std::string& text, uint32_t min_value, uint32_t max_value) {
+    const auto value = parse_number<uint32_t>(text, text.starts_with("0x") ? 16 : 10);
+    if (!value || *value < min_value || *value > max_value) {
+        throw invalid_value(option, text,
+                            "give a number from " + std::to_string(min_value) + " to " + std::to_string(max_value));
+    }
+    return *value;
+}
+
 }  // namespace peermem

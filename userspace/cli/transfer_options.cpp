@@ -1,5 +1,8 @@
 #include "cli/transfer_options.hpp"
 
+#include <bit>
+
+#include "cli/options.hpp"
 #include "cluster/schedule.hpp"
 
 namespace peermem {
@@ -7,46 +10,152 @@ namespace {
 
 using namespace std::chrono_literals;
 
-void complete_timeout(Arguments& arguments) {
-    const TransferChoice& choice = arguments.transfer.choice;
-    const MeasureOptions& measure = arguments.measure;
-    const bool is_cluster = arguments.command == Command::cluster;
-    const auto needed = std::chrono::ceil<std::chrono::seconds>(
-        is_cluster ? time_needed(measure, 1) * static_cast<long>(max_rounds)
-                   : time_needed(measure, choice.paths.size() * choice.allocations.size()));
-    const std::chrono::milliseconds nccl_duration(arguments.nccl.collectives.milliseconds);
-    const bool is_nccl = arguments.command == Command::nccl;
-    if (arguments.timeout == 0s && arguments.command == Command::fix) {
-        arguments.timeout = 1800s;
-    } else if (arguments.timeout == 0s) {
-        arguments.timeout = (is_cluster ? 600s : 180s) + (measure.duration ? needed + needed / 20 : 3 * needed);
-        // Time for the reruns too.
-        arguments.timeout +=
-            is_nccl || arguments.runs_nccl ? 900s + std::chrono::ceil<std::chrono::seconds>(nccl_duration) : 0s;
-    } else if (arguments.timeout <= (is_nccl ? nccl_duration : measure.duration.value_or(0s))) {
-        throw Error(ExitCode::usage, "--timeout must be longer than --duration",
-                    "leave it out, and it is derived from the duration");
-    }
+// The values that are given replace the defaults in `target`.
+template <NamedEnum E>
+Option enum_list(const char* name, const char* value_name, const char* description, std::vector<E>& target) {
+    const auto read = [&target, given = std::vector<E>()](const std::string& text) mutable {
+        add_once(given, from_name<E>(text).value());
+        target = given;
+    };
+    return {name, value_name, description, read, Option::Count::list, "", names_in<E>()};
 }
 
-void complete_remote_shell(Arguments& arguments) {
-    TransferOptions& options = arguments.transfer;
+template <class Number, class Target>
+Option number(const char* name, const char* value_name, const char* description, Target& target, Number min_value,
+              Number max_value) {
+    return {name, value_name, description, unless_empty([=, &target](const std::string& text) {
+                target = static_cast<Number>(read_number(name, text, min_value, max_value));
+            })};
+}
+
+Options workload_options(Arguments& arguments, ValuesPerSetting values) {
+    MeasureOptions& measure = arguments.measure;
+    const bool takes_several = values == ValuesPerSetting::several;
+    const auto add_sizes = [&sizes = arguments.sizes](const std::string& text) {
+        std::ranges::for_each(read_sizes(text), [&](uint32_t size) { add_once(sizes, size); });
+    };
+    return {
+        enum_list("--path", "PATH", "Test only this path, and fail unless it is proved.", arguments.paths),
+        enum_list("--alloc", "KIND", "Allocate GPU memory with cuMemAlloc (plain, the default) or cuMemCreate (vmm).",
+                  arguments.transfer.choice.allocations),
+        enum_list("--op", "OP", "Use this RDMA operation; the default is write.", measure.operations),
+        {"--size", "BYTES",
+         takes_several ? "Set the message size (default 64K), a range such as 4K:1M, or sweep. A range doubles the "
+                         "size at each step, sweep means 2:8M, and the maximum is 64M."
+                       : "Set the message size (default 64K). The maximum is 64M.",
+         add_sizes, Option::Count::list},
+        {"--duration", "TIME",
+         takes_several ? "Measure for this long in total, in seconds or as in 10m or 2h."
+                       : "Measure for this long in each round, in seconds or as in 10m or 2h.",
+         unless_empty([&measure](const std::string& text) { measure.duration = read_duration(text); })},
+        number<uint32_t>("--queues", "N", "Use this many queue pairs and threads for each rail.", measure.streams, 1,
+                         max_streams)};
+}
+
+Options addressing_options(Preferences& overrides) {
+    const auto read_mtu = [&overrides](const std::string& text) {
+        const uint32_t mtu = read_number("--mtu", text, 256, 4096);
+        if (!std::has_single_bit(mtu)) {
+            throw invalid_value("--mtu", text, "give 256, 512, 1024, 2048 or 4096");
+        }
+        overrides.mtu = static_cast<uint16_t>(mtu);
+    };
+    return {number<uint8_t>("--gid-index", "N", "Use this entry of the GID table at both ends.", overrides.gid_index, 0,
+                            UINT8_MAX),
+            {"--mtu", "BYTES", "Use at most this RDMA MTU.", unless_empty(read_mtu)},
+            number<uint16_t>("--pkey", "KEY", "Use this InfiniBand partition key.", overrides.pkey, 1, UINT16_MAX),
+            number<uint8_t>("--sl", "N", "Use this service level; the default is NCCL_IB_SL, or 0.",
+                            overrides.service_level, 0, 15),
+            number<uint8_t>("--tc", "N", "Use this traffic class; the default is NCCL_IB_TC, or 0.",
+                            overrides.traffic_class, 0, UINT8_MAX)};
+}
+
+void complete_remote_shell(TransferOptions& options, const std::string& command) {
     RemoteShell& remote = options.remote;
     remote.pushes = remote.pushes || !remote.tarball.empty();
-    remote.runs_nccl = arguments.command == Command::nccl;
     if (!remote.host.empty()) {
-        // This refuses what a remote shell would misread, before any work is done.
-        agent_command_line(remote, arguments.timeout);
+        // Building the command line refuses what a remote shell would misread, before any work is done.
+        agent_command_line(remote, 1s);
     } else if (remote.pushes || !remote.shell.empty() || remote.agent != RemoteShell().agent ||
                !options.remote_gpus.empty() || !options.remote_nics.empty()) {
         throw Error(ExitCode::usage, "--rsh, --agent, --push, --far-gpu and --far-nic need a host",
-                    "write: peermem-check " + std::string(name_of(arguments.command)) + " HOST");
+                    "write: peermem-check " + command + " HOST");
     }
+}
+
+std::chrono::seconds with_margin(std::chrono::milliseconds time, const MeasureOptions& measure) {
+    const auto needed = std::chrono::ceil<std::chrono::seconds>(time);
+    return measure.duration ? needed + needed / 20 : 3 * needed;
 }
 
 }  // namespace
 
-void complete_transfer_options(Arguments& arguments) {
+Options measurement_options(Arguments& arguments, ValuesPerSetting values) {
+    return concatenated({workload_options(arguments, values), addressing_options(arguments.transfer.overrides),
+                         Options{require_option(arguments.check)}, device_options(arguments.check),
+                         policy_options(arguments.check.policy), report_options(arguments)});
+}
+
+Options direction_and_latency_options(MeasureOptions& measure) {
+    return {enum_list("--direction", "WAY", "Measure only this direction.", measure.directions),
+            flag("--latency", "Measure latency, one message at a time. The default size is then 8 bytes.",
+                 measure.latency)};
+}
+
+Options remote_machine_options(Arguments& arguments) {
+    RemoteShell& remote = arguments.transfer.remote;
+    Options options{
+        {"--rsh", "COMMAND",
+         "Reach HOST with this command instead of ssh. HOST replaces {} in it. Without {}, HOST goes before a final "
+         "--, or else at the end.",
+         store_in(remote.shell)},
+        {"--agent", "PROGRAM", "Run peermem-check from this path on HOST.", store_in(remote.agent)},
+        flag("--push",
+             "Send this portable build to HOST, and remove it afterwards. It goes to a private directory under /tmp.",
+             remote.pushes)
+            .excluding({"--agent"}),
+        Option{"--push-tarball", "FILE", "Send this tarball of a portable build instead.", store_in(remote.tarball)}
+            .excluding({"--agent"})};
+    for (auto& option : options) {
+        option.read = [&arguments, original = option](const std::string& text) {
+            original.read(text);
+            arguments.remote_options.emplace_back(original.name,
+                                                  original.value_name.empty() ? std::nullopt : std::optional(text));
+        };
+    }
+    options.push_back(operand("HOST", "The remote machine, which is reached with ssh.", store_in(remote.host)));
+    return options;
+}
+
+Options remote_device_options(TransferOptions& transfer) {
+    return {{"--far-gpu", "NAME", "Use only this GPU of HOST, even if it is busy.",
+             [&transfer](const std::string& name) { transfer.remote_gpus.emplace_back(name); }, Option::Count::list},
+            {"--far-nic", "NAME", "Use only this RDMA device of HOST.", append_to(transfer.remote_nics),
+             Option::Count::list}};
+}
+
+Options collective_options(NcclOptions& nccl, const char* size_option) {
+    constexpr uint32_t max_stall_seconds = 3600;
+    return {
+        number<uint32_t>("--stall", "SECONDS",
+                         "Report a hang after this many seconds without progress. The default is 45, and NCCL's "
+                         "initialisation may take twice as long.",
+                         nccl.collectives.stall_seconds, 1, max_stall_seconds),
+        {"--library", "PATH",
+         "Use this libnccl.so.2. You can also give its directory, or a Python environment. By default, the active "
+         "Python environment is searched, and then the loader's path.",
+         unless_empty([&nccl](const std::string& path) { nccl.library = fs::absolute(path); })},
+        {"--env", "NAME=VALUE", "Set this variable for the ranks on every machine.",
+         [&nccl](const std::string& text) { read_variable(text, nccl.environment); }, Option::Count::repeated, "-x"},
+        {size_option, "BYTES",
+         "Set the largest size of a collective (default 1G). Each rank needs twice as much GPU memory.",
+         unless_empty([&nccl, size_option](const std::string& text) {
+             nccl.collectives.bytes = read_collective_size(size_option, text);
+         })},
+        {"--log", "FILE", "Save NCCL's own log in this file.", store_in(nccl.log_file)}};
+}
+
+void complete_transfer_options(Arguments& arguments, const std::string& command, ValuesPerSetting values) {
     TransferChoice& choice = arguments.transfer.choice;
     MeasureOptions& measure = arguments.measure;
     if (!arguments.paths.empty()) {
@@ -62,14 +171,37 @@ void complete_transfer_options(Arguments& arguments) {
         measure.sizes = {sizeof(uint64_t)};
     }
     choice.measure = measure;
-    if (arguments.command == Command::cluster && std::max({arguments.paths.size(), choice.allocations.size(),
-                                                           measure.operations.size(), measure.sizes.size()}) > 1) {
-        throw Error(ExitCode::usage, "cluster takes only one path, allocation, operation and size",
+    if (values == ValuesPerSetting::one && std::max({arguments.paths.size(), choice.allocations.size(),
+                                                     measure.operations.size(), measure.sizes.size()}) > 1) {
+        throw Error(ExitCode::usage, command + " takes only one path, allocation, operation and size",
                     "run it once for each");
     }
-    complete_timeout(arguments);
-    complete_remote_shell(arguments);
-    arguments.nccl.redacts = arguments.redact && arguments.format == Format::markdown;
+    require_time_for(arguments, measure.duration.value_or(0s));
+    complete_remote_shell(arguments.transfer, command);
+    arguments.nccl.redacts = arguments.redacts;
+}
+
+void require_time_for(const Arguments& arguments, std::chrono::milliseconds duration) {
+    if (arguments.timeout != 0s && arguments.timeout <= duration) {
+        throw Error(ExitCode::usage, "--timeout must be longer than --duration",
+                    "leave it out, and it is derived from the duration");
+    }
+}
+
+std::chrono::seconds time_for_transfer(const Arguments& arguments) {
+    const TransferChoice& choice = arguments.transfer.choice;
+    const size_t batches = choice.paths.size() * choice.allocations.size();
+    return 180s + with_margin(time_needed(arguments.measure, batches), arguments.measure);
+}
+
+std::chrono::seconds time_for_cluster(const MeasureOptions& measure) {
+    return 600s + with_margin(time_needed(measure, 1) * static_cast<long>(max_rounds), measure);
+}
+
+std::chrono::seconds time_for_collectives(const NcclOptions& nccl) {
+    constexpr auto time_for_reruns = 900s;
+    return time_for_reruns +
+           std::chrono::ceil<std::chrono::seconds>(std::chrono::milliseconds(nccl.collectives.milliseconds));
 }
 
 }  // namespace peermem

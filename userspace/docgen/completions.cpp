@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "cli/options.hpp"
 #include "docgen/docgen.hpp"
 #include "findings/id.hpp"
 #include "os/text.hpp"
@@ -9,12 +10,10 @@
 namespace peermem {
 namespace {
 
-using Words = std::vector<std::string>;
-
-constexpr const char* notice = "# Generated from userspace/cli/ by `make docs`.\n";
+constexpr const char* script_notice = "# Generated from userspace/cli/ by `make docs`.\n";
 
 // The directory whose entries are the possible values, or nothing.
-std::string directory_of(const OptionInfo& option) {
+std::string directory_of(const Option& option) {
     if (option.value_name == "KVER") {
         return "/lib/modules";
     }
@@ -26,31 +25,30 @@ std::string directory_of(const OptionInfo& option) {
 
 Words command_names(const Commands& commands) {
     Words names;
-    for (size_t i = 1; i < commands.size(); ++i) {
-        names.push_back(commands[i].name);
+    names.reserve(commands.size());
+    for (const auto& command : commands) {
+        names.push_back(command.name);
     }
     return names;
 }
 
-Words choices_of(const OptionInfo& option, const Commands& commands) {
+Words choices_of(const Option& option, const Commands& commands) {
     if (option.value_name.starts_with("ID")) {
-        const auto ids = names_of(Id{});
-        return {ids.begin(), ids.end()};
+        return names_in<Id>();
     }
-    return option.names.empty() && option.value_name == "COMMAND" ? command_names(commands) : option.choices;
+    return option.value_name == "TOPIC" ? concatenated({command_names(commands), names_in<Id>()}) : option.choices;
 }
 
-bool takes_files(const OptionInfo& option) {
+bool takes_files(const Option& option) {
     return option.value_name == "FILE" || option.value_name == "DIR" || option.value_name == "PROGRAM";
 }
 
-std::string bash_words_of(const CommandInfo& command, const Commands& commands) {
-    Words words = command.name.empty() ? command_names(commands) : Words();
+std::string bash_words_of(const Command& command, const Commands& commands, Words words = {}) {
     bool has_file_operands = false;
     for (const auto& option : command.options) {
-        const Words more = option.names.empty() ? choices_of(option, commands) : Words{option.names.back()};
+        const Words more = option.name.empty() ? choices_of(option, commands) : Words{option.name};
         words.insert(words.end(), more.begin(), more.end());
-        has_file_operands = has_file_operands || (option.names.empty() && takes_files(option));
+        has_file_operands = has_file_operands || (option.name.empty() && takes_files(option));
     }
     return fmt::format("choices=({}){}", join(words, " "),
                        has_file_operands ? " && [[ $current != -* ]] && return 0" : "");
@@ -61,20 +59,21 @@ std::string bash_value_cases(const Commands& commands) {
     Words handled;
     for (const auto& command : commands) {
         for (const auto& option : command.options) {
-            if (option.names.empty() || option.value_name.empty() || contains(handled, option.names.back())) {
+            if (option.name.empty() || option.value_name.empty() || contains(handled, option.name)) {
                 continue;
             }
-            handled.push_back(option.names.back());
+            handled.push_back(option.name);
             const std::string directory = directory_of(option);
             const std::string choices = directory.empty() ? join(choices_of(option, commands), " ") : directory + "/*";
-            text += fmt::format("\t{}) {} ;;\n", join(option.names, " | "),
-                                choices.empty() ? "return 0" : "choices=(" + choices + ")");
+            text +=
+                fmt::format("\t{}) {} ;;\n", (option.short_name.empty() ? "" : option.short_name + " | ") + option.name,
+                            choices.empty() ? "return 0" : "choices=(" + choices + ")");
         }
     }
     return text;
 }
 
-std::string zsh_action_of(const OptionInfo& option, const Commands& commands) {
+std::string zsh_action_of(const Option& option, const Commands& commands) {
     if (const std::string directory = directory_of(option); !directory.empty()) {
         return "_files -W " + directory;
     }
@@ -85,13 +84,13 @@ std::string zsh_action_of(const OptionInfo& option, const Commands& commands) {
     return option.value_name == "HOST" ? "_hosts" : (choices.empty() ? " " : "(" + join(choices, " ") + ")");
 }
 
-std::string zsh_arguments_of(const CommandInfo& command, const Commands& commands) {
+std::string zsh_arguments_of(const Command& command, const Commands& commands) {
     std::string text;
     for (const auto& option : command.options) {
-        const std::string repeat = option.is_repeatable ? "*" : "";
+        const std::string repeat = option.count != Option::Count::once ? "*" : "";
         const std::string value = option.value_name.empty() ? "" : ":value:" + zsh_action_of(option, commands);
         const std::string name =
-            option.names.empty() ? "" : option.names.back() + "[" + first_sentence(option.description) + "]";
+            option.name.empty() ? "" : option.name + "[" + first_sentence(option.description) + "]";
         text += " \\\n\t\t" + shell_word(join({repeat, name, value}, ""));
     }
     return text;
@@ -100,7 +99,7 @@ std::string zsh_arguments_of(const CommandInfo& command, const Commands& command
 }  // namespace
 
 std::string bash_completion(const Commands& commands) {
-    std::string text = std::string("# shellcheck shell=bash\n") + notice + R"(
+    std::string text = std::string("# shellcheck shell=bash\n") + script_notice + R"(
 _peermem_check() {
 	local current=${COMP_WORDS[COMP_CWORD]} word choices command=""
 	for word in "${COMP_WORDS[@]:1:COMP_CWORD-1}"; do
@@ -111,6 +110,7 @@ _peermem_check() {
 	done
 	case $command in
 )";
+    text += fmt::format("\t\"\") {} ;;\n", bash_words_of(commands.at(0), commands, command_names(commands)));
     for (const auto& command : commands) {
         text += fmt::format("\t\"{}\") {} ;;\n", command.name, bash_words_of(command, commands));
     }
@@ -130,11 +130,10 @@ std::string zsh_completion(const Commands& commands) {
     std::string text = fmt::format(
         "#compdef peermem-check\n{}\nlocal state line\n_arguments -C{} \\\n\t\t'1:command:({})' "
         "'*::option:->options'\n\n",
-        notice, zsh_arguments_of(commands.at(0), commands), join(command_names(commands), " "));
+        script_notice, zsh_arguments_of(commands.at(0), commands), join(command_names(commands), " "));
     text += "[[ $state == options ]] || return\ncase $line[1] in\n";
-    for (size_t i = 1; i < commands.size(); ++i) {
-        text +=
-            fmt::format("{})\n\t_arguments -S{}\n\t;;\n", commands[i].name, zsh_arguments_of(commands[i], commands));
+    for (const auto& command : commands) {
+        text += fmt::format("{})\n\t_arguments -S{}\n\t;;\n", command.name, zsh_arguments_of(command, commands));
     }
     return text + "esac\n";
 }

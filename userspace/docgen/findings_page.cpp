@@ -2,7 +2,6 @@
 
 #include "docgen/docgen.hpp"
 #include "findings/catalogue.hpp"
-#include "os/layout.hpp"
 
 namespace peermem {
 namespace {
@@ -14,6 +13,7 @@ constexpr const char* introduction = R"(# Findings
 A finding has an id, a severity, a subject, evidence, and remedies that say who must act. The root cause comes
 first, and its effects are listed under it. An id never changes its meaning. The subject of a finding about
 another machine starts with `HOST:`. [`explain`](explain.md) reports most of these findings from logs too.
+`peermem-check help FINDING-ID` prints a finding's entry on the terminal.
 
 ## Severity
 
@@ -23,25 +23,6 @@ these circumstances change it:
 | Circumstance | Severity |
 |---|---|
 )";
-
-std::string section_of(Id id) {
-    const CatalogueEntry& entry = catalogue_entry(id);
-    std::string text = fmt::format("\n### `{}`\n\n", name_of(id)) +
-                       wrapped("", fmt::format("**{}.** {} {}", name_of(entry.severity), entry.summary, entry.manual));
-    std::vector<std::string> causes;
-    for (const Id cause : entry.causes) {
-        causes.push_back(fmt::format("`{}`", name_of(cause)));
-    }
-    if (entry.follows_any_error) {
-        causes.emplace_back("any other error");
-    }
-    std::string items = causes.empty() ? "" : wrapped("- ", "Can follow from: " + join(causes, ", ") + ".");
-    for (const auto& [actor, action, command, wording] : entry.remedies) {
-        items += wrapped("- ", fmt::format("Remedy ({}): {}{}", name_of(actor), action, command.empty() ? "." : ":"));
-        items += command.empty() ? "" : "  `" + command + "`\n";
-    }
-    return paragraphs({text, items});
-}
 
 }  // namespace
 
@@ -56,7 +37,7 @@ std::string findings_page() {
         page += fmt::format("\n## {}\n", area);
         for (const char* name : names_of(Id{})) {
             if (const Id id = from_name<Id>(name).value(); name_of(catalogue_entry(id).area) == area) {
-                page += section_of(id);
+                page += "\n" + finding_manual(id, Page(), Markup::markdown);
             }
         }
     }

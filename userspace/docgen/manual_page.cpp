@@ -2,7 +2,6 @@
 
 #include <fmt/core.h>
 
-#include "cli/examples.hpp"
 #include "docgen/docgen.hpp"
 #include "os/text.hpp"
 
@@ -19,31 +18,24 @@ std::string escaped(std::string_view text) {
     return safe;
 }
 
-std::string term_of(const OptionInfo& option) {
-    std::vector<std::string> names;
-    for (const auto& name : option.names) {
-        names.push_back("*" + name + "*");
-    }
-    const std::string value = option.value_name.empty() ? "" : "_" + option.value_name + "_";
-    return join(names, ", ") + (names.empty() || value.empty() ? "" : " ") + value;
-}
-
-std::string entry_of(const OptionInfo& option) {
-    return fmt::format("{}\n\t{}{}{}\n\n", term_of(option), escaped(option.description),
-                       option.choices.empty() ? "" : " One of: " + join(option.choices, ", ") + ".",
-                       option.is_repeatable && !option.names.empty() ? " It can be repeated." : "");
+std::string entry_of(const Option& option) {
+    Words term{option.short_name.empty() ? "" : "*" + option.short_name + "*,",
+               option.name.empty() ? "" : "*" + option.name + "*",
+               option.value_name.empty() ? "" : "_" + option.value_name + "_"};
+    std::erase(term, "");
+    return fmt::format("{}\n\t{}{}{}\n\n", join(term, " "), escaped(option.description), choices_sentence(option),
+                       option.count != Option::Count::once && !option.name.empty() ? " It can be repeated." : "");
 }
 
 // An option that an earlier section has described is only named.
-std::string section_of(const CommandInfo& command, std::vector<OptionInfo>& described) {
+std::string section_of(const Options& options, Words& described) {
     std::string text;
-    std::vector<std::string> shared;
-    for (const auto& option : command.options) {
-        if (option.names.empty() || !contains(described, option)) {
-            text += entry_of(option);
-            described.push_back(option);
-        } else if (option.names.back() != "--help") {
-            shared.push_back("*" + option.names.back() + "*");
+    Words shared;
+    for (const auto& option : options) {
+        if (const std::string entry = entry_of(option); option.name.empty() || !contains(described, entry)) {
+            text += described.emplace_back(entry);
+        } else if (option.name != "--help") {
+            shared.push_back("*" + option.name + "*");
         }
     }
     return shared.empty() ? text : text + "It also takes these options, as above: " + join(shared, ", ") + ".\n\n";
@@ -52,30 +44,42 @@ std::string section_of(const CommandInfo& command, std::vector<OptionInfo>& desc
 }  // namespace
 
 std::string manual_synopsis(const Commands& commands) {
-    std::vector<std::string> lines;
-    for (const auto& command : commands) {
-        std::string line = "*peermem-check" + (command.name.empty() ? "" : " " + command.name) + "* [_OPTION_...]";
-        for (const auto& option : command.options) {
-            if (option.names.empty()) {
-                const std::string operand = term_of(option) + (option.is_repeatable ? "..." : "");
-                line += option.is_required ? " " + operand : " [" + operand + "]";
-            }
+    Words lines{"*peermem-check* [*check*] [_OPTION_...]"};
+    for (size_t i = 1; i < commands.size(); ++i) {
+        if (commands[i].group != CommandGroup::internal) {
+            lines.push_back(fmt::format("*peermem-check {}* [_OPTION_...]{}", commands[i].name,
+                                        operand_synopsis(commands[i], "_")));
         }
-        lines.push_back(line);
     }
     return notice + ("# SYNOPSIS\n\n" + join(lines, "++\n") + "\n\n");
 }
 
 std::string manual_options(const Commands& commands) {
-    std::vector<OptionInfo> described;
-    std::string text = notice + ("# OPTIONS\n\n" + section_of(commands.at(0), described) + "# COMMANDS\n\n");
-    for (size_t i = 1; i < commands.size(); ++i) {
-        text += fmt::format("## {}\n\n{}\n\n", commands[i].name, escaped(commands[i].description));
-        text += section_of(commands[i], described);
+    Options modes;
+    Options others;
+    for (const auto& option : commands.at(0).options) {
+        (option.is_mode ? modes : others).push_back(option);
+    }
+    Words described;
+    std::string text = notice + ("# MODES OF THE CHECK\n\n" + section_of(modes, described));
+    text += "# OPTIONS\n\n" + section_of(others, described);
+    for (std::string group : names_of(CommandGroup{})) {
+        std::string sections;
+        for (size_t i = 1; i < commands.size(); ++i) {
+            if (name_of(commands[i].group) == group) {
+                sections += fmt::format("## {}\n\n{}\n\n{}", commands[i].name, escaped(commands[i].description),
+                                        section_of(commands[i].options, described));
+            }
+        }
+        std::ranges::transform(group, group.begin(),
+                               [](unsigned char letter) { return static_cast<char>(std::toupper(letter)); });
+        text += fmt::format("# COMMANDS: {}\n\n{}", group, sections);
     }
     text += "# EXAMPLES\n\n";
-    for (const auto& example : examples()) {
-        text += fmt::format("{}:\n\n\t{}\n\n", example.purpose, escaped(example.line));
+    for (const auto& command : commands) {
+        for (const auto& [purpose, line] : command.examples) {
+            text += fmt::format("{}:\n\n\t{}\n\n", purpose, escaped(line));
+        }
     }
     return text;
 }

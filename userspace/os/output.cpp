@@ -17,10 +17,6 @@ using namespace std::chrono_literals;
 
 constexpr auto retry_pause = 50ms;
 
-bool is_standard_output(const std::string& name) {
-    return name.empty() || name == "-";
-}
-
 bool is_same_file(const struct stat& one, const struct stat& other) {
     return one.st_dev == other.st_dev && one.st_ino == other.st_ino;
 }
@@ -82,6 +78,7 @@ void write_output(const std::string& name, std::string_view text, const Deadline
     if (is_standard_output(name)) {
         write_all(STDOUT_FILENO, text, "the report");
     } else if (type == fs::file_type::regular || type == fs::file_type::not_found) {
+        require_directory_for(name);
         replace_file(name, text);
     } else if (const auto given = stat(name.c_str(), &target) == 0 ? inherited_descriptor_of(target) : std::nullopt) {
         write_all(*given, text, name);
@@ -106,6 +103,19 @@ void reserve_standard_streams() {
         if (fcntl(stream, F_GETFD) < 0 && open("/dev/null", O_RDONLY) < 0) {
             throw_errno("/dev/null");
         }
+    }
+}
+
+bool is_standard_output(const std::string& name) {
+    return name.empty() || name == "-";
+}
+
+void require_directory_for(const std::string& name) {
+    const fs::path directory = fs::path(name).parent_path();
+    if (std::error_code problem;
+        !directory.empty() && fs::status(directory, problem).type() == fs::file_type::not_found) {
+        throw Error(ExitCode::usage, "cannot write " + name + ", because its directory does not exist",
+                    "create it first: mkdir -p -- " + shell_word(directory.string()));
     }
 }
 

@@ -21,7 +21,7 @@ void run_and_log(NcclJob& job, const NcclOptions& options, RankHosts& hosts) {
     }
     try {
         write_output(options.log_file, log, Deadline(std::chrono::seconds(10)));
-    } catch (const std::system_error& error) {
+    } catch (const std::runtime_error& error) {
         fprintf(stderr, "peermem-check: NCCL's log could not be saved: %s\n", printable(error.what()).c_str());
     }
 }

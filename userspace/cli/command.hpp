@@ -1,0 +1,89 @@
+#pragma once
+
+// Commands and options as plain data. The parser, the help, the manual page and the completions all come from it.
+
+#include <functional>
+
+#include "cli/arguments.hpp"
+
+namespace peermem {
+
+inline constexpr const char* program_name = "peermem-check";
+
+using Words = std::vector<std::string>;
+
+struct Option {
+    // Is called for each value, or once with an empty text for a flag. Throws Error.
+    using Read = std::function<void(const std::string&)>;
+
+    // A list can be repeated too, and its values are separated by commas. Several values are separate words.
+    enum class Count { once, repeated, list, several };
+
+    // With its dashes. Empty for an operand.
+    std::string name;
+    // Empty for a flag.
+    std::string value_name;
+    // --help shows the first sentence, and the manual page shows all of it.
+    std::string description;
+    Read read;
+    Count count = Count::once;
+    std::string short_name{};
+    // Empty unless the value is one of a fixed set.
+    Words choices{};
+    // The names of other options.
+    Words excluded{};
+    Words needed{};
+    bool is_required = false;
+    // A mode changes what the check does, and is listed under a heading of its own.
+    bool is_mode = false;
+
+    // These return a changed copy.
+    [[nodiscard]] Option taking(Count how_many) const;
+    [[nodiscard]] Option one_of(Words values) const;
+    [[nodiscard]] Option abbreviated(std::string dash_and_letter) const;
+    [[nodiscard]] Option excluding(const Words& names) const;
+    [[nodiscard]] Option required() const;
+    [[nodiscard]] Option as_mode() const;
+};
+
+using Options = std::vector<Option>;
+
+// The headings of --help. An internal command appears only in the manual page.
+enum class CommandGroup { test, diagnose, repair, module, internal };
+constexpr auto names_of(CommandGroup /*tag*/) {
+    return std::array{"Test", "Diagnose", "Repair", "Kernel module", "Internal"};
+}
+
+struct Example {
+    const char* purpose;
+    const char* line;
+};
+
+struct Command {
+    // A result to report, a finished document to write, or only an exit code.
+    using Output = std::variant<CommandResult, std::string, ExitCode>;
+
+    // What -o receives. A snapshot may replace its own input, and under a launcher only rank 0 writes the file.
+    enum class Writes { report, report_from_rank_0, snapshot };
+
+    std::string name;
+    CommandGroup group;
+    // The list of commands shows the first sentence.
+    std::string description;
+    std::vector<Example> examples{};
+    Options options{};
+    Writes writes = Writes::report;
+    // Applies the defaults and limits that depend on several options. Throws Error.
+    std::function<void()> complete_options = [] {};
+    std::function<std::chrono::seconds()> default_timeout = [] { return std::chrono::seconds(120); };
+    std::function<Output(const Deadline&)> run;
+};
+
+// The first is the check, which runs if no command is named. The options write to `arguments`.
+std::vector<Command> all_commands(Arguments& arguments);
+
+// Returns the command to run, with its options read. For --help and --version it only returns their text.
+// Throws Error, after it has set the format and the output file in which the error is to be reported.
+Command parse_command_line(Words words, Arguments& arguments);
+
+}  // namespace peermem

@@ -1,0 +1,384 @@
+// Every command, with its help, its options and what it runs.
+
+#include <unistd.h>
+
+#include <memory>
+
+#include "cli/help.hpp"
+#include "cli/options.hpp"
+#include "cli/transfer_options.hpp"
+
+namespace peermem {
+namespace {
+
+using namespace std::chrono_literals;
+
+std::chrono::seconds time_to_build_modules() {
+    return 1800s;
+}
+
+Option dry_run_option(bool& target) {
+    return flag("--dry-run", "Only show what would be done.", target);
+}
+
+// A hook prints no report, not even of a usage error. So this option must follow those that set the format.
+Option hook_option(Arguments& arguments, bool& is_hook, const char* description) {
+    return Option{"--hook", "", description,
+                  [&](const std::string&) {
+                      is_hook = true;
+                      arguments.format = Format::text;
+                  }}
+        .excluding({"--json", "--format", "--output", "--no-redact", "--verbose"});
+}
+
+Options check_modes(Arguments& arguments) {
+    CheckOptions& check = arguments.check;
+    Option from = from_option(arguments).taking(Option::Count::several);
+    from.description =
+        "Examine a snapshot instead of this machine, or compare several. Like --root, it can prove nothing, so the "
+        "check exits with 1 or 3.";
+    return {flag("--passive",
+                 "Load no module, open no CUDA context and transfer no data. This is the health check for a busy node. "
+                 "It exits with 0 unless it finds an error.",
+                 check.passive)
+                .as_mode(),
+            flag("--node",
+                 "Like --passive, but for every device of the node, using only sysfs. It opens no device, so it works "
+                 "in a pod that has no GPU and no adapter of its own.",
+                 check.whole_node)
+                .excluding({"--from", "--root"})
+                .as_mode(),
+            flag("--no-load", "Transfer data, but do not load a module.", check.load, false).as_mode(), from.as_mode(),
+            root_option(arguments.source).as_mode()};
+}
+
+Command check_entry(Arguments& arguments) {
+    CheckOptions& check = arguments.check;
+    return {
+        .name = "check",
+        .group = CommandGroup::test,
+        .description = "Test this machine with a verified loopback transfer (the default).",
+        .examples = {{"Test this machine", "sudo peermem-check"},
+                     {"Check the health of a busy node", "peermem-check --passive --expect gpus=8,nics=8,rate=400"},
+                     {"Find the node that differs in a fleet's snapshots", "peermem-check --from node*.json"},
+                     {"Write a report that is safe to post", "sudo peermem-check --format markdown -o report.md"}},
+        .options = concatenated({check_modes(arguments),
+                                 Options{require_option(check).excluding({"--passive", "--node", "--from", "--root"})},
+                                 device_options(check), policy_options(check.policy), report_options(arguments)}),
+        .run = [&](const Deadline& deadline) {
+            if (check.whole_node) {
+                return node_command(check, deadline);
+            }
+            if (arguments.inputs.size() > 1) {
+                return fleet_command(arguments.inputs, check, arguments.redacts, deadline);
+            }
+            return arguments.source.is_offline() ? diagnose_offline(observe(arguments.source, deadline), check)
+                                                 : check_command(check, deadline);
+        }};
+}
+
+Command transfer_entry(Arguments& arguments) {
+    return {
+        .name = "transfer",
+        .group = CommandGroup::test,
+        .description =
+            "Measure and verify every path, in loopback or with a second machine. All rails run at "
+            "once. No module is loaded.",
+        .examples = {{"Measure the link to a second machine", "peermem-check transfer node1"},
+                     {"Test one path for ten minutes", "peermem-check transfer node1 --path dma-buf --duration 10m"}},
+        .options = concatenated({direction_and_latency_options(arguments.measure), remote_machine_options(arguments),
+                                 remote_device_options(arguments.transfer),
+                                 measurement_options(arguments, ValuesPerSetting::several)}),
+        .complete_options = [&] { complete_transfer_options(arguments, "transfer"); },
+        .default_timeout = [&] { return time_for_transfer(arguments); },
+        .run =
+            [&](const Deadline& deadline) { return transfer_command(arguments.transfer, arguments.check, deadline); }};
+}
+
+Command nccl_entry(Arguments& arguments) {
+    NcclOptions& nccl = arguments.nccl;
+    const Option duration{"--duration", "TIME",
+                          "Repeat the collectives for this long in total. The default is 3 seconds.",
+                          unless_empty([&](const std::string& text) {
+                              nccl.collectives.milliseconds = static_cast<uint32_t>(read_duration(text).count());
+                          })};
+    return {.name = "nccl",
+            .group = CommandGroup::test,
+            .description =
+                "Run and verify NCCL collectives, on this machine or with a second one. It reports their "
+                "bandwidth and the route that NCCL took. After a failure it changes one setting at a time "
+                "to find the cause.",
+            .examples = {{"Run the NCCL of the active Python environment on two machines", "peermem-check nccl node1"},
+                         {"Try a setting on both of them", "peermem-check nccl node1 -x NCCL_SOCKET_IFNAME=eth0"}},
+            .options =
+                concatenated({collective_options(nccl, "--size"), Options{duration}, remote_machine_options(arguments),
+                              remote_device_options(arguments.transfer), device_options(arguments.check),
+                              policy_options(arguments.check.policy), report_options(arguments)}),
+            .complete_options =
+                [&] {
+                    arguments.transfer.remote.runs_nccl = true;
+                    require_time_for(arguments, std::chrono::milliseconds(nccl.collectives.milliseconds));
+                    complete_transfer_options(arguments, "nccl");
+                },
+            .default_timeout = [&] { return time_for_transfer(arguments) + time_for_collectives(nccl); },
+            .run =
+                [&](const Deadline& deadline) {
+                    return nccl_command(nccl, arguments.transfer, arguments.check, deadline);
+                }};
+}
+
+Command cluster_entry(Arguments& arguments) {
+    const auto runs_nccl = std::make_shared<bool>();
+    Options nccl = collective_options(arguments.nccl, "--nccl-size");
+    for (auto& option : nccl) {
+        option.needed = {"--nccl"};
+    }
+    nccl.insert(nccl.begin(), flag("--nccl", "Afterwards, run NCCL collectives on all nodes together.", *runs_nccl));
+    return {.name = "cluster",
+            .group = CommandGroup::test,
+            .description =
+                "Test every node and rail, under mpirun or srun. It locates the faulty node, adapter or "
+                "direction. Rank 0 prints the report.",
+            .examples = {{"With Open MPI, on the hosts that the file nodes lists", cluster_command_line},
+                         {"With Slurm", "srun --mpi=pmix --nodes=16 --ntasks-per-node=1 peermem-check cluster"}},
+            .options = concatenated({nccl, measurement_options(arguments, ValuesPerSetting::one)}),
+            .writes = Command::Writes::report_from_rank_0,
+            .complete_options = [&] { complete_transfer_options(arguments, "cluster", ValuesPerSetting::one); },
+            .default_timeout =
+                [&, runs_nccl] {
+                    return time_for_cluster(arguments.measure) +
+                           (*runs_nccl ? time_for_collectives(arguments.nccl) : 0s);
+                },
+            .run =
+                [&, runs_nccl](const Deadline& deadline) {
+                    auto result = cluster_command(arguments.transfer, *runs_nccl ? &arguments.nccl : nullptr,
+                                                  arguments.check, deadline);
+                    return result ? Command::Output(*std::move(result)) : ExitCode::success;
+                }};
+}
+
+Command explain_entry(Arguments& arguments) {
+    const Option files = operand("FILE", "A log, a directory, a tar or zip archive, or - for standard input.",
+                                 append_to(arguments.inputs));
+    return {.name = "explain",
+            .group = CommandGroup::diagnose,
+            .description =
+                "Find the cause of a failure in logs, or in the output of lspci -vvv or ibstat. It reads "
+                "logs of NCCL, PyTorch, UCX, NVSHMEM, libfabric, launchers, perftest, the kernel and DKMS. "
+                "It exits with 3 if it recognises nothing, or cannot explain a failure.",
+            .examples = {{"Analyse the logs of all ranks together", "peermem-check explain logs/"},
+                         {"Analyse the kernel log", "sudo dmesg | peermem-check explain -"}},
+            .options = concatenated({Options{files.taking(Option::Count::several).required()},
+                                     policy_options(arguments.check.policy), report_options(arguments)}),
+            .run = [&](const Deadline& deadline) {
+                return explain_command(arguments.inputs, arguments.check, arguments.redacts, deadline);
+            }};
+}
+
+Command topo_entry(Arguments& arguments) {
+    return {.name = "topo",
+            .group = CommandGroup::diagnose,
+            .description =
+                "Draw the PCIe tree of GPUs and adapters. It shows links, ACS, faults and the expected "
+                "bandwidth.",
+            .examples = {{"Draw this machine's tree; reading ACS requires root", "sudo peermem-check topo"}},
+            .options = concatenated({Options{from_option(arguments), root_option(arguments.source)},
+                                     device_options(arguments.check), policy_options(arguments.check.policy),
+                                     report_options(arguments)}),
+            .run = [&](const Deadline& deadline) {
+                return topo_command(arguments.source, arguments.check, arguments.redacts, deadline);
+            }};
+}
+
+Command snapshot_entry(Arguments& arguments) {
+    return {.name = "snapshot",
+            .group = CommandGroup::diagnose,
+            .description =
+                "Save the state of this machine as one redacted JSON file. The file has everything that a "
+                "passive check reads, and --from examines it.",
+            .examples = {{"Save this machine, to examine it elsewhere with --from",
+                          "sudo peermem-check snapshot -o node.json"}},
+            .options = concatenated(
+                {Options{from_option(arguments), root_option(arguments.source)}, output_options(arguments, {"json"})}),
+            .writes = Command::Writes::snapshot,
+            .run = [&](const Deadline& deadline) {
+                return snapshot_command(arguments.source, arguments.redacts, deadline);
+            }};
+}
+
+Command help_entry() {
+    const auto topic = std::make_shared<std::string>("check");
+    return {.name = "help",
+            .group = CommandGroup::diagnose,
+            .description = "Show the options of a command, or the manual text of a finding.",
+            .examples = {{"List the options of transfer", "peermem-check help transfer"},
+                         {"Look up a finding that a report names", "peermem-check help acs-redirect"}},
+            .options = {operand("TOPIC", "A command, or the id of a finding.", store_in(*topic))},
+            .run = [topic](const Deadline&) { return help_text(*topic, page_of(STDOUT_FILENO)); }};
+}
+
+Command fix_entry(Arguments& arguments) {
+    const auto fix = std::make_shared<FixOptions>();
+    const Options own{
+        dry_run_option(fix->dry_run), flag("--yes", "Do not ask for confirmation.", fix->yes).abbreviated("-y"),
+        flag("--acs",
+             "Also turn off ACS redirection between GPUs and adapters, until the next boot. This weakens isolation. It "
+             "is refused in a virtual machine or a container, with VFIO or Data Direct, and while a GPU is in use.",
+             fix->acs)
+            .excluding({"--undo", "HOST"}),
+        flag("--undo", "Revert every change that fix has made. With HOST, revert the link to it on both machines.",
+             fix->undo)};
+    return {.name = "fix",
+            .group = CommandGroup::repair,
+            .description =
+                "Apply the safe fixes, or set up the RDMA link to a second machine. It shows the changes, "
+                "asks, applies them and checks again. It can build and load the module, and remove the "
+                "limit on locked memory. With HOST it sets the addresses, the MTU and NCCL's settings on "
+                "both machines instead.",
+            .examples = {{"See what fix would change", "peermem-check fix --dry-run"},
+                         {"Set up the cable to a second machine", "peermem-check fix node1"},
+                         {"Turn off ACS redirection until the next boot", "sudo peermem-check fix --acs"}},
+            .options = concatenated({own, remote_machine_options(arguments), report_options(arguments)}),
+            .complete_options = [&] { complete_transfer_options(arguments, "fix"); },
+            .default_timeout = time_to_build_modules,
+            .run =
+                [&, fix](const Deadline& deadline) {
+                    return arguments.transfer.remote.host.empty()
+                               ? fix_command(*fix, deadline)
+                               : fix_link_command(*fix, arguments.transfer, deadline);
+                }};
+}
+
+Command run_entry() {
+    const auto program = std::make_shared<Words>();
+    return {.name = "run",
+            .group = CommandGroup::repair,
+            .description =
+                "Run a program with the dma-buf bridge, for kernels without the peer-memory API. The bridge "
+                "registers CUDA device memory as a dma-buf when ibv_reg_mr fails. PEERMEM_BRIDGE_DEBUG=1 "
+                "makes it log what it does.",
+            .examples = {{"Run perftest on a kernel that has only dma-buf",
+                          "peermem-check run -- ib_write_bw --use_cuda=0"}},
+            .options = {operand("PROGRAM", "The program and its arguments, after --.", append_to(*program))
+                            .taking(Option::Count::several)
+                            .required()},
+            .run = [program](const Deadline&) { return ExitCode{run_command(*program)}; }};
+}
+
+Command symbols_entry(Arguments& arguments) {
+    const auto symbols = std::make_shared<SymbolsOptions>();
+    const Options own{
+        {"--kernel", "KVER", "Examine this installed kernel instead of the running one.",
+         [symbols](const std::string& name) { symbols->kernel = name; }},
+        {"--write-build-inputs", "DIR", "Write the files that the module's Makefile needs to this directory.",
+         [symbols](const std::string& path) { symbols->build_inputs = path; }},
+        root_option(arguments.source)};
+    return {.name = "symbols",
+            .group = CommandGroup::module,
+            .description =
+                "Show which modules export the needed symbols, and whether their versions match. It exits "
+                "with 1 if the kernel has no peer-memory module that would load.",
+            .examples = {{"Check a new kernel before booting it", "peermem-check symbols --kernel 6.8.0-60-generic"}},
+            .options = concatenated({own, report_options(arguments)}),
+            .complete_options = [&, symbols] { symbols->root = arguments.source.root.value_or("/"); },
+            .run = [symbols](const Deadline&) { return symbols_command(*symbols); }};
+}
+
+Command sync_entry(Arguments& arguments) {
+    const auto dry_run = std::make_shared<bool>();
+    const auto is_hook = std::make_shared<bool>();
+    const Option hook = hook_option(arguments, *is_hook,
+                                    "Run as a package hook. It prints only changes, does not repeat a failed build, "
+                                    "honours /etc/dkms/no-autoinstall, and always exits with 0.");
+    return {.name = "sync",
+            .group = CommandGroup::module,
+            .description =
+                "Build, rebuild or remove the peermem module for every installed kernel. It uses DKMS, and "
+                "loads nothing.",
+            .examples = {{"Rebuild the module after a manual driver installation", "sudo peermem-check sync"}},
+            .options = concatenated(
+                {Options{dry_run_option(*dry_run)}, report_options(arguments), Options{hook.excluding({"--dry-run"})}}),
+            .default_timeout = time_to_build_modules,
+            .run = [dry_run, is_hook](const Deadline& deadline) -> Command::Output {
+                if (!*is_hook) {
+                    return sync_command(*dry_run, deadline);
+                }
+                sync_from_hook(deadline);
+                return ExitCode::success;
+            }};
+}
+
+Command load_entry(Arguments& arguments) {
+    const auto parameters = std::make_shared<Words>();
+    const auto is_hook = std::make_shared<bool>();
+    const Options own{
+        operand("PARAMETER", "A module parameter, as NAME=VALUE.", append_to(*parameters))
+            .taking(Option::Count::several),
+        hook_option(arguments, *is_hook,
+                    "Run from the boot unit or the modprobe rule. It prints only a failure. It does not load the "
+                    "peermem module after a failed test, or any module that the administrator has forbidden.")};
+    return {.name = "load",
+            .group = CommandGroup::module,
+            .description = "Load a peer-memory module, or say why the kernel refuses it. It does not test the path.",
+            .examples = {{"Load the module with a parameter", "sudo peermem-check load persistent_api_support=0"}},
+            .options = concatenated({report_options(arguments), own}),
+            .run = [parameters, is_hook](const Deadline& deadline) -> Command::Output {
+                if (*is_hook) {
+                    return load_from_hook(join(*parameters, " "), deadline);
+                }
+                return load_command({false, join(*parameters, " ")}, deadline);
+            }};
+}
+
+Command unload_entry(Arguments& arguments) {
+    return {.name = "unload",
+            .group = CommandGroup::module,
+            .description = "Unload the peermem module. NVIDIA's module is never unloaded.",
+            .examples = {{"Unload the module", "sudo peermem-check unload"}},
+            .options = report_options(arguments),
+            .run = unload_command};
+}
+
+Command agent_entry(Arguments& arguments) {
+    struct Roles {
+        bool nccl = false;
+        bool link = false;
+        bool link_guard = false;
+    };
+    const auto roles = std::make_shared<Roles>();
+    return {
+        .name = "agent",
+        .group = CommandGroup::internal,
+        .description = "Serve as the remote end of another command, which starts it over ssh.",
+        .options = {flag("--nccl", "Also start NCCL ranks, with the library that the caller names.", roles->nccl),
+                    flag("--link", "Serve as one end of fix HOST, as root.", roles->link),
+                    flag("--link-guard", "Roll back an unconfirmed link after that end has exited.", roles->link_guard),
+                    timeout_option(arguments)},
+        .run = [roles](const Deadline& deadline) {
+            if (roles->link_guard) {
+                return link_guard_command(deadline);
+            }
+            return roles->link ? link_agent_command(deadline) : agent_command(roles->nccl, deadline);
+        }};
+}
+
+}  // namespace
+
+std::vector<Command> all_commands(Arguments& arguments) {
+    std::vector commands{check_entry(arguments),    transfer_entry(arguments),
+                         nccl_entry(arguments),     cluster_entry(arguments),
+                         explain_entry(arguments),  topo_entry(arguments),
+                         snapshot_entry(arguments), help_entry(),
+                         fix_entry(arguments),      run_entry(),
+                         symbols_entry(arguments),  sync_entry(arguments),
+                         load_entry(arguments),     unload_entry(arguments),
+                         agent_entry(arguments)};
+    // The parser answers these two itself, for every command.
+    for (auto& command : commands) {
+        command.options.push_back(Option{"--help", "", "Show this help.", {}}.abbreviated("-h"));
+    }
+    commands[0].options.push_back({"--version", "", "Show the version.", {}});
+    return commands;
+}
+
+}  // namespace peermem

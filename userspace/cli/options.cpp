@@ -1,0 +1,156 @@
+#include "cli/options.hpp"
+
+namespace peermem {
+
+Option Option::taking(Count how_many) const {
+    Option option = *this;
+    option.count = how_many;
+    return option;
+}
+
+Option Option::one_of(Words values) const {
+    Option option = *this;
+    option.choices = std::move(values);
+    return option;
+}
+
+Option Option::abbreviated(std::string dash_and_letter) const {
+    Option option = *this;
+    option.short_name = std::move(dash_and_letter);
+    return option;
+}
+
+Option Option::excluding(const Words& names) const {
+    Option option = *this;
+    option.excluded = concatenated({excluded, names});
+    return option;
+}
+
+Option Option::required() const {
+    Option option = *this;
+    option.is_required = true;
+    return option;
+}
+
+Option Option::as_mode() const {
+    Option option = *this;
+    option.is_mode = true;
+    return option;
+}
+
+Option flag(const char* name, const char* description, bool& target, bool value_if_given) {
+    return {name, "", description, [&target, value_if_given](const std::string&) { target = value_if_given; }};
+}
+
+Option operand(const char* value_name, const char* description, Option::Read read) {
+    return {"", value_name, description, std::move(read)};
+}
+
+Option::Read store_in(std::string& target) {
+    return [&target](const std::string& text) { target = text; };
+}
+
+Option::Read append_to(Words& target) {
+    return [&target](const std::string& text) { target.push_back(text); };
+}
+
+Option::Read unless_empty(Option::Read read) {
+    return [read = std::move(read)](const std::string& text) {
+        if (!text.empty()) {
+            read(text);
+        }
+    };
+}
+
+Option timeout_option(Arguments& arguments) {
+    return {"--timeout", "SECONDS",
+            "Limit the time of the whole run. The default is 120 seconds, or 1800 for sync and fix. For transfer, nccl "
+            "and cluster it depends on what is measured. The limit holds even if a driver call hangs, except that "
+            "loading and unloading a module may each take 30 seconds longer.",
+            [&arguments](const std::string& text) {
+                constexpr unsigned max_seconds = 30 * 86400;
+                arguments.timeout = std::chrono::seconds(read_number("--timeout", text, 1, max_seconds));
+            }};
+}
+
+Options output_options(Arguments& arguments, const Words& formats) {
+    Format& format = arguments.format;
+    return {
+        Option{"--format", "FORMAT", "Choose the output format.",
+               [&format](const std::string& name) { format = from_name<Format>(name).value(); }}
+            .one_of(formats)
+            .excluding({"--json"}),
+        {"--json", "", "Print one JSON object.", [&format](const std::string&) { format = Format::json; }},
+        Option{"--output", "FILE",
+               "Write to this file instead of standard output. Its directory must exist. The file is replaced "
+               "atomically, keeps its mode and owner, and may not be one of the inputs.",
+               store_in(arguments.output)}
+            .abbreviated("-o"),
+        flag("--no-redact", "Keep host names, addresses and paths in a snapshot or in Markdown.", arguments.no_redact),
+        timeout_option(arguments)};
+}
+
+Options report_options(Arguments& arguments) {
+    const Option verbose = flag("--verbose",
+                                "Show the evidence and hints of each info finding. Without it, the text report gives "
+                                "each of them one line. JSON and Markdown always have everything.",
+                                arguments.verbose);
+    return concatenated({Options{verbose}, output_options(arguments, names_in<Format>())});
+}
+
+Options device_options(CheckOptions& check) {
+    return {{"--gpu", "GPU", "Use only this GPU, even if it is busy. Give a CUDA ordinal or a PCI address.",
+             [&check](const std::string& name) { check.gpus.emplace_back(name); }, Option::Count::list},
+            {"--nic", "NIC", "Use only this RDMA device.", append_to(check.nics), Option::Count::list},
+            {"--expect", "WHAT",
+             "Fail unless the machine has what you list: gpus=N, nics=N, rate=GBPS, ibgda or gdrcopy. Separate them "
+             "with commas. The rate is that of each rail's port.",
+             [&check](const std::string& text) { read_expectation(text, check); }, Option::Count::list}};
+}
+
+Options policy_options(Policy& policy) {
+    const auto add_patterns_to = [](std::vector<FindingPattern>& patterns) {
+        return [&patterns](const std::string& text) {
+            patterns = concatenated({patterns, read_finding_patterns(text)});
+        };
+    };
+    return {{"--ignore", "ID[:SUBJECT]", "Leave this finding out of the verdict.", add_patterns_to(policy.ignored),
+             Option::Count::repeated},
+            {"--escalate", "ID[:SUBJECT]", "Make this warning an error.", add_patterns_to(policy.escalated),
+             Option::Count::repeated},
+            Option{"--fail-on", "SEVERITY", "Fail on findings of this severity or higher. The default is error.",
+                   [&policy](const std::string& name) { policy.warnings_fail = name == "warning"; }}
+                .one_of({"error", "warning"})};
+}
+
+Option require_option(CheckOptions& check) {
+    const auto require = [&check](const std::string& name) {
+        if (const auto path = from_name<Path>(name)) {
+            check.required.push_back(*path);
+        } else {
+            check.requires_gpudirect = true;
+        }
+    };
+    return Option{"--require", "PATH", "Fail unless this path is proved. gpudirect accepts peer-memory or dma-buf.",
+                  require, Option::Count::list}
+        .one_of(concatenated({Words{"gpudirect"}, names_in<Path>()}));
+}
+
+Option root_option(Source& source) {
+    return {"--root", "DIR", "Examine copies of /sys, /proc and /lib/modules in this directory.",
+            [&source](const std::string& path) {
+                if (std::error_code ignored; !fs::is_directory(path, ignored)) {
+                    throw invalid_value("--root", path, "give a directory that exists");
+                }
+                source.root = path;
+            }};
+}
+
+Option from_option(Arguments& arguments) {
+    return Option{
+        "--from", "FILE", "Examine a snapshot instead of this machine.",
+        [&arguments](const std::string& file) { arguments.source.file = arguments.inputs.emplace_back(file); }}
+        .excluding({"--root"});
+}
+
+}  // namespace peermem
