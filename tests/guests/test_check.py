@@ -119,7 +119,7 @@ def test_a_worker_that_cannot_be_killed_is_given_up_and_its_call_named():
     assert steps["check"].report["transfers"][-1]["detail"] == "ibv_reg_mr_iova2 did not return"
     assert steps["worker"].output.startswith("D")
     assert steps["in_use"].outcome == [1, "faulty", "error peermem-still-loaded"]
-    assert steps["unload"].succeeded() == "Our module is unloaded."
+    assert steps["unload"].succeeded() == "The peermem module is unloaded."
 
 
 STATE = f"echo state $(ls -d /sys/module/nvidia_peermem {HOLD} /var/lib/peermem/failed-proofs 2>/dev/null)"

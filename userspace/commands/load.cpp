@@ -17,7 +17,8 @@ namespace {
 constexpr ExitCode forbidden_by_install_rule{4};
 
 std::string describe(const LoadedModule& client) {
-    return client.is_ours() ? "Our module (" + client.version + ")" : "NVIDIA's module (" + client.version + ")";
+    return client.is_ours() ? "The peermem module (" + client.version + ")"
+                            : "NVIDIA's module (" + client.version + ")";
 }
 
 // A module takes its parameters only when it is loaded.
@@ -27,17 +28,19 @@ Findings check_unapplied(const LoadedModule& client, const std::string& paramete
         const std::string name(wanted.substr(0, wanted.find('=')));
         const std::string value = read_value(fs::path("/sys/module") / client.name / "parameters" / name);
         if (fmt::format("{}={}", name, value) != wanted) {
-            evidence.push_back(value.empty() ? "it has no parameter " + name : fmt::format("{} is {}", name, value));
+            evidence.push_back(value.empty() ? "the module has no parameter " + name
+                                             : fmt::format("{} is {}", name, value));
         }
     }
     if (evidence.empty()) {
         return {};
     }
-    return {Finding(Id::reload_needed, client.name)
-                .with_summary("The module is already loaded with other parameters, so these were not applied.")
-                .with_evidence(evidence)
-                .with_remedies({{Actor::administrator, "When no job is using it, unload it, and then load it again",
-                                 client.is_ours() ? "sudo peermem-check unload" : "sudo rmmod " + client.name}})};
+    return {
+        Finding(Id::reload_needed, client.name)
+            .with_summary("The module is already loaded with other parameters, so these were not applied.")
+            .with_evidence(evidence)
+            .with_remedies({{Actor::administrator, "When no job is using the module, unload it, and then load it again",
+                             client.is_ours() ? "sudo peermem-check unload" : "sudo rmmod " + client.name}})};
 }
 
 // The administrator's rules that modprobe passes over, because it runs only the first and ours may be that one.

@@ -22,7 +22,7 @@ CommandResult unload_command(const Deadline& deadline) {
     if (const auto attempt = unload_our_client(deadline); !attempt.succeeded()) {
         return {diagnose_findings({unload_failed(snapshot, attempt)}), Statement{"Nothing was unloaded."}};
     }
-    return {diagnose_findings({}), Statement{"Our module is unloaded."}};
+    return {diagnose_findings({}), Statement{"The peermem module is unloaded."}};
 }
 
 }  // namespace peermem

@@ -155,7 +155,7 @@ Conclusion conclusion_without_proof(const Diagnosis& diagnosis, const CheckDetai
                         rate);
     }
     return unproven(rate.figure.empty() ? "No error was found, but no GPU memory was transferred."
-                                        : "No error was found, but not every GPU was proved.",
+                                        : "No error was found, but not every GPU was tested successfully.",
                     use_another_machine(), true, rate);
 }
 
@@ -167,8 +167,9 @@ Conclusion conclusion_with_proof(const Report& report, const CheckDetails& detai
         conclusion.next_step = remedy::test_two_nodes();
         conclusion.notes.emplace_back("This was a loopback test, so the cable was not tested.");
     } else if (run.remote) {
-        conclusion.next_step = for_remote_machine({Actor::user, "Test NCCL between the two", "peermem-check nccl HOST"},
-                                                  run.remote->host, report.remote_options);
+        conclusion.next_step =
+            for_remote_machine({Actor::user, "Test NCCL between the two machines", "peermem-check nccl HOST"},
+                               run.remote->host, report.remote_options);
     }
     if (std::ranges::any_of(run.transfers, [](const TransferResult& result) {
             return result.used_data_direct() || result.remote_used_data_direct();
@@ -176,7 +177,7 @@ Conclusion conclusion_with_proof(const Report& report, const CheckDetails& detai
         conclusion.notes.emplace_back(data_direct_note);
     }
     if (const auto ports = as_for_a_job(details.snapshot, run.options).excluded_ports; !ports.empty()) {
-        conclusion.notes.push_back("NCCL_IB_HCA leaves out these ports, so they were not tested: " +
+        conclusion.notes.push_back("NCCL_IB_HCA excludes these ports, so they were not tested: " +
                                    some_of({ports.begin(), ports.end()}) + ".");
     }
     if (!run.plan.busy.empty()) {

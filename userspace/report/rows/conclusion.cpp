@@ -89,7 +89,7 @@ Remedy use_another_machine() {
 }
 
 Remedy read_the_findings(const Diagnosis& diagnosis) {
-    return {Actor::user, diagnosis.ignored.empty() ? "Deal with the first finding below, then run the command again"
+    return {Actor::user, diagnosis.ignored.empty() ? "Fix the first finding below, then run the command again"
                                                    : "Run the command without --ignore to see the cause"};
 }
 

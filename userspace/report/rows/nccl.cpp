@@ -57,10 +57,10 @@ Conclusion report_on_job(Report& report, const NcclJob& job) {
     fill_nccl_rows(rows, job);
     const MeasuredRate rate = rate_of_collectives(rows.rates);
     if (!is_proved(diagnosis.verdict)) {
-        Conclusion conclusion = unproven(
-            job.first.passed() ? "NCCL's collectives were verified, but not on every path that they should take."
-                               : "NCCL's collectives did not run to their end.",
-            read_the_findings(diagnosis), true, rate);
+        Conclusion conclusion =
+            unproven(job.first.passed() ? "NCCL's collectives were verified, but NCCL did not use every expected path."
+                                        : "NCCL's collectives did not finish.",
+                     read_the_findings(diagnosis), true, rate);
         blame_obstacle(conclusion, diagnosis.findings, job);
         return conclusion;
     }

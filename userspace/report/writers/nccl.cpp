@@ -69,11 +69,11 @@ std::string nccl_reruns_text(const NcclRows& rows, const Page& page) {
         table.push_back({setting, outcome});
     }
     if (rows.transfer_verdict && !rows.reruns.empty()) {
-        table.push_back({"our own transfer instead", std::string(name_of(*rows.transfer_verdict))});
+        table.push_back({"peermem-check transfer instead", std::string(name_of(*rows.transfer_verdict))});
     }
     std::string text = table.size() > 1 ? page.table(table) : "";
     for (const auto& line : rows.cure) {
-        text += (&line == rows.cure.data() ? "\nThe smallest change that cures it:\n" : "") + page.command(2, line);
+        text += (&line == rows.cure.data() ? "\nWorkaround:\n" : "") + page.command(2, line);
     }
     return text;
 }
