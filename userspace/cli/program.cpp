@@ -48,7 +48,7 @@ std::string render(const Report& report, const Arguments& arguments) {
     }
 }
 
-// Only for the formats that programs read, since those must not be left with the last run's report.
+// Errors are written only in the formats that programs read, so that no program sees the previous run's report.
 std::optional<std::string> render(const Error& error, Format format) {
     switch (format) {
     case Format::json:
@@ -62,8 +62,8 @@ std::optional<std::string> render(const Error& error, Format format) {
     }
 }
 
-// Even a run that has used up its time leaves a reader a moment.
-void deliver(const std::string& text, const Arguments& arguments, const Deadline& deadline) {
+// Waits at least a second for the reader of a FIFO, even if the deadline has passed.
+void write_report(const std::string& text, const Arguments& arguments, const Deadline& deadline) {
     write_output(arguments.output, text,
                  Deadline(std::max<Deadline::Clock::duration>(deadline.remaining(), std::chrono::seconds(1))));
 }
@@ -90,11 +90,11 @@ ExitCode run_and_report(const Command& command, const Arguments& arguments) {
     const Deadline deadline(arguments.timeout);
     const Command::Output output = command.run(deadline);
     if (const auto* result = std::get_if<CommandResult>(&output)) {
-        deliver(render(make_report(*result, remote_options_to_repeat(arguments)), arguments), arguments, deadline);
+        write_report(render(make_report(*result, remote_options_to_repeat(arguments)), arguments), arguments, deadline);
         return result->diagnosis.exit_code;
     }
     if (const auto* document = std::get_if<std::string>(&output)) {
-        deliver(*document, arguments, deadline);
+        write_report(*document, arguments, deadline);
         return ExitCode::success;
     }
     return std::get<ExitCode>(output);
@@ -113,7 +113,7 @@ int report_error(const Error& error, const Arguments& arguments) {
     fputs(error_text(error, page_of(STDERR_FILENO)).c_str(), stderr);
     try {
         if (const auto text = render(error, arguments.format); text && !output_is_an_input(arguments)) {
-            deliver(*text, arguments, Deadline(std::chrono::seconds(0)));
+            write_report(*text, arguments, Deadline(std::chrono::seconds(0)));
         }
     } catch (const std::runtime_error&) {
         return static_cast<int>(error.code());

@@ -27,13 +27,14 @@ CommandResult check_command(const CheckOptions& options, const Deadline& deadlin
     constexpr std::chrono::seconds time_to_clean_up{3};
     const Deadline work(deadline.remaining() -
                         std::min<Deadline::Clock::duration>(time_to_clean_up, deadline.remaining() / 10));
-    // For the worker. CUDA makes eight work queues for each context, at a third of its start-up, and a proof needs one.
+    // The worker inherits this. CUDA's default of eight work queues takes a third of its start-up, and we need only
+    // one.
     setenv("CUDA_DEVICE_MAX_CONNECTIONS", "1", 1);
     WorkerLink worker(WorkerLink::installed_worker());
     Snapshot snapshot = observe_live(worker, options.passive ? Users::uncounted : users_for(options), work);
     check_selection(snapshot, options);
 
-    // Not even Ctrl-C may leave a module behind unproved.
+    // Defer Ctrl-C, so that a module whose path was not proved is unloaded first.
     const DeferredInterrupt finish_first;
     WorkerTransport transport({worker, preferences_on(snapshot, {})}, nullptr, work);
     ThisMachine machine(worker, work);

@@ -16,7 +16,7 @@ namespace {
 
 using namespace std::chrono_literals;
 
-// Beyond a round's own time: longer than any of a worker's steps may stall.
+// Added to a round's duration. This is longer than any step of a worker may stall.
 constexpr auto rank_timeout = 90s;
 
 std::string own_host_name() {
@@ -24,7 +24,7 @@ std::string own_host_name() {
     return name.empty() ? "unnamed" : name;
 }
 
-// A loopback comes first. It names a machine's own faults far better than a partner could.
+// Runs a loopback before the rounds, because it locates a machine's own faults better than a remote transfer.
 Member examine_this_machine(const TransferOptions& options, const CheckOptions& check, WorkerSide& side,
                             const Deadline& deadline) {
     const Snapshot snapshot = observe_live(side.link, users_for(check), deadline);
@@ -41,7 +41,7 @@ Member examine_this_machine(const TransferOptions& options, const CheckOptions& 
     Member member = describe_node(own_host_name(), snapshot, check);
     member.path = path_for_rounds(run);
     member.rails = rails.rails;
-    // A node that lacks the required path sits out. It has its own finding, and its partners would only fail.
+    // Exclude a node that lacks the required path. It already has a finding, and its partners would only fail.
     const bool is_excluded = member.path != Path::host && !run.has_path(member.path);
     std::erase_if(member.rails, [&](const Rail& rail) {
         return is_excluded ||
@@ -60,7 +60,7 @@ Member examine_this_machine(const TransferOptions& options, const CheckOptions& 
     return member;
 }
 
-// A rank that left with its error would end the job, and rank 0 would have nothing to report.
+// Turns an error into a finding. A rank that exited would end the job before rank 0 could report.
 Member examine_or_report(const TransferOptions& options, const CheckOptions& check, WorkerSide& side,
                          const Deadline& deadline) {
     try {
@@ -87,12 +87,12 @@ void remember_corruption(Path path, const std::vector<DeviceRef>& rails) {
     remember_here(update);
 }
 
-// Only rank 0 gets the job. A node that cannot be examined has no GPU to offer, and the job says so.
+// Only rank 0 gets the job. A node that cannot be examined is reported as having no GPU.
 std::optional<NcclJob> run_nccl_on_all(const NcclOptions& options, const CheckOptions& check, WorkerLink& worker,
                                        Launcher& launcher, const Deadline& deadline) {
     NcclNode self;
     if (launcher.is_first_on_its_machine()) {
-        // A new worker, since the contexts of the rounds would make the GPUs look busy.
+        // Restart the worker, because the CUDA contexts of the rounds would make the GPUs look busy.
         end_worker(worker, deadline);
         try {
             self = describe_nccl_node(own_host_name(), observe_live(worker, users_for(check), deadline), check);
@@ -130,7 +130,7 @@ std::optional<CommandResult> cluster_command(const TransferOptions& options, con
     Launcher launcher(deadline, rank_timeout + nccl_stall + time_needed(measure, 1));
     WorkerLink worker(WorkerLink::installed_worker());
     WorkerSide side{worker};
-    // Half of the time, so that a machine that hangs can still say so.
+    // Use at most half of the time, so that a hang on this machine can still be reported.
     const Member self = launcher.is_first_on_its_machine()
                             ? examine_or_report(options, check, side, deadline.at_most(deadline.remaining() / 2))
                             : Member();

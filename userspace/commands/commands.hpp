@@ -44,7 +44,7 @@ struct ExplainedInput {
 // Several snapshots, compared.
 struct Fleet {
     std::vector<Member> members;
-    // For each of them, the name of its machine, unless that was redacted.
+    // The host name in each snapshot, unless it was redacted.
     std::vector<std::string> host_names;
 };
 
@@ -65,7 +65,7 @@ using Details = std::variant<Statement, CheckDetails, NcclDetails, ClusterRun, C
 struct CommandResult {
     Diagnosis diagnosis;
     Details details;
-    // Only `fix` has these.
+    // Only `fix` lists changes.
     std::optional<std::vector<Change>> changes{};
 };
 
@@ -86,13 +86,13 @@ struct FixOptions {
 struct TransferOptions {
     TransferChoice choice;
     Preferences overrides;
-    // Its host is empty for a loopback.
+    // The host is empty for a loopback.
     RemoteShell remote;
     std::vector<GpuName> remote_gpus;
     std::vector<std::string> remote_nics;
 };
 
-// Each throws Error for what ends it early.
+// A command throws Error if it has to end early.
 CommandResult check_command(const CheckOptions& options, const Deadline& deadline);
 CommandResult node_command(CheckOptions options, const Deadline& deadline);
 CommandResult diagnose_offline(Snapshot snapshot, CheckOptions options);
@@ -126,7 +126,7 @@ std::string snapshot_command(const Source& source, bool redact, const Deadline& 
 // For package hooks: prints a line for each change, and never fails.
 void sync_from_hook(const Deadline& deadline);
 
-// For the boot unit and for modprobe: one line if nothing is loaded, and then no success.
+// For the boot unit and for modprobe. If nothing is loaded, it prints one line and fails.
 ExitCode load_from_hook(const std::string& parameters, const Deadline& deadline);
 
 inline Error needs_root(const std::string& command) {

@@ -47,7 +47,7 @@ Changes describe(const Snapshot& snapshot, const Repairs& repairs) {
     return changes;
 }
 
-// In the order of `describe`.
+// Applies the repairs in the order in which describe() lists them.
 CommandResult apply(const Snapshot& snapshot, const Repairs& repairs, Changes changes, const Deadline& deadline) {
     Repairer repairer("/", deadline);
     auto next = changes.begin();

@@ -6,7 +6,7 @@
 namespace peermem {
 namespace {
 
-// As in node3 for fleet/node3.json, unless that leaves two with one name.
+// Names each node after its file, as in node3 for fleet/node3.json. If two names collide, the whole paths are used.
 std::vector<std::string> node_names(const std::vector<std::string>& files, bool redact) {
     std::vector<std::string> names;
     std::set<std::string> seen;
@@ -27,7 +27,7 @@ CommandResult fleet_command(const std::vector<std::string>& snapshots, CheckOpti
     const Policy policy = std::exchange(options.policy, {});
     const Run run(RunKind::offline, std::move(options));
     Fleet fleet;
-    // One at a time, since a snapshot is far larger than what is kept of it.
+    // Read one snapshot at a time, because each is far larger than the summary that is kept.
     for (size_t i = 0; i < snapshots.size(); ++i) {
         if (deadline.expired()) {
             throw out_of_time("before " + snapshots[i] + " was read");

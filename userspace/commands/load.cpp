@@ -43,7 +43,7 @@ Findings check_unapplied(const LoadedModule& client, const std::string& paramete
                              client.is_ours() ? "sudo peermem-check unload" : "sudo rmmod " + client.name}})};
 }
 
-// The administrator's rules that modprobe passes over, because it runs only the first and ours may be that one.
+// modprobe runs only the first install rule, which may be ours. These are the administrator's rules that it skips.
 Findings overridden_install_rules() {
     auto bans = read_module_bans("/", std::nullopt);
     std::erase_if(bans,
@@ -66,7 +66,7 @@ CommandResult load_command(const LoadRequest& request, const Deadline& deadline)
         return {diagnose_findings({Finding(Id::gpudirect_unsupported, *gb10)}), Statement{"Nothing was loaded."}};
     }
     if (const auto* client = snapshot.running.client()) {
-        // For modprobe a module that is loaded is a success, whatever the parameters.
+        // modprobe succeeds if the module is already loaded, whatever the parameters.
         return {diagnose_findings(check_unapplied(*client, request.automatic ? "" : request.parameters)),
                 Statement{describe(*client) + " is already loaded."}};
     }

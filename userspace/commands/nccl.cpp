@@ -8,7 +8,7 @@
 namespace peermem {
 namespace {
 
-// So that the rules judge the settings that the ranks get.
+// Adds --env to the snapshot, so that the rules judge the settings that the ranks will get.
 void apply_environment(Snapshot& snapshot, const Environment& environment) {
     for (const auto& [name, value] : environment) {
         if (contains(snapshot.job.looked_for, name)) {
@@ -47,7 +47,7 @@ CommandResult nccl_command(const NcclOptions& options, const TransferOptions& tr
     LinkedRankHosts hosts(session.links(), deadline);
     run_and_log(job, options, hosts);
 
-    // Our own transfer tells a fault of the link from one of NCCL's settings.
+    // A transfer without NCCL distinguishes a faulty link from a wrong NCCL setting.
     const bool needs_transfer =
         job.first.failed() || std::ranges::any_of(collective_rates(job), &CollectiveRate::is_low);
     if (needs_transfer && !deadline.expired()) {

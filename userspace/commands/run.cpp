@@ -15,12 +15,12 @@ int run_command(const std::vector<std::string>& program) {
     if (!path_exists(bridge)) {
         throw Error(ExitCode::unproven, bridge + " is missing", "reinstall peermem-check");
     }
-    // The loader splits the list there, and has no way to quote.
+    // The loader splits LD_PRELOAD at spaces and colons, and has no quoting.
     if (contains_any(bridge, {" ", ":"})) {
         throw Error(ExitCode::unproven, bridge + " cannot be preloaded",
                     "move it to a path without a space or a colon");
     }
-    // Last, so that what is preloaded already, such as a sanitizer or a tracer, still comes first.
+    // Append the bridge, so that a preloaded sanitizer or tracer still comes first.
     const char* others = getenv("LD_PRELOAD");
     setenv("LD_PRELOAD", (others != nullptr && *others != '\0' ? others + (":" + bridge) : bridge).c_str(), 1);
     return exec_program(program);

@@ -15,7 +15,7 @@ ModuleTree read_tree(const SymbolsOptions& options) {
         return read_module_tree(options.root, kernel);
     }
     const auto installed = installed_kernels(options.root);
-    // In a container that shows no modules, that is not a usage error.
+    // Without --kernel this is no usage error, because a container may have no /lib/modules.
     throw Error(options.kernel ? ExitCode::usage : ExitCode::unproven,
                 "no modules are installed for the kernel '" + kernel + "'",
                 installed.empty() ? "run this on the host; no kernel is installed here"
@@ -36,7 +36,7 @@ CommandResult symbols_command(const SymbolsOptions& options) {
     } else if (options.build_inputs) {
         findings[0].given(Circumstance::causes_failure);
     } else if (const auto gb10 = find_gb10(options.root)) {
-        // Our module is not meant to be built there.
+        // The module is never built on a GB10.
         std::erase_if(findings, [](const Finding& finding) { return finding.id == Id::peermem_not_built; });
         findings = as_needless(findings);
         findings.emplace_back(Id::gpudirect_unsupported, *gb10);

@@ -8,13 +8,13 @@
 namespace peermem {
 namespace {
 
-// On standard error, because debconf may own a hook's standard output.
-void say(const std::string& kernel, const std::string& text) {
+// Prints on standard error, because debconf may own a hook's standard output.
+void print_status(const std::string& kernel, const std::string& text) {
     fputs(fmt::format("peermem: {}: {}\n", printable(kernel), printable(text)).c_str(), stderr);
 }
 
 void announce_build(const std::string& kernel) {
-    say(kernel, "building the module with DKMS");
+    print_status(kernel, "building the module with DKMS");
 }
 
 }  // namespace
@@ -40,16 +40,17 @@ void sync_from_hook(const Deadline& deadline) {
     try {
         for (const auto& outcome : sync_kernels({.automatic = true, .before_build = announce_build}, deadline)) {
             if (outcome.state == BuildState::failed && !outcome.idle) {
-                say(outcome.kernel, "the build failed; see why with: peermem-check symbols --kernel " + outcome.kernel);
+                print_status(outcome.kernel,
+                             "the build failed; see why with: peermem-check symbols --kernel " + outcome.kernel);
             } else if (!outcome.findings.empty()) {
-                say(outcome.kernel, (outcome.state == BuildState::built ? "module kept; " : "no module: ") +
-                                        outcome.findings[0].summary);
+                print_status(outcome.kernel, (outcome.state == BuildState::built ? "module kept; " : "no module: ") +
+                                                 outcome.findings[0].summary);
             } else if (outcome.action == SyncAction::build) {
-                say(outcome.kernel, "module installed; prove the path with: sudo peermem-check");
+                print_status(outcome.kernel, "module installed; prove the path with: sudo peermem-check");
             }
         }
     } catch (const std::exception& error) {
-        say("sync", std::string(error.what()) + "; run: sudo peermem-check sync");
+        print_status("sync", std::string(error.what()) + "; run: sudo peermem-check sync");
     }
 }
 

@@ -1,6 +1,6 @@
 #pragma once
 
-// The program behind `make docs`. It is not installed. What it writes is committed, so that a package can be
+// The generator behind `make docs`, which is not installed. Its output is committed, so that a package can be
 // cross-built, and a test fails if a committed file is out of date.
 
 #include "cli/help.hpp"

@@ -21,7 +21,7 @@ bool is_same_file(const struct stat& one, const struct stat& other) {
     return one.st_dev == other.st_dev && one.st_ino == other.st_ino;
 }
 
-// One that we inherited for writing. Only ours are marked to close on exec.
+// Finds an inherited descriptor that is open for writing. The descriptors that we open are all close-on-exec.
 std::optional<int> inherited_descriptor_of(const struct stat& file) {
     for (const auto& name : list_directory("/proc/self/fd")) {
         const int number = parse_number<int>(name).value_or(-1);
@@ -34,7 +34,7 @@ std::optional<int> inherited_descriptor_of(const struct stat& file) {
     return std::nullopt;
 }
 
-[[noreturn]] void throw_unread(const std::string& name) {
+[[noreturn]] void throw_no_reader(const std::string& name) {
     throw std::system_error(ETIME, std::generic_category(), "nothing read " + name + " before the deadline");
 }
 
@@ -48,7 +48,7 @@ Fd open_for_writing(const std::string& name, const Deadline& deadline) {
             throw_errno(name);
         }
         if (deadline.expired()) {
-            throw_unread(name);
+            throw_no_reader(name);
         }
         std::this_thread::sleep_for(retry_pause);
     }
@@ -61,7 +61,7 @@ void write_until(const Fd& file, std::string_view text, const std::string& name,
         } else if (errno != EAGAIN && errno != EINTR) {
             throw_errno("writing " + name);
         } else if (deadline.expired()) {
-            throw_unread(name);
+            throw_no_reader(name);
         } else {
             pollfd room{file.get(), POLLOUT, 0};
             poll(&room, 1, static_cast<int>(retry_pause.count()));
@@ -83,7 +83,7 @@ void write_output(const std::string& name, std::string_view text, const Deadline
     } else if (const auto given = stat(name.c_str(), &target) == 0 ? inherited_descriptor_of(target) : std::nullopt) {
         write_all(*given, text, name);
     } else if (const Fd file = open_for_writing(name, deadline); S_ISREG(target.st_mode)) {
-        // Opening it first has let the kernel refuse a link that we should not follow.
+        // The open() above lets the kernel refuse a symbolic link that we must not follow.
         replace_file(fs::canonical(name), text);
     } else {
         write_until(file, text, name, deadline);
@@ -99,7 +99,7 @@ bool would_replace(const std::string& output, const std::string& input) {
 
 void reserve_standard_streams() {
     for (const int stream : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
-        // This takes the lowest free number. It is read-only, so that a report to a closed output still fails.
+        // open() returns the lowest free descriptor. It is read-only, so that writing to a closed output still fails.
         if (fcntl(stream, F_GETFD) < 0 && open("/dev/null", O_RDONLY) < 0) {
             throw_errno("/dev/null");
         }

@@ -19,7 +19,7 @@ void write_output(const std::string& name, std::string_view text, const Deadline
 // Whether writing to `output` would replace `input`, for which - is standard input.
 bool would_replace(const std::string& output, const std::string& input);
 
-// Otherwise the first files that we open would take the place of the streams that are closed.
+// Opens /dev/null for each closed standard stream, so that no other file gets its descriptor.
 void reserve_standard_streams();
 
 }  // namespace peermem

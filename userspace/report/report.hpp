@@ -45,7 +45,7 @@ struct Conclusion {
 
     Status status = Status::not_proved;
     std::string reason;
-    // The index of the finding to deal with first. Unless it is the root cause, it is only the first warning.
+    // The index of the root cause, or else of the first warning.
     std::optional<size_t> finding{};
     bool is_root_cause = false;
     Remedy next_step{};
@@ -53,7 +53,7 @@ struct Conclusion {
     std::vector<std::string> notes{};
     // Only the commands that can prove a path end with their verdict.
     bool shows_verdict = false;
-    // What was measured, as in "385.0 Gb/s each way". The reason ends up including it.
+    // The measured rate, as in "385.0 Gb/s each way". It is appended to the reason of any status but a pass.
     std::string measured{};
     // JSON repeats the reason as `outcome`.
     bool is_outcome = false;
@@ -63,19 +63,19 @@ struct PairRow {
     std::string gpu;
     std::string nic;
     std::optional<uint8_t> port;
-    // The port, or else the adapter.
+    // The port's label, or the adapter's name if it has no port.
     std::string label;
     std::optional<std::string> nic_address;
     Distance distance = Distance::unknown;
     std::vector<std::string> bridges;
     AcsOnPath acs = AcsOnPath::no_switch;
-    // Zero if it is not known.
+    // Zero if unknown.
     double expected_gbps = 0;
     std::string limited_by;
     bool is_port_rate_known = false;
     // The function that the GPU's data goes through, if that is not the adapter itself.
     std::optional<std::string> data_direct;
-    // False for the pairs that are only as near as the one that a check tests.
+    // False for an alternative pair that is no nearer than the one that the check tests.
     bool is_listed = false;
 };
 
@@ -87,7 +87,7 @@ struct PairRows {
 };
 
 struct TreeRow {
-    // For each level above it and then its own, whether that node is its parent's last. Empty for a root bus.
+    // For each ancestor and then this node, whether it is the last child of its parent. Empty for a root bus.
     std::vector<bool> is_last;
     std::string name;
     std::string role;
@@ -124,12 +124,12 @@ struct ProofRow {
     TransferSpec control;
     bool is_proved = false;
     uint64_t bytes_verified = 0;
-    // Of its last step. Absent if it was not tried.
+    // The status of the last step. Absent if the transfer was not tried.
     std::optional<Status> status{};
 };
 
 struct TransferRow : TransferResult {
-    // Zero if it is not known.
+    // Zero if unknown.
     double expected_gbps = 0;
     // False for a quick proof, whose rate means nothing.
     bool is_measurement = false;
@@ -140,7 +140,7 @@ struct TransferRow : TransferResult {
 
 struct RemoteRow {
     std::string host;
-    // These are absent if its agent never answered.
+    // The version and the kernel are absent if the agent never answered.
     std::optional<std::string> version;
     std::optional<std::string> kernel;
     ModuleRow module;
@@ -148,7 +148,7 @@ struct RemoteRow {
 };
 
 struct PortRow : Port {
-    // Zero if it is down or unknown.
+    // Zero if the port is down, or its rate is unknown.
     double gbps = 0;
     std::string firmware{};
     std::map<std::string, uint64_t> errors{};
@@ -168,7 +168,7 @@ struct CheckRows : ReportSection {
     std::vector<PortRow> ports;
     // By address, for the functions on the pairs' paths.
     std::map<std::string, PcieErrors> pcie_errors;
-    // Their preconditions were read, and no more.
+    // Features whose preconditions hold. They are not tested.
     std::vector<std::string> ready_features;
     std::vector<Detection> detections;
     // Values of NCCL_IB_HCA: for the GPUs' nearest ports, and on a GB10 for all active ones.
@@ -190,13 +190,13 @@ struct RailRow {
     DeviceRef device;
     RailRates rates;
     double expected_gbps = 0;
-    // In ClusterRows::columns.
+    // An index into ClusterRows::columns.
     size_t column = 0;
 };
 
 struct HostRow {
     std::string host;
-    // An error names it, or the transfers have located a fault in it.
+    // An error names this host, or the transfers have located a fault in it.
     bool has_fault = false;
     std::vector<RailProfile> ports;
 };
@@ -239,7 +239,7 @@ struct FleetRows : ReportSection {
 
 struct SymbolRow {
     std::string name;
-    // Absent if no module exports it.
+    // Absent if no module exports the symbol.
     std::optional<std::string> provider;
     std::optional<std::string> path;
     Export offer;
@@ -281,7 +281,7 @@ struct ChangeRows : ReportSection {
 struct NcclNodeRow {
     std::string host;
     NcclRoute route;
-    // These are empty if its ranks did not get that far.
+    // The library and the version are empty if the node's ranks did not load NCCL.
     std::string library{};
     std::string version{};
 };
@@ -295,7 +295,7 @@ struct NcclRows : ReportSection {
     size_t ranks = 0;
     bool is_loopback = false;
     std::string outcome;
-    // Of all ranks together.
+    // The combined route of all ranks.
     NcclRoute route;
     std::vector<CollectiveRate> rates;
     std::vector<std::string> cure;
@@ -310,7 +310,7 @@ struct NcclRows : ReportSection {
 
 struct Report {
     Diagnosis diagnosis;
-    // Absent for a command that only did what it was told.
+    // Absent if a command that only changes the machine has succeeded.
     std::optional<Conclusion> conclusion;
     std::vector<std::shared_ptr<const ReportSection>> sections;
     // What the command did, in one line.

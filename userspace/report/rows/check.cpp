@@ -191,7 +191,7 @@ void add_remote_machine(Report& report, const RemoteMachine& remote) {
     report.host_aliases.emplace_back(remote.snapshot ? remote.snapshot->platform.host_name : "", "peer");
     // The problem is ssh's own message, which may name any host on the way.
     report.private_evidence = remote.problem;
-    // A remedy for a loopback through HOST asks for a different machine.
+    // If HOST turned out to be this machine, the remedies must keep asking for another one.
     if (remote.is_this_machine) {
         return;
     }

@@ -19,14 +19,14 @@ std::optional<size_t> index_of(const Findings& findings, Predicate predicate) {
 
 std::optional<size_t> first_warning(const Findings& findings) {
     const auto warning = index_of(findings, [](const Finding& it) { return needs_action(it) && !it.remedies.empty(); });
-    // Interfaces that were never configured lack both, and there is no link to tune until they have addresses.
+    // An unconfigured interface has no address and a small MTU. The address must be fixed first.
     const auto no_address = index_of(findings, [](const Finding& it) {
         return it.id == Id::gid_index_wrong && it.is_given(Circumstance::undetermined);
     });
     return warning && no_address && findings[*warning].id == Id::mtu_small ? no_address : warning;
 }
 
-// These say only that the cause is elsewhere, or unknown.
+// Such a finding says only that the cause is elsewhere, or unknown.
 bool is_only_a_symptom(Id id) {
     return catalogue_entry(id).follows_any_error || id == Id::log_unexplained;
 }

@@ -43,7 +43,7 @@ MeasuredRate rate_of_collectives(const std::vector<CollectiveRate>& rates) {
             .is_judged = rate.why_not_judged.empty()};
 }
 
-// NCCL runs even without an adapter, so what kept it from running comes before what the machines lack.
+// NCCL runs even without an adapter, so whatever kept it from running outranks the machines' findings.
 void blame_obstacle(Conclusion& conclusion, const Findings& findings, const NcclJob& job) {
     if (job.ranks.empty() || job.first.fault() == RankFault::no_memory) {
         const Finding::Name obstacle{job.ranks.empty() ? Id::gpu_busy : Id::path_unproven, "NCCL"};

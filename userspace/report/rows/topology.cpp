@@ -29,7 +29,7 @@ std::string acs_of(const PciFunction& function) {
     if (function.acs != AcsState::present) {
         return function.acs == AcsState::absent ? "no ACS" : "ACS unreadable";
     }
-    // Whether it matters depends on the path, which is for the findings to say.
+    // The findings say whether the redirection affects a path.
     return function.redirects() ? "ACS on" : "ACS off";
 }
 
@@ -187,7 +187,7 @@ std::optional<Conclusion> report_on(Report& report, const ExplainedInput& input)
                                 : unproven("The log has no known error message, but only a transfer proves a path.",
                                            remedy::run_the_check());
     conclusion.is_outcome = true;
-    // The question about a log is what went wrong, so even a warning is the answer.
+    // The user wants to know what went wrong, so in a log even a warning counts as the cause.
     blame_first(conclusion, report.diagnosis.findings, needs_action);
     return conclusion;
 }

@@ -122,10 +122,10 @@ std::string group_text(const FindingGroup& group, const TextStyle& style) {
            style.wrapped("  ", first.summary) + evidence_text(group.causes, style) + effects_text(group.effects, style);
 }
 
-std::string remedies_text(const Finding& finding, bool repeats_the_last, const Page& page) {
-    // Information asks for no action.
+std::string remedies_text(const Finding& finding, bool repeats_previous, const Page& page) {
+    // An info requires no action, so its remedies are only hints.
     const std::string lead = finding.is_info() ? "  hint:     " : "  fix:      ";
-    if (repeats_the_last) {
+    if (repeats_previous) {
         return lead + "The same as above.\n";
     }
     std::string text;

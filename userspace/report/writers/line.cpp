@@ -18,7 +18,7 @@ std::string shortened(std::string_view full_text) {
     if (text.size() > max_length) {
         const size_t room = max_length - ellipsis.size();
         const size_t space = text.rfind(' ', room);
-        // One long word is cut, since a device's name is better half shown than left out.
+        // Cut inside a long word, because part of a device's name is more useful than none.
         text.resize(space != std::string::npos && space > room / 2 ? space : room);
         text += ellipsis;
     }

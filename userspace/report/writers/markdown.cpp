@@ -9,7 +9,7 @@
 namespace peermem {
 namespace {
 
-// Inside a fence nothing is markup. The text cannot end it, since the fence is longer than any run in it.
+// Inside a fence nothing is markup. The fence is longer than any run of backticks in the text.
 std::string fenced(const std::string& text) {
     size_t max_length = 2;
     for (size_t at = text.find('`'); at != std::string::npos; at = text.find('`', at)) {
@@ -21,7 +21,7 @@ std::string fenced(const std::string& text) {
     return text.empty() ? "" : fence + "text\n" + text + fence + "\n";
 }
 
-// A cause with all that follows from it, or findings of one kind.
+// One heading covers a cause with its effects, or several findings of one kind.
 bool belongs_to(const Finding& first, const Finding& finding) {
     return finding.follows || (finding.id == first.id && finding.severity == first.severity);
 }
@@ -50,7 +50,7 @@ std::string to_markdown(const Report& report) {
     return markdown_of(report, {}, [](const std::string& text) { return text; });
 }
 
-// Only words change. Applying the rules to a redacted machine could give another verdict.
+// Redacts the finished text, because applying the rules to a redacted snapshot could change the verdict.
 std::string to_redacted_markdown(Report report) {
     TextRedactor redact;
     TextStyle style;

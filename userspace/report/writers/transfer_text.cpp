@@ -17,7 +17,7 @@ constexpr const char* all_ports = "together";
 // Each of these is tried in turn until the table fits a terminal.
 enum class TableForm { wide, compact, compact_without_bytes };
 
-// A control that nobody asked for is no measurement, but its failure is shown.
+// A control transfer that the user did not ask for is shown only if it failed.
 bool is_shown(const TransferRow& transfer) {
     return transfer.is_measurement || !transfer.is_ok();
 }
@@ -185,7 +185,7 @@ void add_verification(Table& notes, const std::vector<TransferRow>& transfers) {
     }
 }
 
-// As little as tells this row from those whose rate has another status.
+// The shortest description that distinguishes this row from those whose rate has another status.
 std::string unjudged_name(const TransferRow& transfer, const std::vector<TransferRow>& transfers) {
     const auto parts_of = [](const TransferRow& row) {
         const auto description = description_of(row);
