@@ -38,12 +38,19 @@ struct Option {
     bool is_mode = false;
 
     // These return a changed copy.
-    [[nodiscard]] Option taking(Count how_many) const;
-    [[nodiscard]] Option one_of(Words values) const;
-    [[nodiscard]] Option abbreviated(std::string dash_and_letter) const;
-    [[nodiscard]] Option excluding(const Words& names) const;
-    [[nodiscard]] Option required() const;
-    [[nodiscard]] Option as_mode() const;
+    [[nodiscard]] Option taking(Count how_many) const { return with(&Option::count, how_many); }
+    [[nodiscard]] Option one_of(const Words& values) const { return with(&Option::choices, values); }
+    [[nodiscard]] Option abbreviated(const std::string& letter) const { return with(&Option::short_name, letter); }
+    [[nodiscard]] Option excluding(const Words& names) const { return with(&Option::excluded, names); }
+    [[nodiscard]] Option required() const { return with(&Option::is_required, true); }
+    [[nodiscard]] Option as_mode() const { return with(&Option::is_mode, true); }
+
+    template <class Value>
+    [[nodiscard]] Option with(Value Option::*member, const Value& value) const {
+        Option option = *this;
+        option.*member = value;
+        return option;
+    }
 };
 
 using Options = std::vector<Option>;

@@ -129,11 +129,9 @@ Command nccl_entry(Arguments& arguments) {
 
 Command cluster_entry(Arguments& arguments) {
     const auto runs_nccl = std::make_shared<bool>();
-    Options nccl = collective_options(arguments.nccl, "--nccl-size");
-    for (auto& option : nccl) {
-        option.needed = {"--nccl"};
-    }
-    nccl.insert(nccl.begin(), flag("--nccl", "Afterwards, run NCCL collectives on all nodes together.", *runs_nccl));
+    const Options nccl = mapped(collective_options(arguments.nccl, "--nccl-size"),
+                                [](const Option& option) { return option.with(&Option::needed, Words{"--nccl"}); });
+    const Option with_nccl = flag("--nccl", "Afterwards, run NCCL collectives on all nodes together.", *runs_nccl);
     return {.name = "cluster",
             .group = CommandGroup::test,
             .description =
@@ -141,7 +139,7 @@ Command cluster_entry(Arguments& arguments) {
                 "direction. Rank 0 prints the report.",
             .examples = {{"With Open MPI, on the hosts that the file nodes lists", cluster_command_line},
                          {"With Slurm", "srun --mpi=pmix --nodes=16 --ntasks-per-node=1 peermem-check cluster"}},
-            .options = concatenated({nccl, measurement_options(arguments, ValuesPerSetting::one)}),
+            .options = concatenated({Options{with_nccl}, nccl, measurement_options(arguments, ValuesPerSetting::one)}),
             .writes = Command::Writes::report_from_rank_0,
             .complete_options = [&] { complete_transfer_options(arguments, "cluster", ValuesPerSetting::one); },
             .default_timeout =

@@ -116,10 +116,7 @@ std::string finding_manual(Id id, const Page& page, Markup markup) {
                   page.wrapped("", fmt::format("**{}.** {} {}", name_of(entry.severity), entry.summary, entry.manual))
             : page.wrapped("", fmt::format("{} (usual severity: {})", name_of(id), name_of(entry.severity))) + "\n" +
                   page.wrapped("", fmt::format("{} {}", entry.summary, without_links(entry.manual)));
-    Words causes;
-    for (const Id cause : entry.causes) {
-        causes.push_back(code(name_of(cause)));
-    }
+    Words causes = mapped(entry.causes, [&](Id cause) { return code(name_of(cause)); });
     if (entry.follows_any_error) {
         causes.emplace_back("any other error");
     }

@@ -2,42 +2,6 @@
 
 namespace peermem {
 
-Option Option::taking(Count how_many) const {
-    Option option = *this;
-    option.count = how_many;
-    return option;
-}
-
-Option Option::one_of(Words values) const {
-    Option option = *this;
-    option.choices = std::move(values);
-    return option;
-}
-
-Option Option::abbreviated(std::string dash_and_letter) const {
-    Option option = *this;
-    option.short_name = std::move(dash_and_letter);
-    return option;
-}
-
-Option Option::excluding(const Words& names) const {
-    Option option = *this;
-    option.excluded = concatenated({excluded, names});
-    return option;
-}
-
-Option Option::required() const {
-    Option option = *this;
-    option.is_required = true;
-    return option;
-}
-
-Option Option::as_mode() const {
-    Option option = *this;
-    option.is_mode = true;
-    return option;
-}
-
 Option flag(const char* name, const char* description, bool& target, bool value_if_given) {
     return {name, "", description, [&target, value_if_given](const std::string&) { target = value_if_given; }};
 }

@@ -19,10 +19,9 @@ const std::string& key_of(const Option& option) {
 }
 
 const Option* find_option(const Command& command, std::string_view word) {
-    const auto found = std::ranges::find_if(command.options, [&](const Option& option) {
+    return find_first(command.options, [&](const Option& option) {
         return word.starts_with('-') && (option.name == word || option.short_name == word);
     });
-    return found == command.options.end() ? nullptr : &*found;
 }
 
 // Removes the command's name from `words`. The check's options may come before it, as in `peermem-check --json topo`.

@@ -24,12 +24,7 @@ std::string directory_of(const Option& option) {
 }
 
 Words command_names(const Commands& commands) {
-    Words names;
-    names.reserve(commands.size());
-    for (const auto& command : commands) {
-        names.push_back(command.name);
-    }
-    return names;
+    return mapped(commands, &Command::name);
 }
 
 Words choices_of(const Option& option, const Commands& commands) {

@@ -55,11 +55,8 @@ std::string manual_synopsis(const Commands& commands) {
 }
 
 std::string manual_options(const Commands& commands) {
-    Options modes;
-    Options others;
-    for (const auto& option : commands.at(0).options) {
-        (option.is_mode ? modes : others).push_back(option);
-    }
+    const Options modes = filtered(commands.at(0).options, &Option::is_mode);
+    const Options others = filtered(commands.at(0).options, std::not_fn(&Option::is_mode));
     Words described;
     std::string text = notice + ("# MODES OF THE CHECK\n\n" + section_of(modes, described));
     text += "# OPTIONS\n\n" + section_of(others, described);

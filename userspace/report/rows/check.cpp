@@ -209,10 +209,8 @@ std::optional<Conclusion> report_on(Report& report, const CheckDetails& details)
     fill_check_rows(rows, details);
     report.unexamined = unexamined(details.snapshot);
     report.host_aliases = {{rows.platform.host_name, "this-host"}};
-    report.public_names = {rows.platform.product};
-    for (const auto& gpu : rows.gpus) {
-        report.public_names.push_back(gpu.name);
-    }
+    report.public_names = mapped(rows.gpus, &Gpu::name);
+    report.public_names.push_back(rows.platform.product);
     if (details.run.remote) {
         add_remote_machine(report, *details.run.remote);
     }

@@ -34,12 +34,9 @@ std::vector<HostRow> host_rows(const std::vector<Member>& members, const Finding
             faulty.insert(finding.hosts.begin(), finding.hosts.end());
         }
     }
-    std::vector<HostRow> rows;
-    rows.reserve(members.size());
-    for (const auto& member : members) {
-        rows.push_back({.host = member.host(), .has_fault = faulty.contains(member.host()), .ports = member.profiles});
-    }
-    return rows;
+    return mapped(members, [&](const Member& member) {
+        return HostRow{.host = member.host(), .has_fault = faulty.contains(member.host()), .ports = member.profiles};
+    });
 }
 
 void fill_cluster_rows(ClusterRows& rows, const ClusterRun& run, const Findings& findings) {

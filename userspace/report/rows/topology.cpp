@@ -125,17 +125,13 @@ private:
 PairRow pair_row(const Platform& platform, const Pair& pair) {
     const Ceiling ceiling = ceiling_of(platform, pair);
     const Nic& nic = pair.nic;
-    std::vector<std::string> bridges;
-    for (const auto* bridge : pair.bridges_between()) {
-        bridges.push_back(bridge->address.text());
-    }
     return {.gpu = pair.gpu.address.text(),
             .nic = nic.name,
             .port = nic.port ? std::optional(nic.port->number) : std::nullopt,
             .label = nic.label(),
             .nic_address = nic.route.empty() ? std::nullopt : std::optional(nic.route.back()->address.text()),
             .distance = pair.distance,
-            .bridges = std::move(bridges),
+            .bridges = mapped(pair.bridges_between(), [](const auto* bridge) { return bridge->address.text(); }),
             .acs = pair.acs(),
             .expected_gbps = ceiling.gbps,
             .limited_by = ceiling.limited_by,

@@ -11,7 +11,7 @@ std::string ChangeRows::text(const TextStyle& style) const {
 }
 
 void ChangeRows::add_to(Json& json) const {
-    json["changes"] = array_of(changes, [](const Change& change) {
+    json["changes"] = mapped(changes, [](const Change& change) {
         return Json{{"description", change.description}, {"done", change.done}};
     });
 }

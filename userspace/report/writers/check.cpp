@@ -237,7 +237,7 @@ std::string CheckRows::text(const TextStyle& style) const {
 }
 
 void CheckRows::add_to(Json& json) const {
-    json["transfers"] = array_of(transfers, transfer_json);
+    json["transfers"] = mapped(transfers, transfer_json);
     if (kind == Kind::measurement) {
         json["counters"] = counters_json(counters);
         json["far"] = remote ? remote_json(*remote) : Json();
@@ -245,13 +245,13 @@ void CheckRows::add_to(Json& json) const {
     json["loopback"] = is_loopback;
     json["kernel"] = kernel;
     json["module"] = module_json(module);
-    json["gpus"] = array_of(gpus, gpu_json);
-    json["ports"] = array_of(ports, port_json);
+    json["gpus"] = mapped(gpus, gpu_json);
+    json["ports"] = mapped(ports, port_json);
     json["platform"] = {{"gb10", platform.gb10.has_value()},
                         {"virtual_machine", platform.is_virtual},
                         {"container", platform.is_container()}};
     json["pairs"] = pairs_json(pairs);
-    json["detection"] = array_of(detections, detection_json);
+    json["detection"] = mapped(detections, detection_json);
     json["nccl_ib_hca"] = nccl_ib_hca;
     json["set_up"] = ready_features;
 }

@@ -21,11 +21,9 @@ std::string rates_text(const std::vector<RailProfile>& ports, double RailProfile
     for (const auto& port : ports) {
         ++counts[std::round(port.*rate)];
     }
-    std::vector<std::string> parts;
-    parts.reserve(counts.size());
-    for (const auto& [gbps, count] : counts) {
-        parts.push_back(fmt::format("{} x {}", count, gbps > 0 ? fmt::format("{:g}", gbps) : "unknown"));
-    }
+    const auto parts = mapped(counts, [](const auto& it) {
+        return fmt::format("{} x {}", it.second, it.first > 0 ? fmt::format("{:g}", it.first) : "unknown");
+    });
     return parts.empty() ? "none" : join(parts, ", ");
 }
 
@@ -37,7 +35,7 @@ Json host_json(const HostRow& node) {
                     {"firmware", null_if_empty(rail.firmware)},
                     {"expected_gbps", null_if_zero(std::round(rail.ceiling_gbps))}};
     };
-    return {{"host", node.host}, {"faulty", node.has_fault}, {"ports", array_of(node.ports, profile_json)}};
+    return {{"host", node.host}, {"faulty", node.has_fault}, {"ports", mapped(node.ports, profile_json)}};
 }
 
 Json rail_json(const RailRow& rail) {
@@ -82,7 +80,7 @@ std::string FleetRows::text(const TextStyle& style) const {
 }
 
 void FleetRows::add_to(Json& json) const {
-    json["nodes"] = array_of(nodes, host_json);
+    json["nodes"] = mapped(nodes, host_json);
 }
 
 std::string FleetRows::metrics() const {
@@ -130,15 +128,15 @@ void ClusterRows::add_to(Json& json) const {
         json["rates_not_judged"][name_of(status)] = count;
     }
     json["rounds"] = rounds;
-    json["located"] = array_of(faults, [](const FaultRow& fault) {
+    json["located"] = mapped(faults, [](const FaultRow& fault) {
         return Json{{"host", fault.host},
                     {"nic", fault.nic},
                     {"direction", fault.direction ? Json(*fault.direction) : Json()},
                     {"symptom", fault.symptom}};
     });
-    json["nodes"] = array_of(nodes, [](const NodeRow& node) {
+    json["nodes"] = mapped(nodes, [](const NodeRow& node) {
         Json host = host_json(node);
-        host.update(Json{{"rank", node.rank}, {"path", node.path}, {"rails", array_of(node.rails, rail_json)}});
+        host.update(Json{{"rank", node.rank}, {"path", node.path}, {"rails", mapped(node.rails, rail_json)}});
         return host;
     });
 }

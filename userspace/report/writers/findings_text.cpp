@@ -59,11 +59,7 @@ std::string evidence_text(std::span<const Finding> findings, const Page& page) {
 }
 
 std::string subjects_of(std::span<const Finding> findings, size_t limit = SIZE_MAX) {
-    std::vector<std::string> subjects;
-    for (const auto& finding : findings) {
-        subjects.push_back(finding.subject);
-    }
-    return "(" + some_of(subjects, limit) + ")";
+    return "(" + some_of(mapped(findings, &Finding::subject), limit) + ")";
 }
 
 // On a terminal the line loses its subjects, and then its last words, until it fits.

@@ -14,7 +14,7 @@ Json finding_json(const Finding& finding) {
             {"subject", finding.subject},
             {"summary", finding.summary},
             {"evidence", finding.evidence},
-            {"fix", array_of(finding.remedies, std::mem_fn(&Remedy::text))},
+            {"fix", mapped(finding.remedies, std::mem_fn(&Remedy::text))},
             {"follows", cause ? Json{{"id", cause->id}, {"subject", cause->subject}} : Json()},
             {"hosts", finding.hosts}};
 }
@@ -23,9 +23,9 @@ Json envelope(const Diagnosis& diagnosis, const std::string& first_line, const s
     return {{"schema", schema},
             {"verdict", diagnosis.verdict},
             {"conclusion", Json{{"headline", first_line}, {"next", null_if_empty(next_step)}}},
-            {"findings", array_of(diagnosis.findings, finding_json)},
+            {"findings", mapped(diagnosis.findings, finding_json)},
             {"transfers", Json::array()},
-            {"ignored", array_of(diagnosis.ignored, finding_json)}};
+            {"ignored", mapped(diagnosis.ignored, finding_json)}};
 }
 
 }  // namespace

@@ -21,14 +21,14 @@ std::string SymbolRows::text(const TextStyle& style) const {
 
 void SymbolRows::add_to(Json& json) const {
     json["kernel"] = kernel;
-    json["symbols"] = array_of(symbols, [](const SymbolRow& symbol) {
+    json["symbols"] = mapped(symbols, [](const SymbolRow& symbol) {
         return Json{{"name", symbol.name},
                     {"provider", symbol.provider},
                     {"path", symbol.path},
                     {"crc", symbol.offer.crc ? Json(crc_text(symbol.offer.crc)) : Json()},
                     {"gpl_only", symbol.offer.gpl_only}};
     });
-    json["modules"] = array_of(clients, [](const ClientRow& client) {
+    json["modules"] = mapped(clients, [](const ClientRow& client) {
         return Json{
             {"path", client.path}, {"version", client.version}, {"ours", client.is_ours}, {"state", client.state}};
     });
@@ -43,7 +43,7 @@ std::string SyncRows::text(const TextStyle& style) const {
 }
 
 void SyncRows::add_to(Json& json) const {
-    json["kernels"] = array_of(kernels, [](const KernelSync& kernel) {
+    json["kernels"] = mapped(kernels, [](const KernelSync& kernel) {
         return Json{{"kernel", kernel.kernel}, {"action", kernel.action}, {"state", kernel.state}};
     });
 }

@@ -119,9 +119,9 @@ void NcclRows::add_to(Json& json) const {
                     {"loopback", is_loopback},
                     {"outcome", outcome},
                     {"route", nccl_route_json(route)},
-                    {"nodes", array_of(nodes, node_json)},
-                    {"collectives", array_of(rates, collective_json)},
-                    {"reruns", array_of(reruns, rerun_json)},
+                    {"nodes", mapped(nodes, node_json)},
+                    {"collectives", mapped(rates, collective_json)},
+                    {"reruns", mapped(reruns, rerun_json)},
                     {"cure", cure},
                     {"transfer_verdict", transfer_verdict ? Json(*transfer_verdict) : Json()}};
 }

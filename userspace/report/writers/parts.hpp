@@ -23,15 +23,6 @@ std::string remedy_text(const std::string& lead, const Remedy& remedy, const Pag
 // Colours the first `length` bytes of finished text. Info has the colour of success.
 std::string highlighted(std::string text, size_t length, Severity severity, Colour colour);
 
-template <class Items, class Convert>
-Json array_of(const Items& items, Convert convert) {
-    Json array = Json::array();
-    for (const auto& item : items) {
-        array.push_back(convert(item));
-    }
-    return array;
-}
-
 Json null_if_zero(double value);
 Json null_if_empty(const std::string& text);
 Json device_json(const DeviceRef& device);

@@ -43,10 +43,7 @@ std::string diagnosis_gauges(const Diagnosis& diagnosis) {
 }  // namespace
 
 Metric& Metric::set(Labels labels, double value) {
-    std::vector<std::string> pairs;
-    for (const auto& [key, label] : labels) {
-        pairs.push_back(fmt::format("{}={}", key, quoted(label)));
-    }
+    const auto pairs = mapped(labels, [](const auto& it) { return fmt::format("{}={}", it.first, quoted(it.second)); });
     series_[pairs.empty() ? "" : "{" + join(pairs, ",") + "}"] = value;
     return *this;
 }

@@ -22,10 +22,8 @@ StatusLabel label_of(Conclusion::Status status) {
 }
 
 std::string ignored_text(const Findings& ignored, const Page& page) {
-    std::vector<std::string> names;
-    for (const auto& finding : ignored) {
-        names.push_back(fmt::format("{} ({})", name_of(finding.id), finding.subject));
-    }
+    const auto names =
+        mapped(ignored, [](const Finding& it) { return fmt::format("{} ({})", name_of(it.id), it.subject); });
     return names.empty() ? "" : page.wrapped("Ignored: ", join(names, ", "));
 }
 
@@ -93,12 +91,7 @@ std::string conclusion_text(const Report& report, const TextStyle& style) {
 }
 
 std::string details_text(const Report& report, const TextStyle& style) {
-    std::vector<std::string> parts;
-    parts.reserve(report.sections.size());
-    for (const auto& section : report.sections) {
-        parts.push_back(section->text(style));
-    }
-    return paragraphs(parts);
+    return paragraphs(mapped(report.sections, [&](const auto& section) { return section->text(style); }));
 }
 
 // The next step is repeated, since the top of a long report has scrolled away.

@@ -157,13 +157,10 @@ std::string transfers_table(const std::vector<TransferRow>& transfers, const Pag
     if (!std::ranges::all_of(tables, [&](const CaptionedTable& it) { return page.fits(it.rows); })) {
         tables = split_by_path(table_in(TableForm::compact_without_bytes));
     }
-    std::vector<std::string> parts;
-    parts.reserve(tables.size());
-    for (const auto& [caption, rows, key_columns] : tables) {
+    return paragraphs(mapped(tables, [&](const CaptionedTable& it) {
         // In a latency table, the direction identifies a row too.
-        parts.push_back(page.line("", caption) + page.matrix(rows, key_columns + (is_latency ? 1 : 0)));
-    }
-    return paragraphs(parts);
+        return page.line("", it.caption) + page.matrix(it.rows, it.key_columns + (is_latency ? 1 : 0));
+    }));
 }
 
 void add_verification(Table& notes, const std::vector<TransferRow>& transfers) {
