@@ -1,14 +1,69 @@
 #include <nlohmann/json.hpp>
 #include <random>
+#include <set>
+#include <typeindex>
 
 #include "catch.hpp"
 #include "machine/host/nccl_list.hpp"
 #include "machine/redaction.hpp"
+#include "machine/snapshot_fields.hpp"
 #include "machine/snapshot_file.hpp"
 #include "machines.hpp"
 #include "rules/rule.hpp"
 
 using namespace peermem;
+
+namespace {
+
+// Gives one line for each struct: the first path that leads to it, and its keys. A question mark means optional.
+struct KeyLister {
+    std::set<std::type_index>& seen;
+    std::string path;
+    std::string keys{};
+    std::string nested{};
+
+    template <class T>
+    void operator()(const char* key, T& value) {
+        keys.append(" ").append(key);
+        nested += lines_of(seen, path + "." + key, value);
+    }
+
+    template <class T>
+    void optional(const char* key, T& value) {
+        (*this)(key, value);
+        keys += "?";
+    }
+
+    template <class T>
+    static std::string lines_of(std::set<std::type_index>& seen, const std::string& path, T& value) {
+        if constexpr (json::is_a<T, std::optional> || json::is_a<T, std::vector>) {
+            typename T::value_type item{};
+            return lines_of(seen, path, item);
+        } else if constexpr (json::is_a<T, std::map>) {
+            typename T::mapped_type item{};
+            return lines_of(seen, path, item);
+        } else if constexpr (std::is_same_v<T, PciTree>) {
+            PciFunction item;
+            return lines_of(seen, path + ".functions", item);
+        } else if constexpr (std::is_class_v<T> && !std::is_same_v<T, std::string> && !json::Textual<T>) {
+            KeyLister lister{seen, path};
+            if (seen.emplace(typeid(T)).second) {
+                fields(lister, value);
+                return path + ":" + lister.keys + "\n" + lister.nested;
+            }
+        }
+        return "";
+    }
+};
+
+}  // namespace
+
+// Most keys are the names of members, so renaming a member would otherwise change the format unnoticed.
+TEST_CASE("every key of a snapshot is pinned, and only new optional keys may be added to the list") {
+    std::set<std::type_index> seen;
+    Snapshot machine;
+    CHECK(KeyLister::lines_of(seen, "machine", machine) == try_read("tests/unit/snapshot_keys.txt").value());
+}
 
 TEST_CASE("a snapshot of format 1 opens whole") {
     const std::string stored = read_file("tests/released/snapshot.json", max_snapshot_bytes);

@@ -1,3 +1,5 @@
+#include <nlohmann/json.hpp>
+
 #include "catch.hpp"
 #include "machine/host/privileges.hpp"
 #include "os/error.hpp"
@@ -80,4 +82,26 @@ TEST_CASE("two runs of fix never overlap") {
     Scratch root;
     const Repairer first(root.path(), Deadline(1s));
     CHECK_THROWS_AS(Repairer(root.path(), Deadline(0s)), Error);
+}
+
+// The keys are the names of members, so renaming a member would otherwise change the format unnoticed.
+TEST_CASE("every key of the undo record is pinned") {
+    const Scratch root;
+    const LinkChange link{{{"eth1", true, "1500", {{"arp_ignore", "0"}}, IpAddress::parse("192.0.2.1"), true}},
+                          {{"etc/hosts", "line", true}},
+                          true,
+                          "link-id",
+                          true};
+    UndoRecord(root.path(), Deadline(std::chrono::seconds(5)))
+        .push({StepKind::link, "node1", "boot", 29, {{"etc/file", "00"}}, link});
+    CHECK(nlohmann::json::parse(read_value(root.path() / "var/lib/peermem/undo")) == nlohmann::json::parse(R"({
+        "version": 1,
+        "steps": [{
+            "kind": "link", "subject": "node1", "boot_id": "boot", "acs_control": 29,
+            "files": [{"path": "etc/file", "content": "00"}],
+            "link": {
+                "ports": [{"interface": "eth1", "was_up": true, "mtu": "1500", "sysctls": {"arp_ignore": "0"},
+                           "address": "192.0.2.1", "uses_network_manager": true}],
+                "additions": [{"path": "etc/hosts", "text": "line", "is_new_file": true}],
+                "is_confirmed": true, "id": "link-id", "is_remainder": true}}]})"));
 }

@@ -6,41 +6,18 @@
 
 namespace peermem {
 
-void fields(auto& field, SavedFile& it) {
-    field("path", it.path);
-    field("content", it.content);
-}
-
-void fields(auto& field, SavedPort& it) {
-    field("interface", it.interface);
-    field("was_up", it.was_up);
-    field("mtu", it.mtu);
-    field("sysctls", it.sysctls);
-    field("address", it.address);
-    field("uses_network_manager", it.uses_network_manager);
-}
-
-void fields(auto& field, AddedText& it) {
-    field("path", it.path);
-    field("text", it.text);
-    field("is_new_file", it.is_new_file);
-}
+JSON_FIELDS(SavedFile, path, content);
+JSON_FIELDS(SavedPort, interface, was_up, mtu, sysctls, address, uses_network_manager);
+JSON_FIELDS(AddedText, path, text, is_new_file);
 
 void fields(auto& field, LinkChange& it) {
-    field("ports", it.ports);
-    field("additions", it.additions);
-    field("is_confirmed", it.is_confirmed);
-    field("id", it.id);
-    field.optional("is_remainder", it.is_remainder);
+    JSON_MEMBERS(field, ports, additions, is_confirmed, id);
+    JSON_MEMBERS(field.optional, is_remainder);
 }
 
 void fields(auto& field, UndoStep& it) {
-    field("kind", it.kind);
-    field("subject", it.subject);
-    field("boot_id", it.boot_id);
-    field("acs_control", it.acs_control);
-    field("files", it.files);
-    field.optional("link", it.link);
+    JSON_MEMBERS(field, kind, subject, boot_id, acs_control, files);
+    JSON_MEMBERS(field.optional, link);
     require(field, (it.kind == StepKind::link) == it.link.has_value(), "complete");
 }
 

@@ -1,15 +1,34 @@
 #pragma once
 
-// Plain data to JSON and back. A struct takes part with `void fields(auto& field, T& value)`, which
-// calls `field("key", value.member)` for each member. Reading trusts nothing, and throws Malformed.
+// Plain data to JSON and back. A struct takes part with `void fields(auto& field, T& it)`, which calls
+// `field("key", it.member)` for each member. Reading trusts nothing, and throws Malformed.
 //
 // A key that a released format did not have is listed with `field.optional`: where it is missing the member keeps
 // its default. Unknown keys are ignored.
+//
+// These macros use each member's name as its key, so a stored format needs a test that pins its keys.
+//   JSON_FIELDS(Type, members...)   defines fields() for a struct whose keys are all required
+//   JSON_MEMBERS(list, members...)  lists members inside fields(); `list` is `field` or `field.optional`
 
 #include <limits>
 
 #include "os/error.hpp"
 #include "os/json.hpp"
+
+#define JSON_FIELDS(Type, ...)                                 \
+    void fields(auto& field, std::type_identity_t<Type>& it) { \
+        JSON_MEMBERS(field, __VA_ARGS__);                      \
+    }
+#define JSON_MEMBERS(list, ...) JSON_RESCAN(JSON_MEMBER(list, __VA_ARGS__))
+
+// Each rescan expands one more member. A list of over 40 does not compile.
+#define JSON_MEMBER(list, name, ...) list(#name, it.name) __VA_OPT__(; JSON_NEXT JSON_PARENTHESES(list, __VA_ARGS__))
+#define JSON_NEXT() JSON_MEMBER
+#define JSON_PARENTHESES ()
+#define JSON_RESCAN(...) JSON_RESCAN_13(JSON_RESCAN_13(JSON_RESCAN_13(__VA_ARGS__)))
+#define JSON_RESCAN_13(...) JSON_RESCAN_4(JSON_RESCAN_4(JSON_RESCAN_4(__VA_ARGS__)))
+#define JSON_RESCAN_4(...) JSON_RESCAN_1(JSON_RESCAN_1(JSON_RESCAN_1(__VA_ARGS__)))
+#define JSON_RESCAN_1(...) __VA_ARGS__
 
 namespace peermem::json {
 

@@ -1,6 +1,6 @@
 #include "machine/modules/sync_record.hpp"
 
-#include "os/json_fields.hpp"
+#include "machine/snapshot_fields.hpp"
 
 namespace peermem {
 namespace {

@@ -29,14 +29,6 @@ struct SyncRecord {
     bool operator==(const SyncRecord&) const = default;
 };
 
-void fields(auto& field, SyncRecord& it) {
-    field("state", it.state);
-    field("stamp", it.stamp);
-    field("fingerprint", it.fingerprint);
-    field("provider_ids", it.provider_ids);
-    field("log", it.log);
-}
-
 fs::path sync_records_directory(const fs::path& root);
 // A missing, damaged or newer record reads as none, which only costs a rebuild.
 std::optional<SyncRecord> read_sync_record(const fs::path& root, const std::string& kernel);
