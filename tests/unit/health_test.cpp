@@ -5,7 +5,7 @@
 
 #include "catch.hpp"
 #include "cluster/comparison.hpp"
-#include "explain/listings/ibstat.hpp"
+#include "explain/listings/listings.hpp"
 #include "os/text.hpp"
 #include "reports.hpp"
 

@@ -4,9 +4,7 @@
 #include <random>
 
 #include "catch.hpp"
-#include "explain/forms/json_records.hpp"
-#include "explain/forms/markup.hpp"
-#include "explain/forms/wrapped_lines.hpp"
+#include "explain/forms/forms.hpp"
 #include "logs.hpp"
 
 using namespace peermem;

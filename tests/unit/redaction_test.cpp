@@ -4,7 +4,7 @@
 #include <set>
 
 #include "catch.hpp"
-#include "explain/redacted_quote.hpp"
+#include "explain/log_summary.hpp"
 #include "machine/snapshot_file.hpp"
 #include "machine/text_redaction.hpp"
 #include "machines.hpp"

@@ -1,7 +1,7 @@
 #include <nlohmann/json.hpp>
 
 #include "catch.hpp"
-#include "machine/host/privileges.hpp"
+#include "machine/host/host_state.hpp"
 #include "os/error.hpp"
 #include "repair/repairs.hpp"
 #include "scratch.hpp"

@@ -2,10 +2,8 @@
 
 #include <fmt/core.h>
 
-#include "explain/forms/json_records.hpp"
-#include "explain/forms/markup.hpp"
-#include "explain/forms/wrapped_lines.hpp"
-#include "explain/rules/table.hpp"
+#include "explain/forms/forms.hpp"
+#include "explain/rules/log_analysis.hpp"
 #include "input/plain_text.hpp"
 
 namespace peermem {

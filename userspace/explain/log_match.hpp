@@ -5,7 +5,7 @@
 #include <span>
 #include <vector>
 
-#include "explain/pattern.hpp"
+#include "explain/events.hpp"
 #include "explain/prefix.hpp"
 
 namespace peermem {

@@ -1,10 +1,92 @@
 #include "explain/log_summary.hpp"
 
-#include "explain/redacted_quote.hpp"
+#include <algorithm>
+#include <cerrno>
+#include <set>
+
+#include "explain/signature.hpp"
+#include "machine/pci/pci.hpp"
+#include "os/error.hpp"
 #include "os/text.hpp"
 
 namespace peermem {
 namespace {
+
+constexpr std::string_view omission = "[...]";
+constexpr std::string_view word_separators = " \t\n()[]{}<>,;'\"`|";
+
+// Words that known messages contain, but that their patterns do not spell out.
+constexpr std::string_view joining_words =
+    "a an and at be by for from in is no not of on or the to was with error Error ERROR failed warning WARN INFO NCCL "
+    "UCX NET/IB completion peer status opcode len vendor err rank Rank kernel module symbol version cannot open "
+    "Traceback most recent last RuntimeError shared object file Call call syndrom scnt ccnt localGid remoteGid hca "
+    "mlx5_core nvidia-peermem nvidia_peermem";
+
+std::string_view without_punctuation(std::string_view word) {
+    return word.substr(0, word.find_last_not_of(".:!?") + 1);
+}
+
+const std::set<std::string, std::less<>>& vocabulary() {
+    static const auto words = [] {
+        std::string text(joining_words);
+        const Regex syntax(R"(\(\?P<\w+>[^)]*\)|\(\?:|\.\{[\d,]+\}\??|\\[sd][*+]?| [*+])");
+        const Regex escape(R"(\\)");
+        for (const auto& signature : signatures()) {
+            text.append(" ").append(escape.replace_all(syntax.replace_all(std::string(signature.pattern()), " "), ""));
+        }
+        for (int number = 1; number <= EHWPOISON; ++number) {
+            text.append(" ").append(errno_text(number));
+        }
+        std::replace_if(
+            text.begin(), text.end(),
+            [](char character) {
+                return contains(word_separators, {&character, 1});
+            },
+            ' ');
+        std::set<std::string, std::less<>> all;
+        for (const auto word : split(text, ' ')) {
+            all.emplace(without_punctuation(word));
+        }
+        return all;
+    }();
+    return words;
+}
+
+bool is_made_of(std::string_view word, std::string_view characters) {
+    return word.find_first_not_of(characters) == std::string_view::npos;
+}
+
+// One decimal point at most, so that no part of an address passes for a number.
+bool is_short_number(std::string_view word) {
+    constexpr size_t max_length = 10;
+    word.remove_prefix(word.starts_with('-') ? 1 : 0);
+    return word.size() <= max_length &&
+           (parse_decimal(word) || (word.starts_with("0x") && parse_number<uint32_t>(word, 16)));
+}
+
+bool is_device_or_library(std::string_view word) {
+    const size_t suffix = word.find(".so");
+    return PciAddress::parse(word) || (word.starts_with("mlx5_") && is_made_of(word.substr(5), "0123456789:")) ||
+           (word.starts_with("lib") && suffix != std::string_view::npos &&
+            is_made_of(word.substr(0, suffix), "abcdefghijklmnopqrstuvwxyz_-5") &&
+            is_made_of(word.substr(suffix + 3), "0123456789."));
+}
+
+bool is_nccl_variable(std::string_view word) {
+    return word.starts_with("NCCL_") && is_made_of(word, "ABCDEFGHIJKLMNOPQRSTUVWXYZ_");
+}
+
+bool is_harmless_word(std::string_view word) {
+    return word.empty() || vocabulary().contains(word) || is_short_number(word) || is_device_or_library(word) ||
+           is_nccl_variable(word);
+}
+
+bool is_harmless(std::string_view word) {
+    word = without_punctuation(word);
+    const size_t equals = word.find('=');
+    return is_harmless_word(word) || (equals != std::string_view::npos && is_harmless_word(word.substr(0, equals)) &&
+                                      is_harmless_word(word.substr(equals + 1)));
+}
 
 // Drops the partial words at the ends of a line that was cut.
 std::string_view whole_words_of(const LogMatch& match) {
@@ -17,6 +99,28 @@ std::string_view whole_words_of(const LogMatch& match) {
 }
 
 }  // namespace
+
+std::string redacted_quote(std::string_view line) {
+    std::string quote;
+    // Where the last omission ends, as long as no word has followed it.
+    size_t omitted_up_to = std::string::npos;
+    while (!line.empty()) {
+        const size_t length = std::min(line.find_first_of(word_separators), line.size());
+        const auto word = line.substr(0, std::max<size_t>(length, 1));
+        if (length == 0) {
+            quote += word;
+        } else if (is_harmless(word)) {
+            quote += word;
+            omitted_up_to = std::string::npos;
+        } else if (omitted_up_to != std::string::npos && trim(quote.substr(omitted_up_to)).empty()) {
+            quote.resize(omitted_up_to);
+        } else {
+            omitted_up_to = quote.append(omission).size();
+        }
+        line.remove_prefix(word.size());
+    }
+    return quote;
+}
 
 std::string LogSummary::excerpt(std::string_view text) const {
     return redacts ? redacted_quote(text) : std::string(text);

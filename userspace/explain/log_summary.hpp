@@ -2,6 +2,8 @@
 
 // The information that is kept from the logs. Its size is bounded, regardless of their number and length.
 
+#include <string>
+
 #include "explain/job_run.hpp"
 
 namespace peermem {
@@ -21,5 +23,9 @@ struct LogSummary {
     // Redacts any other text from a log, if required.
     [[nodiscard]] std::string excerpt(std::string_view text) const;
 };
+
+// A log can name a host, a user or a token anywhere and in any form, so redaction uses an allow list: the words of
+// known messages, short numbers and device names. Everything else becomes [...].
+std::string redacted_quote(std::string_view line);
 
 }  // namespace peermem

@@ -2,9 +2,7 @@
 
 #include "machine/host/device_events.hpp"
 #include "machine/host/host_state.hpp"
-#include "machine/host/kernel_events.hpp"
 #include "machine/host/platform.hpp"
-#include "machine/host/privileges.hpp"
 #include "machine/host/proof_record.hpp"
 #include "machine/host/settings.hpp"
 #include "machine/modules/module_bans.hpp"

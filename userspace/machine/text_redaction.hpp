@@ -8,7 +8,7 @@ namespace peermem {
 
 // Redacts our own reports, including the tool and driver messages that they quote. Keeps only punctuation, PCI
 // addresses, the words of known_words.hpp and paths in system directories. Equal values get equal placeholders.
-// Arbitrary logs are redacted more strictly: see explain/redacted_quote.hpp.
+// Arbitrary logs are redacted more strictly: see redacted_quote().
 class TextRedactor {
 public:
     // Covers both the short and the fully qualified name. `host` may be written as user@host.

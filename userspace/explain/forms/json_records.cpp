@@ -1,7 +1,6 @@
-#include "explain/forms/json_records.hpp"
-
 #include <utility>
 
+#include "explain/forms/forms.hpp"
 #include "input/plain_text.hpp"
 #include "os/error.hpp"
 #include "os/json.hpp"

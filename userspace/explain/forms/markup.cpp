@@ -1,5 +1,4 @@
-#include "explain/forms/markup.hpp"
-
+#include "explain/forms/forms.hpp"
 #include "os/regex.hpp"
 #include "os/text.hpp"
 

@@ -1,8 +1,7 @@
-#include "explain/forms/wrapped_lines.hpp"
-
 #include <algorithm>
 #include <map>
 
+#include "explain/forms/forms.hpp"
 #include "explain/prefix.hpp"
 #include "os/regex.hpp"
 #include "os/text.hpp"

@@ -1,9 +1,8 @@
-#include "explain/listings/gpu_matrix.hpp"
-
 #include <fmt/core.h>
 
 #include <array>
 
+#include "explain/listings/listings.hpp"
 #include "os/regex.hpp"
 #include "os/text.hpp"
 

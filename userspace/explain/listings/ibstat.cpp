@@ -1,7 +1,6 @@
-#include "explain/listings/ibstat.hpp"
-
 #include <fmt/core.h>
 
+#include "explain/listings/listings.hpp"
 #include "os/error.hpp"
 #include "os/regex.hpp"
 #include "os/text.hpp"

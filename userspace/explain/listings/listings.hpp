@@ -2,6 +2,7 @@
 
 // The output of lspci, ibstat and nvidia-smi topo. It is judged file by file, so that no text need be kept.
 
+#include "explain/listings/lspci/parser.hpp"
 #include "findings/finding.hpp"
 #include "machine/snapshot.hpp"
 #include "rules/options.hpp"
@@ -54,5 +55,19 @@ private:
     bool has_gb10_ = false;
     bool has_several_places_ = false;
 };
+
+// The output of `ibstat`, `ibstatus` or `ibv_devinfo`, among any other lines. Only the RDMA devices and their ports are
+// filled in. A device that is listed again starts another machine. Throws Malformed past a limit.
+std::vector<Snapshot> parse_ibstat(std::string_view text);
+
+// Judges the output of `nvidia-smi topo -m`, among any other lines. Nothing if there is none.
+std::optional<Findings> check_gpu_matrix(std::string_view text);
+
+// Applies the same rules as for a live machine, and reports what the text lacks.
+Findings check_capture(const LspciCapture& capture, const std::string& name, const CheckOptions& options);
+
+// Shared with the rules for fragments of lspci output.
+Remedy analyse_whole_tree();
+Finding slower_link(const std::string& subject);
 
 }  // namespace peermem

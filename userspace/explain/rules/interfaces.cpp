@@ -1,6 +1,6 @@
 // Fragments of the output of ip, ibv_devinfo, ibstat and lspci that are too small to be judged as a listing.
 
-#include "explain/listings/lspci/rules.hpp"
+#include "explain/listings/listings.hpp"
 #include "explain/rules/log_analysis.hpp"
 #include "machine/net/ip_address.hpp"
 #include "os/text.hpp"

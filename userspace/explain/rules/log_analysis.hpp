@@ -103,4 +103,9 @@ bool stops_during_setup(const JobRun& run);
 // Adds the host of a global rank to the finding, if the log shows it.
 void name_host_of(LogAnalysis& analysis, Finding& finding, uint32_t rank, const std::string& known_host = "");
 
+// Whether the logs have anything from which "no error" could be concluded.
+bool shows_a_machine_or_a_job(const LogSummary& log);
+// The result includes the findings of the listings.
+Findings analyse_logs(const LogSummary& log, const Listings& listings);
+
 }  // namespace peermem

@@ -1,4 +1,3 @@
-#include "explain/rules/table.hpp"
 
 #include <algorithm>
 

@@ -1,9 +1,10 @@
 #pragma once
 
-// What the drivers of GPUs, adapters and PCIe have logged about their devices.
+// What the kernel has logged about GPUs, adapters, PCIe and their drivers.
 
 #include "machine/host/kernel_log.hpp"
 #include "machine/pci/pci.hpp"
+#include "os/enum_names.hpp"
 
 namespace peermem {
 
@@ -34,5 +35,19 @@ struct DeviceEvent {
 
 // Returns one event for each device, kind and Xid. An adapter's recovery replaces its earlier faults.
 std::vector<DeviceEvent> device_events(const std::vector<KernelRecord>& records);
+
+// These events are kept for the machine as a whole, and not for each device.
+enum class KernelEventKind { slot_power, keys_exhausted, duplicate_symbol, client_blocked };
+constexpr auto names_of(KernelEventKind /*tag*/) {
+    return std::array{"slot-power", "keys-exhausted", "duplicate-symbol", "client-blocked"};
+}
+
+struct KernelEvent {
+    KernelEventKind kind = KernelEventKind::slot_power;
+    KernelRecord record;
+};
+
+// The last record of each kind.
+std::vector<KernelEvent> notable_events(const std::vector<KernelRecord>& records);
 
 }  // namespace peermem

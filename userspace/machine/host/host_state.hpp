@@ -1,6 +1,6 @@
 #pragma once
 
-// The host resources that a job needs besides devices. An absent value could not be read.
+// The resources and privileges that a job needs besides devices. An absent value could not be read.
 
 #include <cstdint>
 
@@ -22,5 +22,18 @@ struct HostState {
 };
 
 HostState read_host_state(const fs::path& root);
+
+struct Privileges {
+    bool may_load_modules = false;
+    // Absent if unlimited or unreadable.
+    std::optional<uint64_t> memlock_limit;
+    // With CAP_IPC_LOCK the limit does not apply.
+    bool may_lock_any_amount = false;
+    // Our drop-in is in place, so the next login has no limit.
+    bool memlock_lifted = false;
+};
+
+Privileges read_privileges(const fs::path& root);
+fs::path memlock_drop_in(const fs::path& root);
 
 }  // namespace peermem

@@ -5,8 +5,8 @@
 #include <cstdint>
 #include <map>
 
-#include "machine/host/job_libraries.hpp"
 #include "machine/host/topology_file.hpp"
+#include "os/files.hpp"
 
 namespace peermem {
 
@@ -22,6 +22,15 @@ struct Variable {
     std::string value;
     // "the environment", or a file.
     std::string origin;
+};
+
+// The communication libraries that the dynamic loader would find. Python packages and containers may bundle others.
+struct JobLibraries {
+    // As in 2.21.5, from the file names.
+    std::vector<std::string> nccl_versions;
+    // Describes the first UCX that is found. Absent if there is none.
+    std::optional<bool> ucx_has_cuda;
+    bool has_gdrcopy = false;
 };
 
 struct JobSettings {

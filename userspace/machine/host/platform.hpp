@@ -2,7 +2,8 @@
 
 // The kind of machine, which changes the meaning of many facts.
 
-#include "machine/host/system.hpp"
+#include "findings/system_kind.hpp"
+#include "machine/host/job_settings.hpp"
 #include "machine/pci/pci.hpp"
 
 namespace peermem {
@@ -21,5 +22,11 @@ struct Platform {
 std::optional<std::string> gb10_among(const std::vector<PciFunction>& functions);
 std::optional<std::string> find_gb10(const fs::path& root);
 Platform read_platform(const fs::path& root, const Environment& environment);
+
+// Relative to the root. Their parent directories also exist when the operators use the host's own drivers.
+inline constexpr const char* gpu_operator_mark = "run/nvidia/driver/usr/bin";
+inline constexpr const char* network_operator_mark = "run/mellanox/drivers/.driver-ready";
+
+SystemKind read_system_kind(const fs::path& root, const Environment& environment);
 
 }  // namespace peermem

@@ -1,7 +1,6 @@
-#include "explain/listings/lspci/rules.hpp"
-
 #include <fmt/core.h>
 
+#include "explain/listings/listings.hpp"
 #include "rules/machine/hardware.hpp"
 #include "rules/table.hpp"
 
