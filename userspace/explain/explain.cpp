@@ -57,8 +57,7 @@ Explanation Explainer::explain() const {
                                .with_remedies({{Actor::user, "Give complete, readable copies of those files"}}));
     }
     const bool has_only_pieces =
-        listings_.has_lspci() && listings_.machines().empty() &&
-        log_.machine.of(static_cast<size_t>(LogEvent::perftest_table)).empty() &&
+        listings_.has_lspci() && listings_.machines().empty() && !log_.shows(LogEvent::perftest_table) &&
         std::ranges::none_of(log_.runs, [](const JobRun& run) { return run.has(LogEvent::nccl); });
     const auto leaves_a_doubt = [&](const Finding& it) {
         return (it.id == Id::log_unexplained || it.id == Id::p2p_path_blocked) && !policy_.ignores(it);

@@ -37,12 +37,8 @@ const std::set<std::string, std::less<>>& vocabulary() {
         for (int number = 1; number <= EHWPOISON; ++number) {
             text.append(" ").append(errno_text(number));
         }
-        std::replace_if(
-            text.begin(), text.end(),
-            [](char character) {
-                return contains(word_separators, {&character, 1});
-            },
-            ' ');
+        const auto separates = [](char character) { return word_separators.find(character) != npos; };
+        std::ranges::replace_if(text, separates, ' ');
         std::set<std::string, std::less<>> all;
         for (const auto word : split(text, ' ')) {
             all.emplace(without_punctuation(word));

@@ -18,6 +18,8 @@ struct LogSummary {
     // The report is for posting, so quotes are redacted, and files and hosts are numbered.
     bool redacts = false;
 
+    // For the events that describe the machines.
+    [[nodiscard]] bool shows(LogEvent event) const { return !machine.of(static_cast<size_t>(event)).empty(); }
     // As in "job.log:12: the line".
     [[nodiscard]] std::string quote(const LogMatch& match) const;
     // Redacts any other text from a log, if required.

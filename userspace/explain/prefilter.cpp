@@ -1,7 +1,6 @@
 #include "explain/prefilter.hpp"
 
 #include <algorithm>
-#include <array>
 #include <cstring>
 
 namespace peermem {

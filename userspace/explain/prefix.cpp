@@ -17,16 +17,6 @@ size_t length_of(const Regex& prefix, std::string_view line) {
     return found && !hex_dump.match_at_start(start) ? found->text().size() : 0;
 }
 
-const Regex& source_label() {
-    static const Regex label(source_label_pattern);
-    return label;
-}
-
-const Regex& other_prefix() {
-    static const Regex prefix(other_prefix_pattern);
-    return prefix;
-}
-
 std::optional<uint32_t> number_at(std::string_view text, size_t marker, size_t marker_length) {
     const auto rest = marker == npos ? "" : text.substr(marker + marker_length);
     return parse_number<uint32_t>(rest.substr(0, rest.find_first_not_of(decimal_digits)));
@@ -62,10 +52,12 @@ void read_nccl_prefix(std::string_view before, LineOrigin& origin) {
 }  // namespace
 
 UnprefixedLine without_prefix(std::string_view line) {
+    static const Regex source_label(source_label_pattern);
+    static const Regex other_prefix(other_prefix_pattern);
     UnprefixedLine rest{line};
     while (true) {
-        const size_t label = length_of(source_label(), rest.text);
-        const size_t length = label > 0 ? label : length_of(other_prefix(), rest.text);
+        const size_t label = length_of(source_label, rest.text);
+        const size_t length = label > 0 ? label : length_of(other_prefix, rest.text);
         if (length == 0) {
             return rest;
         }

@@ -219,7 +219,8 @@ void Scanner::keep(const Signature& signature, LogMatch match, size_t at, size_t
     TextWindow& window = file_.window;
     if (!table.would_keep(slot, match)) {
         if (retention == Retention::first) {
-            pause_for_section(signature);
+            prefilter_.pause(signature);
+            paused_.push_back(&signature);
         }
         return;
     }
@@ -260,11 +261,6 @@ void Scanner::end_section(size_t at) {
     file_.section.ends_with_nccl = contains(file_.window.text().substr(at - length, length), "NCCL INFO");
     add_section(file_.runs, std::exchange(file_.section, {}));
     file_.section_start = offset;
-}
-
-void Scanner::pause_for_section(const Signature& signature) {
-    prefilter_.pause(signature);
-    paused_.push_back(&signature);
 }
 
 void Scanner::resume_signatures() {

@@ -49,13 +49,13 @@ private:
     void keep(const Signature& signature, LogMatch match, size_t at, size_t length);
     void flush_indicators(uint64_t offset);
     void end_section(size_t at);
-    void pause_for_section(const Signature& signature);
     void resume_signatures();
     void keep_listing(size_t from, size_t to);
 
     LogSummary& summary_;
     Prefilter prefilter_;
     std::vector<Prefilter::Hit> hits_;
+    // These signatures are resumed for the next section.
     std::vector<const Signature*> paused_;
     // For each signature, how often it has matched.
     std::vector<uint32_t> uses_;

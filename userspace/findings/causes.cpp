@@ -52,8 +52,7 @@ void detach_orphans(Findings& findings) {
 }
 
 Findings grouped_under_roots(const Findings& findings) {
-    Findings effects = findings;
-    std::erase_if(effects, [](const Finding& finding) { return !finding.follows; });
+    Findings effects = filtered(findings, [](const Finding& finding) { return finding.follows.has_value(); });
     Findings grouped;
     for (const auto& root : findings) {
         if (!root.follows) {

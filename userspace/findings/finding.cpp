@@ -80,14 +80,6 @@ Finding& Finding::ruling_out_all_causes() {
     return *this;
 }
 
-bool Finding::is_given(Circumstance circumstance) const {
-    return contains(circumstances, circumstance);
-}
-
-bool Finding::is_about(const Scope& part) const {
-    return contains(scopes, part);
-}
-
 void append(Findings& findings, Findings more) {
     std::ranges::move(more, std::back_inserter(findings));
 }

@@ -7,6 +7,7 @@
 #include "findings/id.hpp"
 #include "findings/policy.hpp"
 #include "findings/remedies.hpp"
+#include "os/ranges.hpp"
 
 namespace peermem {
 
@@ -79,8 +80,8 @@ struct Finding {
     [[nodiscard]] Name name() const { return {id, subject}; }
     [[nodiscard]] bool is_error() const { return severity == Severity::error; }
     [[nodiscard]] bool is_info() const { return severity == Severity::info; }
-    [[nodiscard]] bool is_given(Circumstance circumstance) const;
-    [[nodiscard]] bool is_about(const Scope& part) const;
+    [[nodiscard]] bool is_given(Circumstance circumstance) const { return contains(circumstances, circumstance); }
+    [[nodiscard]] bool is_about(const Scope& part) const { return contains(scopes, part); }
 
     Id id{};
     Severity severity{};

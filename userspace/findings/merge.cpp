@@ -53,8 +53,7 @@ Finding& merge_among(Findings& findings, size_t candidates, Finding repeat, Same
 }  // namespace
 
 Finding* find_same(std::span<Finding> findings, const Finding& finding, Sameness sameness) {
-    const auto same = std::ranges::find_if(findings, [&](const Finding& it) { return is_same(it, finding, sameness); });
-    return same == findings.end() ? nullptr : &*same;
+    return find_first(findings, [&](const Finding& it) { return is_same(it, finding, sameness); });
 }
 
 Finding& merge(Findings& findings, Finding finding, Sameness sameness) {

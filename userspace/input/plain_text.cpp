@@ -48,6 +48,19 @@ std::string_view undecorate(std::string_view& text) {
     return kept;
 }
 
+// Appends the cleaned text to `plain`, and returns the rest, which has at most `held_back` bytes.
+std::string_view clean(std::string_view text, size_t held_back, std::string& plain) {
+    while (true) {
+        const size_t length = plain_length(text);
+        plain.append(text.substr(0, length));
+        text.remove_prefix(length);
+        if (text.size() <= held_back) {
+            return text;
+        }
+        plain.append(undecorate(text));
+    }
+}
+
 class Cleaner {
 public:
     explicit Cleaner(const ByteSink& sink) : sink_(sink) {}
@@ -91,18 +104,8 @@ private:
     }
 
     void clean_all_but(size_t held_back) {
-        std::string_view rest = pending_;
         cleaned_.clear();
-        while (true) {
-            const size_t plain = plain_length(rest);
-            cleaned_.append(rest.substr(0, plain));
-            rest.remove_prefix(plain);
-            if (rest.size() <= held_back) {
-                break;
-            }
-            cleaned_.append(undecorate(rest));
-        }
-        pending_.erase(0, pending_.size() - rest.size());
+        pending_.erase(0, pending_.size() - clean(pending_, held_back, cleaned_).size());
         sink_(cleaned_);
     }
 
@@ -127,15 +130,8 @@ void stream_plain_text(const ByteSource& source, const ByteSink& sink) {
 
 std::string plain_text(std::string_view text) {
     std::string plain;
-    while (true) {
-        const size_t length = plain_length(text);
-        plain.append(text.substr(0, length));
-        text.remove_prefix(length);
-        if (text.empty()) {
-            return plain;
-        }
-        plain.append(undecorate(text));
-    }
+    clean(text, 0, plain);
+    return plain;
 }
 
 }  // namespace peermem

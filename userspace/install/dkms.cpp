@@ -41,9 +41,8 @@ Lines run(const std::vector<std::string>& command, const Deadline& deadline) {
 }
 
 Lines dkms(const char* action, const std::vector<std::string>& options, const Deadline& deadline) {
-    std::vector<std::string> command{"dkms", action, "-m", our_module_file, "-v", std::string(version)};
-    command.insert(command.end(), options.begin(), options.end());
-    return run(command, deadline);
+    const Lines command{"dkms", action, "-m", our_module_file, "-v", std::string(version)};
+    return run(concatenated({command, options}), deadline);
 }
 
 }  // namespace
@@ -52,19 +51,14 @@ Lines error_lines(std::string_view log) {
     constexpr size_t max_lines = 5;
     constexpr size_t max_line_length = 300;
     const auto all = split(log, '\n');
-    std::vector<std::string_view> chosen;
-    std::ranges::copy_if(all, std::back_inserter(chosen), [](std::string_view line) {
-        constexpr std::array signs{"error:", "ERROR:", "Error!", "not found", "No such file", "No space"};
-        return std::ranges::any_of(signs, [&](const char* event) { return contains(line, event); });
+    auto chosen = filtered(all, [](std::string_view line) {
+        return contains_any(line, {"error:", "ERROR:", "Error!", "not found", "No such file", "No space"});
     });
     if (chosen.empty()) {
         chosen.assign(all.end() - static_cast<ptrdiff_t>(std::min(all.size(), max_lines)), all.end());
     }
-    Lines lines;
-    for (size_t i = 0; i < std::min(chosen.size(), max_lines); ++i) {
-        lines.emplace_back(trim(chosen[i]).substr(0, max_line_length));
-    }
-    return lines;
+    chosen.resize(std::min(chosen.size(), max_lines));
+    return mapped(chosen, [](std::string_view line) { return std::string(trim(line).substr(0, max_line_length)); });
 }
 
 Lines index_modules(const std::string& kernel, const Deadline& deadline) {

@@ -8,9 +8,11 @@
 #include "machine/modules/module_index.hpp"
 #include "machine/net/port_counters.hpp"
 #include "machine/pci/pci_sysfs.hpp"
+#include "machine/snapshot_fields.hpp"
 #include "machine/snapshot_file.hpp"
 #include "os/child.hpp"
 #include "os/error.hpp"
+#include "os/ranges.hpp"
 
 namespace peermem {
 namespace {
@@ -61,7 +63,7 @@ Devices read_live_devices(const JobSettings& job, View view, const Deadline& dea
         throw_errno("memfd_create");
     }
     Child child([&] {
-        write_all(answer.get(), devices_text(read_devices("/", job, view)), "the devices");
+        write_all(answer.get(), json::dump(json::write(read_devices("/", job, view))), "the devices");
         return 0;
     });
     // Several times what a large machine takes, and short enough to leave time for the rest.
@@ -78,7 +80,9 @@ Devices read_live_devices(const JobSettings& job, View view, const Deadline& dea
         throw Malformed("reading its devices failed: " + child.output());
     }
     lseek(answer.get(), 0, SEEK_SET);
-    return parse_devices(read_all(answer.get(), max_snapshot_bytes, Deadline(std::chrono::seconds(10))));
+    Devices devices;
+    json::read(json::parse(read_all(answer.get(), max_snapshot_bytes, Deadline(std::chrono::seconds(10)))), devices);
+    return devices;
 }
 
 // The largest RDMA MTU that fits into an Ethernet frame with RoCE's headers, as the kernel calculates it.
@@ -113,21 +117,6 @@ Port port_from_sysfs(const RdmaDevice& device, const RdmaPort& port, const Netwo
     return ready;
 }
 
-// Strips `root` from paths, so that a copied tree gives the same findings as the original machine.
-void remove_prefix(const fs::path& root, ModuleTree& tree) {
-    const auto strip = [prefix = (fs::absolute(root) / "").string()](std::string& path) {
-        if (path.starts_with(prefix)) {
-            path.erase(0, prefix.size() - 1);
-        }
-    };
-    for (auto* file : tree.files()) {
-        strip(file->path);
-    }
-    if (tree.gpu_header) {
-        strip(*tree.gpu_header);
-    }
-}
-
 // The container's limits, libraries and files apply neither to the node nor to any job.
 void drop_container_state(Snapshot& snapshot) {
     SystemKind& system = snapshot.platform.system;
@@ -139,17 +128,30 @@ void drop_container_state(Snapshot& snapshot) {
     host.shm_bytes = host.open_files_limit = std::nullopt;
 }
 
+// Strips `root` from paths, so that a copied tree gives the same findings as the original machine.
 ModuleTree read_own_tree(const fs::path& root, const std::string& kernel) {
+    const auto strip = [prefix = (fs::absolute(root) / "").string()](std::string& path) {
+        path.erase(0, path.starts_with(prefix) ? prefix.size() - 1 : 0);
+    };
     ModuleTree tree = read_module_tree(root, kernel);
-    remove_prefix(root, tree);
+    for (auto* file : {&tree.rdma_provider, &tree.gpu_provider, &tree.mlx5, &tree.ours}) {
+        if (*file) {
+            strip((*file)->path);
+        }
+    }
+    for (auto& client : tree.other_clients) {
+        strip(client.path);
+    }
+    if (tree.gpu_header) {
+        strip(*tree.gpu_header);
+    }
     return tree;
 }
 
 }  // namespace
 
 const RdmaDevice* Devices::find(const std::string& name) const {
-    const auto found = std::ranges::find_if(rdma, [&](const auto& device) { return device.name == name; });
-    return found == rdma.end() ? nullptr : &*found;
+    return find_first(rdma, [&](const RdmaDevice& it) { return it.name == name; });
 }
 
 bool Devices::has_physical_function() const {
@@ -158,12 +160,8 @@ bool Devices::has_physical_function() const {
 
 const RdmaPort* Devices::find(const Port& port) const {
     const auto* device = find(port.device);
-    if (device == nullptr) {
-        return nullptr;
-    }
-    const auto found =
-        std::ranges::find_if(device->ports, [&](const auto& other) { return other.number == port.number; });
-    return found == device->ports.end() ? nullptr : &*found;
+    const auto has_its_number = [&](const RdmaPort& it) { return it.number == port.number; };
+    return device != nullptr ? find_first(device->ports, has_its_number) : nullptr;
 }
 
 Probe<Port> ports_from_devices(const Snapshot& snapshot) {

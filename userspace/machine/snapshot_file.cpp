@@ -60,14 +60,4 @@ Snapshot parse_snapshot(std::string_view text) {
     return snapshot;
 }
 
-std::string devices_text(const Devices& devices) {
-    return json::dump(json::write(devices));
-}
-
-Devices parse_devices(std::string_view text) {
-    Devices devices;
-    json::read(json::parse(text), devices);
-    return devices;
-}
-
 }  // namespace peermem

@@ -10,8 +10,4 @@ std::string snapshot_text(const Snapshot& snapshot);
 // Throws Malformed.
 Snapshot parse_snapshot(std::string_view text);
 
-// Serialise and parse the part of a snapshot that a child process reads.
-std::string devices_text(const Devices& devices);
-Devices parse_devices(std::string_view text);
-
 }  // namespace peermem

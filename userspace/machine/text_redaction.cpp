@@ -17,29 +17,10 @@ bool is_alphanumeric(char character) {
 }
 
 bool is_system_path(std::string_view path) {
-    constexpr std::string_view directories[]{"/bin/",
-                                             "/boot/",
-                                             "/dev/",
-                                             "/etc/",
-                                             "/lib/",
-                                             "/lib64/",
-                                             "/proc/",
-                                             "/sbin/",
-                                             "/sys/",
-                                             "/usr/bin/",
-                                             "/usr/lib/",
-                                             "/usr/lib64/",
-                                             "/usr/sbin/",
-                                             "/usr/libexec/",
-                                             "/usr/include/",
-                                             "/usr/src/",
-                                             "/var/lib/dkms/",
-                                             "/var/lib/peermem/",
-                                             "/var/lib/shim-signed/"};
-    const std::string as_directory = std::string(path) + "/";
-    return !contains(path, "..") && !path.starts_with("/dev/shm/") &&
-           std::any_of(std::begin(directories), std::end(directories),
-                       [&](auto directory) { return as_directory.starts_with(directory); });
+    static const Regex system_directory(
+        R"(/(?:bin|boot|dev|etc|lib|lib64|proc|sbin|sys|usr/(?:bin|lib|lib64|sbin|libexec|include|src))"
+        R"(|var/lib/(?:dkms|peermem|shim-signed))(?:/|$))");
+    return !contains(path, "..") && !path.starts_with("/dev/shm/") && system_directory.match_at_start(path);
 }
 
 // Keeps the file name of a library, a module or a source file. Other file names may identify a person.

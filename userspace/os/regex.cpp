@@ -28,14 +28,6 @@ Regex::Regex(const std::string& pattern, Encoding encoding) {
     }
 }
 
-std::optional<Regex::Match> Regex::match_at_start(std::string_view text) const {
-    return match(text, true);
-}
-
-std::optional<Regex::Match> Regex::find(std::string_view text) const {
-    return match(text, false);
-}
-
 std::optional<Regex::Match> Regex::match(std::string_view text, bool at_start) const {
     std::array<re2::StringPiece, 1 + max_groups> groups;
     const int count = 1 + regex_->NumberOfCapturingGroups();

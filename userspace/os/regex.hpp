@@ -33,8 +33,8 @@ public:
 
     explicit Regex(const std::string& pattern, Encoding encoding = Encoding::bytes);
 
-    [[nodiscard]] std::optional<Match> match_at_start(std::string_view text) const;
-    [[nodiscard]] std::optional<Match> find(std::string_view text) const;
+    [[nodiscard]] std::optional<Match> match_at_start(std::string_view text) const { return match(text, true); }
+    [[nodiscard]] std::optional<Match> find(std::string_view text) const { return match(text, false); }
     [[nodiscard]] bool is_found_in(std::string_view text) const;
     [[nodiscard]] std::string replace_all(std::string text, const char* replacement) const;
 

@@ -32,8 +32,7 @@ Repairs plan_repairs(const Snapshot& snapshot, const Findings& findings) {
 
 std::optional<std::string> reason_gpus_may_be_in_use(const Snapshot& snapshot) {
     const auto& gpus = snapshot.gpus.items;
-    if (const auto busy = std::ranges::find_if(gpus, [](const Gpu& gpu) { return gpu.other_users > 0; });
-        busy != gpus.end()) {
+    if (const auto* busy = find_first(gpus, [](const Gpu& gpu) { return gpu.other_users > 0; })) {
         return "the GPU " + busy->address.text() + " is in use";
     }
     if (const auto* client = snapshot.running.client(); client != nullptr && client->references > 0) {

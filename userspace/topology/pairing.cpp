@@ -5,6 +5,8 @@
 #include <set>
 #include <tuple>
 
+#include "os/ranges.hpp"
+
 namespace peermem {
 namespace {
 
@@ -113,10 +115,8 @@ Nic nic_of(const Snapshot& snapshot, const Port& port) {
 }
 
 Pairs pair_devices(const Snapshot& snapshot, const Selection& selection) {
-    std::vector<Nic> nics;
-    for (const auto& port : without_spare_virtual_functions(snapshot, ready_ports(snapshot, selection))) {
-        nics.push_back(nic_of(snapshot, port));
-    }
+    auto nics = mapped(without_spare_virtual_functions(snapshot, ready_ports(snapshot, selection)),
+                       [&](const Port& port) { return nic_of(snapshot, port); });
     if (nics.empty()) {
         nics = adapters_on_the_bus(snapshot, selection);
     }

@@ -14,10 +14,6 @@ bool Selection::selects(const Gpu& gpu) const {
     return gpus.empty() || std::ranges::any_of(gpus, [&](const auto& name) { return name.names(gpu); });
 }
 
-bool Selection::selects(const std::string& nic) const {
-    return nics.empty() || contains(nics, nic);
-}
-
 Selection as_for_a_job(const Snapshot& snapshot, Selection selection) {
     const NcclList allowed(snapshot.job.value("NCCL_IB_HCA"));
     const auto ports = ready_ports(snapshot, selection);
@@ -52,23 +48,17 @@ std::vector<Gpu> known_gpus(const Snapshot& snapshot) {
 }
 
 std::vector<Gpu> selected_gpus(const Snapshot& snapshot, const Selection& selection) {
-    auto gpus = snapshot.gpus.items;
-    std::erase_if(gpus, [&](const Gpu& gpu) { return !selection.selects(gpu); });
-    return gpus;
+    return filtered(snapshot.gpus.items, [&](const Gpu& gpu) { return selection.selects(gpu); });
 }
 
 std::vector<Port> selected_ports(const Snapshot& snapshot, const Selection& selection) {
-    auto ports = snapshot.ports.items;
-    std::erase_if(ports, [&](const Port& port) {
-        return !selection.selects(port.device) || selection.excluded_ports.contains(port.label());
+    return filtered(snapshot.ports.items, [&](const Port& port) {
+        return selection.selects(port.device) && !selection.excluded_ports.contains(port.label());
     });
-    return ports;
 }
 
 std::vector<Port> ready_ports(const Snapshot& snapshot, const Selection& selection) {
-    auto ports = selected_ports(snapshot, selection);
-    std::erase_if(ports, [](const Port& port) { return port.state != PortState::ready; });
-    return ports;
+    return filtered(selected_ports(snapshot, selection), [](const Port& it) { return it.state == PortState::ready; });
 }
 
 std::vector<AbsentDevice> absent_devices(const Snapshot& snapshot, const Selection& selection) {

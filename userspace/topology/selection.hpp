@@ -3,6 +3,7 @@
 #include <set>
 
 #include "machine/snapshot.hpp"
+#include "os/ranges.hpp"
 
 namespace peermem {
 
@@ -38,7 +39,7 @@ struct Selection {
     std::set<std::string> excluded_ports{};
 
     [[nodiscard]] bool selects(const Gpu& gpu) const;
-    [[nodiscard]] bool selects(const std::string& nic) const;
+    [[nodiscard]] bool selects(const std::string& nic) const { return nics.empty() || contains(nics, nic); }
     // A GPU that other processes use is skipped unless it is named.
     [[nodiscard]] bool skips_busy_gpus() const { return gpus.empty(); }
     [[nodiscard]] bool skips_as_busy(const Gpu& gpu) const { return gpu.other_users > 0 && skips_busy_gpus(); }

@@ -74,8 +74,7 @@ void compare_with_good_runs(LogAnalysis& analysis) {
         analysis.add(implied->with_evidence(evidence).given(has_failed ? Circumstance::causes_failure
                                                                        : Circumstance::unconfirmed),
                      {symptom, ending});
-    } else if (const auto cause = std::ranges::find_if(analysis.findings(), &Finding::is_error);
-               cause != analysis.findings().end()) {
+    } else if (auto* cause = find_first(analysis.findings(), &Finding::is_error)) {
         cause->with_evidence(evidence);
     } else {
         analysis.add(Finding(Id::log_unexplained, "log").with_evidence(evidence),

@@ -43,13 +43,6 @@ bool had_timed_out(const LogAnalysis& analysis, const LogMatch& line) {
     return rank ? analysis.run().timed_out.contains(*rank) : comes_after_any(analysis, line, {LogEvent::timed_out});
 }
 
-template <class Predicate>
-const LogMatch* find_line(const LogAnalysis& analysis, LogEvent event, Predicate predicate) {
-    const auto lines = analysis.all(event);
-    const auto found = std::ranges::find_if(lines, predicate);
-    return found == lines.end() ? nullptr : &*found;
-}
-
 void add_crash(LogAnalysis& analysis, const LogMatch& line, const std::string& summary,
                std::vector<Remedy> remedies = {}) {
     const auto* verdict = analysis.first_of({LogEvent::killed, LogEvent::exited});
@@ -62,7 +55,7 @@ void add_crash(LogAnalysis& analysis, const LogMatch& line, const std::string& s
     }
     std::string host = line.origin.host;
     for (const auto event : {LogEvent::killed, LogEvent::exited}) {
-        const auto* named = find_line(analysis, event, [](const LogMatch& it) { return !it.origin.host.empty(); });
+        const auto* named = analysis.find(event, [](const LogMatch& it) { return !it.origin.host.empty(); });
         host = host.empty() && named != nullptr ? named->origin.host : host;
     }
     Finding finding = Finding(Id::rank_crashed, subject).with_summary(summary);
@@ -105,7 +98,7 @@ bool is_lost_packets(const LogAnalysis& analysis, const Finding& finding) {
 void check_crashes(LogAnalysis& analysis) {
     const auto is_own = [&](const LogMatch& line) { return !had_timed_out(analysis, line); };
     const auto is_first = [&](const LogMatch& line) { return !comes_after_a_symptom(analysis, line); };
-    const auto* exception = find_line(analysis, LogEvent::exception, [&](const LogMatch& line) {
+    const auto* exception = analysis.find(LogEvent::exception, [&](const LogMatch& line) {
         // PyTorch announces a worker's exception before it prints the original.
         if (analysis.has_cause() && contains(line.text, "Error: Caught ")) {
             return false;
@@ -113,11 +106,11 @@ void check_crashes(LogAnalysis& analysis) {
         return is_first(line) ||
                (line.origin.rank && is_own(line) && !comes_after_any(analysis, line, {LogEvent::timed_out}));
     });
-    const auto* killed = find_line(analysis, LogEvent::killed, is_own);
-    const auto* scheduled = find_line(analysis, LogEvent::killed_by_scheduler, [&](const LogMatch& line) {
+    const auto* killed = analysis.find(LogEvent::killed, is_own);
+    const auto* scheduled = analysis.find(LogEvent::killed_by_scheduler, [&](const LogMatch& line) {
         return is_first(line) || contains_any(line.name, {"FAILURE", "failure"});
     });
-    const auto* terminated = find_line(analysis, LogEvent::terminated, [&](const LogMatch& line) {
+    const auto* terminated = analysis.find(LogEvent::terminated, [&](const LogMatch& line) {
         using enum LogEvent;
         return is_first(line) && !comes_after_any(analysis, line, {warning, failure, exited});
     });

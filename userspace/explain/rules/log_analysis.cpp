@@ -94,9 +94,7 @@ const LogMatch* LogAnalysis::first_of(std::initializer_list<LogEvent> events) co
 }
 
 const LogMatch* LogAnalysis::with(LogEvent event, double number) const {
-    const auto matches = all(event);
-    const auto found = std::ranges::find(matches, number, &LogMatch::number);
-    return found == matches.end() ? nullptr : &*found;
+    return find(event, [&](const LogMatch& it) { return it.number == number; });
 }
 
 const LogMatch* LogAnalysis::with_smallest(LogEvent event) const {
@@ -113,12 +111,10 @@ bool LogAnalysis::is_gb10() const {
 }
 
 const LogMatch* LogAnalysis::local_bootstrap() const {
-    const auto lines = all(LogEvent::interface_in_use);
-    const auto found = std::ranges::find_if(lines, [](const LogMatch& line) {
+    return find(LogEvent::interface_in_use, [](const LogMatch& line) {
         const auto [name, address] = nccl_log::interface_in(line.from_start());
         return stays_on_this_machine(name) || address.starts_with("169.254.");
     });
-    return found == lines.end() ? nullptr : &*found;
 }
 
 bool LogAnalysis::is_on_one_node() const {

@@ -3,6 +3,7 @@
 #include "explain/listings/listings.hpp"
 #include "explain/log_summary.hpp"
 #include "explain/messages/messages.hpp"
+#include "os/ranges.hpp"
 
 namespace peermem {
 
@@ -27,6 +28,11 @@ public:
     // These functions return null if there is no such match.
     [[nodiscard]] const LogMatch* first(LogEvent event) const { return has(event) ? all(event).data() : nullptr; }
     [[nodiscard]] const LogMatch* first_of(std::initializer_list<LogEvent> events) const;
+    template <class Predicate>
+    [[nodiscard]] const LogMatch* find(LogEvent event, Predicate holds) const {
+        const auto lines = all(event);
+        return find_first(lines, holds);
+    }
     [[nodiscard]] const LogMatch* with(LogEvent event, double number) const;
     [[nodiscard]] const LogMatch* with_smallest(LogEvent event) const;
     [[nodiscard]] const LogMatch* with_largest(LogEvent event) const;

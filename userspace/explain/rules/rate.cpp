@@ -56,12 +56,9 @@ Rate collective_rate(const LogAnalysis& analysis) {
 }
 
 const LogMatch* late_probe(const LogAnalysis& analysis) {
-    for (const auto& line : analysis.all(LogEvent::slot_power)) {
-        if (gb10::is_late_probe(uptime_in(line.before()).value_or(0))) {
-            return &line;
-        }
-    }
-    return nullptr;
+    return analysis.find(LogEvent::slot_power, [](const LogMatch& line) {
+        return gb10::is_late_probe(uptime_in(line.before()).value_or(0));
+    });
 }
 
 Finding low(const std::string& summary) {

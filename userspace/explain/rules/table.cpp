@@ -48,15 +48,14 @@ void analyse_run(LogAnalysis& analysis) {
 }
 
 SystemKind system_shown_in(const LogSummary& log) {
-    const auto shows = [&](LogEvent event) { return !log.machine.of(static_cast<size_t>(event)).empty(); };
-    SystemKind system{.has_gpu_operator = shows(LogEvent::gpu_operator),
-                      .has_network_operator = shows(LogEvent::network_operator)};
+    SystemKind system{.has_gpu_operator = log.shows(LogEvent::gpu_operator),
+                      .has_network_operator = log.shows(LogEvent::network_operator)};
     // If both appear, one probably belongs to a container, and the host's distribution is unknown.
-    if (shows(LogEvent::rhel) != shows(LogEvent::ubuntu)) {
-        system.host = shows(LogEvent::rhel) ? Distribution::rhel : Distribution::ubuntu;
+    if (log.shows(LogEvent::rhel) != log.shows(LogEvent::ubuntu)) {
+        system.host = log.shows(LogEvent::rhel) ? Distribution::rhel : Distribution::ubuntu;
     }
-    if (shows(LogEvent::apptainer) || shows(LogEvent::pod)) {
-        system.container = shows(LogEvent::apptainer) ? Container::apptainer : Container::pod;
+    if (log.shows(LogEvent::apptainer) || log.shows(LogEvent::pod)) {
+        system.container = log.shows(LogEvent::apptainer) ? Container::apptainer : Container::pod;
     } else {
         system.image = system.host;
     }
@@ -70,7 +69,7 @@ bool shows_a_machine_or_a_job(const LogSummary& log) {
     const auto is_in_a_run = [&](LogEvent event) {
         return std::ranges::any_of(log.runs, [&](const JobRun& run) { return run.has(event); });
     };
-    const auto is_shown = [&](LogEvent event) { return !log.machine.of(static_cast<size_t>(event)).empty(); };
+    const auto is_shown = [&](LogEvent event) { return log.shows(event); };
     return std::ranges::any_of(std::array{nccl, bus_rate, bus_row, finished}, is_in_a_run) ||
            std::ranges::any_of(std::array{tool, gb10, module_listed, port_active, mtu, address, perftest_table,
                                           memlock_limit, bar1_total},

@@ -176,8 +176,7 @@ void check_timeouts(LogAnalysis& analysis) {
         analysis.add(timeout_without_a_rank(analysis), {line, named});
         return;
     }
-    std::vector<std::string> numbers;
-    std::ranges::transform(absent, std::back_inserter(numbers), [](uint32_t rank) { return std::to_string(rank); });
+    const auto numbers = mapped(absent, [](uint32_t rank) { return std::to_string(rank); });
     Finding finding(Id::collective_timeout, "rank " + some_of(numbers));
     for (const uint32_t rank : std::span(absent).first(std::min<size_t>(absent.size(), 3))) {
         name_host_of(analysis, finding, rank);

@@ -122,12 +122,7 @@ std::vector<DeviceEvent> device_events(const std::vector<KernelRecord>& records)
         event->count = kept.count + (is_same_incident && kept.kind != adapter_recovered ? 0 : 1);
         kept = *std::move(event);
     }
-    std::vector<DeviceEvent> events;
-    events.reserve(latest.size());
-    for (auto& [key, event] : latest) {
-        events.push_back(std::move(event));
-    }
-    return events;
+    return mapped(latest, [](const auto& entry) { return entry.second; });
 }
 
 std::vector<KernelEvent> notable_events(const std::vector<KernelRecord>& records) {
@@ -143,12 +138,7 @@ std::vector<KernelEvent> notable_events(const std::vector<KernelRecord>& records
             last[*kind] = record;
         }
     }
-    std::vector<KernelEvent> events;
-    events.reserve(last.size());
-    for (const auto& [kind, record] : last) {
-        events.push_back({kind, record});
-    }
-    return events;
+    return mapped(last, [](const auto& entry) { return KernelEvent{entry.first, entry.second}; });
 }
 
 }  // namespace peermem

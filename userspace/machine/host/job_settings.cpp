@@ -25,8 +25,8 @@ std::vector<fs::path> library_directories(const fs::path& root, const std::strin
         }
     }
     list +=
-        ":/usr/local/lib:/usr/local/cuda/lib64:/usr/lib64:/usr/lib/x86_64-linux-gnu:/usr/lib/aarch64-linux-gnu:/usr/"
-        "lib";
+        ":/usr/local/lib:/usr/local/cuda/lib64:/usr/lib64"
+        ":/usr/lib/x86_64-linux-gnu:/usr/lib/aarch64-linux-gnu:/usr/lib";
     std::vector<fs::path> directories;
     for (const auto directory : split(list, ':')) {
         add_once(directories, path_under(root, directory));
@@ -130,11 +130,6 @@ Environment read_environment(const fs::path& root) {
     return environment;
 }
 
-const Variable* JobSettings::find(const std::string& name) const {
-    const auto found = variables.find(name);
-    return found == variables.end() ? nullptr : &found->second;
-}
-
 std::string JobSettings::value(const std::string& name) const {
     const auto* variable = find(name);
     return variable != nullptr ? variable->value : "";
@@ -148,10 +143,8 @@ std::optional<int64_t> JobSettings::number(const std::string& name) const {
 }
 
 std::vector<std::string> JobSettings::not_looked_for() const {
-    std::vector<std::string> names(std::begin(known_variables) + always_looked_for, std::end(known_variables));
-    std::erase_if(names,
-                  [&](const std::string& name) { return contains(looked_for, name) || variables.contains(name); });
-    return names;
+    const std::vector<std::string> names(std::begin(known_variables) + always_looked_for, std::end(known_variables));
+    return filtered(names, [&](const auto& name) { return !contains(looked_for, name) && !variables.contains(name); });
 }
 
 std::string JobSettings::describe_number(const std::string& name) const {

@@ -43,7 +43,9 @@ struct JobSettings {
     // Absent if NCCL would not read a topology file.
     std::optional<TopologyFile> topology;
 
-    [[nodiscard]] const Variable* find(const std::string& name) const;
+    [[nodiscard]] const Variable* find(const std::string& name) const {
+        return variables.contains(name) ? &variables.at(name) : nullptr;
+    }
     // Empty if the variable is not set.
     [[nodiscard]] std::string value(const std::string& name) const;
     // Parses the value as NCCL and NVSHMEM do: with strtoll, which ignores trailing text and gives 0 for a non-number.

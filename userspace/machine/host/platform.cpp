@@ -1,7 +1,6 @@
 #include "machine/host/platform.hpp"
 
 #include <algorithm>
-#include <functional>
 
 #include "machine/pci/pci_sysfs.hpp"
 #include "os/text.hpp"

@@ -1,6 +1,7 @@
 #include "machine/modules/elf_object.hpp"
 
 #include "os/error.hpp"
+#include "os/ranges.hpp"
 
 namespace peermem::elf {
 
@@ -33,12 +34,8 @@ const Section& Object::section(size_t index) const {
 }
 
 std::string_view Object::bytes_of(std::string_view name) const {
-    for (const auto& section : sections_) {
-        if (section.name == name) {
-            return section.bytes;
-        }
-    }
-    return {};
+    const auto* found = find_first(sections_, [&](const Section& it) { return it.name == name; });
+    return found != nullptr ? found->bytes : std::string_view();
 }
 
 std::vector<Relocation> Object::relocations_of(std::string_view name) const {

@@ -75,17 +75,14 @@ struct Names {
     std::vector<std::string> providers{};
 };
 
-Names names_in(const std::optional<ModuleTree>& tree) {
+Names names_in(const ModuleTree& tree) {
     Names names;
-    if (!tree) {
-        return names;
-    }
-    for (const auto& client : tree->other_clients) {
+    for (const auto& client : tree.other_clients) {
         for (const auto& name : module_names(client)) {
             add_once(names.clients, name);
         }
     }
-    for (const auto* provider : {&tree->rdma_provider, &tree->gpu_provider}) {
+    for (const auto* provider : {&tree.rdma_provider, &tree.gpu_provider}) {
         if (*provider) {
             names.providers = concatenated({names.providers, module_names(**provider)});
         }
@@ -162,7 +159,7 @@ std::vector<ModuleBan> bans_on_command_line(std::string_view command_line) {
 }
 
 std::vector<ModuleBan> read_module_bans(const fs::path& root, const std::optional<ModuleTree>& tree) {
-    const Names names = names_in(tree);
+    const Names names = tree ? names_in(*tree) : Names();
     std::vector<ModuleBan> bans;
     const auto keep_relevant = [&](const std::vector<ModuleBan>& found) {
         for (const auto& ban : found) {

@@ -21,7 +21,13 @@ std::optional<ModuleFile> built_in_provider(const fs::path& symvers_path) {
     }
     ModuleFile provider;
     provider.name = provider.path = built_in;
-    provider.exports = built_in_exports(symvers);
+    for (const auto line : split(symvers, '\n')) {
+        const auto fields = split(line, '\t');
+        const auto crc = fields.size() >= 4 ? parse_number<uint32_t>(fields[0], 16) : std::nullopt;
+        if (crc && fields[2] == built_in) {
+            provider.exports[std::string(fields[1])] = {Crc(*crc), fields[3].ends_with("_GPL")};
+        }
+    }
     return provider;
 }
 
@@ -37,31 +43,6 @@ std::optional<std::string> header_of(const fs::path& root, const std::string& dr
 }
 
 }  // namespace
-
-std::vector<ModuleFile*> ModuleTree::files() {
-    std::vector<ModuleFile*> all;
-    for (auto* file : {&rdma_provider, &gpu_provider, &mlx5, &ours}) {
-        if (*file) {
-            all.push_back(&**file);
-        }
-    }
-    for (auto& client : other_clients) {
-        all.push_back(&client);
-    }
-    return all;
-}
-
-std::map<std::string, Export> built_in_exports(std::string_view symvers) {
-    std::map<std::string, Export> exports;
-    for (const auto line : split(symvers, '\n')) {
-        const auto fields = split(line, '\t');
-        const auto crc = fields.size() >= 4 ? parse_number<uint32_t>(fields[0], 16) : std::nullopt;
-        if (crc && fields[2] == built_in) {
-            exports[std::string(fields[1])] = {Crc(*crc), fields[3].ends_with("_GPL")};
-        }
-    }
-    return exports;
-}
 
 ModuleTree read_module_tree(const fs::path& root, const std::string& kernel) {
     const ModuleIndex index = read_module_index(root, kernel);
@@ -82,9 +63,7 @@ ModuleTree read_module_tree(const fs::path& root, const std::string& kernel) {
         tree.mlx5 = read_if_found(index.mlx5);
     }
     tree.ours = read_if_found(index.ours);
-    for (const auto& path : index.other_clients) {
-        tree.other_clients.push_back(read_module(path));
-    }
+    tree.other_clients = mapped(index.other_clients, read_module);
     tree.is_ofed_installed = is_ofed_installed(root);
     tree.has_ofed_modules = index.has_ofed;
     tree.last_sync = read_sync_record(root, kernel);

@@ -27,13 +27,8 @@ struct ModuleTree {
     // Whether OFED is installed at all, and whether this kernel has its modules.
     bool is_ofed_installed = false;
     std::optional<bool> has_ofed_modules;
-
-    std::vector<ModuleFile*> files();
 };
 
 ModuleTree read_module_tree(const fs::path& root, const std::string& kernel);
-
-// The exports of the kernel image in the text of a Module.symvers.
-std::map<std::string, Export> built_in_exports(std::string_view symvers);
 
 }  // namespace peermem

@@ -37,11 +37,6 @@ bool LoadedModule::is_ours() const {
     return version.starts_with(our_version_prefix);
 }
 
-const LoadedModule* RunningKernel::find(const std::string& name) const {
-    const auto found = modules.find(name);
-    return found == modules.end() ? nullptr : &found->second;
-}
-
 const LoadedModule* RunningKernel::client() const {
     const auto* current = find(client_module);
     return current != nullptr ? current : find(legacy_client_module);

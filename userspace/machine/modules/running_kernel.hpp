@@ -31,7 +31,9 @@ struct RunningKernel {
     std::vector<std::string> memory_peers;
     bool enforces_signatures = false;
 
-    [[nodiscard]] const LoadedModule* find(const std::string& name) const;
+    [[nodiscard]] const LoadedModule* find(const std::string& name) const {
+        return modules.contains(name) ? &modules.at(name) : nullptr;
+    }
     // The loaded peer-memory client for NVIDIA GPUs, ours or NVIDIA's. Null if there is none.
     [[nodiscard]] const LoadedModule* client() const;
 };

@@ -43,10 +43,6 @@ bool IpAddress::is_ipv4() const {
     return all_zero(*this, 0, ipv4_start - 2) && bytes[ipv4_start - 2] == 0xff && bytes[ipv4_start - 1] == 0xff;
 }
 
-bool IpAddress::is_link_local() const {
-    return bytes[0] == 0xfe && (bytes[1] & 0xc0) == 0x80;
-}
-
 bool IpAddress::is_loopback() const {
     return is_ipv4() ? bytes[ipv4_start] == 127 : all_zero(*this, 0, 15) && bytes[15] == 1;
 }

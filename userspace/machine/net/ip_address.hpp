@@ -20,7 +20,7 @@ struct IpAddress {
 
     [[nodiscard]] std::string text() const;
     [[nodiscard]] bool is_ipv4() const;
-    [[nodiscard]] bool is_link_local() const;
+    [[nodiscard]] bool is_link_local() const { return bytes[0] == 0xfe && (bytes[1] & 0xc0) == 0x80; }
     [[nodiscard]] bool is_loopback() const;
     // The lower 64 bits are not all zero.
     [[nodiscard]] bool has_interface_id() const;

@@ -103,8 +103,7 @@ bool guards_arp(const fs::path& root, const std::string& name) {
 }  // namespace
 
 const Interface* Network::find(const std::string& name) const {
-    const auto found = std::ranges::find_if(interfaces, [&](const auto& other) { return other.name == name; });
-    return found == interfaces.end() ? nullptr : &*found;
+    return find_first(interfaces, [&](const Interface& it) { return it.name == name; });
 }
 
 Network read_network(const fs::path& root) {

@@ -1,6 +1,5 @@
 #include "machine/net/port_counters.hpp"
 
-#include <algorithm>
 #include <array>
 
 #include "os/text.hpp"

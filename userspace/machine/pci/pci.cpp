@@ -61,25 +61,9 @@ std::string Link::text() const {
     return known() ? fmt::format("Gen{} x{}", generation, width) : "unknown";
 }
 
-bool PciFunction::is_gpu() const {
-    return vendor == pci_id::nvidia && (class_code & 0xff00) == pci_id::display_class;
-}
-
-bool PciFunction::is_gb10() const {
-    return is_gpu() && device == pci_id::gb10;
-}
-
 bool PciFunction::is_adapter() const {
     return class_code == pci_id::infiniband_class || class_code == pci_id::old_infiniband_class ||
            (class_code == pci_id::ethernet_class && vendor == pci_id::mellanox);
-}
-
-bool PciFunction::is_data_direct() const {
-    return vendor == pci_id::mellanox && device == pci_id::data_direct;
-}
-
-bool PciFunction::is_given_to_vfio() const {
-    return contains(driver, "vfio");
 }
 
 PciTree::PciTree(std::vector<PciFunction> functions) : functions_(std::move(functions)) {
@@ -102,13 +86,7 @@ PciTree::PciTree(std::vector<PciFunction> functions) : functions_(std::move(func
 }
 
 std::vector<const PciFunction*> PciTree::matching(bool (PciFunction::*holds)() const) const {
-    std::vector<const PciFunction*> chosen;
-    for (const auto& function : functions_) {
-        if ((function.*holds)()) {
-            chosen.push_back(&function);
-        }
-    }
-    return chosen;
+    return filtered(mapped(functions_, [](const PciFunction& it) { return &it; }), holds);
 }
 
 const PciFunction* PciTree::find(const PciAddress& address) const {

@@ -121,12 +121,14 @@ struct PciFunction {
     // Absent without AER.
     std::optional<PcieErrors> errors;
 
-    [[nodiscard]] bool is_gpu() const;
-    [[nodiscard]] bool is_gb10() const;
+    [[nodiscard]] bool is_gpu() const {
+        return vendor == pci_id::nvidia && (class_code & 0xff00) == pci_id::display_class;
+    }
+    [[nodiscard]] bool is_gb10() const { return is_gpu() && device == pci_id::gb10; }
     // Other vendors' RoCE adapters are recognised only once their driver has created an RDMA device.
     [[nodiscard]] bool is_adapter() const;
-    [[nodiscard]] bool is_data_direct() const;
-    [[nodiscard]] bool is_given_to_vfio() const;
+    [[nodiscard]] bool is_data_direct() const { return vendor == pci_id::mellanox && device == pci_id::data_direct; }
+    [[nodiscard]] bool is_given_to_vfio() const { return driver.find("vfio") != std::string::npos; }
     [[nodiscard]] bool redirects() const { return acs == AcsState::present && (acs_control & acs::redirects) != 0; }
     bool operator==(const PciFunction&) const = default;
 };
