@@ -2,8 +2,6 @@
 
 // The information that is kept from the logs. Its size is bounded, regardless of their number and length.
 
-#include <string>
-
 #include "explain/job_run.hpp"
 
 namespace peermem {

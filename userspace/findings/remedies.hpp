@@ -27,7 +27,9 @@ struct Remedy {
     // Rewords the remedy for a given system. Empty if the remedy is the same on every system.
     Wording wording{};
 
-    [[nodiscard]] std::string text() const;
+    [[nodiscard]] std::string text() const {
+        return std::string(name_of(actor)) + ": " + action + (command.empty() ? "" : ": " + command);
+    }
     bool operator==(const Remedy& other) const {
         return std::tie(actor, action, command) == std::tie(other.actor, other.action, other.command);
     }
@@ -64,21 +66,74 @@ Remedy enlarge_shared_memory(Container assumed = Container::none);
 Remedy provide_gdrcopy_device();
 Remedy run_the_check();
 
-Remedy allow_gpu_to_map_adapters();
-Remedy identify_the_cause();
-Remedy rebuild_our_module();
-Remedy read_kernel_log();
-Remedy clear_kernel_log();
-Remedy look_for_blocked_tasks();
-Remedy enable_resizable_bar();
-Remedy disable_gpudirect_meanwhile();
-Remedy power_cycle_adapter();
-Remedy power_cycle_gpu();
-Remedy restart_fabric_manager();
-Remedy update_efa();
-Remedy test_two_nodes();
-Remedy test_the_cluster();
-Remedy explain_all_ranks();
+inline Remedy allow_gpu_to_map_adapters() {
+    return {Actor::administrator,
+            "Put this line into /etc/modprobe.d/nvidia-ibgda.conf, rebuild the initramfs, and reboot",
+            "options nvidia NVreg_EnableStreamMemOPs=1 NVreg_RegistryDwords=\"PeerMappingOverride=1;\""};
+}
+
+inline Remedy identify_the_cause() {
+    return {Actor::administrator, "Run the check on that machine to identify the cause", "sudo peermem-check"};
+}
+
+inline Remedy rebuild_our_module() {
+    return {Actor::administrator, "Build our module against the installed drivers", "sudo peermem-check sync"};
+}
+
+inline Remedy read_kernel_log() {
+    return {Actor::administrator, "Look for the driver's error in the kernel log", "sudo dmesg"};
+}
+
+inline Remedy clear_kernel_log() {
+    return {Actor::administrator,
+            "If the fault was fixed without a reboot, clear the kernel log; the journal keeps a copy",
+            "sudo dmesg --clear"};
+}
+
+inline Remedy look_for_blocked_tasks() {
+    return {Actor::administrator, "Look for blocked tasks in the kernel log; only a reboot clears them", "sudo dmesg"};
+}
+
+inline Remedy enable_resizable_bar() {
+    return {Actor::administrator, "Enable Above 4G Decoding and Resizable BAR in the firmware settings"};
+}
+
+inline Remedy disable_gpudirect_meanwhile() {
+    return {Actor::user, "As a workaround, make NCCL copy through host memory", "export NCCL_NET_GDR_LEVEL=0"};
+}
+
+inline Remedy power_cycle_adapter() {
+    return {Actor::administrator,
+            "Power-cycle the machine. If it happens again, check the adapter's cooling and update its firmware"};
+}
+
+inline Remedy power_cycle_gpu() {
+    return {Actor::administrator, "Power-cycle the machine, and check that Above 4G Decoding is enabled"};
+}
+
+inline Remedy restart_fabric_manager() {
+    return {Actor::administrator,
+            "Install the Fabric Manager whose version matches the driver exactly, then restart it and read its log",
+            "sudo systemctl restart nvidia-fabricmanager; journalctl -u nvidia-fabricmanager"};
+}
+
+inline Remedy update_efa() {
+    return {Actor::user,
+            "Use a current EFA installer, with its libfabric and aws-ofi-nccl, and check that the job sees EFA",
+            "fi_info -p efa"};
+}
+
+inline Remedy test_two_nodes() {
+    return {Actor::user, "Test the link to a second machine", "peermem-check transfer HOST"};
+}
+
+inline Remedy test_the_cluster() {
+    return {Actor::user, "Test every node and rail, with the nodes listed in a host file", cluster_command_line};
+}
+
+inline Remedy explain_all_ranks() {
+    return {Actor::user, "Analyse the logs of all ranks together", "peermem-check explain LOG..."};
+}
 
 }  // namespace remedy
 }  // namespace peermem

@@ -5,7 +5,6 @@
 #include <sys/stat.h>
 
 #include <algorithm>
-#include <string>
 
 #include "install/dkms.hpp"
 #include "machine/host/platform.hpp"

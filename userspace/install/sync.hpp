@@ -3,7 +3,7 @@
 #include <functional>
 
 #include "findings/finding.hpp"
-#include "machine/modules/sync_record.hpp"
+#include "machine/modules/module_tree.hpp"
 #include "os/deadline.hpp"
 #include "os/handle.hpp"
 

@@ -7,11 +7,8 @@
 #include <map>
 #include <set>
 #include <span>
-#include <string>
 #include <utility>
-#include <vector>
 
-#include "machine/known_words.hpp"
 #include "machine/net/network.hpp"
 #include "machine/snapshot_fields.hpp"
 #include "machine/text_redaction.hpp"

@@ -6,7 +6,7 @@
 #include <set>
 
 #include "machine/modules/module_index.hpp"
-#include "machine/net/port_counters.hpp"
+#include "machine/net/rdma_devices.hpp"
 #include "machine/pci/pci_sysfs.hpp"
 #include "machine/snapshot_fields.hpp"
 #include "machine/snapshot_file.hpp"

@@ -6,8 +6,17 @@
 
 namespace peermem {
 
+// These functions recognise what redaction keeps, because it describes no particular machine, person or organisation.
+
+// A word that our own messages use or look for, or a usual word of drivers and their settings. Case is ignored.
+bool is_known_word(std::string_view word);
+// A name that the kernel, udev or a common tool gives to an interface or an RDMA device, such as enp1s0 or mlx5_0.
+bool is_standard_device_name(std::string_view name);
+
+std::string lower_case(std::string_view text);
+
 // Redacts our own reports, including the tool and driver messages that they quote. Keeps only punctuation, PCI
-// addresses, the words of known_words.hpp and paths in system directories. Equal values get equal placeholders.
+// addresses, public words and paths in system directories. Equal values get equal placeholders.
 // Arbitrary logs are redacted more strictly: see redacted_quote().
 class TextRedactor {
 public:

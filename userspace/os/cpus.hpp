@@ -1,31 +1,3 @@
 #pragma once
 
-#include <sched.h>
-
-#include <optional>
-#include <string_view>
-
-#include "os/files.hpp"
-
-namespace peermem {
-
-class CpuSet {
-public:
-    static CpuSet allowed_to_this_thread();
-
-    // Returns the subset that is in a list such as "0-7,16-23", or the whole set if that subset is empty.
-    [[nodiscard]] CpuSet preferring(std::string_view list) const;
-    [[nodiscard]] unsigned count() const { return static_cast<unsigned>(CPU_COUNT(&set_)); }
-    // Memory that the thread touches first is then allocated on these CPUs' NUMA node.
-    void confine_this_thread() const { sched_setaffinity(0, sizeof(set_), &set_); }
-
-private:
-    cpu_set_t set_{};
-};
-
-// The CPU quota of this process's cgroups, as a number of CPUs. Absent if there is no quota.
-std::optional<double> cpu_quota(const fs::path& root);
-// How many threads of this process can run all the time. At least one.
-unsigned usable_cpus();
-
-}  // namespace peermem
+#include "os/resources.hpp"

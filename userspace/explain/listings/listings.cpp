@@ -3,8 +3,6 @@
 #include <fmt/core.h>
 
 #include <map>
-#include <string>
-#include <vector>
 
 #include "explain/prefix.hpp"
 #include "findings/merge.hpp"

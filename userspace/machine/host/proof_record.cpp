@@ -1,8 +1,13 @@
 #include "machine/host/proof_record.hpp"
 
-#include <algorithm>
+#include <sys/stat.h>
 
+#include <algorithm>
+#include <ctime>
+
+#include "machine/host/settings.hpp"
 #include "machine/snapshot_fields.hpp"
+#include "os/lock.hpp"
 #include "os/ranges.hpp"
 
 namespace peermem {
@@ -10,6 +15,51 @@ namespace {
 
 constexpr unsigned format_version = 1;
 constexpr size_t max_record_bytes = size_t{4} << 20;
+
+// Far more than a machine has pairs and paths.
+constexpr size_t max_failures = 1024;
+constexpr size_t max_detail_length = 500;
+
+// Sets the umask, so that an unprivileged check can read the files that root writes.
+class PublicFiles {
+public:
+    PublicFiles() = default;
+    PublicFiles(const PublicFiles&) = delete;
+    PublicFiles& operator=(const PublicFiles&) = delete;
+    ~PublicFiles() { umask(before_); }
+
+private:
+    mode_t before_ = umask(022);
+};
+
+void store_record(const fs::path& root, const ProofUpdate& update) {
+    const fs::path file = proof_record_file(root);
+    const Fd lock = take_lock(file.parent_path() / "proofs.lock", "check", Deadline(std::chrono::seconds(5)));
+    ProofRecord record = read_proof_record(root);
+    auto& failures = record.failures;
+    std::erase_if(failures, [&](const FailedProof& failure) { return update.settles(failure.subject); });
+    for (const auto& [subject, cause, detail, unset] : update.failed) {
+        if (failures.size() < max_failures) {
+            failures.push_back(
+                {subject, cause, detail.substr(0, max_detail_length), static_cast<uint64_t>(time(nullptr))});
+        }
+    }
+    if (!failures.empty()) {
+        replace_file(file, json::dump({{"version", format_version}, {"failures", json::write(failures)}}, 2));
+    } else if (record.problem.empty()) {
+        remove_file(file);
+    }
+}
+
+void store_hold(const fs::path& root, bool on_hold) {
+    const fs::path file = hold_file(root);
+    // Where that directory is missing, our module has never been built.
+    if (on_hold && path_exists(file.parent_path())) {
+        replace_file(file, "{\"version\": 1}\n");
+    } else if (!on_hold) {
+        remove_file(file);
+    }
+}
 
 }  // namespace
 
@@ -37,8 +87,20 @@ ProofRecord read_proof_record(const fs::path& root) {
     }
 }
 
-std::string proof_record_text(const std::vector<FailedProof>& failures) {
-    return json::dump({{"version", format_version}, {"failures", json::write(failures)}}, 2);
+std::string store_proofs(const fs::path& root, const ProofUpdate& update) {
+    const PublicFiles readable;
+    try {
+        if (!update.passed.empty() || !update.failed.empty()) {
+            store_record(root, update);
+        }
+        if (update.hold) {
+            store_hold(root, *update.hold);
+        }
+        return {};
+    } catch (const std::runtime_error& error) {
+        // A full disk must not keep the check from unloading the module or from reporting.
+        return error.what();
+    }
 }
 
 }  // namespace peermem

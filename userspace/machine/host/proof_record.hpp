@@ -45,6 +45,9 @@ struct ProofUpdate {
 
 fs::path proof_record_file(const fs::path& root);
 ProofRecord read_proof_record(const fs::path& root);
-std::string proof_record_text(const std::vector<FailedProof>& failures);
+
+// Durably writes the record of failed proofs and the hold file. While the hold is set, our module is loaded only on
+// explicit request. Returns the error, or an empty string.
+std::string store_proofs(const fs::path& root, const ProofUpdate& update);
 
 }  // namespace peermem

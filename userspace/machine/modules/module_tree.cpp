@@ -5,10 +5,13 @@
 
 #include "machine/modules/module_index.hpp"
 #include "machine/modules/names.hpp"
+#include "machine/snapshot_fields.hpp"
 #include "os/text.hpp"
 
 namespace peermem {
 namespace {
+
+constexpr int sync_record_version = 1;
 
 std::optional<ModuleFile> read_if_found(const std::optional<fs::path>& path) {
     return path ? std::optional(read_module(*path)) : std::nullopt;
@@ -43,6 +46,27 @@ std::optional<std::string> header_of(const fs::path& root, const std::string& dr
 }
 
 }  // namespace
+
+fs::path sync_records_directory(const fs::path& root) {
+    return root / "var/lib/peermem/kernels";
+}
+
+std::optional<SyncRecord> read_sync_record(const fs::path& root, const std::string& kernel) {
+    try {
+        const json::Value file = json::parse(try_read(sync_records_directory(root) / kernel).value_or(""));
+        SyncRecord record;
+        json::read(file, record);
+        return json::get<int>(file, "version") == sync_record_version ? std::optional(record) : std::nullopt;
+    } catch (const Malformed&) {
+        return std::nullopt;
+    }
+}
+
+std::string sync_record_text(const SyncRecord& record) {
+    json::Value file = json::write(record);
+    file["version"] = sync_record_version;
+    return json::dump(file, 2);
+}
 
 ModuleTree read_module_tree(const fs::path& root, const std::string& kernel) {
     const ModuleIndex index = read_module_index(root, kernel);

@@ -4,10 +4,8 @@
 
 #include <array>
 #include <map>
-#include <string>
 
 #include "machine/pci/config_space.hpp"
-#include "machine/pci/pci.hpp"
 #include "os/error.hpp"
 #include "os/text.hpp"
 
