@@ -7,7 +7,8 @@ CFLAGS ?= -O2 -g
 CXXFLAGS ?= -O2 -g
 WARNINGS = -Wall -Wextra -Wconversion -Wshadow $(WERROR)
 PROJECT_FLAGS = -std=c++20 -Iuserspace
-VERSION_FLAG = -DPEERMEM_VERSION='"$(VERSION)"'
+HASHED_SOURCES := $(sort $(shell find userspace -name '[!.]*.[ch]pp' -o -name '[!.]*.inc'))
+VERSION_FLAG = -DPEERMEM_VERSION='"$(VERSION)"' -DPEERMEM_SOURCE_HASH='"$(shell cat $(HASHED_SOURCES) | sha256sum | cut -c1-12)"'
 TOOL_LIBS = -lfmt -lkmod -lelf -lre2 -ltinyxml2 -larchive -llzma -ldl -pthread
 WORKER_LIBS = -lfmt -libverbs -ldl -pthread
 
@@ -16,7 +17,7 @@ sources_under = $(wildcard $(foreach part,$(1),$(addprefix userspace/$(part)/,*.
 PARTS = os input findings machine topology transfer remote rules explain nccl cluster install link repair \
 	commands report
 # The worker needs only these files of the parts, and none of the libraries that the rest would bring.
-SHARED = $(patsubst %,userspace/%.cpp,$(addprefix os/,child files interrupt json lock pipe resources text) \
+SHARED = $(patsubst %,userspace/%.cpp,$(addprefix os/,child files interrupt json line_channel lock pipe resources text) \
 	$(addprefix machine/host/,kernel_log proof_record settings) $(addprefix machine/pci/,config_space pci pci_sysfs) \
 	$(addprefix machine/net/,ip_address network rdma_devices)) \
 	$(wildcard userspace/protocol/*.cpp)
@@ -53,7 +54,7 @@ $(BUILD)/obj/joined/%.o: $$(call joined_sources,$$*) | $(PRECOMPILED)
 	$(COMPILE) $(USE_PRECOMPILED) -MMD -MP -c -o $@ $(@:.o=.cpp)
 
 $(BUILD)/obj/userspace/os/version.o: private PROJECT_FLAGS += $(VERSION_FLAG)
-$(BUILD)/obj/userspace/os/version.o: dkms.conf
+$(BUILD)/obj/userspace/os/version.o: dkms.conf $(HASHED_SOURCES)
 
 $(BUILD)/libcore.a: $(CORE)
 	rm -f $@

@@ -2,35 +2,46 @@
 
 #include <cstdlib>
 
-#include "cluster/members.hpp"
 #include "link/plan.hpp"
+#include "os/files.hpp"
 #include "protocol/addressing.hpp"
-#include "protocol/messages.hpp"
+#include "protocol_seeds.hpp"
 
 using namespace peermem;
 
+// Adds the seeds to the corpus, which is the last argument.
+extern "C" int LLVMFuzzerInitialize(const int* argc, char*** argv) {
+    const fs::path corpus = (*argv)[*argc - 1];
+    const auto seeds = protocol_seeds();
+    for (size_t i = 0; i < seeds.size() && fs::is_directory(corpus); ++i) {
+        replace_file(corpus / std::to_string(i), seeds[i]);
+    }
+    return 0;
+}
+
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
     const std::string_view line(reinterpret_cast<const char*>(data), size);
-    if (const auto request = decode_request(line); request && !decode_request(encode(*request))) {
+    read_nccl_route(line);
+    const std::string accepted = reencoded(line);
+    if (accepted.empty()) {
+        return 0;
+    }
+    if (reencoded(accepted).empty()) {
         abort();
     }
-    const auto reply = decode_reply(line);
-    if (const auto* finished = reply ? std::get_if<Finished>(&*reply) : nullptr;
-        finished != nullptr && finished->info) {
-        negotiate(*finished->info, *finished->info);
-        combine(finished->outcome, finished->outcome);
-    }
-    read_nccl_route(line);
-    try {
-        if (const auto link = decode_link_reply(line)) {
-            plan_link({link->survey, link->survey});
+    if (open_envelope(line).kind == "Finished") {
+        const auto finished = std::get<Finished>(decode<Reply>(line));
+        combine(finished.outcome, finished.outcome);
+        if (finished.info) {
+            negotiate(*finished.info, *finished.info);
         }
-        decode_link_request(line);
-        decode_member(line);
-    } catch (const Error&) {
-        return 0;
-    } catch (const Malformed&) {
-        return 0;
+    } else if (open_envelope(line).kind == "LinkReply") {
+        const LinkSurvey survey = decode<LinkReply>(line).survey;
+        try {
+            plan_link({survey, survey});
+        } catch (const Error&) {
+            return 0;
+        }
     }
     return 0;
 }

@@ -3,7 +3,7 @@
 import io
 
 import pytest
-from lab import guest, host, released, scenarios, vendor
+from lab import guest, host, scenarios, vendor
 from steps import CLIENT_IS_LOADED, connectx_guest, guest_of, in_guest, lab_run
 
 # Each is a file, a piece of it, and what replaces that piece.
@@ -28,6 +28,7 @@ PLANTED = {
         "0",
     ),
     "no_invalidation": ("revocable.c", "peermem_client_invalidate(region->core_context);", ""),
+    "no_wait_in_release": ("revocable.c", "wait_for_completion(&region->invalidated)", "(void)0"),
     "no_drain": ("main.c", "peermem_revocable_drain();", ""),
     "untrimmed_table": ("range.c", "(kernel_page - 1)", "(PEERMEM_GPU_PAGE - 1)"),
 }
@@ -107,10 +108,12 @@ def test_planted_faults_are_caught(guest_with, physical_address_gives):
 
 @pytest.mark.full
 def test_a_release_that_overtakes_an_invalidation_crashes_the_kernel():
-    """The first release's module does not wait in release(), and OFED's real code crashes on that."""
-    machine = guest_of(scenarios.changed(scenarios.healthy("6.12"), released.with_released_module))
+    """OFED's real code crashes if a client does not wait in release()."""
+    machine = guest_of(scenarios.changed(scenarios.healthy("6.12"), planted_faults))
     with pytest.raises(guest.GuestFailed, match=r"(?s)NULL pointer dereference.*umem_invalidate"):
-        in_guest(machine, races=f"insmod {released.MODULE} persistent_api_support=0; mr-test races")
+        in_guest(
+            machine, races=with_fault("no_wait_in_release", "races", "persistent_api_support=0")
+        )
 
 
 @pytest.mark.full

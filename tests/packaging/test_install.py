@@ -5,7 +5,7 @@ import random
 import re
 
 import pytest
-from lab import debian, kernel, product, released, scenarios, standins, vendor
+from lab import debian, kernel, product, scenarios, standins, vendor
 from lab.layer import build_layer
 from lab.provider_packages import GPU, GPU_UPGRADE, RDMA, RDMA_UPGRADE
 from machine import OURS, RECORDS, Machine
@@ -178,26 +178,6 @@ def test_our_own_upgrade(machine):
     assert [
         line.split(",")[0] for line in machine.root.run("dkms", "status", "peermem").splitlines()
     ] == ["peermem/9.0.0"]
-
-
-@full
-def test_the_upgrade_from_the_first_release():
-    layer = kernel.installed("6.1")
-    with layer.scratch() as root:
-        machine = Machine(root, kernel.release_of(layer))
-        root.copy_in(released.tool().find("/lab/released"), "/tmp/first")
-        first = [f"/tmp/first/{deb.name}" for deb in (root / "tmp/first").iterdir()]
-        machine.apt("install", *machine.debs(GPU, RDMA), *first)
-        assert machine.symbols().report["modules"][0]["version"] == "peermem-0.1.0"
-        machine.install(OURS)
-        assert machine.module_state() == "matching"
-        assert (
-            machine.symbols().report["modules"][0]["version"]
-            == machine.source().name
-            != "peermem-0.1.0"
-        )
-        machine.apt("purge", *OURS)
-        assert machine.files() == []
 
 
 @full

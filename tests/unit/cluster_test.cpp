@@ -238,7 +238,7 @@ TEST_CASE("a cluster compares its nodes' ports and firmware, and has a series fo
         machine.devices.rdma[0].ports[0].gbps = member.host() == "n1" ? 200 : 400;
         machine.devices.rdma[0].firmware = member.host() == "n2" ? "28.39.1002" : "28.41.1000";
         member.profiles = describe_node("", machine, {}).profiles;
-        member = decode_member(encode(member));
+        member = decode<Member>(encode(member));
     }
     CHECK(verdict_of(run) == Ids{"faulty", "port-rate-low n1:mlx5_0:1", "firmware-differs n2:mlx5_0"});
     const std::string metrics = to_prometheus(report_of(run));

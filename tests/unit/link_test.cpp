@@ -225,8 +225,8 @@ TEST_CASE("a name from the other machine cannot leave its place in a file") {
     const char* name = GENERATE("../x", "a b", "a\"", "a\nNCCL_NET=Socket", "-a", "");
     LinkReply reply;
     reply.survey.ports = {{name, "eth0"}};
-    CHECK_THROWS_AS(decode_link_reply(trim(encode(reply))), Malformed);
+    CHECK_THROWS_AS(decode<LinkReply>(trim(encode(reply))), Malformed);
     CHECK_THROWS_AS(
-        decode_link_request(trim(encode(LinkRequest{.setting = {{{"mlx5_0", name, IpAddress::from_ipv4(1)}}, {}}}))),
+        decode<LinkRequest>(trim(encode(LinkRequest{.setting = {{{"mlx5_0", name, IpAddress::from_ipv4(1)}}, {}}}))),
         Malformed);
 }

@@ -1,10 +1,13 @@
 #include <csignal>
 #include <random>
+#include <set>
 
+#include "../fuzz/protocol_seeds.hpp"
 #include "catch.hpp"
 #include "os/cpus.hpp"
 #include "os/error.hpp"
 #include "os/text.hpp"
+#include "os/version.hpp"
 #include "protocol/addressing.hpp"
 #include "remote/shell.hpp"
 #include "transfer/runner.hpp"
@@ -19,7 +22,21 @@ Gid gid(uint8_t index, GidKind kind, const char* address) {
 }
 
 ConnectionInfo card_with(std::vector<Gid> gids, uint16_t mtu = 4096, std::vector<uint16_t> pkeys = {0xffff}) {
-    return {true, true, 0, mtu, std::move(gids), std::move(pkeys), 1, 0, {{}}, 4096, 1, {}, {}, false, {}, {}};
+    return {true, true, 0, mtu, std::move(gids), std::move(pkeys), 1, 0, {{}}, 4096, 1, {}, {}, {}, {}};
+}
+
+template <class Message>
+bool is_accepted(const std::string& line) {
+    try {
+        decode<Message>(line);
+        return true;
+    } catch (const Malformed&) {
+        return false;
+    }
+}
+
+bool is_accepted(const Request& request) {
+    return is_accepted<Request>(encode(request));
 }
 
 // A worker that says `lines` and then does `then`.
@@ -97,7 +114,7 @@ TEST_CASE("sizes are read, and every workload fits its slots") {
         options.latency = random() % 4 == 0;
         const Layout layout = measurement(options, 1, random() % 2 == 0).layout;
         REQUIRE(layout.slot_bytes >= std::max(options.sizes[0], options.sizes[1]));
-        REQUIRE(decode_request(encode(Request(Open{{{Path::host, Allocation::plain, {}, layout}}}))));
+        REQUIRE(is_accepted(Open{{{Path::host, Allocation::plain, {}, layout}}}));
     }
 }
 
@@ -126,14 +143,14 @@ TEST_CASE("messages survive the channel, and damaged ones never crash the reader
                             card_with({gid(1, GidKind::roce_v2, "fd00::1")})};
     const std::string line = encode(Reply(finished));
     CHECK(line.find('\n') == line.size() - 1);
-    CHECK(encode(decode_reply(line).value()) == line);
+    CHECK(encode(decode<Reply>(line)) == line);
 
     std::mt19937 random(5);
     int refused = 0;
     for (int round = 0; round < 500; ++round) {
         std::string damaged = line;
         damaged[random() % damaged.size()] = static_cast<char>(random());
-        refused += decode_reply(damaged) ? 0 : 1;
+        refused += is_accepted<Reply>(damaged) ? 0 : 1;
     }
     CHECK(refused > 400);
 }
@@ -143,7 +160,7 @@ TEST_CASE("a request past any limit is refused") {
     const auto is_taken = [&](const std::function<void(EndpointSpec&)>& change, size_t endpoints = 1) {
         EndpointSpec spec = fine;
         change(spec);
-        return decode_request(encode(Request(Open{std::vector(endpoints, spec)}))).has_value();
+        return is_accepted(Open{std::vector(endpoints, spec)});
     };
     CHECK(is_taken([](EndpointSpec&) {}, max_endpoints));
     CHECK_FALSE(is_taken([](EndpointSpec&) {}, max_endpoints + 1));
@@ -153,8 +170,8 @@ TEST_CASE("a request past any limit is refused") {
     CHECK_FALSE(is_taken([](EndpointSpec& spec) { spec.layout.messages_per_pass = 0; }));
     CHECK_FALSE(is_taken([](EndpointSpec& spec) { spec.preferences.mtu = 300; }));
     CHECK_FALSE(is_taken([](EndpointSpec& spec) { spec.path = Path::dma_buf; }));
-    CHECK_FALSE(decode_request(encode(Request(Abandon{max_endpoints}))));
-    CHECK_FALSE(decode_request(encode(Request(Measure{{{0, {Operation::write, Direction::in, 0}, Seed{}, 1, 1}}}))));
+    CHECK_FALSE(is_accepted(Abandon{max_endpoints}));
+    CHECK_FALSE(is_accepted(Measure{{{0, {Operation::write, Direction::in, 0}, Seed{}, 1, 1}}}));
 }
 
 TEST_CASE("a worker that misbehaves gives a result that is not ok") {
@@ -237,12 +254,36 @@ TEST_CASE("an agent may close an end that never opened") {
     CHECK_FALSE(agent.lost());
 }
 
-TEST_CASE("messages may have keys that we do not know, and lack those that came later") {
-    const auto reply =
-        decode_reply(R"({"body":{"snapshot":"s","version":"0.1.0","later":[1]},"kind":0,"peermem-protocol":1})");
-    const auto& greeting = std::get<Greeting>(reply.value());
-    CHECK(std::tuple(greeting.snapshot, greeting.boot_id, greeting.takes_remember) == std::tuple("s", "", false));
-    CHECK(decode_reply(R"({"body":{},"kind":1,"peermem-protocol":1})"));
+TEST_CASE("a message names its build and its kind, and needs all its keys") {
+    const std::string start = "peermem-protocol " + std::string(build_id);
+    CHECK(encode(Request(Abandon{3})) == start + " Abandon {\"endpoint\":3}\n");
+    CHECK_THROWS_WITH(decode<Request>(start + " Abandon {}"), "Abandon.endpoint is missing");
+    CHECK_THROWS_WITH(decode<Reply>(encode(Request(Close{}))), "a message of the kind Close was not expected");
+    CHECK_THROWS_WITH(decode<Request>("peermem-protocol 9+a Close {}"),
+                      "it comes from build 9+a, and this is build " + std::string(build_id));
+}
+
+TEST_CASE("the fuzzer has a seed of every kind, and the decoder accepts each") {
+    std::set<std::string> kinds;
+    for (const auto& seed : protocol_seeds()) {
+        INFO(seed);
+        CHECK(reencoded(seed) == seed);
+        kinds.emplace(open_envelope(seed).kind);
+    }
+    // The others are two of a link and seven of a cluster.
+    CHECK(kinds.size() == std::variant_size_v<Request> + std::variant_size_v<Reply> + 9);
+}
+
+TEST_CASE("a channel carries more than a socket holds, and refuses a line past its limit") {
+    const std::string line(size_t{3} << 20, 'x');
+    ChildChannel echo([] { return exec_program({"cat"}); }, line.size());
+    echo.send(line + "\n\nlast\n" + line + "x\n");
+    const Deadline deadline(60s);
+    CHECK((echo.read_line(deadline) == line));
+    CHECK(echo.read_line(deadline) == "");
+    CHECK(echo.read_line(deadline) == "last");
+    CHECK_FALSE(echo.read_line(deadline).has_value());
+    CHECK(echo.has_overflowed());
 }
 
 TEST_CASE("on a software device a sweep moves no more than its time allows") {
@@ -269,13 +310,13 @@ TEST_CASE("what else a login prints may come at any time") {
     CHECK(agent.read_counters({}, Deadline(60s)).values.at("a") == 1);
 }
 
-TEST_CASE("an agent may follow a login's chatter, and one of another version is named") {
+TEST_CASE("an agent may follow a login's chatter, and one of another build is named") {
     const auto problem = [](const std::string& lines, const std::string& then) {
         WorkerLink agent = scripted(lines, then, WorkerLink::Kind::agent);
         return agent.await_greeting(Deadline(then == "sleep 60" ? 1s : 60s)) ? "greeted" : agent.lost().value().detail;
     };
     CHECK(problem("Welcome!\n{\n" + encode(Reply(Greeting{})), "read -r more") == "greeted");
-    CHECK(contains(problem("{\"peermem-protocol\":99}\n", "read -r more"), "another version"));
+    CHECK(contains(problem("peermem-protocol 9+a Hello {}\n", "read -r more"), "from build 9+a"));
     CHECK(problem("", "echo not expected: agent >&2; exit 2") == "sh exited with status 2: not expected: agent");
     CHECK(contains(problem("", "sleep 60"), "the time ran out"));
     CHECK(contains(problem("", "yes \"$(printf %01000d 0)\""), "reply is invalid"));

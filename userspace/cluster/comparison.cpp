@@ -7,7 +7,6 @@
 
 #include "findings/merge.hpp"
 #include "os/text.hpp"
-#include "os/version.hpp"
 #include "rules/health/unexamined.hpp"
 
 namespace peermem {
@@ -89,7 +88,7 @@ Finding lacking_devices(const Member& member, const std::vector<std::string>& us
 }  // namespace
 
 Member describe_node(std::string host, const Snapshot& snapshot, const CheckOptions& options) {
-    Member member{host_config(std::move(host), snapshot, std::string(version))};
+    Member member{host_config(std::move(host), snapshot)};
     std::set<std::string> ports;
     for (const auto& rail : rails_of(snapshot, options).rails) {
         ports.insert(rail.device.label());

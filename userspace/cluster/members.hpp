@@ -5,6 +5,7 @@
 #include "cluster/schedule.hpp"
 #include "nccl/job.hpp"
 #include "nccl/rank_hosts.hpp"
+#include "protocol/envelope.hpp"
 #include "rules/machine/host_diff.hpp"
 #include "rules/verdict.hpp"
 #include "transfer/runner.hpp"
@@ -69,21 +70,5 @@ struct NcclOrder {
     std::vector<StartRanks> start{};
     std::optional<RunRanks> run{};
 };
-
-std::string encode(const Member& member);
-std::string encode(const RoundPlan& plan);
-std::string encode(const SideState& state);
-std::string encode(const Outcomes& outcomes);
-std::string encode(const NcclNode& node);
-std::string encode(const NcclOrder& order);
-std::string encode(const NodeAnswer& answer);
-// These throw Malformed.
-Member decode_member(std::string_view text);
-RoundPlan decode_round_plan(std::string_view text);
-SideState decode_side_state(std::string_view text);
-Outcomes decode_outcomes(std::string_view text);
-NcclNode decode_nccl_node(std::string_view text);
-NcclOrder decode_nccl_order(std::string_view text);
-NodeAnswer decode_node_answer(std::string_view text);
 
 }  // namespace peermem

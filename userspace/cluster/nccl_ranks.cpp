@@ -19,7 +19,7 @@ ClusterRankHosts::ClusterRankHosts(const NcclNode& self, RankHosts& own_machine,
     : own_machine_(own_machine), exchange_(exchange) {
     const auto topic = exchange.publish(encode(self));
     for (uint32_t member = 0; exchange.rank() == 0 && member < exchange.size(); ++member) {
-        if (NcclNode node = decode_nccl_node(exchange.read(topic, member)); !node.host.empty()) {
+        if (auto node = decode<NcclNode>(exchange.read(topic, member)); !node.host.empty()) {
             nodes_.push_back(std::move(node));
             members_.push_back(member);
         }
@@ -52,7 +52,7 @@ std::vector<NodeAnswer> ClusterRankHosts::command(const NcclOrder& order) {
     std::vector<NodeAnswer> answers;
     answers.reserve(members_.size());
     for (const uint32_t member : members_) {
-        answers.push_back(decode_node_answer(exchange_.read(topic, member)));
+        answers.push_back(decode<NodeAnswer>(exchange_.read(topic, member)));
     }
     return answers;
 }
@@ -75,7 +75,7 @@ void ClusterRankHosts::dismiss() {
 
 void ClusterRankHosts::serve() {
     while (true) {
-        const NcclOrder order = decode_nccl_order(exchange_.read(exchange_.publish(""), 0));
+        const auto order = decode<NcclOrder>(exchange_.read(exchange_.publish(""), 0));
         if (order.members.empty()) {
             return;
         }

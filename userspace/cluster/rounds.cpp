@@ -77,10 +77,10 @@ Exchange::Topic run_round(const Round& round, Exchange::Topic members, const Rou
     }
     const uint32_t other = pair->lower == self ? pair->higher : pair->lower;
     const Partner partner{.we_lead = pair->lower == self, .swap = [&](const SideState& ours) {
-                              return decode_side_state(exchange.read(exchange.publish(encode(ours)), other));
+                              return decode<SideState>(exchange.read(exchange.publish(encode(ours)), other));
                           }};
     const Outcomes outcomes =
-        run_pair(setting, decode_member(exchange.read(members, other)), partner, workload, deadline);
+        run_pair(setting, decode<Member>(exchange.read(members, other)), partner, workload, deadline);
     return exchange.publish(partner.we_lead ? encode(outcomes) : "");
 }
 
@@ -89,7 +89,7 @@ std::vector<Measurement> gather(const Round& round, Exchange::Topic topic, const
     std::vector<Measurement> measurements;
     for (const auto& pair : round) {
         const auto connections = connections_of(run.members[pair.lower], run.members[pair.higher]);
-        const Outcomes outcomes = decode_outcomes(exchange.read(topic, pair.lower));
+        const auto outcomes = decode<Outcomes>(exchange.read(topic, pair.lower));
         if (outcomes.size() != connections.size()) {
             throw Malformed("a rank reported connections that differ from the schedule");
         }
@@ -117,7 +117,7 @@ public:
     Coordinator(ClusterRun& run, Exchange::Topic members, Exchange& exchange) : run_(run), schedule_({}) {
         std::vector<size_t> rails_of_node;
         for (uint32_t rank = 0; rank < exchange.size(); ++rank) {
-            const auto& rails = run.members.emplace_back(decode_member(exchange.read(members, rank))).rails;
+            const auto& rails = run.members.emplace_back(decode<Member>(exchange.read(members, rank))).rails;
             rails_of_node.push_back(rails.size());
             in_software_ = in_software_ || std::ranges::any_of(rails, &Rail::in_software);
         }
@@ -160,7 +160,7 @@ std::vector<DeviceRef> run_rounds(ClusterRun& run, const RoundSetting& setting, 
     }
     while (true) {
         const auto topic = exchange.publish(coordinator ? encode(coordinator->next_plan()) : "");
-        const RoundPlan plan = decode_round_plan(exchange.read(topic, 0));
+        const auto plan = decode<RoundPlan>(exchange.read(topic, 0));
         if (plan.round.empty()) {
             std::vector<DeviceRef> corrupting;
             for (const auto& [node, rail] : plan.corrupting) {

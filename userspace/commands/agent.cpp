@@ -1,15 +1,26 @@
 #include "commands/commands.hpp"
-#include "machine/modules/names.hpp"
 #include "machine/snapshot_file.hpp"
+#include "os/line_channel.hpp"
 
 namespace peermem {
 
 ExitCode agent_command(bool allows_nccl, const Deadline& deadline) {
-    // Before the other side stops waiting, so that a driver that hangs is named.
+    auto channel = LineChannel::on_standard_streams(max_request_bytes);
+    channel.send(encode(Hello{}));
+    // A caller that only wants to know the build ends its output without a Hello.
+    const auto hello = channel.read_line(deadline.at_most(greeting_limit));
+    if (!hello) {
+        return ExitCode::success;
+    }
+    try {
+        decode<Hello>(*hello);
+    } catch (const Malformed& error) {
+        throw Error(ExitCode::usage, std::string("the agent's first request is invalid: ") + error.what(),
+                    "install the same build of peermem-check on both machines");
+    }
+    // This ends before the caller stops waiting, so that a driver that hangs is named.
     const Snapshot snapshot = observe_live(Users::counted, deadline.at_most(greeting_limit * 3 / 4));
-    const Greeting greeting{std::string(version), snapshot_text(snapshot), read_boot_id("/"), true};
-    // The newline ends whatever a login script may have left unfinished.
-    write_all(STDOUT_FILENO, "\n" + encode(Reply(greeting)), "the greeting");
+    channel.send(encode(Reply(Greeting{snapshot_text(snapshot), read_boot_id("/")})));
     // A channel can die without ever ending. The alarm outlives the exec.
     alarm(static_cast<unsigned>(std::chrono::ceil<std::chrono::seconds>(deadline.remaining()).count()) + 1);
     auto worker = WorkerLink::installed_worker();

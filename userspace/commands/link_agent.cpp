@@ -12,7 +12,7 @@
 #include "link/programs.hpp"
 #include "link/survey.hpp"
 #include "os/interrupt.hpp"
-#include "os/pipe.hpp"
+#include "os/line_channel.hpp"
 #include "os/printable.hpp"
 #include "os/text.hpp"
 
@@ -64,16 +64,12 @@ public:
     }
 
     // Nothing once the channel has ended, a signal has come, or a link has stayed unconfirmed for too long.
-    std::optional<LinkRequest> next_request() {
-        while (!patience_.expired() && !DeferredInterrupt::pending() && unread_.size() <= max_request_bytes) {
-            if (const size_t end = unread_.find('\n'); end != npos) {
-                auto request = decode_link_request(std::string_view(unread_).substr(0, end));
-                unread_.erase(0, end + 1);
-                if (request) {
-                    return request;
-                }
-            } else if (!read_more()) {
-                break;
+    std::optional<LinkRequest> next_request(LineChannel& channel) const {
+        while (!patience_.expired() && !DeferredInterrupt::pending() && !channel.has_ended()) {
+            // The line can also be a password that sudo has not read.
+            if (const auto line = channel.read_line(patience_.at_most(std::chrono::seconds(1)));
+                line && find_envelope(*line)) {
+                return decode<LinkRequest>(*line);
             }
         }
         return std::nullopt;
@@ -151,21 +147,9 @@ private:
         return reply;
     }
 
-    bool read_more() {
-        std::array<char, 4096> block{};
-        try {
-            const size_t count = read_some(STDIN_FILENO, block, patience_.at_most(std::chrono::seconds(1)));
-            unread_.append(block.data(), count);
-            return count > 0;
-        } catch (const std::system_error& error) {
-            return error.code().value() == ETIME;
-        }
-    }
-
     Deadline deadline_;
     Deadline patience_;
     UndoRecord record_;
-    std::string unread_;
     bool has_guard_ = false;
     std::vector<std::string> left_at_start_;
     std::optional<std::string> new_link_id_;
@@ -174,7 +158,7 @@ private:
 
 // If nobody listens any more, the next read says so.
 template <class Work>
-bool reply_after(Work work, bool is_farewell = false) {
+bool reply_after(LineChannel& channel, Work work, bool is_farewell = false) {
     LinkReply reply;
     try {
         reply = work();
@@ -184,14 +168,15 @@ bool reply_after(Work work, bool is_farewell = false) {
         reply = {.problem = error.what(), .next_step = "fix that, then run the command again"};
     }
     reply.is_farewell = is_farewell;
-    fputs(encode(reply).c_str(), stdout);
-    fflush(stdout);
+    channel.send(encode(reply));
     return reply.problem.empty();
 }
 
 }  // namespace
 
 ExitCode link_agent_command(const Deadline& deadline) {
+    auto channel = LineChannel::on_standard_streams(max_request_bytes);
+    channel.send(encode(Hello{}));
     if (geteuid() != 0) {
         exec_program({"sudo", "-S", "-p", password_prompt + std::string("\n"), "--", own_executable(), "agent",
                       "--link", "--timeout", seconds_left(deadline)});
@@ -201,18 +186,18 @@ ExitCode link_agent_command(const Deadline& deadline) {
     signal(SIGPIPE, SIG_IGN);
     const DeferredInterrupt until_rolled_back;
     std::optional<LinkAgent> agent;
-    const bool has_started = reply_after([&] { return agent.emplace(deadline).start(); });
+    const bool has_started = reply_after(channel, [&] { return agent.emplace(deadline).start(); });
     const auto serve_and_roll_back = [&] {
         try {
-            while (const auto request = agent.value().next_request()) {
-                reply_after([&] { return agent.value().answer(*request); });
+            while (const auto request = agent.value().next_request(channel)) {
+                reply_after(channel, [&] { return agent.value().answer(*request); });
             }
         } catch (const Malformed& error) {
             fprintf(stderr, "peermem-check: a request cannot be used: %s\n", error.what());
         }
         return agent.value().leave();
     };
-    return has_started && reply_after(serve_and_roll_back, true) ? ExitCode::success : ExitCode::faulty;
+    return has_started && reply_after(channel, serve_and_roll_back, true) ? ExitCode::success : ExitCode::faulty;
 }
 
 ExitCode link_guard_command(const Deadline& deadline) {

@@ -2,7 +2,7 @@
 
 #include "os/lock.hpp"
 #include "os/ranges.hpp"
-#include "protocol/endpoint_fields.hpp"
+#include "protocol/wire.hpp"
 
 namespace peermem {
 

@@ -9,6 +9,7 @@
 
 #include "machine/net/ip_address.hpp"
 #include "os/enum_names.hpp"
+#include "protocol/envelope.hpp"
 
 namespace peermem {
 
@@ -120,12 +121,6 @@ struct LinkReply {
 
 // What the agent has sudo print in place of its prompt.
 inline constexpr const char* password_prompt = "peermem-needs-password";
-
-std::string encode(const LinkRequest& request);
-std::string encode(const LinkReply& reply);
-// Nothing for a line that is no message of ours, such as a login's. Throws Malformed for one that cannot be used.
-std::optional<LinkRequest> decode_link_request(std::string_view line);
-std::optional<LinkReply> decode_link_reply(std::string_view line);
 
 // It can stand in a file name, in YAML and in a list of NCCL's without quoting.
 bool is_plain_device_name(std::string_view name);

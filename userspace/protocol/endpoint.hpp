@@ -86,8 +86,6 @@ struct ConnectionInfo {
     uint32_t messages_per_pass = 1;
     MemoryRegionRef slots;
     MemoryRegionRef control_blocks;
-    // It honours Task::max_messages, which the first release does not.
-    bool limits_messages = false;
     std::optional<Ece> ece;
     // Why it has not used Data Direct, although it was told to.
     std::string data_direct_problem;

@@ -1,6 +1,6 @@
 #pragma once
 
-// What the tool and a worker say to each other, here or over ssh: one JSON object a line.
+// What the tool and a worker say to each other, here or over ssh.
 
 #include <map>
 #include <string>
@@ -8,14 +8,10 @@
 
 #include "machine/host/proof_record.hpp"
 #include "protocol/endpoint.hpp"
+#include "protocol/envelope.hpp"
 #include "protocol/ranks.hpp"
 
 namespace peermem {
-
-// Releases of one protocol version work together. New keys are optional; new messages go at the end of their list,
-// and are sent only to a peer that has said that it takes them. Any other change to what is said here, to the
-// engine's control messages or to the pattern raises the version.
-inline constexpr unsigned protocol_version = 1;
 
 // A worker's exit status when it has run out of memory or threads, which is no fault of a driver.
 inline constexpr int out_of_resources_status = 3;
@@ -60,13 +56,11 @@ using Request = std::variant<AskPorts, AskGpus, AskCounters, Open, Connect, Meas
 
 // For a login, and CUDA's start on many GPUs.
 inline constexpr std::chrono::seconds greeting_limit{90};
-// An agent's first words.
+// An agent sends this once it has read its machine.
 struct Greeting {
-    std::string version;
     std::string snapshot;
     // Tells whether the agent runs on our own machine.
     std::string boot_id{};
-    bool takes_remember = false;
 };
 // Once a second while a request is being worked on.
 struct Alive {
@@ -93,18 +87,6 @@ struct Remembered {
     std::string problem;
 };
 using Reply =
-    std::variant<Greeting, Alive, Probe<Port>, Probe<Gpu>, Counters, Reached, Finished, Remembered, RankStates>;
-
-inline constexpr size_t max_request_bytes = size_t{1} << 20;
-inline constexpr size_t max_reply_bytes = size_t{8} << 20;
-
-std::string encode(const Request& request);
-std::string encode(const Reply& reply);
-// Nothing for a line that is malformed, out of bounds, or of another protocol.
-std::optional<Request> decode_request(std::string_view line);
-std::optional<Reply> decode_reply(std::string_view line);
-bool is_of_another_protocol(std::string_view line);
-// The message in a line that other programs may have written to as well. Empty if there is none.
-std::string_view message_in(std::string_view line);
+    std::variant<Hello, Greeting, Alive, Probe<Port>, Probe<Gpu>, Counters, Reached, Finished, Remembered, RankStates>;
 
 }  // namespace peermem

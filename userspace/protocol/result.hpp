@@ -147,8 +147,7 @@ struct Outcome {
     // Why the GPU did not compare the bytes itself.
     std::string copy_reason{};
     std::optional<Latency> latency{};
-    // Zero if the worker does not say.
-    uint32_t streams = 0;
+    uint32_t streams = 1;
     // The worker had more threads than CPUs to run them.
     bool lacks_cpus = false;
     FailedAccess failed_access = FailedAccess::unknown;

@@ -1,8 +1,6 @@
 #include "protocol/worker_link.hpp"
 
-#include <poll.h>
 #include <sys/prctl.h>
-#include <sys/socket.h>
 
 #include <algorithm>
 #include <csignal>
@@ -42,35 +40,27 @@ std::string WorkerLink::name() const {
     return std::array{"the worker", "the agent", "the rank"}.at(static_cast<size_t>(kind_));
 }
 
-void WorkerLink::start() {
-    if (child_ || lost_) {
-        return;
-    }
-    auto [own_end, remote_end] = socket_pair();
-    channel_ = std::move(own_end);
-    const auto body = [this] {
-        prctl(PR_SET_PDEATHSIG, SIGKILL);
-        return exec_program(command_);
-    };
-    memory_kills_at_start_ = out_of_memory_kills();
-    child_ = std::make_unique<Child>(body, &remote_end);
-}
-
 // If the worker is gone, take() says so.
-void WorkerLink::flush() {
-    const ssize_t count = ::send(channel_.get(), unsent_.data(), unsent_.size(), MSG_NOSIGNAL | MSG_DONTWAIT);
-    unsent_.erase(
-        0, count >= 0 ? static_cast<size_t>(count) : (errno == EPIPE || errno == ECONNRESET ? unsent_.size() : 0));
+void WorkerLink::send_line(const std::string& line) {
+    if (!channel_ && !lost_) {
+        const auto body = [this] {
+            prctl(PR_SET_PDEATHSIG, SIGKILL);
+            return exec_program(command_);
+        };
+        memory_kills_at_start_ = out_of_memory_kills();
+        channel_ = std::make_unique<ChildChannel>(body, max_reply_bytes);
+    }
+    if (channel_) {
+        channel_->send(line);
+    }
 }
 
 void WorkerLink::send(const Request& request) {
-    start();
     if (silence_) {
         silence_.emplace(silence_limit);
     }
     current_call_.clear();
-    unsent_ += encode(request);
-    flush();
+    send_line(encode(request));
 }
 
 WorkerLink::Loss WorkerLink::give_up(Cause cause, std::string detail) {
@@ -81,10 +71,7 @@ WorkerLink::Loss WorkerLink::give_up(Cause cause, std::string detail) {
         kill();
         return lost_.emplace(Loss{cause, std::move(detail)});
     }
-    const std::string output = child_ ? child_->output() : "";
-    if (const auto lines = split(output, '\n'); !lines.empty()) {
-        detail += ": " + std::string(trim(lines.back()));
-    }
+    detail += channel_ ? channel_->last_error_line() : "";
     stop(Deadline(0s));
     if (kind_ == Kind::agent) {
         lost_ = {cause, detail};
@@ -106,7 +93,10 @@ WorkerLink::Loss WorkerLink::give_up_for_time() {
 }
 
 WorkerLink::Loss WorkerLink::give_up_as_ended() {
-    const auto exit_status = child_->wait(Deadline(2s));
+    if (channel_->has_overflowed()) {
+        return give_up(Cause::failed, name() + "'s reply is invalid: it is too long");
+    }
+    const auto exit_status = channel_->exit_status();
     if (!exit_status || kind_ == Kind::agent) {
         const std::string who = kind_ == Kind::agent ? command_[0] : name();
         return give_up(Cause::failed, who + " " + (exit_status ? exit_status->describe() : "closed its channel"));
@@ -123,74 +113,59 @@ WorkerLink::Loss WorkerLink::give_up_as_ended() {
                    name() + " " + exit_status->describe());
 }
 
-std::optional<WorkerLink::Answer> WorkerLink::next_line() {
-    for (size_t end = 0; (end = unread_.find('\n', searched_)) != std::string::npos;) {
-        const std::string line = unread_.substr(0, end);
-        unread_.erase(0, end + 1);
-        searched_ = 0;
-        // A login's scripts print too, and so do the jobs that they leave in the background.
-        const auto message = message_in(line);
-        if (message.empty() && kind_ == Kind::agent && (silence_ || (noise_ += line.size() + 1) <= max_noise_bytes)) {
-            continue;
-        }
-        auto reply = decode_reply(message);
-        if (!reply) {
-            return give_up(Cause::failed, name() + (is_of_another_protocol(message)
-                                                        ? " is another version, with an incompatible protocol"
-                                                        : "'s reply is invalid"));
-        }
-        if (kind_ == Kind::agent) {
-            silence_.emplace(silence_limit);
-        }
-        // A flood of these must not keep the caller from its deadline, but one read holds only so many.
-        const auto* alive = std::get_if<Alive>(&*reply);
-        if (alive == nullptr) {
-            current_call_ = kind_ == Kind::rank ? "" : current_call_;
-            return *std::move(reply);
-        }
-        current_call_ = alive->call;
+std::optional<WorkerLink::Answer> WorkerLink::accept(const std::string& line) {
+    // A login's scripts print too, and so do the jobs that they leave in the background.
+    if (kind_ == Kind::agent && !find_envelope(line) && (silence_ || (noise_ += line.size() + 1) <= max_noise_bytes)) {
+        return std::nullopt;
     }
-    searched_ = unread_.size();
-    if (unread_.size() > max_reply_bytes) {
-        return give_up(Cause::failed, name() + "'s reply is invalid");
+    Reply reply;
+    try {
+        reply = decode<Reply>(line);
+    } catch (const Malformed& error) {
+        return give_up(Cause::failed, name() + "'s reply is invalid: " + error.what());
+    }
+    if (std::holds_alternative<Hello>(reply)) {
+        return std::nullopt;
+    }
+    if (kind_ == Kind::agent) {
+        silence_.emplace(silence_limit);
+    }
+    if (const auto* alive = std::get_if<Alive>(&reply)) {
+        current_call_ = alive->call;
+        return std::nullopt;
+    }
+    current_call_ = kind_ == Kind::rank ? "" : current_call_;
+    return reply;
+}
+
+std::optional<WorkerLink::Answer> WorkerLink::take() {
+    if (!channel_) {
+        return give_up(Cause::failed, name() + " is not running");
+    }
+    // At most one read, so that a flood of lines cannot keep the caller from its deadline.
+    for (auto line = channel_->take_line(); line; line = channel_->has_line() ? channel_->take_line() : std::nullopt) {
+        if (auto answer = accept(*line)) {
+            return answer;
+        }
+    }
+    if (channel_->has_ended()) {
+        return give_up_as_ended();
+    }
+    if (silence_ && silence_->expired()) {
+        return give_up(Cause::hung, name() + " has not responded for " + std::to_string(silence_limit.count()) + " s");
     }
     return std::nullopt;
 }
 
-std::optional<WorkerLink::Answer> WorkerLink::take() {
-    if (!child_) {
-        return give_up(Cause::failed, name() + " is not running");
-    }
-    if (auto answer = next_line()) {
-        return answer;
-    }
-    if (!unsent_.empty()) {
-        flush();
-    }
-    std::array<char, size_t{64} << 10> block;
-    const ssize_t count = recv(channel_.get(), block.data(), block.size(), MSG_DONTWAIT);
-    if (count == 0 || (count < 0 && errno != EAGAIN && errno != EINTR)) {
-        return give_up_as_ended();
-    }
-    unread_.append(block.data(), static_cast<size_t>(std::max<ssize_t>(count, 0)));
-    auto answer = next_line();
-    if (!answer && silence_ && silence_->expired()) {
-        return give_up(Cause::hung, name() + " has not responded for " + std::to_string(silence_limit.count()) + " s");
-    }
-    return answer;
-}
-
 void WorkerLink::await_any(std::span<WorkerLink* const> links, const Deadline& deadline) {
-    std::vector<pollfd> waiting;
+    std::vector<LineChannel*> channels;
     for (const auto* link : links) {
-        if (link->unread_.find('\n', link->searched_) != std::string::npos) {
+        if (!link->channel_) {
             return;
         }
-        waiting.push_back(
-            {link->channel_.get(), static_cast<short>(POLLIN | (link->unsent_.empty() ? 0 : POLLOUT)), 0});
+        channels.push_back(link->channel_.get());
     }
-    const auto slice = std::chrono::ceil<std::chrono::milliseconds>(deadline.at_most(250ms).remaining());
-    poll(waiting.data(), waiting.size(), static_cast<int>(slice.count()));
+    LineChannel::await_any(channels, deadline);
 }
 
 WorkerLink::Answer WorkerLink::receive(const Deadline& deadline) {
@@ -208,7 +183,7 @@ WorkerLink::Answer WorkerLink::receive(const Deadline& deadline) {
 }
 
 std::optional<Greeting> WorkerLink::await_greeting(const Deadline& deadline) {
-    start();
+    send_line(encode(Hello{}));
     auto answer = receive(deadline);
     if (auto* greeting = std::get_if<Greeting>(std::get_if<Reply>(&answer))) {
         return std::move(*greeting);
@@ -268,20 +243,17 @@ std::string WorkerLink::remember(const ProofUpdate& update, const Deadline& dead
 }
 
 void WorkerLink::kill() const {
-    if (child_) {
-        child_->kill();
+    if (channel_) {
+        channel_->child.kill();
     }
 }
 
 void WorkerLink::stop(const Deadline& deadline) {
-    channel_ = Fd();
-    if (child_) {
-        child_->wait(deadline);
+    if (channel_) {
+        channel_->end_output();
+        channel_->child.wait(deadline);
     }
-    child_.reset();
-    unsent_.clear();
-    unread_.clear();
-    searched_ = 0;
+    channel_.reset();
 }
 
 }  // namespace peermem

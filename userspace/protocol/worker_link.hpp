@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "os/child.hpp"
+#include "os/line_channel.hpp"
 #include "protocol/messages.hpp"
 
 namespace peermem {
@@ -54,18 +54,17 @@ public:
     void kill() const;
 
     // The end of what it has printed. That of a rank is kept when it is given up.
-    [[nodiscard]] std::string output(size_t limit) const { return child_ ? child_->output(limit) : ""; }
+    [[nodiscard]] std::string output(size_t limit) const { return channel_ ? channel_->child.output(limit) : ""; }
     [[nodiscard]] const std::string& current_call() const { return current_call_; }
-    [[nodiscard]] bool is_stopped() const { return child_ && child_->is_stopped(); }
+    [[nodiscard]] bool is_stopped() const { return channel_ && channel_->child.is_stopped(); }
     // Why an agent or a rank was given up.
     [[nodiscard]] const std::optional<Loss>& lost() const { return lost_; }
     // It was given up for a fault of its own.
     [[nodiscard]] bool has_failed() const { return lost_ && lost_->cause != Loss::Cause::cut_short; }
 
 private:
-    void start();
-    void flush();
-    std::optional<Answer> next_line();
+    void send_line(const std::string& line);
+    std::optional<Answer> accept(const std::string& line);
     Loss give_up_as_ended();
     Answer receive(const Deadline& deadline);
     template <class Item>
@@ -74,11 +73,7 @@ private:
 
     std::vector<std::string> command_;
     Kind kind_;
-    std::unique_ptr<Child> child_;
-    Fd channel_;
-    std::string unsent_;
-    std::string unread_;
-    size_t searched_ = 0;
+    std::unique_ptr<ChildChannel> channel_;
     // Only for an agent that has greeted. Silence from a worker here would mean no more than a slow machine.
     std::optional<Watchdog> silence_;
     std::string current_call_;

@@ -80,7 +80,8 @@ std::vector<std::string> RemoteTool::agent_command() const {
 
 void RemoteTool::push() {
     const std::string tarball = remote_.tarball.empty() ? own_tarball(deadline_) : read_tarball(remote_.tarball);
-    Conversation& shell = keeper_.emplace(remote_command_line(remote_, {"sh"}));
+    const auto command = remote_command_line(remote_, {"sh"});
+    ChildChannel& shell = keeper_.emplace([&] { return exec_program(command); }, 1 << 20, 5s);
     const Deadline deadline = deadline_.at_most(5min);
     // A login's scripts print too.
     const auto await = [&](std::string_view marker) {
@@ -90,15 +91,14 @@ void RemoteTool::push() {
             }
         }
         throw Error(ExitCode::unproven,
-                    "peermem-check could not be pushed to " + remote_.host + ": " + shell.describe_silence(),
+                    "peermem-check could not be pushed to " + remote_.host + ": " + shell.describe_silence(command[0]),
                     "check that ssh needs no password, that the build is for that machine's processor, and that its "
                     "/tmp allows programs to run");
     };
-    shell.write(fmt::format(keeper_script, fmt::arg("send", send_marker), fmt::arg("path", path_marker),
-                            fmt::arg("bytes", tarball.size()), fmt::arg("seconds", lifetime_for(deadline_).count())),
-                deadline);
+    shell.send(fmt::format(keeper_script, fmt::arg("send", send_marker), fmt::arg("path", path_marker),
+                           fmt::arg("bytes", tarball.size()), fmt::arg("seconds", lifetime_for(deadline_).count())));
     await(send_marker);
-    shell.write(tarball, deadline);
+    shell.send(tarball);
     remote_.agent = await(path_marker);
 }
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "os/conversation.hpp"
+#include "os/line_channel.hpp"
 #include "remote/shell.hpp"
 
 namespace peermem {
@@ -21,7 +21,7 @@ private:
     RemoteShell remote_;
     Deadline deadline_;
     // The shell that has made the directory, and removes it when its input ends.
-    std::optional<Conversation> keeper_;
+    std::optional<ChildChannel> keeper_;
 };
 
 }  // namespace peermem

@@ -284,10 +284,6 @@ private:
             const double gbps = connection.results.empty() ? 0 : connection.results.back().gbps();
             local.push_back(workload_.task(connection.local, step_, seed, gbps));
             remote.push_back(workload_.task(connection.remote, mirrored(step_), seed, gbps));
-            if (!local_end(connection).info.value().limits_messages ||
-                !remote_end(connection).info.value().limits_messages) {
-                local.back().max_messages = remote.back().max_messages = 0;
-            }
         });
         begin(&WorkerEndpoints::begin_measure, std::move(local), std::move(remote));
         finish(deadline, false, [&] {

@@ -1,12 +1,9 @@
 #include "worker/channel.hpp"
 
-#include <fcntl.h>
-#include <poll.h>
-
 #include <cstdio>
 #include <thread>
 
-#include "os/files.hpp"
+#include "os/error.hpp"
 #include "worker/driver_call.hpp"
 
 namespace peermem {
@@ -23,7 +20,7 @@ Channel& Channel::open() {
     return *channel;
 }
 
-Channel::Channel() : output_(fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0)) {
+Channel::Channel() : lines_(LineChannel::on_standard_streams(max_request_bytes)) {
     // Libraries print to standard output too, which must not reach the channel.
     dup2(STDERR_FILENO, STDOUT_FILENO);
     std::thread([this] { listen(); }).detach();
@@ -32,10 +29,8 @@ Channel::Channel() : output_(fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0)) {
 void Channel::say(const Reply& reply) {
     const std::string line = encode(reply);
     const std::lock_guard one_at_a_time(output_lock_);
-    try {
-        write_all(output_.get(), line, "the channel");
-    } catch (const std::system_error& error) {
-        die(error.what());
+    if (!lines_.send(line)) {
+        die("the channel has closed");
     }
 }
 
@@ -54,41 +49,35 @@ std::optional<Request> Channel::next() {
 
 void Channel::accept(std::string_view line) {
     constexpr size_t max_waiting = 16;
-    auto request = decode_request(line);
-    const std::lock_guard held(lock_);
-    if (!request || requests_.size() >= max_waiting) {
-        die("unreadable request; only a peermem-check of the same protocol may start this");
+    Request request;
+    try {
+        request = decode<Request>(line);
+    } catch (const Malformed& error) {
+        die(std::string("a request is invalid: ") + error.what());
     }
-    if (const auto* abandon = std::get_if<Abandon>(&*request)) {
+    const std::lock_guard held(lock_);
+    if (requests_.size() >= max_waiting) {
+        die("too many requests are waiting");
+    }
+    if (const auto* abandon = std::get_if<Abandon>(&request)) {
         signals_[abandon->endpoint].abandoned = signals_[abandon->endpoint].winding_down = true;
         return;
     }
     // Here and not when it starts, so that an Abandon right behind it is not lost.
-    const bool starts_work = std::holds_alternative<Measure>(*request) || std::holds_alternative<StartRanks>(*request);
+    const bool starts_work = std::holds_alternative<Measure>(request) || std::holds_alternative<StartRanks>(request);
     for (size_t endpoint = 0; starts_work && endpoint < signals_.size(); ++endpoint) {
         signals_[endpoint].abandoned = signals_[endpoint].winding_down = false;
     }
-    requests_.push_back(*std::move(request));
+    requests_.push_back(std::move(request));
     changed_.notify_one();
 }
 
 void Channel::listen() {
-    std::string unread;
-    for (Deadline beat(1s);;) {
-        pollfd input{STDIN_FILENO, POLLIN, 0};
-        const auto wait = std::chrono::ceil<std::chrono::milliseconds>(beat.remaining());
-        if (poll(&input, 1, static_cast<int>(wait.count())) > 0) {
-            std::array<char, size_t{16} << 10> block{};
-            const ssize_t count = TEMP_FAILURE_RETRY(read(STDIN_FILENO, block.data(), block.size()));
-            if (count <= 0) {
-                break;
-            }
-            unread.append(block.data(), static_cast<size_t>(count));
+    for (Deadline beat(1s); !lines_.has_ended();) {
+        if (const auto line = lines_.read_line(beat)) {
+            accept(*line);
         }
-        for (size_t end = 0; (end = unread.find('\n')) != std::string::npos; unread.erase(0, end + 1)) {
-            accept(std::string_view(unread).substr(0, end));
-        }
-        if (unread.size() > max_request_bytes) {
+        if (lines_.has_overflowed()) {
             die("a request is longer than the limit of 1 MiB");
         }
         if (beat.expired()) {

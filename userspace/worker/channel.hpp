@@ -5,7 +5,7 @@
 #include <deque>
 #include <mutex>
 
-#include "os/handle.hpp"
+#include "os/line_channel.hpp"
 #include "protocol/messages.hpp"
 #include "worker/engine/stream.hpp"
 
@@ -28,7 +28,7 @@ private:
     [[noreturn]] void listen();
     void accept(std::string_view line);
 
-    Fd output_;
+    LineChannel lines_;
     std::mutex output_lock_;
     std::mutex lock_;
     std::condition_variable changed_;

@@ -104,7 +104,6 @@ void Endpoint::create_queues() {
     info_.control_blocks = {address, control_region_->rkey};
     info_.psn = static_cast<uint32_t>(fresh_seed());
     info_.slot_bytes = spec_.layout.slot_bytes;
-    info_.limits_messages = true;
     info_.ece = spec_.preferences.offers_ece ? offered_ece(streams_[0].data.get()) : std::nullopt;
 }
 

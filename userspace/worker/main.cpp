@@ -116,10 +116,8 @@ public:
             devices_ = {};
         }
         for (uint32_t number = 0; number < endpoints_.size(); ++number) {
-            // The first release rejects "ok" from an endpoint that never opened.
-            const Status status = endpoints_[number] ? Status::ok : Status::unavailable;
             endpoints_[number].reset();
-            channel_.say(Finished{number, {status, Stage::release}});
+            channel_.say(succeeded(number, Stage::release));
         }
         endpoints_.clear();
     }

@@ -25,7 +25,10 @@ size_t count_password_prompts(std::string_view text) {
 
 LinkEnd::LinkEnd(std::string label, const std::vector<std::string>& command, const Deadline& deadline,
                  const char* advice)
-    : label_(std::move(label)), deadline_(deadline), agent_(command) {
+    : label_(std::move(label)),
+      deadline_(deadline),
+      program_(command.at(0)),
+      agent_([&] { return exec_program(command); }, max_reply_bytes, std::chrono::seconds(5)) {
     await_greeting(advice);
 }
 
@@ -37,14 +40,14 @@ LinkEnd::~LinkEnd() {
 
 std::optional<LinkReply> LinkEnd::next_reply(const Deadline& deadline) {
     try {
-        while (const auto line = deadline.expired() ? std::nullopt : agent_.read_line(deadline)) {
-            if (auto reply = decode_link_reply(*line)) {
-                return reply;
+        while (const auto line = agent_.read_line(deadline)) {
+            if (find_envelope(*line) && open_envelope(*line).kind != "Hello") {
+                return decode<LinkReply>(*line);
             }
         }
     } catch (const Malformed& error) {
         throw Error(ExitCode::unproven, "the reply from " + label_ + " cannot be used: " + error.what(),
-                    "install the same version on both machines, or use --push");
+                    "run the command again with --push");
     }
     return std::nullopt;
 }
@@ -59,7 +62,7 @@ void LinkEnd::await_greeting(const char* advice) {
             }
             return;
         }
-        if (count_password_prompts(agent_.standard_error()) > prompts_answered) {
+        if (count_password_prompts(agent_.child.output()) > prompts_answered) {
             const auto password = ask_for_password(
                 (prompts_answered++ > 0 ? "That was wrong. " : "") + ("Password for sudo on " + label_ + ": "),
                 deadline_);
@@ -68,22 +71,23 @@ void LinkEnd::await_greeting(const char* advice) {
                             "run the command in a terminal");
             }
             patience = deadline_.at_most(greeting_limit);
-            agent_.write(*password + "\n", patience);
+            agent_.send(*password + "\n");
         }
     }
     throw Error(ExitCode::unproven,
-                "peermem-check could not be started as root on " + label_ + ": " + agent_.describe_silence(), advice);
+                "peermem-check could not be started as root on " + label_ + ": " + agent_.describe_silence(program_),
+                advice);
 }
 
 void LinkEnd::send(const LinkRequest& request) {
     may_have_confirmed_ = may_have_confirmed_ || request.action == LinkAction::confirm;
-    agent_.write(encode(request), deadline_.at_most(link_reply_limit));
+    agent_.send(encode(request));
 }
 
 LinkReply LinkEnd::receive() {
     auto reply = next_reply(deadline_.at_most(link_reply_limit));
     if (!reply) {
-        throw Error(ExitCode::unproven, "the channel to " + label_ + " was lost: " + agent_.describe_silence(),
+        throw Error(ExitCode::unproven, "the channel to " + label_ + " was lost: " + agent_.describe_silence(program_),
                     "run the command again");
     }
     if (reply->is_farewell) {
@@ -98,7 +102,7 @@ LinkReply LinkEnd::receive() {
 }
 
 void LinkEnd::begin_leaving() {
-    agent_.end_input();
+    agent_.end_output();
 }
 
 std::string LinkEnd::finish_leaving() {

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "link/messages.hpp"
-#include "os/conversation.hpp"
+#include "os/line_channel.hpp"
 
 namespace peermem {
 
@@ -34,7 +34,8 @@ private:
 
     std::string label_;
     Deadline deadline_;
-    Conversation agent_;
+    std::string program_;
+    ChildChannel agent_;
     LinkReply greeting_;
     bool may_have_confirmed_ = false;
     // Set once the agent has ended or been given up: what finish_leaving() returns.

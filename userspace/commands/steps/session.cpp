@@ -7,6 +7,7 @@
 #include "commands/steps/this_machine.hpp"
 #include "machine/snapshot_file.hpp"
 #include "os/text.hpp"
+#include "os/version.hpp"
 #include "rules/transfer/proofs.hpp"
 #include "transfer/execute.hpp"
 
@@ -108,9 +109,8 @@ void Session::greet() {
                       std::string("the agent's snapshot cannot be used: ") + error.what());
         return;
     }
-    remote.version = greeting->version;
+    remote.version = version;
     remote.is_this_machine = !greeting->boot_id.empty() && greeting->boot_id == read_boot_id("/");
-    agent_takes_remember_ = greeting->takes_remember;
     check_selection(*remote.snapshot, remote.options);
 }
 
@@ -157,9 +157,7 @@ CheckDetails Session::finish() {
         const bool has_results = remote.snapshot && run.moves_data();
         if (const auto update = has_results ? proof_update(remote.snapshot.value(), run.remote_view()) : ProofUpdate();
             !update.empty()) {
-            warn_if_forgotten(
-                update, remote.host,
-                agent_takes_remember_ ? agent.remember(update, Deadline(10s)) : "its peermem-check is too old");
+            warn_if_forgotten(update, remote.host, agent.remember(update, Deadline(10s)));
         }
         agent.stop(deadline_.at_most(1s));
     }

@@ -31,7 +31,6 @@ private:
     Deadline deadline_;
     WorkerLink worker_;
     std::optional<WorkerLink> agent_;
-    bool agent_takes_remember_ = false;
 };
 
 }  // namespace peermem

@@ -46,7 +46,7 @@ Finding difference_in(const std::string& setting) {
 
 }  // namespace
 
-HostConfig host_config(std::string host, const Snapshot& snapshot, const std::string& tool_version) {
+HostConfig host_config(std::string host, const Snapshot& snapshot) {
     const auto version_of = [](const LoadedModule* module) { return module != nullptr ? module->version : "none"; };
     std::set<std::string> mtus;
     std::set<std::string> gid_indexes;
@@ -65,8 +65,7 @@ HostConfig host_config(std::string host, const Snapshot& snapshot, const std::st
     const auto& nccl = snapshot.job.libraries.nccl_versions;
     HostConfig config{
         std::move(host),
-        {{"peermem-check", tool_version},
-         {"kernel", snapshot.running.release},
+        {{"kernel", snapshot.running.release},
          {"GPU driver", version_of(snapshot.running.find(gpu_driver_module))},
          {"peer-memory module", version_of(snapshot.running.client())},
          {"GPUs",

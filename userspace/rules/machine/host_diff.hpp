@@ -12,7 +12,7 @@ struct HostConfig {
 };
 
 // Versions, limits and settings, as the process that took the snapshot saw them.
-HostConfig host_config(std::string host, const Snapshot& snapshot, const std::string& tool_version);
+HostConfig host_config(std::string host, const Snapshot& snapshot);
 
 // Returns one finding for each setting that differs, with the rarest value first.
 Findings check_host_differences(const std::vector<HostConfig>& machines);

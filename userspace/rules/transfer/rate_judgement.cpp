@@ -99,7 +99,7 @@ std::optional<RateStatus> limit_of_the_test(const RateSample& sample) {
     }
     const auto streams = outcome.streams;
     const bool leaves_a_member_idle =
-        streams > 0 && std::ranges::any_of(ends, [&](const EndLimits& end) { return streams < end.min_streams; });
+        std::ranges::any_of(ends, [&](const EndLimits& end) { return streams < end.min_streams; });
     return leaves_a_member_idle ? std::optional(RateStatus::few_queues) : std::nullopt;
 }
 

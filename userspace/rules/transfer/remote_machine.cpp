@@ -1,5 +1,4 @@
 #include "os/text.hpp"
-#include "os/version.hpp"
 #include "rules/machine/host_diff.hpp"
 #include "rules/rule.hpp"
 
@@ -17,10 +16,8 @@ Findings check_agent(const Facts& facts) {
                                      "sudo dmesg"}})};
     }
     return {finding.with_summary("peermem-check could not be started on the remote machine.")
-                .with_remedies({{Actor::user,
-                                 "Check that ssh works without a password, and that peermem-check is on the remote "
-                                 "PATH, named with --agent or sent with --push",
-                                 "ssh " + shell_word(remote->host) + " peermem-check --version"}})};
+                .with_remedies(
+                    {{Actor::user, "Check that you can log in there", "ssh " + shell_word(remote->host) + " true"}})};
 }
 
 Findings check_same_configuration(const Facts& facts) {
@@ -28,8 +25,8 @@ Findings check_same_configuration(const Facts& facts) {
     if (!remote || !remote->snapshot) {
         return {};
     }
-    return check_host_differences({host_config("this machine", facts.snapshot, std::string(version)),
-                                   host_config(remote->host, *remote->snapshot, remote->version)});
+    return check_host_differences(
+        {host_config("this machine", facts.snapshot), host_config(remote->host, *remote->snapshot)});
 }
 
 }  // namespace peermem
