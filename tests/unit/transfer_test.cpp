@@ -120,7 +120,10 @@ TEST_CASE("sizes are read, and every workload fits its slots") {
 
 TEST_CASE("the far command is a vector of plain words") {
     const auto line = [](const RemoteShell& remote) { return join(agent_command_line(remote, 9s), " "); };
-    CHECK(line({"me@b", ""}) == "ssh -T -o BatchMode=yes -o ConnectTimeout=20 me@b peermem-check agent --timeout 9");
+    CHECK(line({"me@b", ""}) == "ssh -o BatchMode=yes -T -o ConnectTimeout=20 me@b peermem-check agent --timeout 9");
+    CHECK(line({.host = "b", .shell = "ssh -p 22", .local_user = "me", .control_socket = "/s"}) ==
+          "runuser -u me -- ssh -o BatchMode=yes -o ControlMaster=no -o ControlPath=/s -p 22 b peermem-check agent "
+          "--timeout 9");
     CHECK(line({"pod", "kubectl exec -i --", "/opt/pc"}) == "kubectl exec -i pod -- /opt/pc agent --timeout 9");
     CHECK(line({"b", "srun -w{} -n1", "~/pc"}) == "srun -wb -n1 ~/pc agent --timeout 9");
     for (const char* wrong : {"-oProxyCommand=x", "a;b", "$(x)", "a b", ""}) {

@@ -24,10 +24,8 @@ class BothEnds {
 public:
     BothEnds(const RemoteTool& remote, const Deadline& deadline)
         : ends_{LinkEnd("this machine", own_agent_command(deadline), deadline, "check that you may use sudo"),
-                LinkEnd(
-                    remote.host(), concatenated({remote.agent_command(), {"--link"}}), deadline,
-                    "check that ssh needs no password (ssh-copy-id sets that up), that you may use sudo, and that this "
-                    "version is installed there or sent with --push")} {}
+                LinkEnd(remote.host(), concatenated({remote.agent_command(), {"--link"}}), deadline,
+                        "check that you may use sudo there")} {}
 
     // Both work at the same time.
     std::array<LinkReply, 2> ask(std::array<LinkRequest, 2> requests) {
@@ -236,6 +234,11 @@ CommandResult fix_link_command(const FixOptions& options, TransferOptions transf
         transfer.remote.local_user = user;
     }
     const RemoteTool remote(transfer.remote, deadline);
+    if (!remote.problem().empty()) {
+        throw Error(ExitCode::unproven,
+                    "peermem-check could not be started on " + remote.host() + ": " + remote.problem(),
+                    "check that you can log in there");
+    }
     BothEnds ends(remote, deadline);
     if (options.undo) {
         return undo_link_on_both(ends, options, deadline);

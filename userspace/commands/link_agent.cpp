@@ -7,9 +7,9 @@
 #include "commands/commands.hpp"
 #include "commands/steps/link_end.hpp"
 #include "link/added_text.hpp"
+#include "link/guard.hpp"
 #include "link/link_change.hpp"
 #include "link/link_undo.hpp"
-#include "link/programs.hpp"
 #include "link/survey.hpp"
 #include "os/interrupt.hpp"
 #include "os/line_channel.hpp"
@@ -19,19 +19,8 @@
 namespace peermem {
 namespace {
 
-std::string seconds_left(const Deadline& deadline) {
-    return std::to_string(std::chrono::ceil<std::chrono::seconds>(deadline.remaining()).count() + 1);
-}
-
-// A pushed build is removed from /tmp, where anyone could then put another program for root to start.
-bool is_below_a_public_directory(fs::path path) {
-    while (path.has_relative_path()) {
-        path = path.parent_path();
-        if ((fs::status(path).permissions() & fs::perms::others_write) != fs::perms::none) {
-            return true;
-        }
-    }
-    return false;
+std::chrono::seconds seconds_left(const Deadline& deadline) {
+    return std::chrono::ceil<std::chrono::seconds>(deadline.remaining()) + std::chrono::seconds(1);
 }
 
 LinkReply reply_with(UndoResult result) {
@@ -105,7 +94,12 @@ public:
             reply = list_links(is_to_the_peer);
             break;
         case LinkAction::undo:
-            start_guard();
+            try {
+                start_guard();
+            } catch (const fs::filesystem_error& error) {
+                // A full disk must not prevent the undo.
+                fprintf(stderr, "peermem-check: the guard was not started: %s\n", error.what());
+            }
             reply = reply_with(take_back_links(record_, is_to_the_peer));
         }
         return reply;
@@ -121,19 +115,9 @@ public:
             take_back_links(record_, [&](const UndoStep& it) { return is_new(it) || it.is_unconfirmed_link(); }));
     }
 
-    // A service is out of reach of whatever ends the login, and systemd starts it again if it is killed itself.
-    void start_guard() {
-        if (!std::exchange(has_guard_, true) && path_exists("/run/systemd/system")) {
-            run_network_tool({"systemd-run", "--quiet", "--collect", "--service-type=exec",
-                              is_below_a_public_directory(own_executable()) ? "--property=Restart=no"
-                                                                            : "--property=Restart=on-abnormal",
-                              "--description=Guard of peermem-check fix HOST", own_executable(), "agent",
-                              "--link-guard", "--timeout",
-                              seconds_left(Deadline(deadline_.remaining() + link_trial_limit))});
-        }
-    }
-
 private:
+    void start_guard() { guard_.start(seconds_left(deadline_) + link_trial_limit); }
+
     [[nodiscard]] LinkReply list_links(const UndoRecord::Filter& filter) const {
         LinkReply reply{.left = unrecorded_additions(record_.steps())};
         for (const auto& step : record_.steps()) {
@@ -149,8 +133,8 @@ private:
 
     Deadline deadline_;
     Deadline patience_;
+    LinkGuard guard_;
     UndoRecord record_;
-    bool has_guard_ = false;
     std::vector<std::string> left_at_start_;
     std::optional<std::string> new_link_id_;
     bool is_withdrawn_ = false;
@@ -179,7 +163,7 @@ ExitCode link_agent_command(const Deadline& deadline) {
     channel.send(encode(Hello{}));
     if (geteuid() != 0) {
         exec_program({"sudo", "-S", "-p", password_prompt + std::string("\n"), "--", own_executable(), "agent",
-                      "--link", "--timeout", seconds_left(deadline)});
+                      "--link", "--timeout", std::to_string(seconds_left(deadline).count())});
         return ExitCode::unproven;
     }
     umask(022);
@@ -206,6 +190,7 @@ ExitCode link_guard_command(const Deadline& deadline) {
     }
     UndoRecord record("/", deadline);
     const auto [done, left] = roll_back_unconfirmed(record);
+    LinkGuard::remove_copy();
     for (const auto& line : done) {
         printf("Done: %s\n", printable(line).c_str());
     }

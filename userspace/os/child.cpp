@@ -22,7 +22,6 @@ namespace {
 constexpr int cannot_start = 127;
 
 [[noreturn]] void run_in_fork(const std::function<int()>& body, const Fd* channel, const Fd& output) {
-    setpgid(0, 0);
     // systemd ignores SIGPIPE for its services, which breaks the shell pipelines in DKMS.
     signal(SIGPIPE, SIG_DFL);
     dup2(channel != nullptr ? channel->get() : open("/dev/null", O_RDONLY | O_CLOEXEC), STDIN_FILENO);
@@ -43,7 +42,8 @@ std::string ExitStatus::describe() const {
                        : "exited with status " + std::to_string(exit_code);
 }
 
-Child::Child(const std::function<int()>& body, const Fd* channel) : output_(memfd_create("output", MFD_CLOEXEC)) {
+Child::Child(const std::function<int()>& body, const Fd* channel, Group group)
+    : output_(memfd_create("output", MFD_CLOEXEC)), group_(group) {
     if (!output_) {
         throw_errno("memfd_create");
     }
@@ -54,10 +54,13 @@ Child::Child(const std::function<int()>& body, const Fd* channel) : output_(memf
     if (pid_ < 0) {
         throw_errno("fork");
     }
+    // Both processes do this, so that neither has to wait for the other.
+    if (group == Group::its_own) {
+        setpgid(pid_, pid_);
+    }
     if (pid_ == 0) {
         run_in_fork(body, channel, output_);
     }
-    setpgid(pid_, pid_);
 }
 
 Child::~Child() {
@@ -100,9 +103,9 @@ std::string Child::last_open_file() const {
     return fs::read_symlink(descriptors / std::to_string(highest), gone);
 }
 
-void Child::kill() const {
+void Child::kill(int signal) const {
     if (!exit_status_) {
-        ::kill(-pid_, SIGKILL);
+        ::kill(group_ == Group::its_own ? -pid_ : pid_, signal);
     }
 }
 

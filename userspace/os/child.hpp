@@ -2,6 +2,7 @@
 
 #include <sys/types.h>
 
+#include <csignal>
 #include <functional>
 #include <optional>
 #include <string>
@@ -25,8 +26,11 @@ struct ExitStatus {
 // kernel can therefore be abandoned without keeping us, or a pipe behind us, waiting.
 class Child {
 public:
+    // Only a child in our own group can read the terminal.
+    enum class Group { its_own, ours };
+
     // Runs `body` in a fork. `channel`, if given, becomes its standard input and output.
-    explicit Child(const std::function<int()>& body, const Fd* channel = nullptr);
+    explicit Child(const std::function<int()>& body, const Fd* channel = nullptr, Group group = Group::its_own);
     Child(const Child&) = delete;
     Child& operator=(const Child&) = delete;
     ~Child();
@@ -34,7 +38,7 @@ public:
     std::optional<ExitStatus> wait(const Deadline& deadline);
     // Until the watchdog expires, or the deadline if there is one.
     std::optional<ExitStatus> wait(Watchdog& watchdog, const std::optional<Deadline>& deadline = std::nullopt);
-    void kill() const;
+    void kill(int signal = SIGKILL) const;
     [[nodiscard]] bool is_stopped() const;
     // The file with the highest descriptor, which for a process that reads one after another is the current one.
     [[nodiscard]] std::string last_open_file() const;
@@ -43,6 +47,7 @@ public:
 
 private:
     Fd output_;
+    Group group_;
     pid_t pid_ = -1;
     std::optional<ExitStatus> exit_status_;
 };

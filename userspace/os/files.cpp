@@ -214,7 +214,9 @@ void remove_file(const fs::path& path) {
 }
 
 fs::path own_executable() {
-    return fs::read_symlink("/proc/self/exe");
+    const bool is_bundled = std::string_view(program_invocation_name).ends_with(bundled_program_suffix);
+    return is_bundled ? fs::path(program_invocation_name).parent_path().replace_extension()
+                      : fs::read_symlink("/proc/self/exe");
 }
 
 }  // namespace peermem

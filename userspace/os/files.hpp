@@ -42,6 +42,9 @@ void replace_file(const fs::path& path, std::string_view content, fs::perms mode
 // Removes the file durably, by syncing its directory.
 void remove_file(const fs::path& path);
 
+// A build that was sent to this machine runs as NAME.files/program under the dynamic loader; see remote/bundle.hpp.
+inline constexpr const char* bundled_program_suffix = ".files/program";
+// The file that starts this program again. For such a build, that is the script NAME.
 fs::path own_executable();
 
 }  // namespace peermem

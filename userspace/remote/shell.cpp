@@ -6,8 +6,11 @@
 namespace peermem {
 namespace {
 
-// A password prompt would only wait for the deadline, as the child has no terminal.
-constexpr std::string_view usual_shell = "ssh -T -o BatchMode=yes -o ConnectTimeout=20";
+using Words = std::vector<std::string>;
+
+std::vector<std::string_view> shell_words(const RemoteShell& remote) {
+    return split(trim(remote.shell).empty() ? "ssh -T -o ConnectTimeout=20" : std::string_view(remote.shell), ' ');
+}
 
 void require_one_word(const char* what, const std::string& text, std::string_view plain) {
     if (plain.empty() || shell_word(plain) != plain || text.starts_with('-')) {
@@ -16,17 +19,12 @@ void require_one_word(const char* what, const std::string& text, std::string_vie
     }
 }
 
-}  // namespace
-
-std::vector<std::string> remote_command_line(const RemoteShell& remote, const std::vector<std::string>& command) {
+Words login_words(const RemoteShell& remote, Words ssh_options) {
     // ssh joins its words and hands them to a shell, and kubectl does not, so no quoting would suit both.
     require_one_word("the host", remote.host, remote.host);
-    std::vector<std::string> words;
-    if (!remote.local_user.empty()) {
-        words = {"runuser", "-u", remote.local_user, "--"};
-    }
+    Words words;
     bool placed = false;
-    for (const auto word : split(trim(remote.shell).empty() ? usual_shell : remote.shell, ' ')) {
+    for (const auto word : shell_words(remote)) {
         std::string& added = words.emplace_back(word);
         if (const size_t at = added.find("{}"); at != std::string::npos) {
             added.replace(at, 2, remote.host);
@@ -36,17 +34,58 @@ std::vector<std::string> remote_command_line(const RemoteShell& remote, const st
     if (!placed) {
         words.insert(words.end() - (words.back() == "--" ? 1 : 0), remote.host);
     }
-    return concatenated({words, command});
+    if (!remote.control_socket.empty()) {
+        ssh_options.insert(ssh_options.end(), {"-o", "ControlPath=" + remote.control_socket});
+    }
+    words.insert(words.begin() + 1, ssh_options.begin(), ssh_options.end());
+    return remote.as_local_user(words);
 }
 
-std::vector<std::string> agent_command_line(const RemoteShell& remote, std::chrono::seconds lifetime) {
+}  // namespace
+
+std::string RemoteShell::program() const {
+    return std::string(shell_words(*this).at(0));
+}
+
+bool RemoteShell::is_ssh() const {
+    return program() == "ssh" || program().ends_with("/ssh");
+}
+
+Words RemoteShell::as_local_user(const Words& command) const {
+    return local_user.empty() ? command : concatenated<std::string>({{"runuser", "-u", local_user, "--"}, command});
+}
+
+std::chrono::seconds remote_lifetime(const Deadline& deadline) {
+    return std::chrono::ceil<std::chrono::seconds>(deadline.remaining()) + std::chrono::seconds(30);
+}
+
+Words remote_command_line(const RemoteShell& remote, const Words& command) {
+    // Without BatchMode, an ssh that has no terminal tries empty passwords, which can lock the account.
+    const bool adds_batch_mode = remote.is_ssh() && !contains(remote.shell, "BatchMode");
+    Words options = adds_batch_mode ? Words{"-o", "BatchMode=yes"} : Words();
+    if (!remote.control_socket.empty()) {
+        options.insert(options.end(), {"-o", "ControlMaster=no"});
+    }
+    return concatenated({login_words(remote, options), command});
+}
+
+Words ssh_master_command_line(const RemoteShell& remote, std::chrono::seconds lifetime) {
+    return login_words(
+        remote, {"-f", "-N", "-o", "ControlMaster=yes", "-o", "ControlPersist=" + std::to_string(lifetime.count())});
+}
+
+Words agent_words(const RemoteShell& remote, std::chrono::seconds lifetime) {
     require_one_word("--agent", remote.agent,
                      std::string_view(remote.agent).substr(remote.agent.starts_with("~/") ? 1 : 0));
-    std::vector<std::string> command{remote.agent, "agent", "--timeout", std::to_string(lifetime.count())};
+    Words command{remote.agent, "agent", "--timeout", std::to_string(lifetime.count())};
     if (remote.runs_nccl) {
         command.emplace_back("--nccl");
     }
-    return remote_command_line(remote, command);
+    return command;
+}
+
+Words agent_command_line(const RemoteShell& remote, std::chrono::seconds lifetime) {
+    return remote_command_line(remote, agent_words(remote, lifetime));
 }
 
 }  // namespace peermem

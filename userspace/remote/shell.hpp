@@ -1,8 +1,9 @@
 #pragma once
 
-#include <chrono>
 #include <string>
 #include <vector>
+
+#include "os/deadline.hpp"
 
 namespace peermem {
 
@@ -11,19 +12,33 @@ struct RemoteShell {
     // Words with spaces between them. The host replaces {}, or else goes before a final --, or last.
     std::string shell;
     std::string agent = "peermem-check";
-    // A portable build is sent there first: the tarball, or else this one.
+    // Send a build even if the host has this one: the tarball, or else the running build.
     bool pushes = false;
     std::string tarball{};
     // The account on this machine that runs the remote shell, if it is not our own.
     std::string local_user{};
     // The agent may start NCCL's ranks.
     bool runs_nccl = false;
+    // The socket of an ssh connection that is already logged in, or empty.
+    std::string control_socket{};
+
+    // The remote shell's first word.
+    [[nodiscard]] std::string program() const;
+    [[nodiscard]] bool is_ssh() const;
+    [[nodiscard]] std::vector<std::string> as_local_user(const std::vector<std::string>& command) const;
 };
 
-// The command's words must be plain ones. Throws Error if the host is not.
-std::vector<std::string> remote_command_line(const RemoteShell& remote, const std::vector<std::string>& command);
+// What we start for another machine ends by itself after this time, because a channel can die without ever closing.
+std::chrono::seconds remote_lifetime(const Deadline& deadline);
 
-// The agent ends by itself after `lifetime`. Throws Error for text that a remote shell could take for more than a word.
+// The command's words must be plain ones. Throws Error if the host is not. ssh asks no questions.
+std::vector<std::string> remote_command_line(const RemoteShell& remote, const std::vector<std::string>& command);
+// ssh logs in, asking what it must, and then serves the control socket in the background.
+std::vector<std::string> ssh_master_command_line(const RemoteShell& remote, std::chrono::seconds lifetime);
+
+// The agent ends by itself after `lifetime`. These throw Error for text that a remote shell could take for more than a
+// word.
+std::vector<std::string> agent_words(const RemoteShell& remote, std::chrono::seconds lifetime);
 std::vector<std::string> agent_command_line(const RemoteShell& remote, std::chrono::seconds lifetime);
 
 }  // namespace peermem

@@ -88,6 +88,9 @@ Session::Session(const TransferOptions& options, const CheckOptions& check, cons
         remote.options.gpus = options.remote_gpus;
         remote.options.nics = options.remote_nics;
         agent_.emplace(remote_tool.agent_command(), WorkerLink::Kind::agent);
+        if (!remote_tool.problem().empty()) {
+            agent_->give_up(WorkerLink::Loss::Cause::failed, remote_tool.problem());
+        }
         greet();
     }
 }
@@ -111,7 +114,11 @@ void Session::greet() {
     }
     remote.version = version;
     remote.is_this_machine = !greeting->boot_id.empty() && greeting->boot_id == read_boot_id("/");
-    check_selection(*remote.snapshot, remote.options);
+    try {
+        check_selection(*remote.snapshot, remote.options);
+    } catch (const Error& error) {
+        throw Error(error.code(), "on " + remote.host + ", " + error.what(), error.next_step());
+    }
 }
 
 std::vector<WorkerLink*> Session::links() {

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "commands/commands.hpp"
-#include "remote/push.hpp"
+#include "remote/tool.hpp"
 #include "transfer/runner.hpp"
 
 namespace peermem {
