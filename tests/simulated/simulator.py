@@ -11,6 +11,7 @@ from lab import host
 from tool import PROGRAM, Result
 
 ENTER = Path(__file__).with_name("enter")
+BARE = Path(__file__).with_name("bare")
 FAKES = host.CHECKOUT / os.environ.get("PEERMEM_FAKES", PROGRAM.with_name("libsimulated.so"))
 # These come from the real process, and not from the made-up machine.
 OF_THE_HOST = ("memlock", "open-files-limit", "shm-too-small", "kho-pin-fails")

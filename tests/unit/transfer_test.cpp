@@ -9,7 +9,9 @@
 #include "os/text.hpp"
 #include "os/version.hpp"
 #include "protocol/addressing.hpp"
+#include "remote/bundle.hpp"
 #include "remote/shell.hpp"
+#include "scratch.hpp"
 #include "transfer/runner.hpp"
 
 using namespace peermem;
@@ -130,6 +132,34 @@ TEST_CASE("the far command is a vector of plain words") {
         CHECK_THROWS_AS(line({wrong, ""}), Error);
         CHECK_THROWS_AS(line({"b", "", wrong}), Error);
     }
+}
+
+TEST_CASE("a machine is sent only the libraries that it needs, and glibc whole") {
+    const Scratch far;
+    ProgramBundle bundle("/bin/bash", "shell", ProgramBundle::LibraryPath::ignored, Deadline(60s));
+    const auto output_of = [](const std::vector<std::string>& command) {
+        Child child([&] { return exec_program(command); });
+        REQUIRE(child.wait(Deadline(60s)).value().succeeded());
+        return child.output();
+    };
+    const auto listing_after = [&](const std::string& tarball) {
+        replace_file(far.path() / "tarball", tarball);
+        output_of({"tar", "-xzf", far.path() / "tarball", "--strip-components=1", "-C", far.path()});
+        CHECK(output_of({far.path() / "shell", "-c", "echo runs"}) == "runs\n");
+        return output_of({far.path() / "shell", list_libraries_argument});
+    };
+    const std::string complete = listing_after(bundle.first_tarball());
+    CHECK(bundle.next_tarball(complete + "libibverbs.so.1 => not found\nundefined symbol: ibv_reg_mr\n").empty());
+
+    const std::string with_others = listing_after(bundle.next_tarball(complete + "undefined symbol: tputs\n"));
+    CHECK(contains(with_others, "shell.files/libtinfo.so"));
+    CHECK_FALSE(contains(with_others, "shell.files/libc.so.6"));
+
+    const std::string too_old = complete + "program: /lib64/libc.so.6: version `GLIBC_2.34' not found\n";
+    CHECK(contains(listing_after(bundle.next_tarball(too_old)), "shell.files/libc.so.6"));
+    CHECK_FALSE(fs::is_symlink(far.path() / "shell.files/shell"));
+    CHECK(path_exists(far.path() / "shell.files/libpthread.so.0"));
+    CHECK(bundle.next_tarball(too_old).empty());
 }
 
 TEST_CASE("the adapter's CPUs are preferred, but never outside those that are allowed") {
