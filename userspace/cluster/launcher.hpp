@@ -10,12 +10,12 @@ namespace peermem {
 // The other ranks that mpirun or srun started, reached through PMIx.
 class Launcher : public Exchange {
 public:
-    // A rank counts as lost if at the deadline it has been awaited for `fair_wait`. Throws Error outside a launcher.
+    // A rank counts as lost if at the deadline it has been awaited for `rank_timeout`. Throws Error outside a launcher.
     Launcher(const Deadline& deadline, Deadline::Clock::duration rank_timeout);
 
     [[nodiscard]] uint32_t rank() const override;
     [[nodiscard]] uint32_t size() const override;
-    // Only that one has anything to test.
+    // Only a machine's first rank runs tests.
     [[nodiscard]] bool is_first_on_its_machine() const;
 
     Topic publish(const std::string& text) override;

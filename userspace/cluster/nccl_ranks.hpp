@@ -9,7 +9,7 @@ namespace peermem {
 
 class ClusterRankHosts : public RankHosts {
 public:
-    // Every rank makes one. Without a host name in `self` it runs nothing, as the second rank on a machine.
+    // Every rank constructs this. A rank whose `self` has no host name, such as a machine's second rank, runs nothing.
     ClusterRankHosts(const NcclNode& self, RankHosts& own_machine, Exchange& exchange);
 
     // These are for rank 0.
@@ -19,7 +19,7 @@ public:
     void end() override;
     void dismiss();
 
-    // For the others. Returns when they are dismissed.
+    // For the other ranks. Returns when rank 0 calls dismiss().
     void serve();
 
 private:

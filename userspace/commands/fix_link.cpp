@@ -181,7 +181,7 @@ CommandResult transfer_on_link(const LinkPlan& plan, TransferOptions options, co
     return {std::move(diagnosis), std::move(details)};
 }
 
-// The link is judged by host memory alone. A fault of a GPU is reported, but other addresses would not mend it.
+// The link is judged by host memory alone. A fault of a GPU is reported, but other addresses would not fix it.
 bool proves_new_rails(const LinkPlan& plan, const Run& run) {
     return std::ranges::all_of(plan.ends[0].setting.ports, [&](const PortSetting& port) {
         return std::ranges::any_of(

@@ -1,4 +1,4 @@
-// One machine's end of `fix HOST`. However it ends, what has not been confirmed is taken back.
+// One machine's end of `fix HOST`. However the agent ends, an unconfirmed link is rolled back.
 
 #include <sys/stat.h>
 

@@ -11,7 +11,7 @@ constexpr const char* signature =
     "# Written by peermem-check fix HOST. To take it back: peermem-check fix HOST --undo\n";
 constexpr size_t max_settings_bytes = size_t{1} << 20;
 
-// Each keeps its line end.
+// Each line keeps its newline.
 std::vector<std::string> lines_with_ends(std::string_view text) {
     std::vector<std::string> lines;
     while (!text.empty()) {

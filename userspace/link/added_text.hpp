@@ -18,7 +18,7 @@ struct LineRemoval {
 // Removes each added line once, wherever it is now.
 LineRemoval without_added_lines(std::string_view content, std::string_view added);
 
-// Returns why some of it stays, or is empty. Throws if the file cannot be read or written.
+// Returns why part of the addition stays, or an empty string. Throws if the file cannot be read or written.
 std::string remove_addition(const AddedText& addition);
 
 // A clause for each file that has settings of `fix HOST` which none of these steps accounts for.

@@ -39,7 +39,7 @@ public:
         }
     }
 
-    // A frame that cannot be sent is one that does not arrive.
+    // Send errors are ignored, because the other end treats the frame as lost.
     void send_probes(const std::string& token) {
         for (const auto& destination : {nearest_bridge, broadcast}) {
             const std::string text = token + (destination == broadcast ? " any " : " direct ") + interface_ + " ";

@@ -92,7 +92,7 @@ void raise_link_ports(UndoRecord& record, const std::function<void()>& before_ch
     for (const auto& port : change.ports) {
         run_network_tool({"ip", "link", "set", "dev", port.interface, "up"});
     }
-    // A port without a cable never gets one.
+    // A port without a cable never gets a carrier, so a timeout is no error.
     holds_within(carrier_limit, [&] {
         return std::ranges::all_of(change.ports, [](const SavedPort& it) {
             return read_value(interface_directory(it.interface) / "carrier") == "1";

@@ -6,7 +6,7 @@
 
 namespace peermem {
 
-// It does no harm if the change never began, or has been partly undone.
+// This is safe to call if the change never began, or has been partly undone.
 StepUndone undo_link(const UndoStep& step);
 UndoResult take_back_links(UndoRecord& record, const UndoRecord::Filter& filter);
 UndoResult roll_back_unconfirmed(UndoRecord& record);

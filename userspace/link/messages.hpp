@@ -18,11 +18,11 @@ struct LinkPort {
     std::string nic;
     std::string interface;
     bool has_carrier = false;
-    // Those of its addresses, except IPv6's link-local one.
+    // The subnets of the port's addresses, except IPv6's link-local one.
     std::vector<std::string> subnets{};
-    // A clause to follow "because". Empty if it may be configured.
+    // A clause to follow "because". Empty if the port may be configured.
     std::string reason_to_leave{};
-    // Empty if it has none.
+    // Empty if the port has no PCI address.
     std::string pci_address{};
 };
 
@@ -30,7 +30,7 @@ struct LinkPort {
 struct Arrival {
     std::string interface;
     std::string remote_interface;
-    // It was one that no switch passes on.
+    // The probe was sent to an address that switches do not forward.
     bool is_direct = false;
 
     bool operator==(const Arrival&) const = default;
@@ -49,9 +49,9 @@ struct LinkSurvey {
     // Every IPv4 route of every table.
     std::vector<InterfaceAddress> routes;
     std::vector<KnownHost> known_hosts;
-    // Those that /etc/nccl.conf sets.
+    // The variables that /etc/nccl.conf sets.
     std::map<std::string, std::string> nccl_variables;
-    // That of the interface on which NCCL starts by default. Empty if no interface leads to another machine.
+    // The subnet of NCCL's default bootstrap interface. Empty if no interface leads to another machine.
     std::string bootstrap_subnet;
     std::vector<Arrival> arrivals;
 };
@@ -103,11 +103,11 @@ struct LinkRequest {
     LinkSetting setting{};
 };
 
-// An agent also sends one when it starts.
+// An agent also sends a reply when it starts.
 struct LinkReply {
     std::string host_name{};
     std::vector<std::string> link_ids{};
-    // Why it failed, or empty.
+    // Why the request failed, or empty.
     std::string problem{};
     std::string next_step{};
     LinkSurvey survey{};
@@ -115,14 +115,14 @@ struct LinkReply {
     std::vector<std::string> lines{};
     // What stays, each with its reason.
     std::vector<std::string> left{};
-    // It answers no request: the agent has rolled back, and ends.
+    // This reply answers no request. The agent has rolled back, and is exiting.
     bool is_farewell = false;
 };
 
 // What the agent has sudo print in place of its prompt.
 inline constexpr const char* password_prompt = "peermem-needs-password";
 
-// It can stand in a file name, in YAML and in a list of NCCL's without quoting.
+// A plain name needs no quoting in a file name, in YAML or in NCCL's lists.
 bool is_plain_device_name(std::string_view name);
 
 }  // namespace peermem

@@ -24,7 +24,7 @@ std::array<fs::path, 3> generated_files_of(const std::string& interface) {
     return {stem + ".network", stem + ".link", connection_profile_of(interface)};
 }
 
-// Both readers are particular about the mode and the group.
+// networkd and NetworkManager both check a file's mode and group.
 void mirror_file(const fs::path& from, const fs::path& to) {
     struct stat original {};
     if (stat(from.c_str(), &original) != 0) {
@@ -106,7 +106,7 @@ void NetplanOutput::activate(const std::string& interface, bool with_network_man
         mirror_file(root_ / file, "/" / file);
     }
     if (!with_network_manager) {
-        // It sets up anew only the interfaces whose files have changed.
+        // networkd reconfigures only the interfaces whose files have changed.
         run_network_tool({"networkctl", "reload"});
         return;
     }

@@ -28,7 +28,7 @@ public:
     [[nodiscard]] bool assigns(const std::string& address_text) const;
     // Makes the running system's files for the interface equal to these, and has their reader take them up.
     void activate(const std::string& interface, bool with_network_manager) const;
-    // For one whose process was killed.
+    // Removes the private root that a killed process has left.
     static void remove_leftover();
 
 private:

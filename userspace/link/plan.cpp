@@ -33,8 +33,8 @@ auto pci_order_of(const Cable& cable) {
     return std::tie(cable[0]->pci_address, cable[0]->interface, cable[1]->pci_address, cable[1]->interface);
 }
 
-// Both halves of a GB10's port hear both of the other's. Ports that share a subnet are a pair already. The rest go
-// by name, and then by PCI address, which keeps the halves on like PCIe links when port 0 is cabled to port 1.
+// Each half of a GB10's port receives probes from both remote halves. Ports that share a subnet are a pair already. The
+// rest go by name, and then by PCI address, which keeps the halves on like PCIe links when port 0 is cabled to port 1.
 std::vector<Cable> pair_ports(const std::array<LinkSurvey, 2>& surveys, bool directly) {
     std::vector<Cable> candidates;
     for (const auto& local : surveys[0].ports) {

@@ -8,7 +8,7 @@ namespace peermem {
 
 struct LinkEndPlan {
     LinkSetting setting;
-    // Every rail's RDMA device, in the same order at both ends. Those that have addresses already are among them.
+    // Every rail's RDMA device, in the same order at both ends. Rails that already have addresses are included.
     std::vector<std::string> nics;
     // The ports, subnets and settings that are left alone, each with its reason.
     std::vector<std::string> notes;
@@ -16,7 +16,7 @@ struct LinkEndPlan {
 
 struct LinkPlan {
     std::array<LinkEndPlan, 2> ends;
-    // Some port hears the other machine.
+    // At least one port received a probe from the other machine.
     bool is_connected = false;
     bool is_behind_a_switch = false;
 

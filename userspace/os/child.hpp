@@ -42,7 +42,7 @@ public:
     [[nodiscard]] bool is_stopped() const;
     // The file with the highest descriptor, which for a process that reads one after another is the current one.
     [[nodiscard]] std::string last_open_file() const;
-    // The end of what it has printed.
+    // The end of the child's output.
     [[nodiscard]] std::string output(size_t limit = size_t{16} << 10) const;
 
 private:

@@ -15,7 +15,7 @@ int weight(const Outcome& outcome) {
     if (outcome.lost_its_adapter()) {
         return outcome.adapter_event == AdapterEvent::fatal ? 8 : 7;
     }
-    // An end that is stopped leaves the other without answers.
+    // An endpoint that was stopped explains the other endpoint's timeout.
     if (outcome.is_unfinished()) {
         return 4;
     }

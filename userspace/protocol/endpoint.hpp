@@ -23,14 +23,14 @@ inline constexpr uint32_t max_message_bytes = 64U << 20;
 inline constexpr uint32_t slot_alignment = 4096;
 inline constexpr std::chrono::seconds max_duration{86400};
 
-// What the user or NCCL's settings insist on.
+// Connection parameters that the user or NCCL's settings require.
 struct Preferences {
     std::optional<uint8_t> gid_index;
     std::optional<uint16_t> mtu;
     std::optional<uint16_t> pkey;
     std::optional<uint8_t> service_level;
     std::optional<uint8_t> traffic_class;
-    // NCCL_IB_GID_INDEX. It counts only on a RoCE port that has that entry, and only without `gid_index`.
+    // NCCL_IB_GID_INDEX, which applies only on a RoCE port that has that entry, and only without `gid_index`.
     std::optional<uint8_t> job_gid_index{};
     bool offers_ece = true;
     // The other end is the same port, so any partition will do.
@@ -87,7 +87,7 @@ struct ConnectionInfo {
     MemoryRegionRef slots;
     MemoryRegionRef control_blocks;
     std::optional<Ece> ece;
-    // Why it has not used Data Direct, although it was told to.
+    // Why the endpoint did not use Data Direct, although that was requested.
     std::string data_direct_problem;
 };
 
@@ -104,16 +104,16 @@ struct Task {
     uint32_t endpoint = 0;
     Step step;
     Seed seed{};
-    // It stops at whichever comes first.
+    // The task stops at whichever of these two limits it reaches first.
     uint32_t milliseconds = 0;
     uint64_t passes = 0;
-    // For each pass, if it is not zero.
+    // The maximum number of messages in a pass, or zero for no limit.
     uint32_t max_messages = 0;
 };
 
 // Of two outcomes, the one that says more about the cause: an error at one end makes the other fail too.
 const Outcome& root_failure(const Outcome& one, const Outcome& other);
-// Both ends' view of one step. It is ok only if the receiver compared all that the sender counted.
+// Combines both ends' outcomes of one step. The result is ok only if the receiver compared all that the sender counted.
 Outcome combine(const Outcome& sender, const Outcome& receiver);
 
 }  // namespace peermem

@@ -70,7 +70,7 @@ struct Alive {
 struct Counters {
     std::map<std::string, uint64_t> values;
 };
-// What to report should the worker never speak again.
+// The progress to report if the worker stops responding.
 struct Reached {
     uint32_t endpoint = 0;
     Stage stage = Stage::not_started;
@@ -83,7 +83,7 @@ struct Finished {
     std::optional<ConnectionInfo> info{};
 };
 struct Remembered {
-    // Why it could not be stored, or empty.
+    // Why the proofs could not be stored, or empty.
     std::string problem;
 };
 using Reply =

@@ -6,9 +6,9 @@
 
 namespace peermem {
 
-// The way that NCCL has sent its data, from its own log.
+// The route that NCCL used for its data, according to its log.
 struct NcclRoute {
-    // In NCCL's words: IB, Socket, or the name of a plug-in. Empty if it did not get that far.
+    // In NCCL's words: IB, Socket, or the name of a plug-in. Empty if NCCL failed before it chose one.
     std::string network{};
     std::string bootstrap_interface{};
     // The RDMA devices, or for Socket the interfaces, that channels go through. Sorted.
@@ -22,7 +22,7 @@ struct NcclRoute {
 
     [[nodiscard]] bool uses_network() const { return direct_channels + staged_channels > 0; }
     [[nodiscard]] bool uses_tcp() const { return network == "Socket"; }
-    // Adds another rank's. If one of them uses TCP, so does the sum.
+    // Adds another rank's route. If any rank uses TCP, so does the combined route.
     void add(const NcclRoute& other);
     bool operator==(const NcclRoute&) const = default;
 };

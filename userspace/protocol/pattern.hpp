@@ -31,7 +31,7 @@ struct Mismatch {
     bool operator==(const Mismatch&) const = default;
 };
 
-// Takes in the wrong bytes of a part that begins at `offset`.
+// Adds the mismatch of a part that begins at `offset`.
 void add_mismatch(std::optional<Mismatch>& total, const std::optional<Mismatch>& part, uint64_t offset);
 
 void fill_pattern(std::span<uint8_t> bytes, Pattern pattern);

@@ -1,6 +1,6 @@
 #pragma once
 
-// NCCL's ranks: what they are asked to do, and what becomes of them. Each is a process that a worker starts.
+// NCCL's ranks: their requests and their states. Each is a process that a worker starts.
 
 #include <chrono>
 
@@ -46,7 +46,7 @@ struct RankSpec {
 struct StartRanks {
     std::vector<RankSpec> ranks;
     uint32_t world_size = 0;
-    // Without it, or if it is not required and not there, the library is searched for.
+    // The library is searched for if this is empty, or names one that is absent and not required.
     std::string library{};
     bool requires_library = false;
     Environment environment{};
@@ -67,7 +67,7 @@ constexpr auto names_of(RankStage /*tag*/) {
     return std::array{"starting", "ready", "connecting", "running", "finished"};
 }
 
-// Those that can cause others come first.
+// Faults that can cause other faults come first.
 enum class RankFault { no_library, no_memory, wrong_data, died, silent, call_failed, stalled, cut_short, none };
 constexpr auto names_of(RankFault /*tag*/) {
     return std::array{"no-library",  "no-memory", "wrong-data", "died", "silent",
@@ -87,14 +87,14 @@ struct RankState {
     RankStage stage = RankStage::starting;
     RankFault fault = RankFault::none;
     std::string detail{};
-    // What it is doing, as in "all-gather of 4 MiB".
+    // What the rank is doing, as in "all-gather of 4 MiB".
     std::string activity{};
-    // The call that it was in when it stalled.
+    // The call that the rank was in when it stalled.
     std::string call{};
     std::string library{};
     // As in 2.28.9.
     std::string version{};
-    // Only rank 0 has it.
+    // Only rank 0 has a unique id.
     std::string unique_id{};
     std::vector<CollectiveTiming> timings{};
     // The worker adds these. Of a long log it keeps the start and the end.

@@ -94,7 +94,7 @@ struct DeviceRef {
 struct TransferSpec {
     Path path = Path::host;
     DeviceRef local;
-    // Without it the other end is ordinary host memory behind the same port.
+    // If this is absent, the other end is ordinary host memory behind the same port.
     std::optional<DeviceRef> remote{};
     Allocation allocation = Allocation::plain;
     // Set where the two machines have no GPUDirect path in common, and each uses its own.
@@ -131,7 +131,7 @@ struct Latency {
 // What one end saw of one request, or both ends together.
 struct Outcome {
     Status status = Status::unavailable;
-    // How far it got.
+    // The last stage that the transfer reached.
     Stage stage = Stage::not_started;
     int error_number = 0;
     std::string detail{};
@@ -152,7 +152,7 @@ struct Outcome {
     bool lacks_cpus = false;
     FailedAccess failed_access = FailedAccess::unknown;
     AdapterEvent adapter_event = AdapterEvent::none;
-    // Those that name the adapter, from the time of a failure.
+    // The kernel's messages that name the adapter, from the time of a failure.
     std::vector<std::string> kernel_messages{};
 
     // The adapter or its link went away, whatever kind of memory was being transferred.
@@ -163,7 +163,7 @@ struct Outcome {
     }
     [[nodiscard]] bool is_ok() const { return status == Status::ok; }
     [[nodiscard]] bool went_wrong() const { return status == Status::failed || status == Status::timeout; }
-    // It neither passed nor failed, and says nothing about the machine.
+    // The transfer neither passed nor failed, and says nothing about the machine.
     [[nodiscard]] bool is_unfinished() const { return status == Status::unavailable && stage == Stage::not_started; }
     [[nodiscard]] double gbps() const { return seconds > 0 ? 8e-9 * static_cast<double>(bytes_verified) / seconds : 0; }
 };

@@ -21,7 +21,7 @@ using Cause = WorkerLink::Loss::Cause;
 
 // A working agent sends a message every second, even while a driver call hangs.
 constexpr auto silence_limit = 15s;
-// A question may take until the deadline. It only counts as hung if it has by then had this long.
+// A request may take until the deadline. The worker counts as hung only if it has had this long by then.
 constexpr auto answer_timeout = 30s;
 // Before the greeting. Afterwards the limit on silence ends an agent that sends only noise.
 constexpr size_t max_noise_bytes = size_t{64} << 10;

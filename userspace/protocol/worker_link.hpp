@@ -15,7 +15,7 @@ namespace peermem {
 class WorkerLink {
 public:
     struct Loss {
-        // It is `cut_short` by what says nothing about the machine: --timeout, a signal, a lack of memory.
+        // `cut_short` is for causes that say nothing about the machine: --timeout, a signal, a lack of memory.
         enum class Cause { failed, hung, cut_short };
 
         Cause cause = Cause::failed;
@@ -23,7 +23,7 @@ public:
     };
     using Answer = std::variant<Reply, Loss>;
 
-    // An agent is a worker on another machine. It greets first, and is never started a second time. A rank is
+    // An agent is a worker on another machine, which sends a greeting and is never started a second time. A rank is
     // a worker's own child, which runs NCCL.
     enum class Kind { worker, agent, rank };
 
@@ -45,7 +45,7 @@ public:
     // Returns when one of them has something to take, or after a moment.
     static void await_any(std::span<WorkerLink* const> links, const Deadline& deadline);
     Loss give_up(Loss::Cause cause, std::string detail);
-    // These two name the driver call that it was in.
+    // These two name the driver call that the worker was in.
     Loss give_up_as_hung();
     Loss give_up_for_time();
     // Lets the worker exit, so that it no longer holds the module.
@@ -53,13 +53,13 @@ public:
 
     void kill() const;
 
-    // The end of what it has printed. That of a rank is kept when it is given up.
+    // The end of the process's standard error. A rank's stays available after the rank has been given up.
     [[nodiscard]] std::string output(size_t limit) const { return channel_ ? channel_->child.output(limit) : ""; }
     [[nodiscard]] const std::string& current_call() const { return current_call_; }
     [[nodiscard]] bool is_stopped() const { return channel_ && channel_->child.is_stopped(); }
     // Why an agent or a rank was given up.
     [[nodiscard]] const std::optional<Loss>& lost() const { return lost_; }
-    // It was given up for a fault of its own.
+    // The process was given up because of its own fault.
     [[nodiscard]] bool has_failed() const { return lost_ && lost_->cause != Loss::Cause::cut_short; }
 
 private:

@@ -18,7 +18,7 @@ void AdapterWatch::explain(Outcome& outcome, const DeviceRef& device) {
     if (outcome.is_ok() || outcome.is_unfinished()) {
         return;
     }
-    // Nothing excuses wrong bytes.
+    // Wrong bytes are always reported as a failure.
     if (outcome.stage != Stage::verify) {
         outcome.adapter_event = adapters_.event_of(device);
     }

@@ -63,7 +63,7 @@ void Channel::accept(std::string_view line) {
         signals_[abandon->endpoint].abandoned = signals_[abandon->endpoint].winding_down = true;
         return;
     }
-    // Here and not when it starts, so that an Abandon right behind it is not lost.
+    // The signals are reset when a request arrives, not when it starts, so that an Abandon right behind it is not lost.
     const bool starts_work = std::holds_alternative<Measure>(request) || std::holds_alternative<StartRanks>(request);
     for (size_t endpoint = 0; starts_work && endpoint < signals_.size(); ++endpoint) {
         signals_[endpoint].abandoned = signals_[endpoint].winding_down = false;

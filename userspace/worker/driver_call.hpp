@@ -5,7 +5,7 @@
 
 namespace peermem {
 
-// While one exists, its thread is inside that call. So a worker that hangs can still say where.
+// Marks its thread as inside a driver call while it exists, so that a worker that hangs can name the call.
 class DriverCall {
 public:
     explicit DriverCall(const char* name);
@@ -13,7 +13,7 @@ public:
     DriverCall& operator=(const DriverCall&) = delete;
     ~DriverCall();
 
-    // Of all threads. Empty if there is none.
+    // The longest-running call of any thread. Empty if there is none.
     static std::string oldest();
 
 private:

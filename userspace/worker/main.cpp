@@ -1,5 +1,5 @@
 // The worker: makes every CUDA and verbs call, so that a wedged driver cannot hang the tool.
-// It may be started from another machine, and trusts nothing that it is told.
+// The worker may be started from another machine, so it validates every request.
 
 #include <cstdlib>
 #include <set>
@@ -40,7 +40,7 @@ public:
         channel_.say(Counters{read_error_counters("/", request.port.nic, request.port.port)});
     }
     void operator()(const Remember& request) { channel_.say(Remembered{store_proofs("/", request.update)}); }
-    // The channel deals with it.
+    // Channel handles this request as soon as it arrives.
     void operator()(const Abandon& /*request*/) {}
 
     void operator()(const StartRanks& request) {

@@ -45,7 +45,8 @@ public:
             on_host_ = mapped.on_host;
             pointer_ = mapped.on_gpu;
         } else if (allocation == Allocation::vmm) {
-            // It cannot take the attribute below. Pattern buffers wait for their copies, so they do not need it.
+            // VMM memory cannot take the attribute below. Pattern buffers wait for their copies, so they do not need
+            // it.
             pointer_ = gpu_.allocate_vmm(size);
         } else {
             pointer_ = gpu_.allocate(size);

@@ -22,9 +22,9 @@ public:
 
     // The address to register.
     [[nodiscard]] virtual uintptr_t address() const = 0;
-    // Of the whole buffer. Only GPU memory has one.
+    // Exports the whole buffer. Only GPU memory can be exported.
     [[nodiscard]] virtual Fd export_dma_buf(cuda::RangeMapping mapping) const = 0;
-    // It may write into the buffer, and must not outlive it.
+    // The result may write into the buffer, and must not outlive it.
     virtual std::unique_ptr<PatternBuffer> make_pattern_buffer() = 0;
     // How the pattern is written and verified.
     virtual void describe_verifier(Outcome& outcome) const = 0;

@@ -33,7 +33,7 @@ LinkEnd::LinkEnd(std::string label, const std::vector<std::string>& command, con
 }
 
 LinkEnd::~LinkEnd() {
-    // Killing it would cut its rolling back short.
+    // Killing the agent would interrupt its rollback.
     begin_leaving();
     finish_leaving();
 }

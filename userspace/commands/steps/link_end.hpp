@@ -11,13 +11,13 @@ inline constexpr std::chrono::seconds link_trial_limit{180};
 // The privileged agent of `fix HOST` on one of the two machines. Everything here throws Error.
 class LinkEnd {
 public:
-    // It asks for sudo's password there, if that is needed. `advice` is the next step if it does not start.
+    // Asks for sudo's password on that machine, if needed. `advice` is the next step if the agent does not start.
     LinkEnd(std::string label, const std::vector<std::string>& command, const Deadline& deadline, const char* advice);
     LinkEnd(const LinkEnd&) = delete;
     LinkEnd& operator=(const LinkEnd&) = delete;
     ~LinkEnd();
 
-    // As the user knows it.
+    // The machine's name in messages.
     [[nodiscard]] const std::string& label() const { return label_; }
     [[nodiscard]] const LinkReply& greeting() const { return greeting_; }
 

@@ -15,7 +15,7 @@ public:
 
     // False if the agent never greeted.
     [[nodiscard]] bool has_all_machines() const { return !run.remote || run.remote->snapshot; }
-    // This machine's first.
+    // This machine's link comes first.
     [[nodiscard]] std::vector<WorkerLink*> links();
     void transfer();
     // Ends both, and stores on each machine what the transfers have shown of it.

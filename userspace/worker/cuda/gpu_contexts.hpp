@@ -20,7 +20,7 @@ struct GpuContext {
 // Making a context takes longer than all else in a check, so each is made once and kept for all paths.
 class GpuContexts {
 public:
-    // Starts making it, so that several are made side by side.
+    // Starts creating the GPU's context, so that several are created in parallel.
     void prepare(const PciAddress& gpu);
     // Throws Failure, and then tries again the next time.
     std::shared_ptr<const GpuContext> get(const PciAddress& gpu);

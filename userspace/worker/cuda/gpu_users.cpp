@@ -60,7 +60,8 @@ std::optional<unsigned> users_from_nvml(const PciAddress& address) {
     return static_cast<unsigned>(users.size());
 }
 
-// Every CUDA process holds this node, a client of MPS too. It does not tell which GPU, so all of them count as busy.
+// Every CUDA process holds this node, a client of MPS too. The node does not show which GPU is in use, so all of them
+// count as busy.
 unsigned users_from_procfs() {
     unsigned users = 0;
     for (const auto& process : list_directory("/proc")) {

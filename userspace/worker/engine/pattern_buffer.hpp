@@ -4,7 +4,7 @@
 
 namespace peermem {
 
-// A part of a buffer. It starts at a multiple of 16 bytes.
+// A part of a buffer, which starts at a multiple of 16 bytes.
 struct Extent {
     size_t offset = 0;
     size_t length = 0;

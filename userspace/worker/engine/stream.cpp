@@ -91,7 +91,7 @@ private:
                       0, completion.status);
     }
 
-    // A flush only follows from another error, which may be behind it in the queue.
+    // IBV_WC_WR_FLUSH_ERR only results from another error, whose completion may come later in the queue.
     [[noreturn]] void fail_at_the_root(ibv_wc failed) {
         for (ibv_wc next{}; failed.status == IBV_WC_WR_FLUSH_ERR && ibv_poll_cq(context_.completions, 1, &next) == 1;) {
             failed = next.status == IBV_WC_SUCCESS ? failed : next;

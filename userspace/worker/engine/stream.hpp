@@ -57,7 +57,7 @@ struct StreamContext {
     uint32_t max_messages = 1;
     // A software device needs the CPU that we would spin on.
     bool in_software = false;
-    // So does another stream.
+    // Another stream needs that CPU too.
     bool shares_its_cpu = false;
 };
 

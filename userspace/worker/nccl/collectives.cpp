@@ -12,7 +12,7 @@ namespace {
 
 constexpr auto element_type = nccl::DataType::uint64;
 constexpr size_t element_bytes = sizeof(uint64_t);
-// Of each rank's block, as in nccl-tests.
+// The alignment of each rank's block, as in nccl-tests.
 constexpr size_t block_alignment = 16;
 constexpr size_t growth = 4;
 

@@ -30,7 +30,7 @@ private:
     void enqueue(Collective collective, size_t bytes);
     void verify(Collective collective, size_t bytes);
     [[nodiscard]] Pattern input_of(uint32_t rank) const { return Pattern::of(seed_, rank, pass_); }
-    // All ranks must make the same calls, so they decide together. It is also a barrier.
+    // All ranks must make the same calls, so they decide together. The call is also a barrier.
     bool any_rank_says(bool yes);
     void wait();
 

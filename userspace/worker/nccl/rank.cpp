@@ -39,7 +39,7 @@ void set_environment(const StartRanks& request) {
     for (const auto& [name, value] : environment) {
         setenv(name.c_str(), value.c_str(), 1);
     }
-    // It would take the place of our unique id, and join a job that is running.
+    // This variable would replace our unique id, and make the rank join a running job.
     unsetenv("NCCL_COMM_ID");
 }
 

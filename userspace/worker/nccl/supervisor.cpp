@@ -12,7 +12,7 @@ using namespace std::chrono_literals;
 // After a failure, for the other ranks to report theirs, or to show by two heartbeats that they are alive.
 constexpr auto grace = 3s;
 constexpr size_t max_read_log_bytes = size_t{256} << 20;
-// Of all ranks together. It fits a reply even if every byte has to be escaped.
+// The limit for all ranks together, which fits a reply even if every byte has to be escaped.
 constexpr size_t max_sent_log_bytes = max_reply_bytes / 8;
 
 std::string start_and_end_of(const std::string& log, size_t limit) {
@@ -93,7 +93,7 @@ RankStates RankSupervisor::await(RankStage goal, const std::atomic<bool>& abando
         if (has_failure && !last_chance) {
             last_chance = Deadline(grace);
         }
-        // Both are asked, since a watchdog takes a pause between questions for a suspension.
+        // Both watchdogs are polled every time, because a watchdog treats a gap between polls as a suspension.
         const bool is_late = running.expired();
         has_stalled = setting_up.expired() || (is_late && !is_setting_up);
         WorkerLink::await_any(links, Deadline(grace));

@@ -21,7 +21,7 @@ private:
         WorkerLink link;
         RankState state;
 
-        // Whether it has made progress.
+        // Returns whether the rank has made progress.
         bool update();
         void give_up(bool has_stalled);
         [[nodiscard]] RankState report(size_t max_log_bytes) const;

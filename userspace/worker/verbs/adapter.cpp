@@ -198,11 +198,12 @@ Probe<Port> Adapters::enumerate_ports() {
     for (auto* device : list.devices()) {
         const std::string name = ibv_get_device_name(device);
         try {
-            // It is not kept open, since a host can have hundreds of virtual functions.
+            // The adapter is not kept open, since a host can have hundreds of virtual functions.
             const Adapter adapter(name);
             for (unsigned number = 1; number <= adapter.limits().phys_port_cnt; ++number) {
                 Port& port = probe.items.emplace_back(read_port(adapter, static_cast<uint8_t>(number), loopback).port);
-                // Also of a port that is down, so that the lack of a link is not taken for a lack of dma-buf.
+                // A port that is down is tested too, so that a missing link is not mistaken for missing dma-buf
+                // support.
                 port.takes_dma_buf = takes_dma_buf(adapter.domain());
                 if (port.state == PortState::ready) {
                     port.data_direct = data_direct_function(adapter.context());

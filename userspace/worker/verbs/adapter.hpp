@@ -71,9 +71,9 @@ public:
     void start_transfers();
     PortInfo read_port(const Adapter& adapter, uint8_t number, const Preferences& preferences);
 
-    // These know nothing of a device that is not open.
+    // These two report nothing for a device that is not open.
     AdapterEvent event_of(const DeviceRef& device);
-    // Those that make its DMA.
+    // The PCI functions that perform the device's DMA.
     std::vector<PciAddress> pci_functions_of(const DeviceRef& device) const;
 
 private:

@@ -11,7 +11,7 @@ namespace peermem {
 // What an open device has announced about itself and its ports.
 class AsyncEvents {
 public:
-    // Takes what has come, without waiting.
+    // Reads the pending events, without waiting.
     void read(ibv_context* context);
     // Links that have come back no longer count. A fatal error lasts as long as the device stays open.
     void forget_recovered_links() { ports_that_went_down_ = ports_down_; }

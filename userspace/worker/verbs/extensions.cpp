@@ -18,7 +18,7 @@ const Library& mlx5() {
 }  // namespace
 
 std::optional<PciAddress> data_direct_function(ibv_context* context) {
-    // It refuses the contexts of other drivers by itself.
+    // libmlx5 itself refuses the contexts of other drivers.
     auto* mlx5dv_get_data_direct_sysfs_path =
         mlx5().find<int(ibv_context*, char*, size_t)>("mlx5dv_get_data_direct_sysfs_path");
     std::array<char, PATH_MAX> path{};
