@@ -23,7 +23,7 @@ Gid gid(uint8_t index, GidKind kind, const char* address) {
     return {index, kind, IpAddress::parse(address).value()};
 }
 
-ConnectionInfo card_with(std::vector<Gid> gids, uint16_t mtu = 4096, std::vector<uint16_t> pkeys = {0xffff}) {
+ConnectionInfo info_with(std::vector<Gid> gids, uint16_t mtu = 4096, std::vector<uint16_t> pkeys = {0xffff}) {
     return {true, true, 0, mtu, std::move(gids), std::move(pkeys), 1, 0, {{}}, 4096, 1, {}, {}, {}, {}};
 }
 
@@ -78,10 +78,10 @@ TEST_CASE("only a full member's P_Key is chosen") {
 }
 
 TEST_CASE("two ends agree on GIDs of one subnet, the smaller MTU and a common partition") {
-    ConnectionInfo one = card_with({gid(0, GidKind::roce_v2, "fe80::1"), gid(3, GidKind::roce_v2, "::ffff:10.1.0.1"),
+    ConnectionInfo one = info_with({gid(0, GidKind::roce_v2, "fe80::1"), gid(3, GidKind::roce_v2, "::ffff:10.1.0.1"),
                                     gid(5, GidKind::roce_v2, "::ffff:10.2.0.1")},
                                    4096, {0x7fff, 0x8001, 0x8002});
-    ConnectionInfo other = card_with({gid(1, GidKind::roce_v1, "::ffff:10.2.0.2"),
+    ConnectionInfo other = info_with({gid(1, GidKind::roce_v1, "::ffff:10.2.0.2"),
                                       gid(2, GidKind::roce_v2, "::ffff:10.2.0.2"), gid(7, GidKind::roce_v2, "fe80::2")},
                                      1024, {0x8002, 0x7fff, 0x0001});
     const Negotiation agreed = negotiate(one, other);
@@ -173,7 +173,7 @@ TEST_CASE("the adapter's CPUs are preferred, but never outside those that are al
 TEST_CASE("messages survive the channel, and damaged ones never crash the reader") {
     const Finished finished{3,
                             {Status::failed, Stage::verify, 0, "line\nbreak", uint64_t{1} << 40},
-                            card_with({gid(1, GidKind::roce_v2, "fd00::1")})};
+                            info_with({gid(1, GidKind::roce_v2, "fd00::1")})};
     const std::string line = encode(Reply(finished));
     CHECK(line.find('\n') == line.size() - 1);
     CHECK(encode(decode<Reply>(line)) == line);
@@ -272,7 +272,7 @@ TEST_CASE("of two ends, one that was stopped excuses the other's silence, and no
 }
 
 TEST_CASE("an agent may close an end that never opened") {
-    const ConnectionInfo info = card_with({gid(1, GidKind::roce_v2, "fd00::1")});
+    const ConnectionInfo info = info_with({gid(1, GidKind::roce_v2, "fd00::1")});
     const auto says = [](const Finished& first) {
         return encode(Reply(first)) + encode(Reply(Finished{0, {Status::ok, Stage::release}}));
     };

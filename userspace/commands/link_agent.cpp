@@ -37,7 +37,7 @@ void require_nothing_left(const std::vector<std::string>& left) {
 class LinkAgent {
 public:
     explicit LinkAgent(const Deadline& deadline)
-        : deadline_(deadline), patience_(deadline), record_("/", deadline.at_most(greeting_limit / 2)) {}
+        : deadline_(deadline), idle_deadline_(deadline), record_("/", deadline.at_most(greeting_limit / 2)) {}
 
     LinkReply start() {
         // What a power cut or a failed rollback has left.
@@ -54,9 +54,9 @@ public:
 
     // Nothing once the channel has ended, a signal has come, or a link has stayed unconfirmed for too long.
     std::optional<LinkRequest> next_request(LineChannel& channel) const {
-        while (!patience_.expired() && !DeferredInterrupt::pending() && !channel.has_ended()) {
+        while (!idle_deadline_.expired() && !DeferredInterrupt::pending() && !channel.has_ended()) {
             // The line can also be a password that sudo has not read.
-            if (const auto line = channel.read_line(patience_.at_most(std::chrono::seconds(1)));
+            if (const auto line = channel.read_line(idle_deadline_.at_most(std::chrono::seconds(1)));
                 line && find_envelope(*line)) {
                 return decode<LinkRequest>(*line);
             }
@@ -82,7 +82,7 @@ public:
         case LinkAction::apply:
             start_guard();
             apply_link(record_, request.setting, request.peer, new_link_id_.emplace(request.link_ids.at(0)));
-            patience_ = deadline_.at_most(link_trial_limit);
+            idle_deadline_ = deadline_.at_most(link_trial_limit);
             break;
         case LinkAction::confirm:
             confirm_link(record_);
@@ -132,7 +132,7 @@ private:
     }
 
     Deadline deadline_;
-    Deadline patience_;
+    Deadline idle_deadline_;
     LinkGuard guard_;
     UndoRecord record_;
     std::vector<std::string> left_at_start_;
@@ -142,7 +142,7 @@ private:
 
 // If nobody listens any more, the next read says so.
 template <class Work>
-bool reply_after(LineChannel& channel, Work work, bool is_farewell = false) {
+bool reply_after(LineChannel& channel, Work work, bool is_final = false) {
     LinkReply reply;
     try {
         reply = work();
@@ -151,7 +151,7 @@ bool reply_after(LineChannel& channel, Work work, bool is_farewell = false) {
     } catch (const std::exception& error) {
         reply = {.problem = error.what(), .next_step = "fix that, then run the command again"};
     }
-    reply.is_farewell = is_farewell;
+    reply.is_final = is_final;
     channel.send(encode(reply));
     return reply.problem.empty();
 }

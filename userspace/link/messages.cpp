@@ -18,7 +18,7 @@ WIRE_FIELDS_IF(LinkSetting,
                                     [](const auto& entry) { return !contains(entry.first + entry.second, "\n"); })),
                ports, nccl);
 WIRE_FIELDS(LinkRequest, action, peer, link_ids, own_token, peer_token, setting);
-WIRE_FIELDS(LinkReply, host_name, link_ids, problem, next_step, survey, lines, left, is_farewell);
+WIRE_FIELDS(LinkReply, host_name, link_ids, problem, next_step, survey, lines, left, is_final);
 
 WIRE_CODEC(LinkRequest);
 WIRE_CODEC(LinkReply);

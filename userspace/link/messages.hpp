@@ -116,7 +116,7 @@ struct LinkReply {
     // What stays, each with its reason.
     std::vector<std::string> left{};
     // This reply answers no request. The agent has rolled back, and is exiting.
-    bool is_farewell = false;
+    bool is_final = false;
 };
 
 // What the agent has sudo print in place of its prompt.

@@ -26,7 +26,7 @@ Channel::Channel() : lines_(LineChannel::on_standard_streams(max_request_bytes))
     std::thread([this] { listen(); }).detach();
 }
 
-void Channel::say(const Reply& reply) {
+void Channel::send(const Reply& reply) {
     const std::string line = encode(reply);
     const std::lock_guard one_at_a_time(output_lock_);
     if (!lines_.send(line)) {
@@ -36,12 +36,12 @@ void Channel::say(const Reply& reply) {
 
 std::optional<Request> Channel::next() {
     std::unique_lock held(lock_);
-    at_work_ = false;
+    is_busy_ = false;
     changed_.wait(held, [&] { return ended_ || !requests_.empty(); });
     if (requests_.empty()) {
         return std::nullopt;
     }
-    at_work_ = true;
+    is_busy_ = true;
     Request request = std::move(requests_.front());
     requests_.pop_front();
     return request;
@@ -82,8 +82,8 @@ void Channel::listen() {
         }
         if (beat.expired()) {
             beat = Deadline(1s);
-            if (at_work_) {
-                say(Alive{DriverCall::oldest()});
+            if (is_busy_) {
+                send(Alive{DriverCall::oldest()});
             }
         }
     }

@@ -20,7 +20,7 @@ public:
 
     // Nothing once the channel has ended.
     std::optional<Request> next();
-    void say(const Reply& reply);
+    void send(const Reply& reply);
     Signals& signals_of(uint32_t endpoint) { return signals_.at(endpoint); }
 
 private:
@@ -34,7 +34,7 @@ private:
     std::condition_variable changed_;
     std::deque<Request> requests_;
     bool ended_ = false;
-    std::atomic<bool> at_work_{};
+    std::atomic<bool> is_busy_{};
     std::array<Signals, max_endpoints> signals_;
 };
 

@@ -34,22 +34,22 @@ class Server {
 public:
     explicit Server(Channel& channel) : channel_(channel) {}
 
-    void operator()(const AskPorts& /*request*/) { channel_.say(devices_.adapters.enumerate_ports()); }
-    void operator()(const AskGpus& request) { channel_.say(enumerate_gpus(request.count_users)); }
+    void operator()(const AskPorts& /*request*/) { channel_.send(devices_.adapters.enumerate_ports()); }
+    void operator()(const AskGpus& request) { channel_.send(enumerate_gpus(request.count_users)); }
     void operator()(const AskCounters& request) {
-        channel_.say(Counters{read_error_counters("/", request.port.nic, request.port.port)});
+        channel_.send(Counters{read_error_counters("/", request.port.nic, request.port.port)});
     }
-    void operator()(const Remember& request) { channel_.say(Remembered{store_proofs("/", request.update)}); }
+    void operator()(const Remember& request) { channel_.send(Remembered{store_proofs("/", request.update)}); }
     // Channel handles this request as soon as it arrives.
     void operator()(const Abandon& /*request*/) {}
 
     void operator()(const StartRanks& request) {
-        channel_.say(ranks_.start(request, channel_.signals_of(0).abandoned));
+        channel_.send(ranks_.start(request, channel_.signals_of(0).abandoned));
     }
-    void operator()(const RunRanks& request) { channel_.say(ranks_.run(request, channel_.signals_of(0).abandoned)); }
+    void operator()(const RunRanks& request) { channel_.send(ranks_.run(request, channel_.signals_of(0).abandoned)); }
     void operator()(const EndRanks& /*request*/) {
         ranks_.end();
-        channel_.say(RankStates{});
+        channel_.send(RankStates{});
     }
 
     void operator()(const Open& request) {
@@ -68,9 +68,9 @@ public:
             try {
                 endpoint = std::make_unique<Endpoint>(spec, devices_, request.endpoints.size(), [&](Stage next) {
                     stage = next;
-                    channel_.say(Reached{number, stage});
+                    channel_.send(Reached{number, stage});
                 });
-                channel_.say(Finished{number, {Status::ok, stage}, endpoint->info()});
+                channel_.send(Finished{number, {Status::ok, stage}, endpoint->info()});
             } catch (const Failure& failure) {
                 finish(failed(number, failure, stage));
             }
@@ -81,7 +81,7 @@ public:
         for (const auto& [number, remote, route] : request.entries) {
             try {
                 endpoint_at(number).connect(remote, route);
-                channel_.say(succeeded(number, Stage::route));
+                channel_.send(succeeded(number, Stage::route));
             } catch (const Failure& failure) {
                 finish(failed(number, failure, Stage::route));
             }
@@ -99,7 +99,7 @@ public:
                 endpoint.start(task, channel_.signals_of(task.endpoint), [this] { wake(); });
                 running.insert(task.endpoint);
             } catch (const Failure& failure) {
-                channel_.say(failed(task.endpoint, failure, Stage::not_started));
+                channel_.send(failed(task.endpoint, failure, Stage::not_started));
             }
         }
         while (!running.empty()) {
@@ -112,12 +112,12 @@ public:
 
     void operator()(const Close& /*request*/) {
         // Each endpoint holds its own devices until it is released below.
-        if (std::exchange(doubts_devices_, false)) {
+        if (std::exchange(must_reopen_devices_, false)) {
             devices_ = {};
         }
         for (uint32_t number = 0; number < endpoints_.size(); ++number) {
             endpoints_[number].reset();
-            channel_.say(succeeded(number, Stage::release));
+            channel_.send(succeeded(number, Stage::release));
         }
         endpoints_.clear();
     }
@@ -134,9 +134,9 @@ private:
         watch_.explain(finished.outcome, specs_[finished.endpoint].device);
         // A fault of the GPU ruins its context, and a port that has lost its link may come back with other addresses.
         const Outcome& outcome = finished.outcome;
-        doubts_devices_ =
-            doubts_devices_ || outcome.lost_its_adapter() || (!outcome.is_ok() && outcome.stage != Stage::registration);
-        channel_.say(finished);
+        must_reopen_devices_ = must_reopen_devices_ || outcome.lost_its_adapter() ||
+                               (!outcome.is_ok() && outcome.stage != Stage::registration);
+        channel_.send(finished);
     }
 
     void wake() {
@@ -155,7 +155,7 @@ private:
             if (watch_.has_died(specs_[number].device)) {
                 channel_.signals_of(number).abandoned = true;
             }
-            channel_.say(Reached{number, endpoint.stage(), endpoint.bytes_so_far()});
+            channel_.send(Reached{number, endpoint.stage(), endpoint.bytes_so_far()});
         }
         return false;
     }
@@ -166,7 +166,7 @@ private:
     bool woken_ = false;
     OpenDevices devices_;
     AdapterWatch watch_{devices_.adapters};
-    bool doubts_devices_ = false;
+    bool must_reopen_devices_ = false;
     std::vector<EndpointSpec> specs_;
     std::vector<std::unique_ptr<Endpoint>> endpoints_;
     RankSupervisor ranks_;

@@ -54,7 +54,8 @@ std::optional<LinkReply> LinkEnd::next_reply(const Deadline& deadline) {
 
 void LinkEnd::await_greeting(const char* advice) {
     size_t prompts_answered = 0;
-    for (Deadline patience = deadline_.at_most(greeting_limit); !agent_.has_ended() && !patience.expired();) {
+    for (Deadline greeting_deadline = deadline_.at_most(greeting_limit);
+         !agent_.has_ended() && !greeting_deadline.expired();) {
         if (auto reply = next_reply(Deadline(std::chrono::milliseconds(100)))) {
             greeting_ = *std::move(reply);
             if (!greeting_.problem.empty()) {
@@ -70,7 +71,7 @@ void LinkEnd::await_greeting(const char* advice) {
                 throw Error(ExitCode::unproven, "sudo on " + label_ + " needs a password, and none was given",
                             "run the command in a terminal");
             }
-            patience = deadline_.at_most(greeting_limit);
+            greeting_deadline = deadline_.at_most(greeting_limit);
             agent_.send(*password + "\n");
         }
     }
@@ -90,7 +91,7 @@ LinkReply LinkEnd::receive() {
         throw Error(ExitCode::unproven, "the channel to " + label_ + " was lost: " + agent_.describe_silence(program_),
                     "run the command again");
     }
-    if (reply->is_farewell) {
+    if (reply->is_final) {
         rollback_problem_ = rollback_problem_in(*reply);
         throw Error(ExitCode::unproven, "the agent on " + label_ + " was stopped, or gave up waiting",
                     "run the command again");
@@ -112,7 +113,7 @@ std::string LinkEnd::finish_leaving() {
                 rollback_problem_ = may_have_confirmed_
                                         ? "it could not be reached, and may have kept the link"
                                         : "it could not be reached; it rolls back by itself within three minutes";
-            } else if (reply->is_farewell) {
+            } else if (reply->is_final) {
                 rollback_problem_ = rollback_problem_in(*reply);
             }
         }

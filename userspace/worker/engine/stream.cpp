@@ -92,7 +92,7 @@ private:
     }
 
     // IBV_WC_WR_FLUSH_ERR only results from another error, whose completion may come later in the queue.
-    [[noreturn]] void fail_at_the_root(ibv_wc failed) {
+    [[noreturn]] void fail_with_root_cause(ibv_wc failed) {
         for (ibv_wc next{}; failed.status == IBV_WC_WR_FLUSH_ERR && ibv_poll_cq(context_.completions, 1, &next) == 1;) {
             failed = next.status == IBV_WC_SUCCESS ? failed : next;
         }
@@ -116,7 +116,7 @@ private:
             }
         }
         if (failed != nullptr) {
-            fail_at_the_root(*failed);
+            fail_with_root_cause(*failed);
         }
         if (task_.step.latency && samples_.size() < std::min<uint64_t>(done(Posted::data), max_samples)) {
             samples_.push_back(std::chrono::duration<float, std::micro>(Clock::now() - posted_at_).count());

@@ -106,7 +106,7 @@ private:
 
     void reach(RankStage stage) {
         state_.stage = stage;
-        channel_.say(RankStates{{state_}});
+        channel_.send(RankStates{{state_}});
     }
 
     void fail(RankFault fault, const std::string& detail) {
