@@ -165,7 +165,7 @@ Error no_cable(const std::array<LinkSurvey, 2>& surveys, const BothEnds& ends) {
                     "plug the cable in, and reboot a GB10 with it in place"};
         }
     }
-    return {ExitCode::unproven, "no RDMA port of this machine hears one of " + ends.label(1),
+    return {ExitCode::unproven, "no cable to " + ends.label(1) + " was detected on any RDMA port",
             "check that the cable joins these two machines"};
 }
 

@@ -65,7 +65,7 @@ void LinkEnd::await_greeting(const char* advice) {
         }
         if (count_password_prompts(agent_.child.output()) > prompts_answered) {
             const auto password = ask_for_password(
-                (prompts_answered++ > 0 ? "That was wrong. " : "") + ("Password for sudo on " + label_ + ": "),
+                (prompts_answered++ > 0 ? "Sorry, try again. " : "") + ("Password for sudo on " + label_ + ": "),
                 deadline_);
             if (!password) {
                 throw Error(ExitCode::unproven, "sudo on " + label_ + " needs a password, and none was given",
