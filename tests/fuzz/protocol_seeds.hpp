@@ -34,6 +34,9 @@ inline std::vector<std::string> protocol_seeds() {
     const StartRanks start{{{0, gpu}}, 2};
     const RankState rank{.timings = {{Collective::all_reduce, 4096, 1, 0.5}}};
 
+    Gpu listed_gpu;
+    listed_gpu.address = gpu;
+
     ConnectionInfo info;
     info.mtu = 4096;
     info.slot_bytes = slot_alignment;
@@ -77,7 +80,7 @@ inline std::vector<std::string> protocol_seeds() {
         encode<Reply>(Greeting{"{}", "boot"}),
         encode<Reply>(Alive{"cuInit"}),
         encode<Reply>(Probe<Port>{ProbeState::answered, "", {Port()}}),
-        encode<Reply>(Probe<Gpu>{ProbeState::answered, "", {Gpu()}}),
+        encode<Reply>(Probe<Gpu>{ProbeState::answered, "", {listed_gpu}}),
         encode<Reply>(Counters{{{"out_of_sequence", 1}}}),
         encode<Reply>(Reached{0, Stage::transfer, 8}),
         encode<Reply>(Finished{0, outcome, info}),

@@ -5,7 +5,7 @@ from servers import roce
 from simulator import BARE, ENTER
 
 
-@pytest.mark.parametrize("command", ["transfer", "nccl"])
+@pytest.mark.parametrize("command", ["transfer", pytest.param("nccl", marks=pytest.mark.full)])
 def test_a_bare_machine_takes_part_with_its_own_cuda_and_nccl(simulate, command):
     lab = simulate(roce(1, 1), roce(1, 2))
     options = ["--rsh", f"{BARE} {ENTER}", "--push", "--duration=0.02", "--size=1M", "--json"]

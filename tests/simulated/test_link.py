@@ -5,7 +5,7 @@ import re
 import subprocess
 
 import pytest
-from cabled import DEVICES, HALVES, REMOTE, CabledSparks
+from cabled import DEVICES, HALVES, REMOTE, SCRIPTS, CabledSparks
 from promises import STORED
 from tool import PROGRAM
 
@@ -109,6 +109,22 @@ def test_a_link_of_an_earlier_release_is_undone_wholly(sparks):
     result = sparks.fix("--undo")
     assert (result.status, changes(result, done=False)) == (0, "")
     assert sparks.state() == before
+
+
+def test_the_guard_of_a_build_that_was_sent_outlives_it(sparks):
+    before = sparks.state()
+    set_up_as_released(sparks)
+    sparks.shell("node1", "mkdir -p /run/systemd/system")
+    result = sparks.tool("fix", "node1", "--rsh", SCRIPTS / "on", "--push", "--undo", "--yes")
+    assert (result.status, sparks.state()) == (0, before)
+
+    service = (sparks.folder / "node1/run/service").read_text().splitlines()
+    guard = service[service.index("agent") - 1 :]
+    assert "--property=Restart=on-abnormal" in service
+    assert guard[0] == "/var/lib/peermem/guard/peermem-check"
+    assert sparks.shell("node1", "stat -c %a:%u /var/lib/peermem/guard") == "700:0\n"
+    assert sparks.run(sparks.on("node1", *guard)).status == 0
+    assert not (sparks.folder / "node1/var/lib/peermem/guard").exists()
 
 
 def test_the_check_names_a_setting_that_ties_jobs_to_the_cable(sparks):
