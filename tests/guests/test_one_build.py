@@ -10,8 +10,9 @@ from test_spark import SCRIPTS, STATE, as_owner, assert_both_halves_pass, on_bot
 pytestmark = pytest.mark.full
 
 LIBRARIES = "/usr/lib/x86_64-linux-gnu/lib{fmt,re2,tinyxml2,archive}.so*"
+NOEXEC = "mount --rbind /tmp /tmp; mount -o remount,bind,noexec /tmp"
 HOSTS = {
-    "bare": f"rm -r /usr/bin/peermem-check /usr/libexec/peermem {LIBRARIES}; mount -t tmpfs -o noexec none /tmp",
+    "bare": f"rm -r /usr/bin/peermem-check /usr/libexec/peermem {LIBRARIES}; {NOEXEC}",
     # The same version, with another hash of the sources.
     "another-build": r"""for file in /usr/bin/peermem-check /usr/libexec/peermem/peermem-worker; do
         LC_ALL=C sed -Ei 's/([0-9]\+)[0-9a-f]{12}/\1another-hash/' $file; grep -q another-hash $file; done""",
