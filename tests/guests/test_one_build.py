@@ -5,6 +5,7 @@ import re
 import pytest
 from lab import clients, host, scenarios, spark
 from steps import all_succeed, guest_of, in_guest
+from test_real_clients import LOAD, MEMORY_PEERS
 from test_spark import SCRIPTS, STATE, as_owner, assert_both_halves_pass, on_both
 
 pytestmark = pytest.mark.full
@@ -73,7 +74,8 @@ def test_gpudirect_and_nccl_use_the_hosts_own_libraries(kind):
     machine.trees = [*clients.built().stack()[:-1], *machine.trees]
     steps = in_guest(
         machine,
-        prepare=f"modprobe peermem; ssh node1 modprobe peermem\n{on_node1(HOSTS[kind])}",
+        load=on_both(f"{LOAD}; {MEMORY_PEERS}"),
+        prepare=on_node1(HOSTS[kind]),
         transfer="peermem-check transfer node1 --duration 0.01 --require peer-memory,dma-buf --json",
         nccl=f"""{settings} peermem-check nccl node1 --rsh 'ssh {{}} env {settings}' --json --size 1M \
             --library {clients.PREFIX}/{name} --log /tmp/log || :; cat /tmp/log""",
