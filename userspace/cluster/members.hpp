@@ -71,4 +71,12 @@ struct NcclOrder {
     std::optional<RunRanks> run{};
 };
 
+WIRE_MESSAGE(Member);
+WIRE_MESSAGE(RoundPlan);
+WIRE_MESSAGE(SideState);
+WIRE_MESSAGE(Outcomes);
+WIRE_MESSAGE(NcclNode);
+WIRE_MESSAGE(NcclOrder);
+WIRE_MESSAGE(NodeAnswer);
+
 }  // namespace peermem

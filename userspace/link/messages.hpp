@@ -119,6 +119,9 @@ struct LinkReply {
     bool is_final = false;
 };
 
+WIRE_MESSAGE(LinkRequest);
+WIRE_MESSAGE(LinkReply);
+
 // What the agent has sudo print in place of its prompt.
 inline constexpr const char* password_prompt = "peermem-needs-password";
 

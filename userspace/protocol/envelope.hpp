@@ -27,11 +27,17 @@ std::optional<Envelope> find_envelope(std::string_view line);
 // Throws Malformed if the line has no message of this build.
 Envelope open_envelope(std::string_view line);
 
-// These exist for each type that WIRE_CODEC names; see wire.hpp.
+// These exist for each type that a header names with WIRE_MESSAGE, and one source file with WIRE_CODEC of wire.hpp.
 template <class Message>
 std::string encode(const Message& message);
 // Throws Malformed.
 template <class Message>
 Message decode(std::string_view line);
+
+#define WIRE_MESSAGE(Type)                                 \
+    extern template std::string encode<Type>(const Type&); \
+    extern template Type decode<Type>(std::string_view)
+
+WIRE_MESSAGE(Hello);
 
 }  // namespace peermem

@@ -89,4 +89,7 @@ struct Remembered {
 using Reply =
     std::variant<Hello, Greeting, Alive, Probe<Port>, Probe<Gpu>, Counters, Reached, Finished, Remembered, RankStates>;
 
+WIRE_MESSAGE(Request);
+WIRE_MESSAGE(Reply);
+
 }  // namespace peermem
