@@ -67,7 +67,7 @@ def test_a_link_is_set_up_measured_and_rolled_back_over_a_login_that_asks(kind):
 
 @pytest.mark.parametrize("kind", HOSTS)
 def test_gpudirect_and_nccl_use_the_hosts_own_libraries(kind):
-    """A collective needs a GPU, so the job ends at its first kernel, with all of its channels connected."""
+    """A collective needs a GPU, so the job ends at its first kernel, with its channels connected."""
     name = "nccl-conda"
     settings = clients.command(name, "env")
     machine = guest_of(scenarios.healthy("6.12"), nodes=2, memory_mib=2048, timeout=1800)
@@ -89,5 +89,8 @@ def test_gpudirect_and_nccl_use_the_hosts_own_libraries(kind):
         ["rxe0"],
         True,
     )
-    assert set(re.findall(r"(node\d):.* Init COMPLETE", steps["nccl"].output)) == {"node0", "node1"}
+    assert set(re.findall(r"(node\d):.* via NET/IB/0/GDRDMA", steps["nccl"].output)) == {
+        "node0",
+        "node1",
+    }
     assert steps["leftovers"].output == ""
