@@ -75,12 +75,12 @@ struct PairRow {
     bool is_port_rate_known = false;
     // The function that the GPU's data goes through, if that is not the adapter itself.
     std::optional<std::string> data_direct;
-    // False for an alternative pair that is no nearer than the one that the check tests.
-    bool is_listed = false;
 };
 
 struct PairRows {
-    std::vector<PairRow> pairs;
+    std::vector<PairRow> all;
+    // Without the alternative pairs that are no nearer than the one that the check tests.
+    std::vector<PairRow> listed;
     bool is_gb10 = false;
     // The rate of a GB10's port, if several of the pairs share it.
     std::optional<double> shared_port_gbps;
@@ -155,9 +155,7 @@ struct PortRow : Port {
 };
 
 struct CheckRows : ReportSection {
-    enum class Kind { passive, proof, measurement };
-
-    Kind kind = Kind::proof;
+    RunKind kind = RunKind::check;
     std::string kernel;
     Platform platform;
     // Absent if the module files could not be seen.

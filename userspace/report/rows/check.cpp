@@ -91,9 +91,8 @@ RemoteRow remote_row(const RemoteMachine& remote) {
 }
 
 void fill_check_rows(CheckRows& rows, const CheckDetails& details) {
-    using enum CheckRows::Kind;
     const auto& [snapshot, run] = details;
-    rows.kind = run.kind == RunKind::measurement ? measurement : (run.moves_data() ? proof : passive);
+    rows.kind = run.kind;
     rows.kernel = snapshot.running.release;
     rows.platform = snapshot.platform;
     if (snapshot.tree) {

@@ -11,9 +11,8 @@
 namespace peermem {
 namespace {
 
-template <class Predicate>
-std::optional<size_t> index_of(const Findings& findings, Predicate predicate) {
-    const auto found = std::ranges::find_if(findings, predicate);
+std::optional<size_t> index_of(const Findings& findings, const std::function<bool(const Finding&)>& matches) {
+    const auto found = std::ranges::find_if(findings, matches);
     return found == findings.end() ? std::nullopt : std::optional(static_cast<size_t>(found - findings.begin()));
 }
 

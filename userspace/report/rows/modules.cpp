@@ -12,12 +12,9 @@ std::optional<Conclusion> report_on(Report& report, const ModuleTree& tree) {
                                 .path = provider != nullptr ? std::optional(provider->path) : std::nullopt,
                                 .offer = offer});
     }
-    for (const auto* client : clients_on_disk(tree)) {
-        rows.clients.push_back({.path = client->path,
-                                .version = client->version,
-                                .is_ours = is_ours(tree, *client),
-                                .state = assess(tree, *client).compatibility});
-    }
+    rows.clients = mapped(clients_on_disk(tree), [&](const auto* client) {
+        return ClientRow{client->path, client->version, is_ours(tree, *client), assess(tree, *client).compatibility};
+    });
     return unproven("No error was found in the module files, but only a transfer proves the path.",
                     remedy::run_the_check());
 }

@@ -136,8 +136,7 @@ PairRow pair_row(const Platform& platform, const Pair& pair) {
             .expected_gbps = ceiling.gbps,
             .limited_by = ceiling.limited_by,
             .is_port_rate_known = nic.port_gbps > 0,
-            .data_direct = pair.uses_data_direct() ? std::optional(pair.to_nic.back()->address.text()) : std::nullopt,
-            .is_listed = pair.chosen || platform.gb10};
+            .data_direct = pair.uses_data_direct() ? std::optional(pair.to_nic.back()->address.text()) : std::nullopt};
 }
 
 Conclusion conclusion_of_pcie_paths() {
@@ -151,10 +150,13 @@ PairRows pair_rows(const Snapshot& snapshot, const Selection& selection) {
     rows.is_gb10 = snapshot.platform.gb10.has_value();
     double fastest_port = 0;
     for (const auto& pair : pair_devices(snapshot, selection)) {
-        rows.pairs.push_back(pair_row(snapshot.platform, pair));
+        rows.all.push_back(pair_row(snapshot.platform, pair));
+        if (pair.chosen || rows.is_gb10) {
+            rows.listed.push_back(rows.all.back());
+        }
         fastest_port = std::max(fastest_port, port_payload_gbps(pair.nic));
     }
-    if (rows.is_gb10 && rows.pairs.size() > 1 && fastest_port > 0) {
+    if (rows.is_gb10 && rows.all.size() > 1 && fastest_port > 0) {
         rows.shared_port_gbps = fastest_port;
     }
     return rows;

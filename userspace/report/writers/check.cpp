@@ -226,19 +226,16 @@ std::string health_metrics(const CheckRows& rows) {
 }  // namespace
 
 std::string CheckRows::text(const TextStyle& style) const {
-    switch (kind) {
-    case Kind::passive:
-        return paragraphs({machine_text(*this, style), pairs_text(pairs, style)});
-    case Kind::measurement:
+    if (kind == RunKind::measurement) {
         return paragraphs({machine_text(*this, style), measurements_text(*this, style)});
-    default:
-        return paragraphs({machine_text(*this, style), proofs_text(proofs, style)});
     }
+    const bool moves_data = kind >= RunKind::check;
+    return paragraphs({machine_text(*this, style), moves_data ? proofs_text(proofs, style) : pairs_text(pairs, style)});
 }
 
 void CheckRows::add_to(Json& json) const {
     json["transfers"] = mapped(transfers, transfer_json);
-    if (kind == Kind::measurement) {
+    if (kind == RunKind::measurement) {
         json["counters"] = counters_json(counters);
         json["far"] = remote ? remote_json(*remote) : Json();
     }
@@ -250,7 +247,7 @@ void CheckRows::add_to(Json& json) const {
     json["platform"] = {{"gb10", platform.gb10.has_value()},
                         {"virtual_machine", platform.is_virtual},
                         {"container", platform.is_container()}};
-    json["pairs"] = pairs_json(pairs);
+    json["pairs"] = mapped(pairs.listed, pair_json);
     json["detection"] = mapped(detections, detection_json);
     json["nccl_ib_hca"] = nccl_ib_hca;
     json["set_up"] = ready_features;
@@ -258,7 +255,7 @@ void CheckRows::add_to(Json& json) const {
 
 std::string CheckRows::metrics() const {
     Metric expected("expected_bytes_per_second", "What the port and the narrowest PCIe link allow.");
-    for (const auto& pair : pairs.pairs) {
+    for (const auto& pair : pairs.all) {
         if (pair.expected_gbps > 0) {
             expected.set({{"gpu", pair.gpu}, {"nic", pair.label}}, bytes_per_second(pair.expected_gbps));
         }

@@ -129,10 +129,8 @@ void ClusterRows::add_to(Json& json) const {
     }
     json["rounds"] = rounds;
     json["located"] = mapped(faults, [](const FaultRow& fault) {
-        return Json{{"host", fault.host},
-                    {"nic", fault.nic},
-                    {"direction", fault.direction ? Json(*fault.direction) : Json()},
-                    {"symptom", fault.symptom}};
+        return Json{
+            {"host", fault.host}, {"nic", fault.nic}, {"direction", fault.direction}, {"symptom", fault.symptom}};
     });
     json["nodes"] = mapped(nodes, [](const NodeRow& node) {
         Json host = host_json(node);

@@ -123,7 +123,7 @@ void NcclRows::add_to(Json& json) const {
                     {"collectives", mapped(rates, collective_json)},
                     {"reruns", mapped(reruns, rerun_json)},
                     {"cure", cure},
-                    {"transfer_verdict", transfer_verdict ? Json(*transfer_verdict) : Json()}};
+                    {"transfer_verdict", transfer_verdict}};
 }
 
 std::string NcclRows::metrics() const {

@@ -26,7 +26,7 @@ std::string highlighted(std::string text, size_t length, Severity severity, Colo
 Json null_if_zero(double value);
 Json null_if_empty(const std::string& text);
 Json device_json(const DeviceRef& device);
-Json pairs_json(const PairRows& rows);
+Json pair_json(const PairRow& pair);
 
 // One Prometheus metric. The collector rejects a file that has a series twice, so a repeat replaces the first.
 class Metric {

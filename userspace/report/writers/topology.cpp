@@ -35,14 +35,12 @@ std::string tree_text(const std::vector<TreeRow>& tree, const Page& page) {
 
 std::string pairs_text(const PairRows& rows, const Page& page) {
     Table table{{"GPU", "Adapter", "Distance", "ACS", "Expected", "Limited by"}};
-    for (const auto& pair : rows.pairs) {
-        if (pair.is_listed) {
-            table.push_back({pair.gpu, pair.label, rows.is_gb10 ? "-" : std::string(name_of(pair.distance)),
-                             std::string(name_of(pair.acs)), ceiling_text(pair.expected_gbps),
-                             pair.limited_by +
-                                 (pair.expected_gbps > 0 && !pair.is_port_rate_known ? "; port rate unknown" : "") +
-                                 (pair.data_direct ? "; by Data Direct" : "")});
-        }
+    for (const auto& pair : rows.listed) {
+        table.push_back({pair.gpu, pair.label, rows.is_gb10 ? "-" : std::string(name_of(pair.distance)),
+                         std::string(name_of(pair.acs)), ceiling_text(pair.expected_gbps),
+                         pair.limited_by +
+                             (pair.expected_gbps > 0 && !pair.is_port_rate_known ? "; port rate unknown" : "") +
+                             (pair.data_direct ? "; by Data Direct" : "")});
     }
     if (rows.shared_port_gbps) {
         table.push_back(
@@ -51,23 +49,17 @@ std::string pairs_text(const PairRows& rows, const Page& page) {
     return table.size() > 1 ? page.table(table) : "";
 }
 
-Json pairs_json(const PairRows& rows) {
-    Json array = Json::array();
-    for (const auto& pair : rows.pairs) {
-        if (pair.is_listed) {
-            array.push_back({{"gpu", pair.gpu},
-                             {"nic", pair.nic},
-                             {"port", pair.port},
-                             {"nic_address", pair.nic_address},
-                             {"data_direct", pair.data_direct},
-                             {"distance", pair.distance},
-                             {"bridges", pair.bridges},
-                             {"acs", pair.acs == AcsOnPath::no_switch ? Json() : Json(pair.acs)},
-                             {"expected_gbps", null_if_zero(std::round(pair.expected_gbps))},
-                             {"limited_by", pair.limited_by}});
-        }
-    }
-    return array;
+Json pair_json(const PairRow& pair) {
+    return {{"gpu", pair.gpu},
+            {"nic", pair.nic},
+            {"port", pair.port},
+            {"nic_address", pair.nic_address},
+            {"data_direct", pair.data_direct},
+            {"distance", pair.distance},
+            {"bridges", pair.bridges},
+            {"acs", pair.acs == AcsOnPath::no_switch ? Json() : Json(pair.acs)},
+            {"expected_gbps", null_if_zero(std::round(pair.expected_gbps))},
+            {"limited_by", pair.limited_by}};
 }
 
 std::string TopologyRows::text(const TextStyle& style) const {
@@ -83,10 +75,10 @@ std::string TopologyRows::text(const TextStyle& style) const {
 void TopologyRows::add_to(Json& json) const {
     json["pairs"] = Json::array();
     for (const auto& machine : machines) {
-        const Json pairs = pairs_json(machine.pairs);
-        for (Json pair : pairs.items()) {
-            pair["file"] = null_if_empty(machine.file);
-            json["pairs"].push_back(std::move(pair));
+        for (const auto& pair : machine.pairs.listed) {
+            Json row = pair_json(pair);
+            row["file"] = null_if_empty(machine.file);
+            json["pairs"].push_back(std::move(row));
         }
     }
 }
