@@ -6,7 +6,6 @@
 
 #include "cli/help.hpp"
 #include "cli/options.hpp"
-#include "cli/transfer_options.hpp"
 
 namespace peermem {
 namespace {
@@ -67,13 +66,14 @@ Command check_entry(Arguments& arguments) {
                                  device_options(check), policy_options(check.policy), report_options(arguments)}),
         .run = [&](const Deadline& deadline) {
             if (check.whole_node) {
-                return node_command(check, deadline);
+                return examine_command(RunKind::whole_node, observe_whole_node(deadline), check);
             }
             if (arguments.inputs.size() > 1) {
                 return fleet_command(arguments.inputs, check, arguments.redacts, deadline);
             }
-            return arguments.source.is_offline() ? diagnose_offline(observe(arguments.source, deadline), check)
-                                                 : check_command(check, deadline);
+            return arguments.source.is_offline()
+                       ? examine_command(RunKind::offline, observe(arguments.source, deadline), check)
+                       : check_command(check, deadline);
         }};
 }
 
@@ -97,11 +97,6 @@ Command transfer_entry(Arguments& arguments) {
 
 Command nccl_entry(Arguments& arguments) {
     NcclOptions& nccl = arguments.nccl;
-    const Option duration{"--duration", "TIME",
-                          "Repeat the collectives for this long in total. The default is 3 seconds.",
-                          unless_empty([&](const std::string& text) {
-                              nccl.collectives.milliseconds = static_cast<uint32_t>(read_duration(text).count());
-                          })};
     return {.name = "nccl",
             .group = CommandGroup::test,
             .description =
@@ -110,10 +105,10 @@ Command nccl_entry(Arguments& arguments) {
                 "to find the cause.",
             .examples = {{"Run the NCCL of the active Python environment on two machines", "peermem-check nccl node1"},
                          {"Try a setting on both of them", "peermem-check nccl node1 -x NCCL_SOCKET_IFNAME=eth0"}},
-            .options =
-                concatenated({collective_options(nccl, "--size"), Options{duration}, remote_machine_options(arguments),
-                              remote_device_options(arguments.transfer), device_options(arguments.check),
-                              policy_options(arguments.check.policy), report_options(arguments)}),
+            .options = concatenated({collective_options(nccl, "--size"), Options{collective_duration_option(nccl)},
+                                     remote_machine_options(arguments), remote_device_options(arguments.transfer),
+                                     device_options(arguments.check), policy_options(arguments.check.policy),
+                                     report_options(arguments)}),
             .complete_options =
                 [&] {
                     arguments.transfer.remote.runs_nccl = true;

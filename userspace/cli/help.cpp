@@ -78,8 +78,7 @@ std::string command_help(const Command& command, const Page& page) {
 }
 
 // Keeps only the text of each link, since the pages that they lead to are not installed.
-std::string without_links(const std::string& markdown) {
-    std::string text = markdown;
+std::string without_links(std::string text) {
     for (size_t end = text.find("]("); end != npos; end = text.find("](")) {
         const size_t start = text.rfind('[', end);
         text.erase(end, text.find(')', end) + 1 - end);
@@ -115,7 +114,7 @@ std::string finding_manual(Id id, const Page& page, Markup markup) {
             ? fmt::format("### {}\n\n", code(name_of(id))) +
                   page.wrapped("", fmt::format("**{}.** {} {}", name_of(entry.severity), entry.summary, entry.manual))
             : page.wrapped("", fmt::format("{} (usual severity: {})", name_of(id), name_of(entry.severity))) + "\n" +
-                  page.wrapped("", fmt::format("{} {}", entry.summary, without_links(entry.manual)));
+                  page.wrapped("", fmt::format("{} {}", entry.summary, without_links(std::string(entry.manual))));
     Words causes = mapped(entry.causes, [&](Id cause) { return code(name_of(cause)); });
     if (entry.follows_any_error) {
         causes.emplace_back("any other error");

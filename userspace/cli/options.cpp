@@ -1,6 +1,55 @@
 #include "cli/options.hpp"
 
 namespace peermem {
+namespace {
+
+void read_expectation(const std::string& text, CheckOptions& options) {
+    const size_t equals = std::min(text.find('='), text.size());
+    const std::string kind = text.substr(0, equals);
+    const std::string value = text.substr(std::min(equals + 1, text.size()));
+    if (const auto count = parse_number<unsigned>(value); count && (kind == "gpus" || kind == "nics")) {
+        (kind == "gpus" ? options.expected_gpus : options.expected_nics) = *count;
+    } else if (const double gbps = parse_decimal(value).value_or(0); gbps > 0 && kind == "rate") {
+        options.expected_gbps = gbps;
+    } else if (text == "ibgda" || text == "gdrcopy") {
+        (text == "ibgda" ? options.expects_ibgda : options.expects_gdrcopy) = true;
+    } else if (!text.empty()) {
+        throw invalid_value("--expect", text, "give any of gpus=8,nics=8,rate=400,ibgda,gdrcopy");
+    }
+}
+
+std::vector<FindingPattern> read_finding_patterns(const std::string& text) {
+    const size_t colon = std::min(text.find(':'), text.size());
+    const std::string subject = text.substr(std::min(colon + 1, text.size()));
+    const auto address = PciAddress::parse(subject);
+    const auto ids = std::string_view(text).substr(0, colon);
+    std::vector<FindingPattern> patterns;
+    // A subject can contain commas, so only an entry without one is a list.
+    for (const auto name : colon < text.size() ? std::vector{ids} : split(ids, ',')) {
+        const auto id = from_name<Id>(name);
+        if (!id) {
+            throw Error(ExitCode::usage, "no finding has the id '" + std::string(name) + "'",
+                        "give one that a report shows");
+        }
+        patterns.push_back({*id, address ? address->text() : subject});
+    }
+    return patterns;
+}
+
+}  // namespace
+
+Error invalid_value(const std::string& option, const std::string& text, const std::string& next_step) {
+    return {ExitCode::usage, "'" + text + "' is not a valid value for " + option, next_step};
+}
+
+uint32_t read_number(const std::string& option, const std::string& text, uint32_t min_value, uint32_t max_value) {
+    const auto value = parse_number<uint32_t>(text, text.starts_with("0x") ? 16 : 10);
+    if (!value || *value < min_value || *value > max_value) {
+        throw invalid_value(option, text,
+                            "give a number from " + std::to_string(min_value) + " to " + std::to_string(max_value));
+    }
+    return *value;
+}
 
 Option flag(const char* name, const char* description, bool& target, bool value_if_given) {
     return {name, "", description, [&target, value_if_given](const std::string&) { target = value_if_given; }};

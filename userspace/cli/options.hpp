@@ -3,9 +3,12 @@
 // The kinds of option, and the options that several commands share.
 
 #include "cli/command.hpp"
-#include "cli/option_values.hpp"
 
 namespace peermem {
+
+Error invalid_value(const std::string& option, const std::string& text, const std::string& next_step);
+// In decimal, even with a leading zero, or in hexadecimal after 0x. Throws Error.
+uint32_t read_number(const std::string& option, const std::string& text, uint32_t min_value, uint32_t max_value);
 
 Option flag(const char* name, const char* description, bool& target, bool value_if_given = true);
 Option operand(const char* value_name, const char* description, Option::Read read);
@@ -31,5 +34,28 @@ Options policy_options(Policy& policy);
 Option require_option(CheckOptions& check);
 Option root_option(Source& source);
 Option from_option(Arguments& arguments);
+
+// `transfer` accepts several values of each setting, and `cluster` only one.
+enum class ValuesPerSetting { one, several };
+
+// These include the options for devices, the policy and the report.
+Options measurement_options(Arguments& arguments, ValuesPerSetting values);
+Options direction_and_latency_options(MeasureOptions& measure);
+// HOST, and how it is reached.
+Options remote_machine_options(Arguments& arguments);
+Options remote_device_options(TransferOptions& transfer);
+Options collective_options(NcclOptions& nccl, const char* size_option);
+Option collective_duration_option(NcclOptions& nccl);
+
+// Applies the defaults and limits that depend on several of these options. Throws Error.
+void complete_transfer_options(Arguments& arguments, const std::string& command,
+                               ValuesPerSetting values = ValuesPerSetting::several);
+// Throws Error if --timeout was given and leaves no time beyond `duration`.
+void require_time_for(const Arguments& arguments, std::chrono::milliseconds duration);
+
+// The default timeouts.
+std::chrono::seconds time_for_transfer(const Arguments& arguments);
+std::chrono::seconds time_for_cluster(const MeasureOptions& measure);
+std::chrono::seconds time_for_collectives(const NcclOptions& nccl);
 
 }  // namespace peermem

@@ -7,7 +7,7 @@
 #include <CLI/Formatter.hpp>
 
 #include "cli/help.hpp"
-#include "cli/option_values.hpp"
+#include "cli/options.hpp"
 #include "os/version.hpp"
 
 namespace peermem {

@@ -1,14 +1,51 @@
-#include "cli/transfer_options.hpp"
+// The options of the commands that measure, or that work with a second machine.
 
 #include <bit>
 
 #include "cli/options.hpp"
 #include "cluster/schedule.hpp"
+#include "protocol/ranks.hpp"
+#include "transfer/workload.hpp"
 
 namespace peermem {
 namespace {
 
 using namespace std::chrono_literals;
+
+std::chrono::milliseconds read_duration(const std::string& text) {
+    const std::chrono::seconds unit = text.ends_with('h') ? 1h : (text.ends_with('m') ? 1min : 1s);
+    const bool has_unit = unit != 1s || text.ends_with('s');
+    const auto time = unit * parse_decimal(text.substr(0, text.size() - (has_unit ? 1 : 0))).value_or(0);
+    if (time < 10ms || time > max_duration) {
+        throw invalid_value("--duration", text, "give seconds, or a time such as 10m or 2h, of at most 24h");
+    }
+    return std::chrono::round<std::chrono::milliseconds>(time);
+}
+
+uint64_t read_collective_size(const std::string& option, const std::string& text) {
+    const auto bytes = parse_byte_count(text);
+    if (!bytes || *bytes < min_collective_bytes || *bytes > max_collective_bytes) {
+        throw invalid_value(option, text, "give a size from 1M to 32G");
+    }
+    return *bytes;
+}
+
+void read_variable(const std::string& text, Environment& environment) {
+    const size_t equals = text.find('=');
+    if (equals == 0 || equals == npos) {
+        throw invalid_value("--env", text, "give NAME=VALUE");
+    }
+    environment[text.substr(0, equals)] = text.substr(equals + 1);
+}
+
+std::vector<uint32_t> read_sizes(const std::string& text) {
+    auto sizes = parse_sizes(text);
+    if (sizes.empty()) {
+        throw invalid_value("--size", text,
+                            "give a size such as 64, 64K or 8M, up to 64M; a range such as 2:8M; or sweep");
+    }
+    return sizes;
+}
 
 // The values that are given replace the defaults in `target`.
 template <NamedEnum E>
@@ -153,6 +190,13 @@ Options collective_options(NcclOptions& nccl, const char* size_option) {
              nccl.collectives.bytes = read_collective_size(size_option, text);
          })},
         {"--log", "FILE", "Save NCCL's own log in this file.", store_in(nccl.log_file)}};
+}
+
+Option collective_duration_option(NcclOptions& nccl) {
+    return {"--duration", "TIME", "Repeat the collectives for this long in total. The default is 3 seconds.",
+            unless_empty([&nccl](const std::string& text) {
+                nccl.collectives.milliseconds = static_cast<uint32_t>(read_duration(text).count());
+            })};
 }
 
 void complete_transfer_options(Arguments& arguments, const std::string& command, ValuesPerSetting values) {

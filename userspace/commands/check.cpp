@@ -1,26 +1,49 @@
 #include <cstdio>
 #include <cstdlib>
 
-#include "commands/commands.hpp"
+#include "commands/steps/session.hpp"
 #include "commands/steps/this_machine.hpp"
+#include "install/loader.hpp"
 #include "os/interrupt.hpp"
 #include "rules/verdict.hpp"
 
 namespace peermem {
+namespace {
 
-CommandResult diagnose_offline(Snapshot snapshot, CheckOptions options) {
-    check_selection(snapshot, options);
-    Run run(RunKind::offline, std::move(options));
-    Diagnosis diagnosis = diagnose(snapshot, run);
-    return {std::move(diagnosis), CheckDetails{std::move(snapshot), std::move(run)}};
+class ThisMachine : public ProofEffects {
+public:
+    ThisMachine(WorkerLink& worker, const Deadline& deadline) : worker_(worker), deadline_(deadline) {}
+
+    std::vector<ModuleChange> load(const Snapshot& snapshot) override { return load_client(snapshot, {}, deadline_); }
+
+    void finish_transfers(Snapshot& snapshot) override {
+        end_worker(worker_, deadline_);
+        refresh_running_kernel("/", snapshot);
+    }
+
+    void remember(const ProofUpdate& update) override { remember_here(update); }
+
+    ModuleChange unload() override {
+        // A worker that was killed inside a driver call holds the module until that call returns.
+        constexpr std::chrono::seconds time_for_the_worker_to_end{5};
+        return unload_our_client(deadline_, time_for_the_worker_to_end);
+    }
+
+private:
+    WorkerLink& worker_;
+    Deadline deadline_;
+};
+
+}  // namespace
+
+CommandResult diagnose_check(CheckDetails details) {
+    Diagnosis diagnosis = diagnose(details.snapshot, details.run);
+    return {std::move(diagnosis), std::move(details)};
 }
 
-CommandResult node_command(CheckOptions options, const Deadline& deadline) {
-    Snapshot snapshot = observe_whole_node(deadline);
+CommandResult examine_command(RunKind kind, Snapshot snapshot, const CheckOptions& options) {
     check_selection(snapshot, options);
-    Run run(RunKind::whole_node, std::move(options));
-    Diagnosis diagnosis = diagnose(snapshot, run);
-    return {std::move(diagnosis), CheckDetails{std::move(snapshot), std::move(run)}};
+    return diagnose_check({std::move(snapshot), Run(kind, options)});
 }
 
 CommandResult check_command(const CheckOptions& options, const Deadline& deadline) {
@@ -42,8 +65,14 @@ CommandResult check_command(const CheckOptions& options, const Deadline& deadlin
     if (DeferredInterrupt::pending()) {
         fprintf(stderr, "peermem-check: %s\n", describe_interruption(run).c_str());
     }
-    Diagnosis diagnosis = diagnose(snapshot, run);
-    return {std::move(diagnosis), CheckDetails{std::move(snapshot), std::move(run)}};
+    return diagnose_check({std::move(snapshot), std::move(run)});
+}
+
+CommandResult transfer_command(const TransferOptions& options, const CheckOptions& check, const Deadline& deadline) {
+    const RemoteTool remote(options.remote, deadline);
+    Session session(options, check, remote, deadline);
+    session.transfer();
+    return diagnose_check(session.finish());
 }
 
 }  // namespace peermem

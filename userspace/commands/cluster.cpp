@@ -5,7 +5,6 @@
 #include "cluster/nccl_ranks.hpp"
 #include "cluster/rounds.hpp"
 #include "commands/commands.hpp"
-#include "commands/steps/nccl_job.hpp"
 #include "commands/steps/this_machine.hpp"
 #include "nccl/diagnosis.hpp"
 #include "rules/transfer/proofs.hpp"

@@ -8,7 +8,7 @@
 #include "commands/steps/observe.hpp"
 #include "explain/explain.hpp"
 #include "install/sync.hpp"
-#include "nccl/job.hpp"
+#include "nccl/rank_hosts.hpp"
 #include "remote/shell.hpp"
 
 namespace peermem {
@@ -94,8 +94,7 @@ struct TransferOptions {
 
 // A command throws Error if it has to end early.
 CommandResult check_command(const CheckOptions& options, const Deadline& deadline);
-CommandResult node_command(CheckOptions options, const Deadline& deadline);
-CommandResult diagnose_offline(Snapshot snapshot, CheckOptions options);
+CommandResult examine_command(RunKind kind, Snapshot snapshot, const CheckOptions& options);
 CommandResult fleet_command(const std::vector<std::string>& snapshots, CheckOptions options, bool redact,
                             const Deadline& deadline);
 CommandResult transfer_command(const TransferOptions& options, const CheckOptions& check, const Deadline& deadline);
@@ -128,6 +127,10 @@ void sync_from_hook(const Deadline& deadline);
 
 // For the boot unit and for modprobe. If nothing is loaded, it prints one line and fails.
 ExitCode load_from_hook(const std::string& parameters, const Deadline& deadline);
+
+CommandResult diagnose_check(CheckDetails details);
+// Runs the job, announces each rerun on standard error, and saves the log if --log was given.
+void run_and_log(NcclJob& job, const NcclOptions& options, RankHosts& hosts);
 
 inline Error needs_root(const std::string& command) {
     return {ExitCode::unproven, command + " changes the machine, and this process has no permission to",

@@ -84,10 +84,8 @@ CommandResult apply(const Snapshot& snapshot, const Repairs& repairs, Changes ch
 
 CommandResult undo(const FixOptions& options, const Deadline& deadline) {
     const auto steps = UndoRecord::read("/");
-    Changes changes;
-    for (auto step = steps.rbegin(); step != steps.rend(); ++step) {
-        changes.push_back({describe_undoing(*step)});
-    }
+    Changes changes = mapped(steps, [](const auto& step) { return Change{describe_undoing(step)}; });
+    std::ranges::reverse(changes);
     const auto unrecorded = unrecorded_additions(steps);
     if (changes.empty() && !unrecorded.empty()) {
         return undo_result({.left = unrecorded}, "");

@@ -1,7 +1,11 @@
-#include "commands/steps/nccl_job.hpp"
+#include <cstdio>
+
 #include "commands/steps/session.hpp"
 #include "nccl/bandwidth.hpp"
 #include "nccl/diagnosis.hpp"
+#include "nccl/variations.hpp"
+#include "os/output.hpp"
+#include "os/printable.hpp"
 #include "os/text.hpp"
 #include "rules/table.hpp"
 
@@ -32,6 +36,24 @@ NcclJob plan_job(Session& session, const NcclOptions& options) {
 
 }  // namespace
 
+void run_and_log(NcclJob& job, const NcclOptions& options, RankHosts& hosts) {
+    run_nccl_job(job, options, hosts, [](const Variation& variation) {
+        fprintf(stderr, "NCCL has failed. Running it again with %s.\n", printable(setting_text(variation)).c_str());
+    });
+    if (options.log_file.empty()) {
+        return;
+    }
+    std::string log;
+    for (const auto& state : job.first.ranks) {
+        log += state.log;
+    }
+    try {
+        write_output(options.log_file, log, Deadline(std::chrono::seconds(10)));
+    } catch (const std::runtime_error& error) {
+        fprintf(stderr, "peermem-check: NCCL's log could not be saved: %s\n", printable(error.what()).c_str());
+    }
+}
+
 CommandResult nccl_command(const NcclOptions& options, const TransferOptions& transfer, const CheckOptions& check,
                            const Deadline& deadline) {
     const RemoteTool remote(transfer.remote, deadline);
@@ -39,9 +61,7 @@ CommandResult nccl_command(const NcclOptions& options, const TransferOptions& tr
     if (!session.has_all_machines()) {
         // A run that was to move data and has not is no pass, even if the lost agent is ignored.
         session.transfer();
-        CheckDetails details = session.finish();
-        Diagnosis diagnosis = diagnose(details.snapshot, details.run);
-        return {std::move(diagnosis), std::move(details)};
+        return diagnose_check(session.finish());
     }
     NcclJob job = plan_job(session, options);
     LinkedRankHosts hosts(session.links(), deadline);

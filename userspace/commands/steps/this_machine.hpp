@@ -5,21 +5,6 @@
 
 namespace peermem {
 
-// A proof's effects on the machine that we run on.
-class ThisMachine : public ProofEffects {
-public:
-    ThisMachine(WorkerLink& worker, const Deadline& deadline) : worker_(worker), deadline_(deadline) {}
-
-    std::vector<ModuleChange> load(const Snapshot& snapshot) override;
-    void finish_transfers(Snapshot& snapshot) override;
-    void remember(const ProofUpdate& update) override;
-    ModuleChange unload() override;
-
-private:
-    WorkerLink& worker_;
-    Deadline deadline_;
-};
-
 // Waits until the worker has released its CUDA contexts, so that the next program does not find the GPUs busy.
 void end_worker(WorkerLink& worker, const Deadline& deadline);
 

@@ -3,15 +3,9 @@
 namespace peermem {
 
 std::vector<Change> as_changes(const UndoResult& result) {
-    std::vector<Change> changes;
-    changes.reserve(result.done.size() + result.left.size());
-    for (const auto& line : result.done) {
-        changes.push_back({line, true});
-    }
-    for (const auto& line : result.left) {
-        changes.push_back({line, false});
-    }
-    return changes;
+    const auto done = mapped(result.done, [](const std::string& line) { return Change{line, true}; });
+    const auto left = mapped(result.left, [](const std::string& line) { return Change{line, false}; });
+    return concatenated({done, left});
 }
 
 CommandResult undo_result(const UndoResult& result, const std::string& if_complete) {

@@ -2,6 +2,8 @@
 
 #include "cluster/comparison.hpp"
 #include "commands/commands.hpp"
+#include "machine/redaction.hpp"
+#include "machine/snapshot_file.hpp"
 
 namespace peermem {
 namespace {
@@ -41,6 +43,11 @@ CommandResult fleet_command(const std::vector<std::string>& snapshots, CheckOpti
     Findings findings = check_members(fleet.members);
     append(findings, check_missing_rails(fleet.members, Majority::not_required));
     return {diagnose_findings(std::move(findings), policy, Proved::nothing), std::move(fleet)};
+}
+
+std::string snapshot_command(const Source& source, bool redact, const Deadline& deadline) {
+    const Snapshot snapshot = observe(source, deadline);
+    return snapshot_text(redact ? redacted(snapshot) : snapshot);
 }
 
 }  // namespace peermem
