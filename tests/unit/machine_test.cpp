@@ -4,7 +4,7 @@
 
 #include "catch.hpp"
 #include "machine/modules/module_index.hpp"
-#include "machine/net/port_counters.hpp"
+#include "machine/net/rdma_devices.hpp"
 #include "machine/snapshot.hpp"
 #include "os/error.hpp"
 #include "scratch.hpp"

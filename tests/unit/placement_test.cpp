@@ -5,7 +5,7 @@
 #include "catch.hpp"
 #include "machine/host/topology_file.hpp"
 #include "machines.hpp"
-#include "os/cpus.hpp"
+#include "os/resources.hpp"
 #include "scratch.hpp"
 
 using namespace peermem;

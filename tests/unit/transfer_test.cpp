@@ -4,8 +4,8 @@
 
 #include "../fuzz/protocol_seeds.hpp"
 #include "catch.hpp"
-#include "os/cpus.hpp"
 #include "os/error.hpp"
+#include "os/resources.hpp"
 #include "os/text.hpp"
 #include "os/version.hpp"
 #include "protocol/addressing.hpp"

@@ -7,10 +7,10 @@
 
 #include "cluster/pmix_abi.hpp"
 #include "findings/remedies.hpp"
+#include "os/deadline.hpp"
 #include "os/error.hpp"
 #include "os/handle.hpp"
 #include "os/library.hpp"
-#include "os/watchdog.hpp"
 
 namespace peermem {
 namespace {

@@ -10,7 +10,6 @@
 
 #include "os/deadline.hpp"
 #include "os/handle.hpp"
-#include "os/watchdog.hpp"
 
 namespace peermem {
 

@@ -4,7 +4,7 @@
 #include <functional>
 #include <future>
 
-#include "os/cpus.hpp"
+#include "os/resources.hpp"
 #include "worker/engine/stream.hpp"
 #include "worker/memory.hpp"
 #include "worker/verbs/queue_pair.hpp"

@@ -4,8 +4,8 @@
 #include <cstdlib>
 #include <set>
 
-#include "machine/host/proof_store.hpp"
-#include "machine/net/port_counters.hpp"
+#include "machine/host/proof_record.hpp"
+#include "machine/net/rdma_devices.hpp"
 #include "os/resources.hpp"
 #include "worker/adapter_watch.hpp"
 #include "worker/channel.hpp"

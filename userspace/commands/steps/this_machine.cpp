@@ -2,7 +2,7 @@
 
 #include <cstdio>
 
-#include "machine/host/proof_store.hpp"
+#include "machine/host/proof_record.hpp"
 #include "os/printable.hpp"
 
 namespace peermem {

@@ -6,7 +6,7 @@
 
 #include "findings/completion_status.hpp"
 #include "findings/merge.hpp"
-#include "machine/net/port_counters.hpp"
+#include "machine/net/rdma_devices.hpp"
 #include "os/text.hpp"
 #include "rules/job/detection.hpp"
 #include "rules/machine/host.hpp"

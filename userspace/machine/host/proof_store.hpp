@@ -1,3 +1,0 @@
-#pragma once
-
-#include "machine/host/proof_record.hpp"

@@ -1,3 +1,0 @@
-#pragma once
-
-#include "machine/net/rdma_devices.hpp"

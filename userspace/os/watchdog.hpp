@@ -1,3 +1,0 @@
-#pragma once
-
-#include "os/deadline.hpp"
