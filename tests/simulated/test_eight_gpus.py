@@ -51,6 +51,14 @@ def test_an_adapter_that_crashes_the_worker_does_not_cost_a_measurement_its_othe
     assert sorted(measured) == healthy
 
 
+def test_nor_does_one_that_crashes_the_remote_worker(simulate):
+    machines = roce(3, 1), behaving(roce(3, 2), "mlx5_2", crashes=1)
+    result = simulate(*machines).transfer("--path", "peer-memory")
+    assert result.outcome == ["faulty", f"error worker-failed node1:{THIRD}"]
+    statuses = {(it["nic"], it["status"] == "ok") for it in result.transfers("peer-memory")}
+    assert statuses == {(f"mlx5_{n}", n != 2) for n in range(3)}
+
+
 def test_a_pod_without_devices_judges_the_whole_node(simulate):
     machine = given(changed(server(4), "mlx5_2", gbps=100), KUBERNETES_SERVICE_HOST="10.96.0.1")
     simulation = simulate(machine)

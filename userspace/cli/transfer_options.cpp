@@ -148,10 +148,14 @@ Options remote_machine_options(Arguments& arguments) {
          store_in(remote.shell)},
         {"--agent", "PROGRAM", "Run peermem-check from this path on HOST.", store_in(remote.agent)},
         flag("--push",
-             "Send this portable build to HOST, and remove it afterwards. It goes to a private directory under /tmp.",
+             "Send this build to HOST even if HOST has it. Without this option it is sent only where it is lacking. It "
+             "goes to a private directory, and is removed afterwards.",
              remote.pushes)
             .excluding({"--agent"}),
-        Option{"--push-tarball", "FILE", "Send this tarball of a portable build instead.", store_in(remote.tarball)}
+        Option{"--push-tarball", "FILE",
+               "Send this tarball from make portable instead, for a HOST with another processor. It must be built from "
+               "the same sources.",
+               store_in(remote.tarball)}
             .excluding({"--agent"})};
     for (auto& option : options) {
         option.read = [&arguments, original = option](const std::string& text) {

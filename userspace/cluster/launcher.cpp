@@ -1,7 +1,6 @@
 #include "cluster/launcher.hpp"
 
 #include <cstdlib>
-#include <cstring>
 #include <future>
 #include <thread>
 

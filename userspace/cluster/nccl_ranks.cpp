@@ -1,5 +1,7 @@
 #include "cluster/nccl_ranks.hpp"
 
+#include "os/ranges.hpp"
+
 namespace peermem {
 namespace {
 
@@ -49,12 +51,7 @@ Exchange::Topic ClusterRankHosts::carry_out(const NcclOrder& order) {
 std::vector<NodeAnswer> ClusterRankHosts::command(const NcclOrder& order) {
     exchange_.publish(encode(order));
     const auto topic = carry_out(order);
-    std::vector<NodeAnswer> answers;
-    answers.reserve(members_.size());
-    for (const uint32_t member : members_) {
-        answers.push_back(decode<NodeAnswer>(exchange_.read(topic, member)));
-    }
-    return answers;
+    return mapped(members_, [&](uint32_t member) { return decode<NodeAnswer>(exchange_.read(topic, member)); });
 }
 
 std::vector<NodeAnswer> ClusterRankHosts::start(std::vector<StartRanks> requests) {

@@ -5,7 +5,6 @@
 #include "link/added_text.hpp"
 #include "repair/repair_plan.hpp"
 #include "repair/repairs.hpp"
-#include "rules/machine/acs.hpp"
 
 namespace peermem {
 namespace {

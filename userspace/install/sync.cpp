@@ -13,7 +13,6 @@
 #include "os/child.hpp"
 #include "os/error.hpp"
 #include "os/lock.hpp"
-#include "os/ranges.hpp"
 #include "rules/modules/build_plan.hpp"
 #include "rules/modules/disk.hpp"
 #include "rules/modules/module_fit.hpp"

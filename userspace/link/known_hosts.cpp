@@ -45,8 +45,8 @@ struct HostQuery {
     std::vector<std::string> command;
 };
 
-const std::vector<HostQuery>& host_queries() {
-    static const std::vector<HostQuery> queries{
+std::vector<HostQuery> host_queries() {
+    return {
         {"an earlier connection", {"ip", "-4", "tcp_metrics", "show"}},
         {"an earlier login", {"wtmpdb", "last", "--fullnames"}},
         {"a gateway", {"ip", "-4", "route", "show", "table", "all"}},
@@ -55,7 +55,6 @@ const std::vector<HostQuery>& host_queries() {
         {"a tunnel", {"ip", "-details", "link", "show"}},
         {"a WireGuard tunnel", {"wg", "show", "all", "endpoints"}},
     };
-    return queries;
 }
 
 class HostCollector {

@@ -10,7 +10,6 @@
 #include "link/survey.hpp"
 #include "machine/net/rdma_devices.hpp"
 #include "os/error.hpp"
-#include "os/text.hpp"
 
 namespace peermem {
 namespace {

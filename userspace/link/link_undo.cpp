@@ -6,6 +6,7 @@
 #include "link/interface_state.hpp"
 #include "link/netplan.hpp"
 #include "link/programs.hpp"
+#include "os/ranges.hpp"
 #include "os/text.hpp"
 
 namespace peermem {
@@ -109,10 +110,8 @@ StepUndone undo_link(const UndoStep& step) {
     const LinkChange& change = step.link.value();
     LinkUndo undo;
     LinkChange rest;
-    std::ranges::copy_if(change.additions, std::back_inserter(rest.additions),
-                         [&](const AddedText& it) { return !undo.remove(it); });
-    std::ranges::copy_if(change.ports, std::back_inserter(rest.ports),
-                         [&](const SavedPort& it) { return !undo.restore(it); });
+    rest.additions = filtered(change.additions, [&](const AddedText& it) { return !undo.remove(it); });
+    rest.ports = filtered(change.ports, [&](const SavedPort& it) { return !undo.restore(it); });
     if (undo.result().left.empty()) {
         return {{.done = {describe_undoing_link(step)}}};
     }
@@ -145,10 +144,7 @@ UndoResult roll_back_unconfirmed(UndoRecord& record) {
 }
 
 std::string describe_undoing_link(const UndoStep& step) {
-    std::vector<std::string> interfaces;
-    for (const auto& port : step.link.value().ports) {
-        interfaces.push_back(port.interface);
-    }
+    const auto interfaces = mapped(step.link.value().ports, &SavedPort::interface);
     std::vector<std::string> parts;
     if (!interfaces.empty()) {
         parts.push_back("restore " + join(interfaces, " and "));

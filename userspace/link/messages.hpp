@@ -3,7 +3,6 @@
 // What `fix HOST` and the privileged agent on each of the two machines say to each other.
 
 #include <map>
-#include <optional>
 #include <string>
 #include <vector>
 

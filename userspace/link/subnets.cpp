@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "os/ranges.hpp"
+
 namespace peermem {
 
 // NVIDIA's playbook for two Sparks also starts at 192.168.100.0.
@@ -38,9 +40,7 @@ bool overlaps_a_route(const LinkSurvey& survey, const IpAddress& subnet) {
 }
 
 const KnownHost* known_host_in(const LinkSurvey& survey, const IpAddress& subnet) {
-    const auto found = std::ranges::find_if(survey.known_hosts,
-                                            [&](const KnownHost& it) { return link_subnet_of(it.address) == subnet; });
-    return found == survey.known_hosts.end() ? nullptr : &*found;
+    return find_first(survey.known_hosts, [&](const KnownHost& it) { return link_subnet_of(it.address) == subnet; });
 }
 
 }  // namespace peermem

@@ -27,9 +27,7 @@ struct IpRoute {
 };
 
 void fields(auto& field, IpRoute& it) {
-    field.optional("dst", it.dst);
-    field.optional("dev", it.dev);
-    field.optional("nexthops", it.nexthops);
+    JSON_MEMBERS(field.optional, dst, dev, nexthops);
 }
 
 // Only `ip` shows every table.
@@ -56,13 +54,8 @@ Routing read_routing() {
 
 // A session can run over a link-local address, which an unconfigured port has too.
 std::vector<IpAddress> connected_ipv6_addresses() {
-    std::vector<IpAddress> addresses;
-    for (const auto& entry : parse_socket_table(read_value("/proc/net/tcp6"))) {
-        if (entry.is_established) {
-            addresses.push_back(entry.local);
-        }
-    }
-    return addresses;
+    const auto sockets = parse_socket_table(read_value("/proc/net/tcp6"));
+    return mapped(filtered(sockets, &SocketEntry::is_established), &SocketEntry::local);
 }
 
 // A software RDMA device has no PCI address of its own, so the interface's is taken.

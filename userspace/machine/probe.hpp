@@ -6,7 +6,6 @@
 #include <vector>
 
 #include "machine/pci/pci.hpp"
-#include "os/enum_names.hpp"
 
 namespace peermem {
 

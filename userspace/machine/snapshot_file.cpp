@@ -2,7 +2,6 @@
 
 #include "machine/modules/names.hpp"
 #include "machine/snapshot_fields.hpp"
-#include "os/ranges.hpp"
 
 namespace peermem {
 namespace {

@@ -89,11 +89,12 @@ Findings check_job_route(const NcclJob& job) {
             continue;
         }
         if (!route.uses_network() && job.first.passed()) {
-            findings.push_back(
-                job_finding(job, Id::path_unproven, "NCCL")
-                    .with_summary("NCCL's log shows no channel through the network.")
-                    .with_evidence("on " + host)
-                    .with_remedies({{Actor::user, "Read NCCL's log", "peermem-check nccl --log nccl.log"}}));
+            findings.push_back(job_finding(job, Id::path_unproven, "NCCL")
+                                   .with_summary("NCCL's log shows no channel through the network.")
+                                   .with_evidence("on " + host)
+                                   .with_remedies({{Actor::user, "Read NCCL's log",
+                                                    job.is_one_machine ? "peermem-check nccl --log nccl.log"
+                                                                       : "peermem-check nccl HOST --log nccl.log"}}));
         }
         if (route.staged_channels > 0 && job.nodes[node].has_gpudirect) {
             findings.push_back(

@@ -1,7 +1,6 @@
 #include "nccl/rank_hosts.hpp"
 
 #include "os/interrupt.hpp"
-#include "os/ranges.hpp"
 
 namespace peermem {
 namespace {

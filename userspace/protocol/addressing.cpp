@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <bit>
 
-#include "os/ranges.hpp"
-
 namespace peermem {
 namespace {
 

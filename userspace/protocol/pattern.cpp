@@ -4,8 +4,6 @@
 
 #include <algorithm>
 #include <chrono>
-#include <cstring>
-#include <tuple>
 
 namespace peermem {
 namespace {

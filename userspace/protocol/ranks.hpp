@@ -6,7 +6,6 @@
 
 #include "machine/host/job_settings.hpp"
 #include "machine/pci/pci.hpp"
-#include "os/enum_names.hpp"
 #include "protocol/nccl_route.hpp"
 #include "protocol/pattern.hpp"
 

@@ -1,7 +1,6 @@
 #pragma once
 
 // Declares structs that only travel in messages. A key is the member's name, and a message's kind is its type's name.
-// Stored formats must keep their keys, so they list them by hand instead.
 //
 //   WIRE_FIELDS(Type, members...)                  lists a struct's members
 //   WIRE_FIELDS_IF(Type, (condition), members...)  also refuses a received value `it` that breaks the condition
@@ -14,23 +13,12 @@
 #include "os/json_fields.hpp"
 #include "protocol/envelope.hpp"
 
-// Each rescan of the list expands one more member, so this takes over 40.
-#define WIRE_RESCAN(...) WIRE_RESCAN_12(WIRE_RESCAN_12(WIRE_RESCAN_12(__VA_ARGS__)))
-#define WIRE_RESCAN_12(...) WIRE_RESCAN_4(WIRE_RESCAN_4(WIRE_RESCAN_4(__VA_ARGS__)))
-#define WIRE_RESCAN_4(...) WIRE_RESCAN_1(WIRE_RESCAN_1(WIRE_RESCAN_1(__VA_ARGS__)))
-#define WIRE_RESCAN_1(...) __VA_ARGS__
-#define WIRE_PARENTHESES ()
-#define WIRE_NEXT_MEMBER() WIRE_MEMBER
-#define WIRE_MEMBER(name, ...) \
-    field(#name, it.name);     \
-    __VA_OPT__(WIRE_NEXT_MEMBER WIRE_PARENTHESES(__VA_ARGS__))
-
 #define WIRE_KIND(Type) \
     template <>         \
     inline constexpr std::string_view wire_kind<Type> = #Type
 #define WIRE_FIELDS_IF(Type, condition, ...)                   \
     void fields(auto& field, std::type_identity_t<Type>& it) { \
-        WIRE_RESCAN(WIRE_MEMBER(__VA_ARGS__))                  \
+        JSON_MEMBERS(field, __VA_ARGS__);                      \
         require(field, condition, "within its limits");        \
     }                                                          \
     WIRE_KIND(Type)

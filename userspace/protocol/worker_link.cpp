@@ -2,7 +2,6 @@
 
 #include <sys/prctl.h>
 
-#include <algorithm>
 #include <csignal>
 
 #include "os/error.hpp"
@@ -190,6 +189,19 @@ std::optional<Greeting> WorkerLink::await_greeting(const Deadline& deadline) {
     }
     give_up(Cause::failed, name() + " did not send its greeting");
     return std::nullopt;
+}
+
+bool WorkerLink::restart(const Deadline& deadline) {
+    if (!lost_ || lost_->cause != Cause::failed) {
+        return false;
+    }
+    const auto first_loss = std::exchange(lost_, std::nullopt);
+    silence_.reset();
+    noise_ = 0;
+    if (!await_greeting(deadline.at_most(greeting_limit))) {
+        lost_ = first_loss;
+    }
+    return !lost_;
 }
 
 template <class Item>

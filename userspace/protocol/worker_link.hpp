@@ -31,6 +31,8 @@ public:
     static std::vector<std::string> installed_worker();
 
     std::optional<Greeting> await_greeting(const Deadline& deadline);
+    // For an agent that has ended. False if it was given up for another reason, or does not greet again.
+    bool restart(const Deadline& deadline);
     // Both throw Error if they are cut short.
     Probe<Port> enumerate_ports(const Deadline& deadline);
     Probe<Gpu> enumerate_gpus(bool count_users, const Deadline& deadline);

@@ -1,7 +1,6 @@
 #pragma once
 
 #include "findings/diagnosis.hpp"
-#include "os/ranges.hpp"
 #include "protocol/result.hpp"
 #include "topology/selection.hpp"
 

@@ -23,7 +23,6 @@ struct RemoteMachine {
     std::string host;
     // Absent if the agent never sent its greeting.
     std::optional<Snapshot> snapshot{};
-    std::string version{};
     CheckOptions options{};
     std::vector<Gpu> busy{};
     std::vector<PortCounters> counters{};

@@ -4,7 +4,6 @@
 
 #include <algorithm>
 
-#include "os/ranges.hpp"
 #include "topology/gb10.hpp"
 
 namespace peermem {

@@ -30,12 +30,16 @@ public:
 
     [[nodiscard]] bool must_stop() const override;
     std::vector<TransferResult> transfer(const std::vector<TransferSpec>& specs, const Workload& workload) override;
+    // Why the agent was lost, if it was then started again and no single transfer could be blamed. Otherwise empty.
+    [[nodiscard]] const std::string& first_loss() const { return first_loss_; }
 
 private:
     WorkerSide local_;
     const WorkerSide* remote_;
     Deadline deadline_;
     ProgressSink progress_;
+    bool has_restarted_ = false;
+    std::string first_loss_;
 };
 
 // Runs all controls at once, then `before_proofs`, then each batch of the proofs whose control has passed. Two machines

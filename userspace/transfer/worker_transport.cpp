@@ -41,8 +41,19 @@ std::vector<TransferResult> WorkerTransport::transfer(const std::vector<Transfer
     }
     auto results =
         run_transfers(specs, workload, local_, remote_, deadline_, workload.is_timed() ? progress_ : ProgressSink());
+    // An adapter that crashes the remote worker must not cost the other rails their test.
+    const auto loss = remote_ != nullptr ? remote_->link.lost() : std::nullopt;
+    const bool is_restarted = loss && (specs.size() > 1 || has_restarted_) && remote_->link.restart(deadline_);
+    // A channel can be cut at any time, so only a second loss, during this transfer alone, is blamed on its adapter.
+    const bool is_to_blame = is_restarted && specs.size() == 1;
+    if (is_restarted) {
+        first_loss_ = is_to_blame ? "" : loss->detail;
+        has_restarted_ = true;
+    }
     for (auto& result : results) {
-        if (remote_ != nullptr && result.where == Where::unknown) {
+        if (is_to_blame && result.where == Where::agent) {
+            result.where = Where::there;
+        } else if (remote_ != nullptr && result.where == Where::unknown) {
             result.where = locate_failure(result, local_, *remote_, deadline_);
         }
     }

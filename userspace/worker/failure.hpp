@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cerrno>
 #include <stdexcept>
 #include <string>
 
@@ -38,5 +39,18 @@ private:
     int error_number_;
     int completion_status_;
 };
+
+// For a call that returns an errno.
+inline void check_call(const char* call, int error_number) {
+    if (error_number != 0) {
+        throw Failure::refused(call, error_number);
+    }
+}
+
+// For a call that returns null and sets errno.
+template <class Object>
+Object* check_call(const char* call, Object* result) {
+    return result != nullptr ? result : throw Failure::refused(call, errno);
+}
 
 }  // namespace peermem

@@ -7,7 +7,6 @@
 #include "commands/steps/this_machine.hpp"
 #include "machine/snapshot_file.hpp"
 #include "os/text.hpp"
-#include "os/version.hpp"
 #include "rules/transfer/proofs.hpp"
 #include "transfer/execute.hpp"
 
@@ -112,7 +111,6 @@ void Session::greet() {
                       std::string("the agent's snapshot cannot be used: ") + error.what());
         return;
     }
-    remote.version = version;
     remote.is_this_machine = !greeting->boot_id.empty() && greeting->boot_id == read_boot_id("/");
     try {
         check_selection(*remote.snapshot, remote.options);
@@ -134,23 +132,23 @@ void Session::transfer() {
     const auto duration = options_.choice.measure.value().duration.value_or(0s);
     const ProgressSink progress =
         duration >= min_duration_for_progress ? ProgressSink(Progress(duration)) : ProgressSink();
+    std::optional<Rails> remote_rails;
+    std::optional<WorkerSide> remote;
     if (run.remote) {
-        RemoteMachine& remote = *run.remote;
-        WorkerLink& agent = agent_.value();
-        const Rails remote_rails = rails_of(remote.snapshot.value(), remote.options);
-        remote.busy = remote_rails.busy;
-        run.plan = plan_transfer(rails_of(snapshot, run.options), &remote_rails, options_.choice);
-        const WorkerSide remote_side{agent, preferences_on(remote.snapshot.value(), options_.overrides)};
-        run.counters = counters_before(run.plan, false, worker_, deadline_);
-        remote.counters = counters_before(run.plan, true, agent, deadline_);
-        WorkerTransport transport(local, &remote_side, deadline_, progress);
-        execute(run, transport);
-        add_counters_after(remote.counters, agent, deadline_);
-    } else {
-        run.plan = plan_transfer(rails_of(snapshot, run.options), nullptr, options_.choice);
-        run.counters = counters_before(run.plan, false, worker_, deadline_);
-        WorkerTransport transport(local, nullptr, deadline_, progress);
-        execute(run, transport);
+        const Snapshot& remote_machine = run.remote->snapshot.value();
+        run.remote->busy = remote_rails.emplace(rails_of(remote_machine, run.remote->options)).busy;
+        remote.emplace(WorkerSide{agent_.value(), preferences_on(remote_machine, options_.overrides)});
+    }
+    run.plan = plan_transfer(rails_of(snapshot, run.options), remote_rails ? &*remote_rails : nullptr, options_.choice);
+    run.counters = counters_before(run.plan, false, worker_, deadline_);
+    if (run.remote) {
+        run.remote->counters = counters_before(run.plan, true, agent_.value(), deadline_);
+    }
+    WorkerTransport transport(local, remote ? &*remote : nullptr, deadline_, progress);
+    execute(run, transport);
+    if (run.remote) {
+        run.remote->problem = transport.first_loss();
+        add_counters_after(run.remote->counters, agent_.value(), deadline_);
     }
     add_counters_after(run.counters, worker_, deadline_);
     run.attribute_to_lost_links();
@@ -160,7 +158,7 @@ CheckDetails Session::finish() {
     if (run.remote) {
         RemoteMachine& remote = *run.remote;
         WorkerLink& agent = agent_.value();
-        remote.problem = agent.has_failed() ? agent.lost().value().detail : "";
+        remote.problem = agent.has_failed() ? agent.lost().value().detail : remote.problem;
         const bool has_results = remote.snapshot && run.moves_data();
         if (const auto update = has_results ? proof_update(remote.snapshot.value(), run.remote_view()) : ProofUpdate();
             !update.empty()) {

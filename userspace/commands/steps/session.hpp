@@ -2,7 +2,6 @@
 
 #include "commands/commands.hpp"
 #include "remote/tool.hpp"
-#include "transfer/runner.hpp"
 
 namespace peermem {
 

@@ -1,7 +1,6 @@
 #pragma once
 
 #include "commands/steps/proof.hpp"
-#include "transfer/runner.hpp"
 
 namespace peermem {
 

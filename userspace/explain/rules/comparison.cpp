@@ -4,7 +4,6 @@
 
 #include "explain/rules/log_analysis.hpp"
 #include "os/regex.hpp"
-#include "os/text.hpp"
 #include "rules/job/workarounds.hpp"
 
 namespace peermem {

@@ -7,7 +7,6 @@
 #include "explain/rules/log_analysis.hpp"
 #include "findings/completion_status.hpp"
 #include "os/text.hpp"
-#include "protocol/result.hpp"
 
 namespace peermem {
 namespace {

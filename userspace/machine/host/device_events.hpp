@@ -4,7 +4,6 @@
 
 #include "machine/host/kernel_log.hpp"
 #include "machine/pci/pci.hpp"
-#include "os/enum_names.hpp"
 
 namespace peermem {
 

@@ -8,7 +8,6 @@
 #include "machine/host/settings.hpp"
 #include "machine/snapshot_fields.hpp"
 #include "os/lock.hpp"
-#include "os/ranges.hpp"
 
 namespace peermem {
 namespace {

@@ -4,7 +4,6 @@
 #include <libkmod.h>
 
 #include <algorithm>
-#include <cstring>
 
 #include "machine/modules/names.hpp"
 #include "os/handle.hpp"

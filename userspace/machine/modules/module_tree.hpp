@@ -5,7 +5,6 @@
 #include <vector>
 
 #include "machine/modules/module_file.hpp"
-#include "os/enum_names.hpp"
 #include "os/files.hpp"
 
 namespace peermem {

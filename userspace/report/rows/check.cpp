@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "findings/completion_status.hpp"
+#include "os/version.hpp"
 #include "report/rows/rows.hpp"
 #include "rules/health/unexamined.hpp"
 #include "rules/job/nccl.hpp"
@@ -84,7 +85,7 @@ std::vector<TransferRow> transfer_rows(const Snapshot& snapshot, const Run& run)
 RemoteRow remote_row(const RemoteMachine& remote) {
     const auto& snapshot = remote.snapshot;
     return {.host = remote.host,
-            .version = snapshot ? std::optional(remote.version) : std::nullopt,
+            .version = snapshot ? std::optional(std::string(version)) : std::nullopt,
             .kernel = snapshot ? std::optional(snapshot->running.release) : std::nullopt,
             .module = snapshot ? module_row(*snapshot) : ModuleRow(),
             .counters = remote.counters};
@@ -179,7 +180,7 @@ Conclusion conclusion_with_proof(const Report& report, const CheckDetails& detai
         conclusion.notes.push_back("NCCL_IB_HCA excludes these ports, so they were not tested: " +
                                    some_of({ports.begin(), ports.end()}) + ".");
     }
-    if (!run.plan.busy.empty()) {
+    if (!run.plan.busy.empty() || (run.remote && !run.remote->busy.empty())) {
         conclusion.notes.emplace_back(busy_gpus_note);
     }
     return conclusion;

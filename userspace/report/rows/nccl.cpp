@@ -58,7 +58,7 @@ Conclusion report_on_job(Report& report, const NcclJob& job) {
     const MeasuredRate rate = rate_of_collectives(rows.rates);
     if (!is_proved(diagnosis.verdict)) {
         Conclusion conclusion =
-            unproven(job.first.passed() ? "NCCL's collectives were verified, but NCCL did not use every expected path."
+            unproven(job.first.passed() ? "NCCL's collectives were verified, but not every expected path was proved."
                                         : "NCCL's collectives did not finish.",
                      read_the_findings(diagnosis), true, rate);
         blame_obstacle(conclusion, diagnosis.findings, job);

@@ -260,7 +260,7 @@ std::string CheckRows::metrics() const {
             expected.set({{"gpu", pair.gpu}, {"nic", pair.label}}, bytes_per_second(pair.expected_gbps));
         }
     }
-    Metric proved("path_proved", "1 if every byte on this path was verified, 0 if it was tried and not proved.");
+    Metric proved("path_proved", "1 if every byte on this path was verified, 0 if it was planned and not proved.");
     for (const auto& proof : proofs) {
         const DeviceRef& device = proof.spec.local;
         proved.set({{"gpu", gpu_label(device)}, {"nic", device.label()}, {"path", name_of(proof.spec.path)}},

@@ -8,7 +8,7 @@ namespace peermem {
 namespace {
 
 constexpr size_t max_rows = 16;
-constexpr const char* only_faulty_nodes = "Only faulty nodes are shown; --json lists all.";
+constexpr const char* only_faulty_nodes = "At most 16 nodes are shown, and only faulty ones; --json lists all.";
 
 std::string cell_of(const RailRates& rates) {
     const auto one = [](double gbps) { return gbps > 0 ? fmt::format("{:.3g}", gbps) : "failed"; };

@@ -175,7 +175,9 @@ void add_verification(Table& notes, const std::vector<TransferRow>& transfers) {
         }
     }
     if (verified > 0) {
-        notes.push_back({"Verified", size_text(verified) + ", every byte"});
+        notes.push_back({"Verified", size_text(verified) + (std::ranges::any_of(transfers, &TransferRow::went_wrong)
+                                                                ? " in the transfers that passed"
+                                                                : ", every byte")});
     }
     for (const auto& line : lines) {
         notes.push_back({"", line});

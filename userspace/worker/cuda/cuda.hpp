@@ -13,7 +13,7 @@
 
 namespace peermem::cuda {
 
-enum class Result : int { success = 0, not_found = 500, not_ready = 600 };
+enum class Result : int { success = 0, out_of_memory = 2, not_found = 500, not_ready = 600 };
 enum class Device : int {};
 enum class DevicePointer : unsigned long long {};
 enum class Attribute : int { integrated = 18, vmm_rdma = 110, gpudirect_rdma = 116, dma_buf = 124 };
@@ -68,7 +68,8 @@ public:
             throw Failure(Status::unavailable, std::string("the driver's library has no ") + name_);
         }
         if (const Result result = unchecked(arguments...); result != Result::success) {
-            throw Failure(Status::unavailable, std::string(name_) + ": " + error_name(result));
+            throw Failure(Status::unavailable, std::string(name_) + ": " + error_name(result),
+                          result == Result::out_of_memory ? ENOMEM : 0);
         }
     }
     // For clean-ups, which can do nothing about an error.

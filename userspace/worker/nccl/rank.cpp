@@ -68,9 +68,7 @@ public:
         } catch (const Failure& failure) {
             Outcome outcome;
             failure.enter_into(outcome, Stage::allocate);
-            const bool lacks_memory =
-                outcome.error_number == ENOMEM || contains(outcome.detail, "CUDA_ERROR_OUT_OF_MEMORY");
-            fail(lacks_memory ? RankFault::no_memory : RankFault::call_failed, failure.what());
+            fail(outcome.error_number == ENOMEM ? RankFault::no_memory : RankFault::call_failed, failure.what());
         }
     }
 

@@ -1,6 +1,5 @@
 #include "worker/nccl/supervisor.hpp"
 
-#include "os/text.hpp"
 #include "worker/nccl/memory_budget.hpp"
 #include "worker/nccl/rank.hpp"
 

@@ -7,7 +7,6 @@
 #include <vector>
 
 #include "machine/pci/pci_sysfs.hpp"
-#include "os/ranges.hpp"
 #include "protocol/addressing.hpp"
 #include "worker/failure.hpp"
 #include "worker/verbs/extensions.hpp"
@@ -40,9 +39,7 @@ bool takes_dma_buf(ibv_pd* domain) {
 
 ibv_port_attr query_port(ibv_context* context, uint8_t number) {
     ibv_port_attr attributes{};
-    if (const int error = PEERMEM_DRIVER_CALL(ibv_query_port, context, number, &attributes)) {
-        throw Failure::refused("ibv_query_port", error);
-    }
+    check_call("ibv_query_port", PEERMEM_DRIVER_CALL(ibv_query_port, context, number, &attributes));
     return attributes;
 }
 
@@ -66,16 +63,9 @@ Adapter::Adapter(const std::string& name) : pci_function_(pci_function_of(name))
             context_.reset(PEERMEM_DRIVER_CALL(ibv_open_device, device));
         }
     }
-    if (!context_) {
-        throw Failure::refused("ibv_open_device", errno);
-    }
-    domain_.reset(PEERMEM_DRIVER_CALL(ibv_alloc_pd, context_.get()));
-    if (!domain_) {
-        throw Failure::refused("ibv_alloc_pd", errno);
-    }
-    if (const int error = PEERMEM_DRIVER_CALL(ibv_query_device_ex, context_.get(), nullptr, &attributes_)) {
-        throw Failure::refused("ibv_query_device_ex", error);
-    }
+    check_call("ibv_open_device", context_.get());
+    domain_.reset(check_call("ibv_alloc_pd", PEERMEM_DRIVER_CALL(ibv_alloc_pd, context_.get())));
+    check_call("ibv_query_device_ex", PEERMEM_DRIVER_CALL(ibv_query_device_ex, context_.get(), nullptr, &attributes_));
 }
 
 bool Adapter::lacks_paging_for_dma_buf() const {
@@ -86,29 +76,20 @@ bool Adapter::lacks_paging_for_dma_buf() const {
 Region Adapter::register_memory(uintptr_t address, size_t size, Ordering ordering) const {
     // NOLINTNEXTLINE(performance-no-int-to-ptr): a GPU address is never a valid host pointer.
     auto* start = reinterpret_cast<void*>(address);
-    Region region(PEERMEM_DRIVER_CALL(ibv_reg_mr_iova2, domain(), start, size, address, access_for(ordering)));
-    if (!region) {
-        throw Failure::refused("ibv_reg_mr", errno);
-    }
-    return region;
+    return Region(check_call(
+        "ibv_reg_mr", PEERMEM_DRIVER_CALL(ibv_reg_mr_iova2, domain(), start, size, address, access_for(ordering))));
 }
 
 Region Adapter::register_dma_buf(const Fd& buffer, size_t offset, uintptr_t address, size_t size) const {
     const auto access = static_cast<int>(access_for(Ordering::relaxed));
-    Region region(PEERMEM_DRIVER_CALL(ibv_reg_dmabuf_mr, domain(), offset, size, address, buffer.get(), access));
-    if (!region) {
-        throw Failure::refused("ibv_reg_dmabuf_mr", errno);
-    }
-    return region;
+    return Region(check_call("ibv_reg_dmabuf_mr", PEERMEM_DRIVER_CALL(ibv_reg_dmabuf_mr, domain(), offset, size,
+                                                                      address, buffer.get(), access)));
 }
 
 Region Adapter::register_data_direct(const Fd& buffer, size_t offset, uintptr_t address, size_t size) const {
     const auto access = static_cast<int>(access_for(Ordering::relaxed));
-    Region region(register_for_data_direct(domain(), offset, size, address, buffer.get(), access));
-    if (!region) {
-        throw Failure::refused("mlx5dv_reg_dmabuf_mr", errno);
-    }
-    return region;
+    return Region(check_call("mlx5dv_reg_dmabuf_mr",
+                             register_for_data_direct(domain(), offset, size, address, buffer.get(), access)));
 }
 
 std::shared_ptr<const Adapter> Adapters::open(const std::string& name) {

@@ -4,7 +4,6 @@
 
 #include <map>
 
-#include "os/files.hpp"
 #include "os/handle.hpp"
 #include "protocol/endpoint.hpp"
 #include "worker/driver_call.hpp"

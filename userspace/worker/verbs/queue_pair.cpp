@@ -22,9 +22,7 @@ void advance(ibv_qp* queue_pair, ibv_qp_attr attributes, ibv_qp_state state, int
     for (int attempt = 0; attempt < max_attempts && error == ETIMEDOUT; ++attempt) {
         error = PEERMEM_DRIVER_CALL(ibv_modify_qp, queue_pair, &attributes, IBV_QP_STATE | fields);
     }
-    if (error != 0) {
-        throw Failure::refused("ibv_modify_qp", error);
-    }
+    check_call("ibv_modify_qp", error);
 }
 
 ibv_ah_attr address_of(const QpSettings& connection) {
@@ -52,12 +50,9 @@ std::optional<Ece> offered_ece(ibv_qp* queue_pair) {
 }
 
 CompletionQueue create_completion_queue(const Adapter& adapter, uint32_t depth) {
-    CompletionQueue queue(
-        PEERMEM_DRIVER_CALL(ibv_create_cq, adapter.domain()->context, static_cast<int>(depth), nullptr, nullptr, 0));
-    if (!queue) {
-        throw Failure::refused("ibv_create_cq", errno);
-    }
-    return queue;
+    return CompletionQueue(check_call(
+        "ibv_create_cq",
+        PEERMEM_DRIVER_CALL(ibv_create_cq, adapter.domain()->context, static_cast<int>(depth), nullptr, nullptr, 0)));
 }
 
 QueuePair create_queue_pair(const Adapter& adapter, ibv_cq* completions, uint32_t sends, uint32_t receives) {
@@ -67,11 +62,7 @@ QueuePair create_queue_pair(const Adapter& adapter, ibv_cq* completions, uint32_
     shape.cap.max_recv_wr = receives;
     shape.cap.max_send_sge = shape.cap.max_recv_sge = 1;
     shape.qp_type = IBV_QPT_RC;
-    QueuePair queue_pair(PEERMEM_DRIVER_CALL(ibv_create_qp, adapter.domain(), &shape));
-    if (!queue_pair) {
-        throw Failure::refused("ibv_create_qp", errno);
-    }
-    return queue_pair;
+    return QueuePair(check_call("ibv_create_qp", PEERMEM_DRIVER_CALL(ibv_create_qp, adapter.domain(), &shape)));
 }
 
 void connect(ibv_qp* queue_pair, uint32_t remote_qpn, const QpSettings& connection) {
@@ -85,9 +76,7 @@ void connect(ibv_qp* queue_pair, uint32_t remote_qpn, const QpSettings& connecti
     // Each adapter keeps those of the other's options that it has too.
     if (agree_on_ece(local, remote)) {
         ibv_ece ece{remote.ece.value().vendor, remote.ece.value().options, 0};
-        if (const int error = PEERMEM_DRIVER_CALL(ibv_set_ece, queue_pair, &ece)) {
-            throw Failure::refused("ibv_set_ece", error);
-        }
+        check_call("ibv_set_ece", PEERMEM_DRIVER_CALL(ibv_set_ece, queue_pair, &ece));
     }
 
     attributes.ah_attr = address_of(connection);
