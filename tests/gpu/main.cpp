@@ -10,8 +10,8 @@
 #include "os/files.hpp"
 #include "os/text.hpp"
 #include "transfer/workload.hpp"
-#include "worker/cuda/enumerate_gpus.hpp"
 #include "worker/cuda/gpu_pattern_buffer.hpp"
+#include "worker/cuda/gpu_queries.hpp"
 #include "worker/memory.hpp"
 
 using namespace peermem;

@@ -9,7 +9,7 @@
 #include "os/resources.hpp"
 #include "worker/adapter_watch.hpp"
 #include "worker/channel.hpp"
-#include "worker/cuda/enumerate_gpus.hpp"
+#include "worker/cuda/gpu_queries.hpp"
 #include "worker/endpoint.hpp"
 #include "worker/failure.hpp"
 #include "worker/nccl/rank.hpp"

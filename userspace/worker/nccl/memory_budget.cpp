@@ -4,7 +4,7 @@
 
 #include "os/resources.hpp"
 #include "os/text.hpp"
-#include "worker/cuda/gpu_memory.hpp"
+#include "worker/cuda/gpu_queries.hpp"
 #include "worker/failure.hpp"
 
 namespace peermem {

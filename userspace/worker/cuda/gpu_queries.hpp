@@ -1,10 +1,14 @@
 #pragma once
 
-// How much memory a GPU has to give. Both throw Failure.
-
 #include "machine/pci/pci.hpp"
+#include "machine/probe.hpp"
 
 namespace peermem {
+
+// Opens no CUDA context.
+Probe<Gpu> enumerate_gpus(bool count_users);
+
+// How much memory a GPU has to give. Both throw Failure.
 
 // As on a GB10, whose GPU has no memory of its own.
 bool shares_system_memory(const PciAddress& gpu);
