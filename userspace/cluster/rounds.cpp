@@ -50,10 +50,10 @@ Outcomes run_pair(const RoundSetting& setting, const Member& other, const Partne
                   const Deadline& deadline) {
     const Member& self = setting.self;
     std::vector<TransferSpec> specs;
-    for (const auto& [lower, higher] : partner.we_lead ? connections_of(self, other) : connections_of(other, self)) {
+    for (const auto& [lower, higher] : partner.is_leader ? connections_of(self, other) : connections_of(other, self)) {
         specs.push_back({.path = self.path,
-                         .local = self.rails[partner.we_lead ? lower : higher].device,
-                         .remote = other.rails[partner.we_lead ? higher : lower].device,
+                         .local = self.rails[partner.is_leader ? lower : higher].device,
+                         .remote = other.rails[partner.is_leader ? higher : lower].device,
                          .allocation = setting.allocation});
     }
     Outcomes outcomes;
@@ -76,12 +76,12 @@ Exchange::Topic run_round(const Round& round, Exchange::Topic members, const Rou
         return exchange.publish("");
     }
     const uint32_t other = pair->lower == self ? pair->higher : pair->lower;
-    const Partner partner{.we_lead = pair->lower == self, .swap = [&](const SideState& ours) {
+    const Partner partner{.is_leader = pair->lower == self, .swap = [&](const SideState& ours) {
                               return decode<SideState>(exchange.read(exchange.publish(encode(ours)), other));
                           }};
     const Outcomes outcomes =
         run_pair(setting, decode<Member>(exchange.read(members, other)), partner, workload, deadline);
-    return exchange.publish(partner.we_lead ? encode(outcomes) : "");
+    return exchange.publish(partner.is_leader ? encode(outcomes) : "");
 }
 
 std::vector<Measurement> gather(const Round& round, Exchange::Topic topic, const ClusterRun& run, const Step& step,

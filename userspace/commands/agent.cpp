@@ -19,7 +19,7 @@ ExitCode agent_command(bool allows_nccl, const Deadline& deadline) {
                     "install the same build of peermem-check on both machines");
     }
     // This ends before the caller stops waiting, so that a driver that hangs is named.
-    const Snapshot snapshot = observe_live(Users::counted, deadline.at_most(greeting_limit * 3 / 4));
+    const Snapshot snapshot = observe_live(BusyGpuCheck::run, deadline.at_most(greeting_limit * 3 / 4));
     channel.send(encode(Reply(Greeting{snapshot_text(snapshot), read_boot_id("/")})));
     // A channel can die without ever ending. The alarm outlives the exec.
     alarm(static_cast<unsigned>(std::chrono::ceil<std::chrono::seconds>(deadline.remaining()).count()) + 1);

@@ -21,7 +21,7 @@ public:
         refresh_running_kernel("/", snapshot);
     }
 
-    void remember(const ProofUpdate& update) override { remember_here(update); }
+    void remember(const ProofUpdate& update) override { store_proofs_here(update); }
 
     ModuleChange unload() override {
         // A worker that was killed inside a driver call holds the module until that call returns.
@@ -54,7 +54,7 @@ CommandResult check_command(const CheckOptions& options, const Deadline& deadlin
     // one.
     setenv("CUDA_DEVICE_MAX_CONNECTIONS", "1", 1);
     WorkerLink worker(WorkerLink::installed_worker());
-    Snapshot snapshot = observe_live(worker, options.passive ? Users::uncounted : users_for(options), work);
+    Snapshot snapshot = observe_live(worker, options.passive ? BusyGpuCheck::skip : busy_check_for(options), work);
     check_selection(snapshot, options);
 
     // Defer Ctrl-C, so that a module whose path was not proved is unloaded first.

@@ -26,7 +26,7 @@ std::string own_host_name() {
 // Runs a loopback before the rounds, because it locates a machine's own faults better than a remote transfer.
 Member examine_this_machine(const TransferOptions& options, const CheckOptions& check, WorkerSide& side,
                             const Deadline& deadline) {
-    const Snapshot snapshot = observe_live(side.link, users_for(check), deadline);
+    const Snapshot snapshot = observe_live(side.link, busy_check_for(check), deadline);
     side.preferences = preferences_on(snapshot, options.overrides);
     const Rails rails = rails_of(snapshot, check);
     Run run(RunKind::quick_transfer, check);
@@ -35,7 +35,7 @@ Member examine_this_machine(const TransferOptions& options, const CheckOptions& 
         plan_transfer(rails, nullptr, {.paths = options.choice.paths, .allocations = options.choice.allocations});
     WorkerTransport transport(side, nullptr, deadline);
     execute(run, transport);
-    remember_here(proof_update(snapshot, run));
+    store_proofs_here(proof_update(snapshot, run));
 
     Member member = describe_node(own_host_name(), snapshot, check);
     member.path = path_for_rounds(run);
@@ -83,7 +83,7 @@ void remember_corruption(Path path, const std::vector<DeviceRef>& rails) {
     if (path == Path::peer_memory && !rails.empty()) {
         update.hold = true;
     }
-    remember_here(update);
+    store_proofs_here(update);
 }
 
 // Only rank 0 gets the job. A node that cannot be examined is reported as having no GPU.
@@ -94,7 +94,7 @@ std::optional<NcclJob> run_nccl_on_all(const NcclOptions& options, const CheckOp
         // Restart the worker, because the CUDA contexts of the rounds would make the GPUs look busy.
         end_worker(worker, deadline);
         try {
-            self = describe_nccl_node(own_host_name(), observe_live(worker, users_for(check), deadline), check);
+            self = describe_nccl_node(own_host_name(), observe_live(worker, busy_check_for(check), deadline), check);
         } catch (const Error&) {
             self = {own_host_name()};
         }

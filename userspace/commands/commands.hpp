@@ -105,7 +105,7 @@ std::optional<CommandResult> cluster_command(const TransferOptions& options, con
                                              const CheckOptions& check, const Deadline& deadline);
 // One machine's end of `fix HOST`. It becomes root through sudo.
 ExitCode link_agent_command(const Deadline& deadline);
-// Waits until that has ended, however it ends, and takes back a link that it has left unconfirmed.
+// Waits until that has ended, however it ends, and rolls back a link that it has left unconfirmed.
 ExitCode link_guard_command(const Deadline& deadline);
 // The remote end of a transfer. It returns only if the worker cannot be started.
 ExitCode agent_command(bool allows_nccl, const Deadline& deadline);

@@ -52,7 +52,7 @@ CommandResult apply(const Snapshot& snapshot, const Repairs& repairs, Changes ch
     auto next = changes.begin();
     if (!repairs.bridges.empty()) {
         // A job may have started while we waited for the answer.
-        refuse_for(reason_to_keep_acs(observe_live(Users::counted, deadline.at_most(check_limit))));
+        refuse_for(reason_to_keep_acs(observe_live(BusyGpuCheck::run, deadline.at_most(check_limit))));
     }
     for (const auto& bridge : repairs.bridges) {
         repairer.clear_acs(bridge);
@@ -94,7 +94,7 @@ CommandResult undo(const FixOptions& options, const Deadline& deadline) {
     }
     Repairer repairer("/", deadline);
     if (repairer.has_live_acs_step()) {
-        refuse_for(reason_gpus_may_be_in_use(observe_live(Users::counted, deadline.at_most(check_limit))));
+        refuse_for(reason_gpus_may_be_in_use(observe_live(BusyGpuCheck::run, deadline.at_most(check_limit))));
     }
     const auto [done, left] = repairer.undo();
     return undo_result({done, concatenated({left, unrecorded})}, "Nothing is left to undo.");
@@ -109,7 +109,8 @@ CommandResult fix_command(const FixOptions& options, const Deadline& deadline) {
     if (options.undo) {
         return undo(options, deadline);
     }
-    Snapshot snapshot = observe_live(options.acs ? Users::counted : Users::uncounted, deadline.at_most(check_limit));
+    Snapshot snapshot =
+        observe_live(options.acs ? BusyGpuCheck::run : BusyGpuCheck::skip, deadline.at_most(check_limit));
     if (options.acs) {
         refuse_for(reason_to_keep_acs(snapshot));
     }

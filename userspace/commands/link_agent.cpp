@@ -100,7 +100,7 @@ public:
                 // A full disk must not prevent the undo.
                 fprintf(stderr, "peermem-check: the guard was not started: %s\n", error.what());
             }
-            reply = reply_with(take_back_links(record_, is_to_the_peer));
+            reply = reply_with(undo_links(record_, is_to_the_peer));
         }
         return reply;
     }
@@ -112,7 +112,7 @@ public:
             return {.left = {"the link stays, because it had been confirmed there"}};
         }
         return reply_with(
-            take_back_links(record_, [&](const UndoStep& it) { return is_new(it) || it.is_unconfirmed_link(); }));
+            undo_links(record_, [&](const UndoStep& it) { return is_new(it) || it.is_unconfirmed_link(); }));
     }
 
 private:

@@ -38,7 +38,7 @@ CommandResult symbols_command(const SymbolsOptions& options) {
     } else if (const auto gb10 = find_gb10(options.root)) {
         // The module is never built on a GB10.
         std::erase_if(findings, [](const Finding& finding) { return finding.id == Id::peermem_not_built; });
-        findings = as_needless(findings);
+        findings = as_irrelevant(findings);
         findings.emplace_back(Id::gpudirect_unsupported, *gb10);
     }
     return {diagnose_findings(fit_to_system(system, std::move(findings))), std::move(tree)};

@@ -38,7 +38,7 @@ AddedText plan_addition(const fs::path& path, const std::string& text) {
     const std::string before = path_exists(file) ? read_file(file, max_settings_bytes) : "";
     if (path_exists(file) && path != nccl_conf) {
         throw Error(ExitCode::faulty, path.string() + " exists already",
-                    "take the earlier link back with peermem-check fix --undo, or remove the file");
+                    "undo the earlier link with peermem-check fix --undo, or remove the file");
     }
     return {file, (before.empty() || before.ends_with('\n') ? "" : "\n") + (signature + text), !path_exists(file)};
 }

@@ -143,7 +143,7 @@ void apply_link(UndoRecord& record, const LinkSetting& setting, const std::strin
 
 void confirm_link(UndoRecord& record) {
     if (record.steps().empty() || !record.steps().back().is_unconfirmed_link()) {
-        throw Error(ExitCode::faulty, "the link has been taken back already", "run the command again");
+        throw Error(ExitCode::faulty, "the link has already been rolled back", "run the command again");
     }
     record.set_confirmed_where(std::mem_fn(&UndoStep::is_unconfirmed_link), true);
 }

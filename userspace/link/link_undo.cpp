@@ -125,7 +125,7 @@ StepUndone undo_link(const UndoStep& step) {
     return {undo.result(), UndoStep{.kind = StepKind::link, .subject = step.subject, .link = rest}};
 }
 
-UndoResult take_back_links(UndoRecord& record, const UndoRecord::Filter& filter) {
+UndoResult undo_links(UndoRecord& record, const UndoRecord::Filter& filter) {
     const auto needs_marking = [&](const UndoStep& it) { return filter(it) && !it.is_unconfirmed_link(); };
     try {
         // An undo that is cut short is then finished like any other rollback.
@@ -140,7 +140,7 @@ UndoResult take_back_links(UndoRecord& record, const UndoRecord::Filter& filter)
 
 UndoResult roll_back_unconfirmed(UndoRecord& record) {
     NetplanOutput::remove_leftover();
-    return take_back_links(record, std::mem_fn(&UndoStep::is_unconfirmed_link));
+    return undo_links(record, std::mem_fn(&UndoStep::is_unconfirmed_link));
 }
 
 std::string describe_undoing_link(const UndoStep& step) {

@@ -1,6 +1,6 @@
 #pragma once
 
-// Takes the changes of `fix HOST` back on this machine. A part that fails is reported, and the rest goes on.
+// Undoes the changes of `fix HOST` on this machine. A part that fails is reported, and the rest goes on.
 
 #include "install/undo_record.hpp"
 
@@ -8,7 +8,7 @@ namespace peermem {
 
 // This is safe to call if the change never began, or has been partly undone.
 StepUndone undo_link(const UndoStep& step);
-UndoResult take_back_links(UndoRecord& record, const UndoRecord::Filter& filter);
+UndoResult undo_links(UndoRecord& record, const UndoRecord::Filter& filter);
 UndoResult roll_back_unconfirmed(UndoRecord& record);
 
 // What `undo_link` will do.

@@ -77,10 +77,10 @@ enum class LinkAction {
     // Brings up the ports that are down, for `survey`, which takes them down again.
     raise_ports,
     survey,
-    // The agent takes this back unless `confirm` follows in time.
+    // The agent rolls this back unless `confirm` follows in time.
     apply,
     confirm,
-    // Takes the confirmation back, because the other end has failed to give its own.
+    // Withdraws the confirmation, because the other end has failed to give its own.
     withdraw,
     // Of the links to `peer`. The reply's `link_ids` has those that the peer must know too, and its `left` the settings
     // that are in no record.

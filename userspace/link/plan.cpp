@@ -18,14 +18,14 @@ bool share_subnet(const Cable& cable) {
     return std::ranges::find_first_of(cable[0]->subnets, cable[1]->subnets) != cable[0]->subnets.end();
 }
 
-bool hear_each_other(const std::array<LinkSurvey, 2>& surveys, const Cable& cable, bool directly) {
-    const auto hears = [&](size_t end) {
+bool receive_each_others_probes(const std::array<LinkSurvey, 2>& surveys, const Cable& cable, bool directly) {
+    const auto receives = [&](size_t end) {
         return std::ranges::any_of(surveys.at(end).arrivals, [&](const Arrival& it) {
             return it.interface == cable.at(end)->interface && it.remote_interface == cable.at(1 - end)->interface &&
                    (it.is_direct || !directly);
         });
     };
-    return hears(0) && hears(1);
+    return receives(0) && receives(1);
 }
 
 // NVIDIA's playbook numbers a Spark's subnets in this order too. By name, enP2p1s0f1np1 would precede enp1s0f1np1.
@@ -39,7 +39,7 @@ std::vector<Cable> pair_ports(const std::array<LinkSurvey, 2>& surveys, bool dir
     std::vector<Cable> candidates;
     for (const auto& local : surveys[0].ports) {
         for (const auto& remote : surveys[1].ports) {
-            if (hear_each_other(surveys, {&local, &remote}, directly)) {
+            if (receive_each_others_probes(surveys, {&local, &remote}, directly)) {
                 candidates.push_back({&local, &remote});
             }
         }

@@ -12,7 +12,7 @@ Diagnosis diagnose_nccl(const NcclJob& job, Findings of_machines, const Policy& 
 // The outcome of an attempt, in a few words.
 std::string outcome_text(const Attempt& attempt);
 // The workaround as shell commands: one, or one for each node if the values differ.
-std::vector<std::string> cure_lines(const NcclJob& job);
+std::vector<std::string> workaround_lines(const NcclJob& job);
 
 // These functions return findings whose scope is all the devices of the job.
 Finding job_finding(const NcclJob& job, Id id, std::string subject);

@@ -92,7 +92,7 @@ Finding faulty_rank_finding(const NcclJob& job, const std::vector<uint32_t>& ran
 }
 
 std::vector<Remedy> workaround_remedies(const NcclJob& job, const char* action) {
-    const auto lines = cure_lines(job);
+    const auto lines = workaround_lines(job);
     return {
         {Actor::user, action + std::string(lines.size() > 1 ? ", with each machine's own value" : ""), lines.at(0)}};
 }
@@ -138,7 +138,7 @@ Findings interpret_reruns(const NcclJob& job, Finding& failed, const Findings& o
     const Variation& workaround = job.reruns[*job.workaround].variation;
     failed.with_remedies(workaround_remedies(job, "As a workaround, run jobs with"));
     failed.with_note(conclusion_of(job, workaround));
-    const auto implied = fault_cured_by(workaround.variable, workaround.values.at(0));
+    const auto implied = fault_implied_by_workaround(workaround.variable, workaround.values.at(0));
     if (!implied) {
         return {};
     }
@@ -196,7 +196,7 @@ std::string outcome_text(const Attempt& attempt) {
     return by_fault.at(static_cast<size_t>(attempt.fault()));
 }
 
-std::vector<std::string> cure_lines(const NcclJob& job) {
+std::vector<std::string> workaround_lines(const NcclJob& job) {
     std::vector<std::string> lines;
     if (job.workaround) {
         const Variation& workaround = job.reruns[*job.workaround].variation;

@@ -296,7 +296,7 @@ struct NcclRows : ReportSection {
     // The combined route of all ranks.
     NcclRoute route;
     std::vector<CollectiveRate> rates;
-    std::vector<std::string> cure;
+    std::vector<std::string> workaround;
     std::optional<Verdict> transfer_verdict;
     std::vector<NcclNodeRow> nodes{};
     std::vector<RerunRow> reruns{};

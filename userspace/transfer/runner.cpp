@@ -71,7 +71,7 @@ public:
 
 private:
     [[nodiscard]] bool is_loopback() const { return agent_side_ == nullptr && partner_ == nullptr; }
-    [[nodiscard]] bool leads() const { return partner_ == nullptr || partner_->we_lead; }
+    [[nodiscard]] bool leads() const { return partner_ == nullptr || partner_->is_leader; }
     [[nodiscard]] Step own_view_of(const Step& step) const { return leads() ? step : mirrored(step); }
 
     [[nodiscard]] const Endpoint& local_end(const Connection& connection) const { return local_[connection.local]; }

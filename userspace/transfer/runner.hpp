@@ -32,7 +32,7 @@ struct SideState {
 // Another process that runs the remote ends with a runner of its own, as a rank of a cluster does.
 struct Partner {
     // Exactly one of the two leads. The workload's directions are the leader's.
-    bool we_lead = false;
+    bool is_leader = false;
     // Hands over our state, and returns the partner's once it has reached the same point.
     std::function<SideState(const SideState&)> swap;
 };

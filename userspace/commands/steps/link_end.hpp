@@ -5,7 +5,7 @@
 
 namespace peermem {
 
-// An agent takes back a link that is not confirmed this long after it was applied, in case its channel has died.
+// An agent rolls back a link that is not confirmed this long after it was applied, in case its channel has died.
 inline constexpr std::chrono::seconds link_trial_limit{180};
 
 // The privileged agent of `fix HOST` on one of the two machines. Everything here throws Error.
@@ -23,7 +23,7 @@ public:
 
     void send(const LinkRequest& request);
     LinkReply receive();
-    // These end the agent, which takes back what is unconfirmed. The second returns why that is not known to have
+    // These end the agent, which rolls back what is unconfirmed. The second returns why that is not known to have
     // happened, or is empty.
     void begin_leaving();
     std::string finish_leaving();

@@ -34,21 +34,21 @@ Snapshot read_tree(const fs::path& root, const Deadline& deadline, View view = V
 
 }  // namespace
 
-Snapshot observe_live(WorkerLink& worker, Users users, const Deadline& deadline) {
+Snapshot observe_live(WorkerLink& worker, BusyGpuCheck busy_check, const Deadline& deadline) {
     Snapshot snapshot = read_tree("/", deadline);
     snapshot.ports = worker.enumerate_ports(deadline);
     if (snapshot.ports.state == ProbeState::answered) {
         // Busy GPUs matter even without an RDMA port, since NCCL then runs over TCP.
-        snapshot.gpus = worker.enumerate_gpus(users != Users::uncounted, deadline);
+        snapshot.gpus = worker.enumerate_gpus(busy_check != BusyGpuCheck::skip, deadline);
     }
     // Starting CUDA can load the GPU driver.
     refresh_running_kernel("/", snapshot);
     return snapshot;
 }
 
-Snapshot observe_live(Users users, const Deadline& deadline) {
+Snapshot observe_live(BusyGpuCheck busy_check, const Deadline& deadline) {
     WorkerLink worker(WorkerLink::installed_worker());
-    return observe_live(worker, users, deadline);
+    return observe_live(worker, busy_check, deadline);
 }
 
 Snapshot observe_whole_node(const Deadline& deadline) {
@@ -75,7 +75,7 @@ Snapshot observe(const Source& source, const Deadline& deadline) {
     if (source.file) {
         return snapshot_in(*source.file, read_text_file(*source.file, max_snapshot_bytes, deadline));
     }
-    return source.root ? read_tree(fs::canonical(*source.root), deadline) : observe_live(Users::uncounted, deadline);
+    return source.root ? read_tree(fs::canonical(*source.root), deadline) : observe_live(BusyGpuCheck::skip, deadline);
 }
 
 void check_selection(const Snapshot& snapshot, const CheckOptions& options) {

@@ -16,14 +16,14 @@ struct Source {
 };
 
 // Whether to count the processes on each GPU, which takes time.
-enum class Users { uncounted, counted };
+enum class BusyGpuCheck { skip, run };
 
-inline Users users_for(const Selection& selection) {
-    return selection.skips_busy_gpus() ? Users::counted : Users::uncounted;
+inline BusyGpuCheck busy_check_for(const Selection& selection) {
+    return selection.skips_busy_gpus() ? BusyGpuCheck::run : BusyGpuCheck::skip;
 }
 
-Snapshot observe_live(WorkerLink& worker, Users users, const Deadline& deadline);
-Snapshot observe_live(Users users, const Deadline& deadline);
+Snapshot observe_live(WorkerLink& worker, BusyGpuCheck busy_check, const Deadline& deadline);
+Snapshot observe_live(BusyGpuCheck busy_check, const Deadline& deadline);
 // Starts no worker.
 Snapshot observe_whole_node(const Deadline& deadline);
 Snapshot observe(const Source& source, const Deadline& deadline);

@@ -79,7 +79,7 @@ void add_counters_after(std::vector<PortCounters>& ports, WorkerLink& link, cons
 Session::Session(const TransferOptions& options, const CheckOptions& check, const RemoteTool& remote_tool,
                  const Deadline& deadline)
     : run(RunKind::passive, check), options_(options), deadline_(deadline), worker_(WorkerLink::installed_worker()) {
-    snapshot = observe_live(worker_, users_for(check), deadline);
+    snapshot = observe_live(worker_, busy_check_for(check), deadline);
     check_selection(snapshot, check);
     if (!remote_tool.host().empty()) {
         RemoteMachine& remote = run.remote.emplace(RemoteMachine{remote_tool.host()});
@@ -162,14 +162,14 @@ CheckDetails Session::finish() {
         const bool has_results = remote.snapshot && run.moves_data();
         if (const auto update = has_results ? proof_update(remote.snapshot.value(), run.remote_view()) : ProofUpdate();
             !update.empty()) {
-            warn_if_forgotten(update, remote.host, agent.remember(update, Deadline(10s)));
+            warn_if_not_stored(update, remote.host, agent.remember(update, Deadline(10s)));
         }
         agent.stop(deadline_.at_most(1s));
     }
     end_worker(worker_, deadline_);
     refresh_running_kernel("/", snapshot);
     if (run.moves_data()) {
-        remember_here(proof_update(snapshot, run));
+        store_proofs_here(proof_update(snapshot, run));
     }
     return {std::move(snapshot), std::move(run)};
 }

@@ -11,11 +11,11 @@ void end_worker(WorkerLink& worker, const Deadline& deadline) {
     worker.stop(deadline.at_most(std::chrono::seconds(5)));
 }
 
-void remember_here(const ProofUpdate& update) {
-    warn_if_forgotten(update, "this machine", store_proofs("/", update));
+void store_proofs_here(const ProofUpdate& update) {
+    warn_if_not_stored(update, "this machine", store_proofs("/", update));
 }
 
-void warn_if_forgotten(const ProofUpdate& update, const std::string& machine, const std::string& problem) {
+void warn_if_not_stored(const ProofUpdate& update, const std::string& machine, const std::string& problem) {
     if (!problem.empty() && (!update.failed.empty() || !update.passed.empty())) {
         fprintf(stderr,
                 "peermem-check: later checks on %s will not report this result, because it could not be stored: %s\n",

@@ -8,7 +8,7 @@ namespace peermem {
 void end_worker(WorkerLink& worker, const Deadline& deadline);
 
 // Both functions warn on standard error if the result could not be stored, as happens without root.
-void remember_here(const ProofUpdate& update);
-void warn_if_forgotten(const ProofUpdate& update, const std::string& machine, const std::string& problem);
+void store_proofs_here(const ProofUpdate& update);
+void warn_if_not_stored(const ProofUpdate& update, const std::string& machine, const std::string& problem);
 
 }  // namespace peermem

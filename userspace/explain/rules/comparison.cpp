@@ -65,7 +65,7 @@ void compare_with_good_runs(LogAnalysis& analysis) {
         fmt::format("the run that succeeded at {}:{} differs only {}", ending->file_name, ending->line,
                     value.empty() ? "by not setting " + analysis.log().excerpt(name)
                                   : "by " + analysis.log().excerpt(name + "=" + value));
-    auto implied = analysis.has_cause() ? std::nullopt : fault_cured_by(name, value);
+    auto implied = analysis.has_cause() ? std::nullopt : fault_implied_by_workaround(name, value);
     if (implied) {
         const auto* symptom = analysis.first_of(
             {LogEvent::warning, LogEvent::timed_out, LogEvent::failure, LogEvent::gdr_in_use, LogEvent::nccl});

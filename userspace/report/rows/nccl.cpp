@@ -15,7 +15,7 @@ void fill_nccl_rows(NcclRows& rows, const NcclJob& job) {
     rows.outcome = outcome_text(job.first);
     rows.route = job.first.route();
     rows.rates = collective_rates(job);
-    rows.cure = cure_lines(job);
+    rows.workaround = workaround_lines(job);
     rows.transfer_verdict = job.transfer_verdict;
     for (size_t node = 0; node < job.nodes.size(); ++node) {
         NcclNodeRow& row =

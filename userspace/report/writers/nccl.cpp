@@ -72,8 +72,8 @@ std::string nccl_reruns_text(const NcclRows& rows, const Page& page) {
         table.push_back({"peermem-check transfer instead", std::string(name_of(*rows.transfer_verdict))});
     }
     std::string text = table.size() > 1 ? page.table(table) : "";
-    for (const auto& line : rows.cure) {
-        text += (&line == rows.cure.data() ? "\nWorkaround:\n" : "") + page.command(2, line);
+    for (const auto& line : rows.workaround) {
+        text += (&line == rows.workaround.data() ? "\nWorkaround:\n" : "") + page.command(2, line);
     }
     return text;
 }

@@ -48,7 +48,7 @@ constexpr Workaround workarounds[]{
 
 }  // namespace
 
-std::optional<Finding> fault_cured_by(std::string_view variable, std::string_view value) {
+std::optional<Finding> fault_implied_by_workaround(std::string_view variable, std::string_view value) {
     const auto* found = find_first(workarounds, [&](const Workaround& it) { return it.variable == variable; });
     if (found == nullptr || (!found->values.empty() && !contains(split(found->values, ','), value))) {
         return std::nullopt;

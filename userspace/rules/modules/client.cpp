@@ -103,7 +103,7 @@ void offer_the_bridge(Findings& findings) {
 
 }  // namespace
 
-Findings as_needless(Findings module_faults) {
+Findings as_irrelevant(Findings module_faults) {
     for (auto& finding : module_faults) {
         finding.given(Circumstance::unused).with_remedies({});
     }
@@ -151,7 +151,7 @@ Findings check_modules(const Facts& facts) {
     if (std::ranges::none_of(known_gpus(snapshot),
                              [&](const Gpu& gpu) { return run.options.selects(gpu) && gpu.has_gpudirect(); })) {
         // Report a stub anyway, since its modprobe error is often what the user is investigating.
-        return as_needless(
+        return as_irrelevant(
             filtered(faults_on_disk(snapshot), [](const Finding& it) { return it.id == Id::peermem_stub; }));
     }
     Findings findings;

@@ -5,6 +5,6 @@
 namespace peermem {
 
 // Lowers the findings to info, for a machine without GPUDirect, where a faulty module needs no action.
-Findings as_needless(Findings module_faults);
+Findings as_irrelevant(Findings module_faults);
 
 }  // namespace peermem
