@@ -7,9 +7,9 @@
 #include <functional>
 
 #include "commands/steps/proof.hpp"
-#include "findings/causes.hpp"
+#include "findings/diagnosis.hpp"
 #include "machine/modules/names.hpp"
-#include "rules/verdict.hpp"
+#include "rules/table.hpp"
 
 namespace peermem {
 

@@ -1,11 +1,44 @@
 #pragma once
 
+#include <cstdint>
 #include <memory>
+#include <stdexcept>
+#include <string>
 
-#include "cluster/exchange.hpp"
 #include "os/deadline.hpp"
 
 namespace peermem {
+
+// Some rank died, or did not arrive although it had ample time.
+class RankLost : public std::runtime_error {
+    using std::runtime_error::runtime_error;
+};
+
+// The deadline came before the others could be expected to arrive.
+class OutOfTime : public std::runtime_error {
+    using std::runtime_error::runtime_error;
+};
+
+// How ranks talk. All of them make the same calls of publish(), in the same order. Every call ends by
+// the deadline, and may throw RankLost and OutOfTime.
+class Exchange {
+public:
+    // Counts the calls of publish().
+    enum class Topic : unsigned {};
+
+    Exchange() = default;
+    Exchange(const Exchange&) = delete;
+    Exchange& operator=(const Exchange&) = delete;
+    virtual ~Exchange() = default;
+
+    [[nodiscard]] virtual uint32_t rank() const = 0;
+    [[nodiscard]] virtual uint32_t size() const = 0;
+
+    // Waits until all have published. A rank that has nothing to say gives an empty text.
+    virtual Topic publish(const std::string& text) = 0;
+    // This can be a request to the node of that rank, so only rank 0 reads what all have published.
+    virtual std::string read(Topic topic, uint32_t rank) = 0;
+};
 
 // The other ranks that mpirun or srun started, reached through PMIx.
 class Launcher : public Exchange {

@@ -2,7 +2,7 @@
 
 // NCCL's ranks on every node of a cluster. Rank 0 runs the job, and the others carry out its orders.
 
-#include "cluster/exchange.hpp"
+#include "cluster/launcher.hpp"
 #include "cluster/members.hpp"
 
 namespace peermem {

@@ -4,7 +4,7 @@
 // their partner's state, so the requests of a round grow linearly with the number of nodes.
 
 #include "cluster/diagnosis.hpp"
-#include "cluster/exchange.hpp"
+#include "cluster/launcher.hpp"
 #include "transfer/runner.hpp"
 
 namespace peermem {

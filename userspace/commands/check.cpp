@@ -1,11 +1,11 @@
 #include <cstdio>
 #include <cstdlib>
 
+#include "commands/steps/proof.hpp"
 #include "commands/steps/session.hpp"
-#include "commands/steps/this_machine.hpp"
 #include "install/loader.hpp"
 #include "os/interrupt.hpp"
-#include "rules/verdict.hpp"
+#include "rules/table.hpp"
 
 namespace peermem {
 namespace {

@@ -5,7 +5,7 @@
 #include "cluster/nccl_ranks.hpp"
 #include "cluster/rounds.hpp"
 #include "commands/commands.hpp"
-#include "commands/steps/this_machine.hpp"
+#include "commands/steps/proof.hpp"
 #include "nccl/diagnosis.hpp"
 #include "rules/transfer/proofs.hpp"
 #include "transfer/execute.hpp"

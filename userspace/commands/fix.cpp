@@ -1,7 +1,6 @@
 #include <fmt/core.h>
 
-#include "commands/steps/consent.hpp"
-#include "commands/steps/undo_result.hpp"
+#include "commands/steps/changes.hpp"
 #include "link/added_text.hpp"
 #include "repair/repair_plan.hpp"
 #include "repair/repairs.hpp"

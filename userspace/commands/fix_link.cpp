@@ -2,10 +2,9 @@
 
 #include <fmt/core.h>
 
-#include "commands/steps/consent.hpp"
+#include "commands/steps/changes.hpp"
 #include "commands/steps/link_end.hpp"
 #include "commands/steps/session.hpp"
-#include "commands/steps/undo_result.hpp"
 #include "link/link_change.hpp"
 #include "link/plan.hpp"
 #include "os/layout.hpp"

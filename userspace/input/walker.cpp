@@ -8,8 +8,8 @@
 #include <filesystem>
 
 #include "input/plain_text.hpp"
+#include "os/files.hpp"
 #include "os/handle.hpp"
-#include "os/pipe.hpp"
 #include "os/text.hpp"
 
 namespace peermem {

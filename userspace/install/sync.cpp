@@ -12,7 +12,7 @@
 #include "machine/modules/module_index.hpp"
 #include "os/child.hpp"
 #include "os/error.hpp"
-#include "os/lock.hpp"
+#include "os/files.hpp"
 #include "rules/modules/build_plan.hpp"
 #include "rules/modules/disk.hpp"
 #include "rules/modules/module_fit.hpp"

@@ -1,6 +1,6 @@
 #include "install/undo_record.hpp"
 
-#include "os/lock.hpp"
+#include "os/files.hpp"
 #include "os/ranges.hpp"
 #include "protocol/wire.hpp"
 

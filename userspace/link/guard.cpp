@@ -2,7 +2,7 @@
 
 #include <fcntl.h>
 
-#include "link/programs.hpp"
+#include "link/network_tools.hpp"
 #include "os/files.hpp"
 #include "remote/push.hpp"
 

@@ -7,6 +7,16 @@
 
 namespace peermem {
 
+// The subnets that a rail can get. Each is a /24, named by its first address.
+
+// In order of preference.
+const std::vector<IpAddress>& candidate_subnets();
+IpAddress link_subnet_of(IpAddress address);
+
+bool overlaps_a_route(const LinkSurvey& survey, const IpAddress& subnet);
+// A rail in that subnet would cut the machine off from this host. Null if there is none.
+const KnownHost* known_host_in(const LinkSurvey& survey, const IpAddress& subnet);
+
 // At most one for each subnet that a rail could get. Throws if the open connections cannot be read.
 std::vector<KnownHost> find_known_hosts();
 

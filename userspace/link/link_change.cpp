@@ -3,10 +3,9 @@
 #include <fmt/core.h>
 
 #include "link/added_text.hpp"
-#include "link/interface_state.hpp"
+#include "link/known_hosts.hpp"
 #include "link/netplan.hpp"
-#include "link/programs.hpp"
-#include "link/subnets.hpp"
+#include "link/network_tools.hpp"
 #include "link/survey.hpp"
 #include "machine/net/rdma_devices.hpp"
 #include "os/error.hpp"

@@ -3,9 +3,8 @@
 #include <fmt/core.h>
 
 #include "link/added_text.hpp"
-#include "link/interface_state.hpp"
 #include "link/netplan.hpp"
-#include "link/programs.hpp"
+#include "link/network_tools.hpp"
 #include "os/ranges.hpp"
 #include "os/text.hpp"
 

@@ -4,7 +4,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "link/programs.hpp"
+#include "link/network_tools.hpp"
 #include "link/survey.hpp"
 #include "os/error.hpp"
 #include "os/text.hpp"

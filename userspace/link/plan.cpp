@@ -4,7 +4,7 @@
 
 #include <span>
 
-#include "link/subnets.hpp"
+#include "link/known_hosts.hpp"
 #include "machine/host/nccl_list.hpp"
 #include "os/error.hpp"
 #include "os/text.hpp"

@@ -2,9 +2,8 @@
 
 #include <net/if.h>
 
-#include "link/interface_state.hpp"
 #include "link/known_hosts.hpp"
-#include "link/programs.hpp"
+#include "link/network_tools.hpp"
 #include "machine/host/job_settings.hpp"
 #include "machine/net/network.hpp"
 #include "machine/net/rdma_devices.hpp"

@@ -1,19 +1,22 @@
 #include "os/files.hpp"
 
 #include <fcntl.h>
+#include <poll.h>
+#include <sys/file.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <array>
+#include <cstdio>
 #include <deque>
+#include <thread>
 
 #include "os/error.hpp"
 #include "os/handle.hpp"
-#include "os/pipe.hpp"
 #include "os/text.hpp"
 
 namespace peermem {
-
 namespace {
 
 Fd open_regular(const fs::path& path, struct stat& status) {
@@ -217,6 +220,54 @@ fs::path own_executable() {
     const bool is_bundled = std::string_view(program_invocation_name).ends_with(bundled_program_suffix);
     return is_bundled ? fs::path(program_invocation_name).parent_path().replace_extension()
                       : fs::read_symlink("/proc/self/exe");
+}
+
+using namespace std::chrono_literals;
+
+size_t read_some(int descriptor, std::span<char> block, const Deadline& deadline) {
+    do {
+        pollfd waiting{descriptor, POLLIN, 0};
+        const auto slice = std::chrono::ceil<std::chrono::milliseconds>(deadline.at_most(1s).remaining());
+        if (poll(&waiting, 1, static_cast<int>(slice.count())) > 0) {
+            const ssize_t count = TEMP_FAILURE_RETRY(read(descriptor, block.data(), block.size()));
+            if (count < 0) {
+                throw_errno("reading");
+            }
+            return static_cast<size_t>(count);
+        }
+    } while (!deadline.expired());
+    throw std::system_error(ETIME, std::generic_category(), "it did not end before the deadline");
+}
+
+Fd take_lock(const fs::path& file, const std::string& command, const Deadline& deadline) {
+    fs::create_directories(file.parent_path());
+    // Not readable by others, who could otherwise hold it and stall apt.
+    Fd lock(open(file.c_str(), O_RDWR | O_CREAT, 0600));
+    if (!lock) {
+        throw_errno(file);
+    }
+    std::optional<Deadline> quiet(std::in_place, std::chrono::milliseconds(500));
+    while (flock(lock.get(), LOCK_EX | LOCK_NB) != 0) {
+        if (errno != EWOULDBLOCK) {
+            throw_errno("flock");
+        }
+        if (deadline.expired()) {
+            throw Error(ExitCode::unproven, "another " + command + " is still running",
+                        "wait for it, then run this again");
+        }
+        if (quiet && quiet->expired()) {
+            fprintf(stderr, "peermem: waiting for another %s to finish\n", command.c_str());
+            quiet.reset();
+        }
+        std::this_thread::sleep_for(std::chrono::milliseconds(50));
+    }
+    return lock;
+}
+
+void release_lock(const Fd& lock) {
+    if (lock && flock(lock.get(), LOCK_UN) != 0) {
+        throw_errno("flock");
+    }
 }
 
 }  // namespace peermem

@@ -2,11 +2,13 @@
 
 #include <filesystem>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "os/deadline.hpp"
+#include "os/handle.hpp"
 
 namespace peermem {
 
@@ -46,5 +48,14 @@ void remove_file(const fs::path& path);
 inline constexpr const char* bundled_program_suffix = ".files/program";
 // The file that starts this program again. For such a build, that is the script NAME.
 fs::path own_executable();
+
+// Waits for the next bytes of a file or a pipe. Zero at its end. Throws std::system_error.
+size_t read_some(int descriptor, std::span<char> block, const Deadline& deadline);
+
+// The lock is held until the descriptor is closed. Children inherit it, so a build that outlives a killed run still
+// excludes other runs. Throws Error, naming `command`, at the deadline. Long waits are reported on standard error.
+Fd take_lock(const fs::path& file, const std::string& command, const Deadline& deadline);
+// Releases the lock for the children too. DKMS leaves a child behind that sleeps for several seconds.
+void release_lock(const Fd& lock);
 
 }  // namespace peermem

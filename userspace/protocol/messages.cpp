@@ -1,6 +1,6 @@
 #include "protocol/messages.hpp"
 
-#include "protocol/rank_fields.hpp"
+#include "protocol/shared_fields.hpp"
 
 namespace peermem {
 

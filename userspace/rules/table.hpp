@@ -11,4 +11,7 @@ Findings apply_topology_rules(const Snapshot& snapshot, const CheckOptions& opti
 // Applies the rules that need only the ports, for the output of ibstat.
 Findings apply_port_rules(const Snapshot& snapshot, const CheckOptions& options);
 
+// Applies every rule, and gives a pass only for what the transfers have proved.
+Diagnosis diagnose(const Snapshot& snapshot, const Run& run);
+
 }  // namespace peermem

@@ -1,6 +1,6 @@
 #include "commands/steps/link_end.hpp"
 
-#include "commands/steps/consent.hpp"
+#include "commands/steps/changes.hpp"
 #include "os/text.hpp"
 
 namespace peermem {

@@ -1,7 +1,10 @@
 #include "commands/steps/proof.hpp"
 
 #include <algorithm>
+#include <cstdio>
 
+#include "machine/host/proof_record.hpp"
+#include "os/printable.hpp"
 #include "rules/transfer/proofs.hpp"
 
 namespace peermem {
@@ -63,6 +66,22 @@ std::string describe_interruption(const Run& run) {
     return run.unload->succeeded() ? "interrupted; our module had not been proved, and was unloaded"
                                    : "interrupted; our module is in use, and stays loaded without a proof; "
                                      "later, run: sudo peermem-check unload";
+}
+
+void end_worker(WorkerLink& worker, const Deadline& deadline) {
+    worker.stop(deadline.at_most(std::chrono::seconds(5)));
+}
+
+void store_proofs_here(const ProofUpdate& update) {
+    warn_if_not_stored(update, "this machine", store_proofs("/", update));
+}
+
+void warn_if_not_stored(const ProofUpdate& update, const std::string& machine, const std::string& problem) {
+    if (!problem.empty() && (!update.failed.empty() || !update.passed.empty())) {
+        fprintf(stderr,
+                "peermem-check: later checks on %s will not report this result, because it could not be stored: %s\n",
+                printable(machine).c_str(), printable(problem).c_str());
+    }
 }
 
 }  // namespace peermem

@@ -4,7 +4,7 @@
 
 #include <cstdio>
 
-#include "commands/steps/this_machine.hpp"
+#include "commands/steps/proof.hpp"
 #include "machine/snapshot_file.hpp"
 #include "os/text.hpp"
 #include "rules/transfer/proofs.hpp"

@@ -4,7 +4,7 @@
 
 #include "explain/rules/log_analysis.hpp"
 #include "findings/catalogue.hpp"
-#include "findings/causes.hpp"
+#include "findings/diagnosis.hpp"
 #include "os/text.hpp"
 
 namespace peermem {

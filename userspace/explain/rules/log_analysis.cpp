@@ -4,7 +4,7 @@
 
 #include "explain/signature.hpp"
 #include "findings/catalogue.hpp"
-#include "findings/causes.hpp"
+#include "findings/diagnosis.hpp"
 #include "findings/merge.hpp"
 #include "machine/net/network.hpp"
 #include "os/ranges.hpp"

@@ -7,7 +7,7 @@
 
 #include "machine/host/settings.hpp"
 #include "machine/snapshot_fields.hpp"
-#include "os/lock.hpp"
+#include "os/files.hpp"
 
 namespace peermem {
 namespace {

@@ -4,7 +4,7 @@
 
 #include "findings/merge.hpp"
 #include "os/text.hpp"
-#include "rules/health/age.hpp"
+#include "rules/health/logged_faults.hpp"
 #include "rules/rule.hpp"
 
 namespace peermem {

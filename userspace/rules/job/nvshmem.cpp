@@ -1,7 +1,6 @@
-#include "rules/job/nvshmem.hpp"
-
 #include "os/text.hpp"
 #include "rules/job/nccl.hpp"
+#include "rules/job/readiness.hpp"
 
 namespace peermem {
 namespace {

@@ -6,7 +6,6 @@
 
 #include "os/text.hpp"
 #include "rules/job/nccl.hpp"
-#include "rules/job/nvshmem.hpp"
 
 namespace peermem {
 namespace {

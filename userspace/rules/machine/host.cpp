@@ -4,7 +4,7 @@
 
 #include "machine/modules/names.hpp"
 #include "os/text.hpp"
-#include "rules/health/age.hpp"
+#include "rules/health/logged_faults.hpp"
 #include "rules/job/detection.hpp"
 #include "topology/gb10.hpp"
 #include "transfer/workload.hpp"

@@ -6,7 +6,7 @@
 #include "os/text.hpp"
 #include "protocol/addressing.hpp"
 #include "rules/job/nccl.hpp"
-#include "rules/job/nvshmem.hpp"
+#include "rules/job/readiness.hpp"
 #include "rules/rule.hpp"
 #include "topology/ceiling.hpp"
 

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "findings/causes.hpp"
+#include "findings/diagnosis.hpp"
 #include "os/text.hpp"
 #include "rules/modules/build_plan.hpp"
 #include "rules/modules/module_fit.hpp"

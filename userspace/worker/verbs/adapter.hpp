@@ -3,14 +3,30 @@
 #include <infiniband/verbs.h>
 
 #include <map>
+#include <set>
 
 #include "os/handle.hpp"
 #include "protocol/endpoint.hpp"
+#include "protocol/result.hpp"
 #include "worker/driver_call.hpp"
-#include "worker/verbs/async_events.hpp"
 #include "worker/verbs/port_tables.hpp"
 
 namespace peermem {
+
+// What an open device has announced about itself and its ports.
+class AsyncEvents {
+public:
+    // Reads the pending events, without waiting.
+    void read(ibv_context* context);
+    // Links that have come back no longer count. A fatal error lasts as long as the device stays open.
+    void forget_recovered_links() { ports_that_went_down_ = ports_down_; }
+    [[nodiscard]] AdapterEvent worst(uint8_t port) const;
+
+private:
+    bool is_fatal_ = false;
+    std::set<int> ports_down_;
+    std::set<int> ports_that_went_down_;
+};
 
 inline void deregister(ibv_mr* region) {
     PEERMEM_DRIVER_CALL(ibv_dereg_mr, region);

@@ -1,14 +1,20 @@
 #pragma once
 
-// The running state of a network interface.
-
 #include <map>
+#include <string>
 #include <thread>
+#include <vector>
 
 #include "machine/net/ip_address.hpp"
 #include "os/files.hpp"
 
 namespace peermem {
+
+// Runs one of the system's network tools, for at most a minute, and returns what it prints. Throws Error if it fails.
+std::string run_network_tool(const std::vector<std::string>& command);
+bool has_network_tool(const std::string& name);
+
+// The running state of a network interface.
 
 // A ConnectX takes several seconds to train its link.
 inline constexpr std::chrono::seconds carrier_limit{20};

@@ -1,4 +1,4 @@
-#include "commands/steps/consent.hpp"
+#include "commands/steps/changes.hpp"
 
 #include <fcntl.h>
 #include <poll.h>
@@ -60,6 +60,21 @@ std::optional<std::string> ask_for_password(const std::string& prompt, const Dea
     auto password = read_answer(terminal.get(), deadline.at_most(answer_limit));
     tcsetattr(terminal.get(), TCSANOW, &usual);
     return password;
+}
+
+std::vector<Change> as_changes(const UndoResult& result) {
+    const auto done = mapped(result.done, [](const std::string& line) { return Change{line, true}; });
+    const auto left = mapped(result.left, [](const std::string& line) { return Change{line, false}; });
+    return concatenated({done, left});
+}
+
+CommandResult undo_result(const UndoResult& result, const std::string& if_complete) {
+    if (result.left.empty()) {
+        return {diagnose_findings({}), Statement{if_complete}, as_changes(result)};
+    }
+    return {diagnose_findings({}, {}, Proved::nothing),
+            Statement{"The undo is incomplete. Remove what stays or fix the cause, then run the command again."},
+            as_changes(result)};
 }
 
 }  // namespace peermem
