@@ -8,7 +8,7 @@ CXXFLAGS ?= -O2 -g
 WARNINGS = -Wall -Wextra -Wconversion -Wshadow $(WERROR)
 PROJECT_FLAGS = -std=c++20 -Iuserspace
 HASHED_SOURCES := $(sort $(shell find userspace -name '[!.]*.[ch]pp' -o -name '[!.]*.inc'))
-VERSION_FLAG = -DPEERMEM_VERSION='"$(VERSION)"' -DPEERMEM_SOURCE_HASH='"$(shell cat $(HASHED_SOURCES) | sha256sum | cut -c1-12)"'
+version_flags = -DPEERMEM_VERSION='"$(1)"' -DPEERMEM_SOURCE_HASH='"$(2)"'
 TOOL_LIBS = -lfmt -lkmod -lelf -lre2 -ltinyxml2 -larchive -llzma -ldl -pthread
 WORKER_LIBS = -lfmt -libverbs -ldl -pthread
 
@@ -53,7 +53,8 @@ $(BUILD)/obj/joined/%.o: $$(call joined_sources,$$*) | $(PRECOMPILED)
 	@printf '#include "%s"\n' $(patsubst userspace/%,%,$(call joined_sources,$*)) >$(@:.o=.cpp)
 	$(COMPILE) $(USE_PRECOMPILED) -MMD -MP -c -o $@ $(@:.o=.cpp)
 
-$(BUILD)/obj/userspace/os/version.o: private PROJECT_FLAGS += $(VERSION_FLAG)
+$(BUILD)/obj/userspace/os/version.o: private PROJECT_FLAGS += \
+	$(call version_flags,$(VERSION),$(shell cat $(HASHED_SOURCES) | sha256sum | cut -c1-12))
 $(BUILD)/obj/userspace/os/version.o: dkms.conf $(HASHED_SOURCES)
 
 $(BUILD)/libcore.a: $(CORE)

@@ -4,6 +4,8 @@
 PYTEST = /usr/bin/python3 -B -m pytest -c tests/pytest.ini --rootdir=tests -n $(JOBS) --dist loadgroup
 AS_ROOT = $(if $(SUDO),sudo --preserve-env=PEERMEM_CACHE$(comma)PEERMEM_CAPTURES$(comma)http_proxy$(comma)https_proxy)
 comma := ,
+# The real ones change with every edit, which would empty the linter's and the compiler's caches.
+ANY_VERSION = $(call version_flags,0,0)
 CHECKED = $(BUILD)/checked
 QUICK = $(BUILD)/quick
 QUICK_FLAGS = -O0 -g1 -D_GLIBCXX_ASSERTIONS
@@ -64,7 +66,7 @@ test-deps:
 
 lint:
 	scripts/install-deps lab
-	tests/lab/lint $(PROJECT_FLAGS) $(VERSION_FLAG)
+	tests/lab/lint $(PROJECT_FLAGS) $(ANY_VERSION)
 
 # A file that lacks an include can still compile in a joined build. This compiles each by itself, but generates no code.
 unjoined:
@@ -74,7 +76,7 @@ parse-each: $(patsubst %.cpp,$(BUILD)/obj/%.parsed,$(call sources_under,*) $(wil
 
 $(BUILD)/obj/%.parsed: %.cpp | $(PRECOMPILED)
 	@mkdir -p $(@D)
-	$(COMPILE) $(USE_PRECOMPILED) $(VERSION_FLAG) -isystem tests/unit/kernel -fsyntax-only -MMD -MP -MF $(@:.parsed=.d) -MT $@ -c $<
+	$(COMPILE) $(USE_PRECOMPILED) $(ANY_VERSION) -isystem tests/unit/kernel -fsyntax-only -MMD -MP -MF $(@:.parsed=.d) -MT $@ -c $<
 	@touch $@
 
 test-unit: checked-build

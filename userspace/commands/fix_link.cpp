@@ -141,7 +141,7 @@ CommandResult undo_link_on_both(BothEnds& ends, const FixOptions& options, const
         ends.add_lines(result.left, end, listed.at(end).left);
     }
     const char* otherwise = result.done.empty() ? "Nothing was undone." : "Nothing is left to undo.";
-    return undo_result(result, changes.empty() ? otherwise : "The link has been taken back on both machines.");
+    return undo_result(result, changes.empty() ? otherwise : "The link has been removed on both machines.");
 }
 
 // Why the plan can only be shown, or empty.

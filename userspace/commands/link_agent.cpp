@@ -29,7 +29,7 @@ LinkReply reply_with(UndoResult result) {
 
 void require_nothing_left(const std::vector<std::string>& left) {
     if (!left.empty()) {
-        throw Error(ExitCode::unproven, "an earlier change could not be taken back: " + join(left, "; "),
+        throw Error(ExitCode::unproven, "an earlier change could not be undone: " + join(left, "; "),
                     "fix that, then run the command again");
     }
 }

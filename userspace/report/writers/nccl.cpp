@@ -122,7 +122,7 @@ void NcclRows::add_to(Json& json) const {
                     {"nodes", mapped(nodes, node_json)},
                     {"collectives", mapped(rates, collective_json)},
                     {"reruns", mapped(reruns, rerun_json)},
-                    {"cure", cure},
+                    {"cure", workaround},
                     {"transfer_verdict", transfer_verdict}};
 }
 

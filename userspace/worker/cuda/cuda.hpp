@@ -56,6 +56,10 @@ struct Access {
 
 std::string error_name(Result result);
 
+struct CallFailure : Failure {
+    Result result;
+};
+
 // A call that an older driver lacks fails only when it is made.
 template <class... Parameters>
 class Call {
@@ -68,8 +72,7 @@ public:
             throw Failure(Status::unavailable, std::string("the driver's library has no ") + name_);
         }
         if (const Result result = unchecked(arguments...); result != Result::success) {
-            throw Failure(Status::unavailable, std::string(name_) + ": " + error_name(result),
-                          result == Result::out_of_memory ? ENOMEM : 0);
+            throw CallFailure{{Status::unavailable, std::string(name_) + ": " + error_name(result)}, result};
         }
     }
     // For clean-ups, which can do nothing about an error.

@@ -65,6 +65,9 @@ public:
             run_collectives(await_request<RunRanks>(channel_));
         } catch (const RankFailure& failure) {
             fail(failure.fault(), failure.what());
+        } catch (const cuda::CallFailure& failure) {
+            fail(failure.result == cuda::Result::out_of_memory ? RankFault::no_memory : RankFault::call_failed,
+                 failure.what());
         } catch (const Failure& failure) {
             Outcome outcome;
             failure.enter_into(outcome, Stage::allocate);
