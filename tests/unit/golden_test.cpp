@@ -63,7 +63,7 @@ Report failing(
 Report between_two(const std::function<void(Run&)>& change, const Snapshot& machine = roce_machine(),
                    const std::vector<std::string>& remote_options = {}) {
     Run run(RunKind::measurement, {});
-    run.remote = RemoteMachine{"node1", machine, std::string(version)};
+    run.remote = RemoteMachine{"node1", machine};
     const Rails rails = rails_of(machine, {});
     const Path path = machine.platform.gb10 ? Path::pinned_host : Path::peer_memory;
     run.plan = plan_transfer(rails, &rails, {.paths = {path}, .measure = MeasureOptions()});

@@ -95,7 +95,7 @@ public:
 
 Run between_two(const Snapshot& machine) {
     Run run(RunKind::measurement, {});
-    run.remote = RemoteMachine{"node1", machine, std::string(version)};
+    run.remote = RemoteMachine{"node1", machine};
     const Rails rails = rails_of(machine, {});
     run.plan = plan_transfer(rails, &rails, {{Path::peer_memory}, {Allocation::plain}, std::nullopt});
     pass_all(run);

@@ -40,7 +40,7 @@ Run between(const Snapshot& local, const Snapshot& remote, std::vector<Path> pat
     const Rails remote_rails = rails_of(remote, {});
     run.plan =
         plan_transfer(rails_of(local, {}), &remote_rails, {std::move(paths), {Allocation::plain}, MeasureOptions()});
-    run.remote = {"peer", remote, std::string(version)};
+    run.remote = {"peer", remote};
     pass_all(run);
     return run;
 }

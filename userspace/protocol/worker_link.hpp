@@ -23,7 +23,7 @@ public:
     };
     using Answer = std::variant<Reply, Loss>;
 
-    // An agent is a worker on another machine, which sends a greeting and is never started a second time. A rank is
+    // An agent is a worker on another machine, which sends a greeting first. A rank is
     // a worker's own child, which runs NCCL.
     enum class Kind { worker, agent, rank };
 

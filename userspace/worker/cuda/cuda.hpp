@@ -57,6 +57,9 @@ struct Access {
 std::string error_name(Result result);
 
 struct CallFailure : Failure {
+    CallFailure(const std::string& call, Result its_result)
+        : Failure(Status::unavailable, call + ": " + error_name(its_result)), result(its_result) {}
+
     Result result;
 };
 
@@ -72,7 +75,7 @@ public:
             throw Failure(Status::unavailable, std::string("the driver's library has no ") + name_);
         }
         if (const Result result = unchecked(arguments...); result != Result::success) {
-            throw CallFailure{{Status::unavailable, std::string(name_) + ": " + error_name(result)}, result};
+            throw CallFailure(name_, result);
         }
     }
     // For clean-ups, which can do nothing about an error.
