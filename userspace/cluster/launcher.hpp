@@ -6,6 +6,7 @@
 #include <string>
 
 #include "os/deadline.hpp"
+#include "os/handle.hpp"
 
 namespace peermem {
 
@@ -21,14 +22,11 @@ class OutOfTime : public std::runtime_error {
 
 // How ranks talk. All of them make the same calls of publish(), in the same order. Every call ends by
 // the deadline, and may throw RankLost and OutOfTime.
-class Exchange {
+class Exchange : Immovable {
 public:
     // Counts the calls of publish().
     enum class Topic : unsigned {};
 
-    Exchange() = default;
-    Exchange(const Exchange&) = delete;
-    Exchange& operator=(const Exchange&) = delete;
     virtual ~Exchange() = default;
 
     [[nodiscard]] virtual uint32_t rank() const = 0;

@@ -3,6 +3,7 @@
 #include "explain/listings/listings.hpp"
 #include "explain/scanner.hpp"
 #include "input/decompress.hpp"
+#include "os/handle.hpp"
 
 namespace peermem {
 
@@ -15,12 +16,10 @@ struct Explanation {
 };
 
 // Analyses logs, and any listings among them.
-class Explainer {
+class Explainer : Immovable {
 public:
     // If `redacts`, the report is for posting: quotes are redacted, and files and hosts are numbered.
     Explainer(const CheckOptions& options, bool redacts);
-    Explainer(const Explainer&) = delete;
-    Explainer& operator=(const Explainer&) = delete;
 
     // Both functions throw Malformed.
     void add_file(const std::string& name, const ByteSource& bytes);

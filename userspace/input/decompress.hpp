@@ -6,6 +6,7 @@
 #include <string>
 
 #include "os/error.hpp"
+#include "os/handle.hpp"
 
 namespace peermem {
 
@@ -15,14 +16,12 @@ using ByteSink = std::function<void(std::string_view)>;
 
 // Reads a stream through libarchive, a block at a time. Data in any other format is one member without a name.
 // Throws Malformed, and whatever the source throws.
-class ArchiveReader {
+class ArchiveReader : Immovable {
 public:
     // Either gzip, bzip2, xz and zstd, or tar and zip.
     enum class Formats { compressed, archives };
 
     ArchiveReader(ByteSource source, Formats formats);
-    ArchiveReader(const ArchiveReader&) = delete;
-    ArchiveReader& operator=(const ArchiveReader&) = delete;
     ~ArchiveReader();
 
     // Moves to the next member, and returns its name. Directories and links are members without data.

@@ -15,12 +15,10 @@ fs::path netplan_file_of(const std::string& interface);
 std::string netplan_text(const PortSetting& port);
 
 // Everything here throws Error. Only one may exist at a time.
-class NetplanOutput {
+class NetplanOutput : Immovable {
 public:
     // From the machine's configuration and these further files, by their paths.
     explicit NetplanOutput(const std::map<fs::path, std::string>& additions);
-    NetplanOutput(const NetplanOutput&) = delete;
-    NetplanOutput& operator=(const NetplanOutput&) = delete;
     ~NetplanOutput();
 
     [[nodiscard]] bool is_for_network_manager(const std::string& interface) const;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "nccl/job.hpp"
+#include "os/handle.hpp"
 #include "protocol/worker_link.hpp"
 
 namespace peermem {
@@ -14,11 +15,8 @@ struct NodeAnswer {
 };
 
 // The workers of all machines of a job. Each call gives one answer for each machine.
-class RankHosts {
+class RankHosts : Immovable {
 public:
-    RankHosts() = default;
-    RankHosts(const RankHosts&) = delete;
-    RankHosts& operator=(const RankHosts&) = delete;
     virtual ~RankHosts() = default;
 
     virtual std::vector<NodeAnswer> start(std::vector<StartRanks> requests) = 0;

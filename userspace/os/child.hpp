@@ -23,15 +23,13 @@ struct ExitStatus {
 
 // A process group of its own that holds none of our standard streams. One that is stuck in the
 // kernel can therefore be abandoned without keeping us, or a pipe behind us, waiting.
-class Child {
+class Child : Immovable {
 public:
     // Only a child in our own group can read the terminal.
     enum class Group { its_own, ours };
 
     // Runs `body` in a fork. `channel`, if given, becomes its standard input and output.
     explicit Child(const std::function<int()>& body, const Fd* channel = nullptr, Group group = Group::its_own);
-    Child(const Child&) = delete;
-    Child& operator=(const Child&) = delete;
     ~Child();
 
     std::optional<ExitStatus> wait(const Deadline& deadline);

@@ -43,4 +43,11 @@ private:
     int number_ = -1;
 };
 
+// The base of a class whose objects can be neither copied nor moved.
+struct Immovable {
+    Immovable() = default;
+    Immovable(const Immovable&) = delete;
+    Immovable& operator=(const Immovable&) = delete;
+};
+
 }  // namespace peermem

@@ -3,15 +3,15 @@
 #include <array>
 #include <csignal>
 
+#include "os/handle.hpp"
+
 namespace peermem {
 
 // While an instance exists, SIGINT and similar signals only set a flag, so that changes can be rolled back first. The
 // destructor then delivers the signal.
-class DeferredInterrupt {
+class DeferredInterrupt : Immovable {
 public:
     DeferredInterrupt();
-    DeferredInterrupt(const DeferredInterrupt&) = delete;
-    DeferredInterrupt& operator=(const DeferredInterrupt&) = delete;
     ~DeferredInterrupt();
 
     static constexpr std::array signals{SIGINT, SIGQUIT, SIGTERM, SIGHUP};

@@ -2,17 +2,15 @@
 
 // Executes the plan of a check, of a transfer, or of a cluster node's loopback.
 
+#include "os/handle.hpp"
 #include "transfer/plan.hpp"
 #include "transfer/runner.hpp"
 
 namespace peermem {
 
 // Runs transfers. Tests replace the workers with a fake.
-class Transport {
+class Transport : Immovable {
 public:
-    Transport() = default;
-    Transport(const Transport&) = delete;
-    Transport& operator=(const Transport&) = delete;
     virtual ~Transport() = default;
 
     // True if a signal has arrived, the time has run out, or the remote machine is lost.

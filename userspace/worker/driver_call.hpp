@@ -3,14 +3,14 @@
 #include <list>
 #include <string>
 
+#include "os/handle.hpp"
+
 namespace peermem {
 
 // Marks its thread as inside a driver call while it exists, so that a worker that hangs can name the call.
-class DriverCall {
+class DriverCall : Immovable {
 public:
     explicit DriverCall(const char* name);
-    DriverCall(const DriverCall&) = delete;
-    DriverCall& operator=(const DriverCall&) = delete;
     ~DriverCall();
 
     // The longest-running call of any thread. Empty if there is none.

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "os/handle.hpp"
 #include "protocol/addressing.hpp"
 #include "worker/failure.hpp"
 
@@ -24,11 +25,9 @@ size_t rounded_up(size_t size) {
     return (size + memory_unit - 1) / memory_unit * memory_unit;
 }
 
-class CpuAffinityGuard {
+class CpuAffinityGuard : Immovable {
 public:
     explicit CpuAffinityGuard(const CpuSet& cpus) { cpus.confine_this_thread(); }
-    CpuAffinityGuard(const CpuAffinityGuard&) = delete;
-    CpuAffinityGuard& operator=(const CpuAffinityGuard&) = delete;
     ~CpuAffinityGuard() { before_.confine_this_thread(); }
 
 private:

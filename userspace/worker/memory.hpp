@@ -13,11 +13,8 @@ namespace peermem {
 inline constexpr size_t memory_unit = size_t{64} << 10;
 
 // A buffer of one kind. Everything here throws Failure.
-class Memory {
+class Memory : Immovable {
 public:
-    Memory() = default;
-    Memory(const Memory&) = delete;
-    Memory& operator=(const Memory&) = delete;
     virtual ~Memory() = default;
 
     // The address to register.

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "link/messages.hpp"
+#include "os/handle.hpp"
 #include "os/line_channel.hpp"
 
 namespace peermem {
@@ -9,12 +10,10 @@ namespace peermem {
 inline constexpr std::chrono::seconds link_trial_limit{180};
 
 // The privileged agent of `fix HOST` on one of the two machines. Everything here throws Error.
-class LinkEnd {
+class LinkEnd : Immovable {
 public:
     // Asks for sudo's password on that machine, if needed. `advice` is the next step if the agent does not start.
     LinkEnd(std::string label, const std::vector<std::string>& command, const Deadline& deadline, const char* advice);
-    LinkEnd(const LinkEnd&) = delete;
-    LinkEnd& operator=(const LinkEnd&) = delete;
     ~LinkEnd();
 
     // The machine's name in messages.

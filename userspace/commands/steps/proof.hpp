@@ -2,17 +2,15 @@
 
 // The default check: loads the module, tests it, stores the result, and unloads the module if the test did not pass.
 
+#include "os/handle.hpp"
 #include "rules/run.hpp"
 #include "transfer/execute.hpp"
 
 namespace peermem {
 
 // The side effects of a proof, apart from its transfers.
-class ProofEffects {
+class ProofEffects : Immovable {
 public:
-    ProofEffects() = default;
-    ProofEffects(const ProofEffects&) = delete;
-    ProofEffects& operator=(const ProofEffects&) = delete;
     virtual ~ProofEffects() = default;
 
     virtual std::vector<ModuleChange> load(const Snapshot& snapshot) = 0;

@@ -20,11 +20,8 @@ constexpr size_t max_failures = 1024;
 constexpr size_t max_detail_length = 500;
 
 // Sets the umask, so that an unprivileged check can read the files that root writes.
-class PublicFiles {
+class PublicFiles : Immovable {
 public:
-    PublicFiles() = default;
-    PublicFiles(const PublicFiles&) = delete;
-    PublicFiles& operator=(const PublicFiles&) = delete;
     ~PublicFiles() { umask(before_); }
 
 private:

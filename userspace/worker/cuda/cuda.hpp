@@ -7,6 +7,7 @@
 #include <functional>
 #include <vector>
 
+#include "os/handle.hpp"
 #include "os/library.hpp"
 #include "worker/driver_call.hpp"
 #include "worker/failure.hpp"
@@ -149,11 +150,9 @@ struct MappedHost {
 };
 
 // Holds a GPU's primary context, and owns all that is made through it. Everything here throws Failure.
-class Owner {
+class Owner : Immovable {
 public:
     explicit Owner(const PciAddress& gpu);
-    Owner(const Owner&) = delete;
-    Owner& operator=(const Owner&) = delete;
     ~Owner();
 
     // Makes the context this thread's.

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "os/handle.hpp"
 #include "protocol/pattern.hpp"
 
 namespace peermem {
@@ -12,11 +13,8 @@ struct Extent {
 
 // Reaches a buffer the way its real user does, and never through the adapter. One serves one thread
 // at a time. Both calls have finished when they return, allocate nothing, and throw Failure.
-class PatternBuffer {
+class PatternBuffer : Immovable {
 public:
-    PatternBuffer() = default;
-    PatternBuffer(const PatternBuffer&) = delete;
-    PatternBuffer& operator=(const PatternBuffer&) = delete;
     virtual ~PatternBuffer() = default;
 
     virtual void fill(Extent extent, Pattern pattern) = 0;
