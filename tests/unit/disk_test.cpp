@@ -1,7 +1,6 @@
 #include "rules/modules/disk.hpp"
 
 #include "catch.hpp"
-#include "install/build_inputs.hpp"
 #include "install/dkms.hpp"
 #include "machines.hpp"
 #include "os/text.hpp"

@@ -9,7 +9,6 @@
 #include "os/deadline.hpp"
 #include "os/error.hpp"
 #include "os/handle.hpp"
-#include "os/library.hpp"
 
 namespace peermem {
 namespace {

@@ -4,7 +4,7 @@
 #include "commands/steps/proof.hpp"
 #include "commands/steps/session.hpp"
 #include "install/loader.hpp"
-#include "os/interrupt.hpp"
+#include "os/child.hpp"
 #include "rules/table.hpp"
 
 namespace peermem {

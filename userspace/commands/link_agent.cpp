@@ -11,7 +11,7 @@
 #include "link/link_change.hpp"
 #include "link/link_undo.hpp"
 #include "link/survey.hpp"
-#include "os/interrupt.hpp"
+#include "os/child.hpp"
 #include "os/line_channel.hpp"
 #include "os/printable.hpp"
 #include "os/text.hpp"

@@ -1,9 +1,8 @@
 #include "commands/commands.hpp"
-#include "install/build_inputs.hpp"
+#include "install/dkms.hpp"
 #include "machine/modules/module_index.hpp"
 #include "os/text.hpp"
 #include "rules/modules/build_plan.hpp"
-#include "rules/modules/client.hpp"
 #include "rules/modules/disk.hpp"
 
 namespace peermem {

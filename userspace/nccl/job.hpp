@@ -3,8 +3,8 @@
 // A job of NCCL's collectives: its machines and ranks, and each attempt to run it.
 
 #include "protocol/ranks.hpp"
-#include "rules/options.hpp"
-#include "topology/limits.hpp"
+#include "rules/run.hpp"
+#include "topology/ceiling.hpp"
 #include "transfer/rails.hpp"
 
 namespace peermem {

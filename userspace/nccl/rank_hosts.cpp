@@ -1,6 +1,6 @@
 #include "nccl/rank_hosts.hpp"
 
-#include "os/interrupt.hpp"
+#include "os/child.hpp"
 
 namespace peermem {
 namespace {

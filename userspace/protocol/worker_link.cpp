@@ -4,9 +4,9 @@
 
 #include <csignal>
 
+#include "os/child.hpp"
 #include "os/error.hpp"
 #include "os/files.hpp"
-#include "os/interrupt.hpp"
 #include "os/resources.hpp"
 #include "os/text.hpp"
 

@@ -2,7 +2,7 @@
 
 // Which findings `fix` can repair, and when it must not.
 
-#include "rules/options.hpp"
+#include "rules/run.hpp"
 
 namespace peermem {
 

@@ -1,8 +1,8 @@
 #include "transfer/runner.hpp"
 
 #include "findings/completion_status.hpp"
+#include "os/child.hpp"
 #include "os/error.hpp"
-#include "os/interrupt.hpp"
 #include "os/ranges.hpp"
 #include "protocol/addressing.hpp"
 

@@ -8,7 +8,7 @@
 
 #include "machine/host/device_events.hpp"
 #include "machine/host/kernel_messages.hpp"
-#include "os/interrupt.hpp"
+#include "os/child.hpp"
 #include "os/ranges.hpp"
 #include "os/regex.hpp"
 

@@ -1,6 +1,6 @@
 #include <algorithm>
 
-#include "os/interrupt.hpp"
+#include "os/child.hpp"
 #include "transfer/execute.hpp"
 
 namespace peermem {

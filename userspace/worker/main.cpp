@@ -7,13 +7,13 @@
 #include "machine/host/proof_record.hpp"
 #include "machine/net/rdma_devices.hpp"
 #include "os/resources.hpp"
-#include "worker/adapter_watch.hpp"
 #include "worker/channel.hpp"
 #include "worker/cuda/gpu_queries.hpp"
 #include "worker/endpoint.hpp"
 #include "worker/failure.hpp"
 #include "worker/nccl/rank.hpp"
 #include "worker/nccl/supervisor.hpp"
+#include "worker/verbs/adapter.hpp"
 
 namespace peermem {
 namespace {

@@ -5,7 +5,7 @@
 #include <strings.h>
 #include <termios.h>
 
-#include "os/interrupt.hpp"
+#include "os/child.hpp"
 #include "os/layout.hpp"
 #include "os/printable.hpp"
 

@@ -3,7 +3,7 @@
 // Getting a Snapshot, from this machine or from a copy. Everything here throws Error.
 
 #include "protocol/worker_link.hpp"
-#include "rules/options.hpp"
+#include "rules/run.hpp"
 
 namespace peermem {
 

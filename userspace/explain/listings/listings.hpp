@@ -5,7 +5,7 @@
 #include "explain/listings/lspci/parser.hpp"
 #include "findings/finding.hpp"
 #include "machine/snapshot.hpp"
-#include "rules/options.hpp"
+#include "rules/run.hpp"
 
 namespace peermem {
 

@@ -2,7 +2,7 @@
 
 // Finds configuration differences between the machines of a job.
 
-#include "rules/options.hpp"
+#include "rules/run.hpp"
 
 namespace peermem {
 

@@ -1,4 +1,3 @@
-#include "rules/modules/client.hpp"
 
 #include <algorithm>
 
@@ -7,6 +6,7 @@
 #include "rules/machine/hardware.hpp"
 #include "rules/modules/build_plan.hpp"
 #include "rules/modules/disk.hpp"
+#include "rules/rule.hpp"
 #include "rules/transfer/transfers.hpp"
 
 namespace peermem {

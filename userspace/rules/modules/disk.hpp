@@ -13,5 +13,7 @@ Findings check_next_kernel(const ModuleTree& tree);
 
 Finding build_failed(const ModuleTree& tree, const SyncRecord& record);
 Finding source_missing(const std::string& kernel);
+// Lowers the findings to info, for a machine without GPUDirect, where a faulty module needs no action.
+Findings as_irrelevant(Findings module_faults);
 
 }  // namespace peermem

@@ -3,7 +3,7 @@
 // Whether a measured rate is what the hardware allows. `transfer` and `cluster` both decide it here.
 
 #include "protocol/result.hpp"
-#include "topology/limits.hpp"
+#include "topology/ceiling.hpp"
 
 namespace peermem {
 

@@ -8,7 +8,6 @@
 #include <vector>
 
 #include "os/handle.hpp"
-#include "os/library.hpp"
 #include "worker/driver_call.hpp"
 #include "worker/failure.hpp"
 

@@ -7,7 +7,7 @@
 
 #include "machine/pci/pci.hpp"
 #include "os/files.hpp"
-#include "os/library.hpp"
+#include "os/handle.hpp"
 #include "os/text.hpp"
 #include "worker/cuda/cuda.hpp"
 #include "worker/driver_call.hpp"

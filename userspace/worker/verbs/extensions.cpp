@@ -4,7 +4,7 @@
 #include <climits>
 
 #include "os/files.hpp"
-#include "os/library.hpp"
+#include "os/handle.hpp"
 #include "worker/driver_call.hpp"
 
 namespace peermem {
