@@ -57,7 +57,8 @@ def test_a_link_is_set_up_measured_and_rolled_back_over_a_login_that_asks(kind):
             rolled_back=STATE,
         )
     all_succeed(steps)
-    assert "no terminal" in steps["no_terminal"].report["findings"][0]["evidence"][0]
+    assert "error peer-unreachable" in steps["no_terminal"].findings
+    assert "there is no terminal" in steps["no_terminal"].output
     assert_both_halves_pass(steps["fix"])
     assert_both_halves_pass(steps["transfer"])
     assert password not in steps["fix"].output + steps["transfer"].output
