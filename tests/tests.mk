@@ -188,6 +188,6 @@ $(BUILD)/obj/gpu_range.o: $(wildcard userspace/bridge/gpu_range.*)
 	@mkdir -p $(@D)
 	$(CC) $(BRIDGE_FLAGS) -c -o $@ $(filter %.c,$^)
 
-GPU_PARTS = $(call worker_parts,cuda/* driver_call memory) $(BUILD)/obj/gpu_range.o
+GPU_PARTS = $(call worker_parts,cuda/* memory) $(BUILD)/obj/gpu_range.o
 $(BUILD)/gpu-check: $(call objects_of,tests/gpu/*.cpp) $(GPU_PARTS) $(ENGINE) $(BUILD)/libcore.a
 	$(CXX) $(CXXFLAGS) $(LDFLAGS) -o $@ $^ $(WORKER_LIBS)

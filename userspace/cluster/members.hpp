@@ -7,7 +7,7 @@
 #include "nccl/rank_hosts.hpp"
 #include "protocol/envelope.hpp"
 #include "rules/machine/host_diff.hpp"
-#include "rules/table.hpp"
+#include "rules/run.hpp"
 #include "transfer/runner.hpp"
 
 namespace peermem {

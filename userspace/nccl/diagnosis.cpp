@@ -76,7 +76,8 @@ Finding job_finding(const NcclJob& job, Id id, std::string subject) {
     return finding;
 }
 
-Findings check_job_route(const NcclJob& job) {
+// Finds a route that is not the best there is, which keeps a job from passing.
+static Findings check_job_route(const NcclJob& job) {
     constexpr size_t max_nodes_shown = 8;
     Findings findings;
     for (size_t node = 0; node < job.nodes.size() && findings.size() < max_nodes_shown; ++node) {

@@ -18,7 +18,5 @@ std::vector<std::string> workaround_lines(const NcclJob& job);
 Finding job_finding(const NcclJob& job, Id id, std::string subject);
 // Why the first attempt did not pass.
 Findings check_job_failure(const NcclJob& job, const Findings& of_machines, bool redacts);
-// Reports TCP, staging through host memory, and unused rails. Any of these findings prevents a pass.
-Findings check_job_route(const NcclJob& job);
 
 }  // namespace peermem

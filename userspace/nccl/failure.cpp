@@ -5,7 +5,7 @@
 #include "explain/explain.hpp"
 #include "findings/merge.hpp"
 #include "nccl/diagnosis.hpp"
-#include "nccl/variations.hpp"
+#include "nccl/job.hpp"
 #include "os/text.hpp"
 #include "rules/job/workarounds.hpp"
 

@@ -1,7 +1,7 @@
 #include <fmt/core.h>
 
+#include "nccl/job.hpp"
 #include "nccl/rank_hosts.hpp"
-#include "nccl/variations.hpp"
 #include "os/text.hpp"
 
 namespace peermem {

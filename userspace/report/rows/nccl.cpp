@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "nccl/diagnosis.hpp"
-#include "nccl/variations.hpp"
+#include "nccl/job.hpp"
 #include "report/rows/rows.hpp"
 
 namespace peermem {
