@@ -18,7 +18,7 @@ PARTS = os input findings machine topology transfer remote rules explain nccl cl
 	commands report
 # The worker needs only these files of the parts, and none of the libraries that the rest would bring.
 SHARED = $(patsubst %,userspace/%.cpp,$(addprefix os/,child files json line_channel resources text) \
-	$(addprefix machine/host/,kernel_log proof_record settings) $(addprefix machine/pci/,config_space pci pci_sysfs) \
+	$(addprefix machine/host/,kernel_log stored_state) $(addprefix machine/pci/,config_space pci pci_sysfs) \
 	$(addprefix machine/net/,ip_address network rdma_devices)) \
 	$(wildcard userspace/protocol/*.cpp)
 VERSION_SOURCE = userspace/os/version.cpp

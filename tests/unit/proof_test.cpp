@@ -5,7 +5,7 @@
 #include "catch.hpp"
 #include "cluster/location.hpp"
 #include "findings/completion_status.hpp"
-#include "machine/host/proof_record.hpp"
+#include "machine/host/stored_state.hpp"
 #include "machines.hpp"
 #include "os/text.hpp"
 #include "reports.hpp"

@@ -1,7 +1,6 @@
-#include "rules/transfer/rates.hpp"
-
 #include "catch.hpp"
 #include "machines.hpp"
+#include "rules/transfer/rate_judgement.hpp"
 
 using namespace peermem;
 

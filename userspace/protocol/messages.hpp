@@ -6,7 +6,7 @@
 #include <string>
 #include <variant>
 
-#include "machine/host/proof_record.hpp"
+#include "machine/host/stored_state.hpp"
 #include "protocol/endpoint.hpp"
 #include "protocol/envelope.hpp"
 #include "protocol/ranks.hpp"

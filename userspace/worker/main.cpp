@@ -4,7 +4,7 @@
 #include <cstdlib>
 #include <set>
 
-#include "machine/host/proof_record.hpp"
+#include "machine/host/stored_state.hpp"
 #include "machine/net/rdma_devices.hpp"
 #include "os/resources.hpp"
 #include "worker/channel.hpp"

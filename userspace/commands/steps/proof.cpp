@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cstdio>
 
-#include "machine/host/proof_record.hpp"
+#include "machine/host/stored_state.hpp"
 #include "os/printable.hpp"
 #include "rules/transfer/proofs.hpp"
 

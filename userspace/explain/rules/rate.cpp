@@ -6,7 +6,7 @@
 #include "explain/rules/log_analysis.hpp"
 #include "os/text.hpp"
 #include "protocol/nccl_route.hpp"
-#include "rules/transfer/rates.hpp"
+#include "rules/transfer/rate_judgement.hpp"
 #include "topology/gb10.hpp"
 
 namespace peermem {

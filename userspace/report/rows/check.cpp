@@ -6,7 +6,7 @@
 #include "rules/health/unexamined.hpp"
 #include "rules/job/nccl.hpp"
 #include "rules/job/readiness.hpp"
-#include "rules/transfer/rates.hpp"
+#include "rules/transfer/rate_judgement.hpp"
 
 namespace peermem {
 namespace {

@@ -55,4 +55,10 @@ std::vector<RateJudgement> judge_rates(const std::vector<RateSample>& samples);
 // Each rail's share of its narrowest link, in Gb/s, when all the rails run at once.
 std::vector<double> fair_shares(const std::vector<EndLimits>& rails);
 
+// Compares the rates that `transfer` has measured with what the ports and the PCIe links allow.
+
+// Judges each result. Results with the same group, path and step are assumed to have run at the same time.
+std::vector<RateJudgement> judge_transfers(const Snapshot& local, const Snapshot* remote,
+                                           const std::vector<TransferResult>& results);
+
 }  // namespace peermem

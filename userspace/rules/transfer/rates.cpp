@@ -1,8 +1,8 @@
-#include "rules/transfer/rates.hpp"
-
 #include <fmt/core.h>
 
 #include "os/text.hpp"
+#include "rules/rule.hpp"
+#include "rules/transfer/rate_judgement.hpp"
 #include "rules/transfer/transfers.hpp"
 #include "topology/gb10.hpp"
 
