@@ -5,25 +5,25 @@ _peermem_check() {
 	local current=${COMP_WORDS[COMP_CWORD]} word choices command=""
 	for word in "${COMP_WORDS[@]:1:COMP_CWORD-1}"; do
 		case $word in
-		transfer | nccl | cluster | explain | topo | fix | symbols | sync | load | unload | snapshot | run | help | agent) command=${command:-$word} ;;
+		check | transfer | nccl | cluster | explain | topo | snapshot | help | fix | run | symbols | sync | load | unload) command=${command:-$word} ;;
 		esac
 	done
 	case $command in
-	"") choices=(transfer nccl cluster explain topo fix symbols sync load unload snapshot run help agent --help --version --passive --no-load --from --root --node --require --gpu --nic --expect --ignore --escalate --fail-on --json --format --output --no-redact --timeout) ;;
-	"transfer") choices=(--help --direction --latency --rsh --agent --push --push-tarball --far-gpu --far-nic --path --alloc --op --size --duration --queues --gid-index --mtu --pkey --sl --tc --require --gpu --nic --expect --ignore --escalate --fail-on --json --format --output --no-redact --timeout) ;;
-	"nccl") choices=(--help --stall --library --env --size --log --duration --rsh --agent --push --push-tarball --far-gpu --far-nic --gpu --nic --expect --ignore --escalate --fail-on --json --format --output --no-redact --timeout) ;;
-	"cluster") choices=(--help --nccl --stall --library --env --nccl-size --log --path --alloc --op --size --duration --queues --gid-index --mtu --pkey --sl --tc --require --gpu --nic --expect --ignore --escalate --fail-on --json --format --output --no-redact --timeout) ;;
-	"explain") choices=(--help --ignore --escalate --fail-on --json --format --output --no-redact --timeout) && [[ $current != -* ]] && return 0 ;;
-	"topo") choices=(--help --from --root --gpu --nic --expect --ignore --escalate --fail-on --json --format --output --no-redact --timeout) ;;
-	"fix") choices=(--help --dry-run --yes --acs --undo --rsh --agent --push --push-tarball --json --format --output --no-redact --timeout) ;;
-	"symbols") choices=(--help --kernel --write-build-inputs --root --json --format --output --no-redact --timeout) ;;
-	"sync") choices=(--help --dry-run --hook --json --format --output --no-redact --timeout) ;;
-	"load") choices=(--help --hook --json --format --output --no-redact --timeout) ;;
-	"unload") choices=(--help --json --format --output --no-redact --timeout) ;;
-	"snapshot") choices=(--help --from --root --json --format --output --no-redact --timeout) ;;
+	"") choices=(check transfer nccl cluster explain topo snapshot help fix run symbols sync load unload --passive --node --no-load --from --root --require --gpu --nic --expect --ignore --escalate --fail-on --verbose --format --json --output --no-redact --timeout --help --version) ;;
+	"check") choices=(--passive --node --no-load --from --root --require --gpu --nic --expect --ignore --escalate --fail-on --verbose --format --json --output --no-redact --timeout --help --version) ;;
+	"transfer") choices=(--direction --latency --rsh --agent --push --push-tarball --far-gpu --far-nic --path --alloc --op --size --duration --queues --gid-index --mtu --pkey --sl --tc --require --gpu --nic --expect --ignore --escalate --fail-on --verbose --format --json --output --no-redact --timeout --help) ;;
+	"nccl") choices=(--stall --library --env --size --log --duration --rsh --agent --push --push-tarball --far-gpu --far-nic --gpu --nic --expect --ignore --escalate --fail-on --verbose --format --json --output --no-redact --timeout --help) ;;
+	"cluster") choices=(--nccl --stall --library --env --nccl-size --log --path --alloc --op --size --duration --queues --gid-index --mtu --pkey --sl --tc --require --gpu --nic --expect --ignore --escalate --fail-on --verbose --format --json --output --no-redact --timeout --help) ;;
+	"explain") choices=(--ignore --escalate --fail-on --verbose --format --json --output --no-redact --timeout --help) && [[ $current != -* ]] && return 0 ;;
+	"topo") choices=(--from --root --gpu --nic --expect --ignore --escalate --fail-on --verbose --format --json --output --no-redact --timeout --help) ;;
+	"snapshot") choices=(--from --root --format --json --output --no-redact --timeout --help) ;;
+	"help") choices=(check transfer nccl cluster explain topo snapshot help fix run symbols sync load unload gpudirect-unsupported library-not-found nccl-unavailable mpi-cxx-link peer-unreachable driver-hung worker-failed proof-failed gpu-xid pcie-errors ofed-not-built kho-pin-fails no-gpu no-rdma-device rdma-device-inaccessible verbs-provider-missing port-down port-rate-low firmware-differs hardware-missing pkey-wrong gid-index-wrong adapter-unsupported gpu-busy memlock open-files-limit shm-too-small nic-mkeys-exhausted adapter-failed cuda-failed module-unreadable ib-core-no-peer-api dkms-nvidia-symbols-missing peermem-stub symbol-version-mismatch kernel-headers-missing gpu-header-missing dkms-symvers-format dkms-build-failed peermem-not-built secure-boot-key duplicate-symbol reload-needed peermem-deadlock peermem-invalid-context module-forbidden peermem-not-loaded acs-redirect iommu-translating bar1-too-small gpu-mr-bad-address p2p-path-blocked data-mismatch perftest-size-mismatch dma-buf-unavailable roce-unreachable link-errors efa-failed nvlink-fabric-unready gpu-out-of-memory job-misconfigured collective-mismatch rank-crashed collective-timeout nccl-failed flush-secondary-error socket-ifname-wrong hca-selection-wrong ucx-selection-wrong ucx-without-cuda ibgda-unavailable gdrcopy-unavailable nccl-conf-ignored nccl-socket-fallback nccl-cannot-detect nccl-host-staging nccl-rail-unused vmm-allocation subnet-shared gb10-nic-tx-capped pcie-link-downtrained mtu-mismatch mtu-small bandwidth-low rates-unequal hosts-differ gpu-nic-distant path-unproven peermem-still-loaded next-kernel-unready log-unexplained harmless-line capture-incomplete acs-unreadable modules-unseen operator-managed vendor-module --help) ;;
+	"fix") choices=(--dry-run --yes --acs --undo --rsh --agent --push --push-tarball --verbose --format --json --output --no-redact --timeout --help) ;;
 	"run") choices=(--help) && [[ $current != -* ]] && return 0 ;;
-	"help") choices=(--help transfer nccl cluster explain topo fix symbols sync load unload snapshot run help agent) ;;
-	"agent") choices=(--help --nccl --link --link-guard --timeout) ;;
+	"symbols") choices=(--kernel --write-build-inputs --root --verbose --format --json --output --no-redact --timeout --help) ;;
+	"sync") choices=(--dry-run --verbose --format --json --output --no-redact --timeout --hook --help) ;;
+	"load") choices=(--verbose --format --json --output --no-redact --timeout --hook --help) ;;
+	"unload") choices=(--verbose --format --json --output --no-redact --timeout --help) ;;
 	esac
 	case ${COMP_WORDS[COMP_CWORD - 1]} in
 	--from) return 0 ;;

@@ -1,17 +1,14 @@
 ; Generated from userspace/cli/ by `make docs`.
-# OPTIONS
-
-*-h*, *--help*
-	Show this help.
-
-*--version*
-	Show the version.
+# MODES OF THE CHECK
 
 *--passive*
-	Load no module, open no CUDA context and transfer no data. This is the health check for a busy node, and it exits with 0 unless there is an error.
+	Load no module, open no CUDA context and transfer no data. This is the health check for a busy node. It exits with 0 unless it finds an error.
+
+*--node*
+	Like --passive, but for every device of the node, using only sysfs. It opens no device, so it works in a pod that has no GPU and no adapter of its own.
 
 *--no-load*
-	Do not load a module.
+	Transfer data, but do not load a module.
 
 *--from* _FILE_
 	Examine a snapshot instead of this machine, or compare several. Like --root, it can prove nothing, so the check exits with 1 or 3. It can be repeated.
@@ -19,8 +16,7 @@
 *--root* _DIR_
 	Examine copies of /sys, /proc and /lib/modules in this directory.
 
-*--node*
-	Like --passive, but for every device of the node, by sysfs alone. It opens none of them, so it serves in a pod that has no GPU and no adapter of its own.
+# OPTIONS
 
 *--require* _PATH_
 	Fail unless this path is proved. gpudirect accepts peer-memory or dma-buf. One of: gpudirect, peer-memory, dma-buf, pinned-host, host. It can be repeated.
@@ -32,7 +28,7 @@
 	Use only this RDMA device. It can be repeated.
 
 *--expect* _WHAT_
-	Fail unless the machine has all of gpus=N,nics=N,rate=GBPS,ibgda,gdrcopy that you give. The rate is that of each rail's port. It can be repeated.
+	Fail unless the machine has what you list: gpus=N, nics=N, rate=GBPS, ibgda or gdrcopy. Separate them with commas. The rate is that of each rail's port. It can be repeated.
 
 *--ignore* _ID[:SUBJECT]_
 	Leave this finding out of the verdict. It can be repeated.
@@ -43,26 +39,35 @@
 *--fail-on* _SEVERITY_
 	Fail on findings of this severity or higher. The default is error. One of: error, warning.
 
+*--verbose*
+	Show the evidence and hints of each info finding. Without it, the text report gives each of them one line. JSON and Markdown always have everything.
+
+*--format* _FORMAT_
+	Choose the output format. One of: text, json, markdown, prometheus, line.
+
 *--json*
 	Print one JSON object.
 
-*--format* _FORMAT_
-	Choose the format of the report. One of: text, json, markdown, prometheus, line.
-
 *-o*, *--output* _FILE_
-	Write the report to this file. It is replaced atomically, keeps its mode and owner, and may not be one of the inputs.
+	Write to this file instead of standard output. Its directory must exist. The file is replaced atomically, keeps its mode and owner, and may not be one of the inputs.
 
 *--no-redact*
 	Keep host names, addresses and paths in a snapshot or in Markdown.
 
 *--timeout* _SECONDS_
-	Limit the time of the whole run. The default is 120 seconds, 1800 for sync and fix, and for transfer, nccl and cluster it depends on what is measured. The limit holds even if a driver call hangs; only loading and unloading a module may each take 30 seconds longer.
+	Limit the time of the whole run. The default is 120 seconds, or 1800 for sync and fix. For transfer, nccl and cluster it depends on what is measured. The limit holds even if a driver call hangs, except that loading and unloading a module may each take 30 seconds longer.
 
-# COMMANDS
+*-h*, *--help*
+	Show this help.
+
+*--version*
+	Show the version.
+
+# COMMANDS: TEST
 
 ## transfer
 
-Measure and verify every path, in loopback or with a second machine. All rails run at once. It loads no module.
+Measure and verify every path, in loopback or with a second machine. All rails run at once. No module is loaded.
 
 *--direction* _WAY_
 	Measure only this direction. One of: in, out. It can be repeated.
@@ -70,20 +75,20 @@ Measure and verify every path, in loopback or with a second machine. All rails r
 *--latency*
 	Measure latency, one message at a time. The default size is then 8 bytes.
 
-_HOST_
-	The remote machine, reached with ssh.
-
 *--rsh* _COMMAND_
-	Reach HOST with this command instead of ssh. HOST replaces {}, or else goes before a final --, or last.
+	Reach HOST with this command instead of ssh. HOST replaces {} in it. Without {}, HOST goes before a final --, or else at the end.
 
 *--agent* _PROGRAM_
 	Run peermem-check from this path on HOST.
 
 *--push*
-	Send this portable build to HOST, and remove it afterwards. It goes to a private directory under /tmp.
+	Send this build to HOST even if HOST has it. Without this option it is sent only where it is lacking. It goes to a private directory, and is removed afterwards.
 
 *--push-tarball* _FILE_
-	Send this tarball of a portable build instead.
+	Send this tarball from make portable instead, for a HOST with another processor. It must be built from the same sources.
+
+_HOST_
+	The remote machine, which is reached with ssh.
 
 *--far-gpu* _NAME_
 	Use only this GPU of HOST, even if it is busy. It can be repeated.
@@ -101,7 +106,7 @@ _HOST_
 	Use this RDMA operation; the default is write. One of: write, read, send. It can be repeated.
 
 *--size* _BYTES_
-	Set the message size (default 64K), a range such as 4K:1M, or sweep. A range takes each doubling, sweep is 2:8M, and the limit is 64M. It can be repeated.
+	Set the message size (default 64K), a range such as 4K:1M, or sweep. A range doubles the size at each step, sweep means 2:8M, and the maximum is 64M. It can be repeated.
 
 *--duration* _TIME_
 	Measure for this long in total, in seconds or as in 10m or 2h.
@@ -124,17 +129,17 @@ _HOST_
 *--tc* _N_
 	Use this traffic class; the default is NCCL\_IB\_TC, or 0.
 
-It also takes these options, as above: *--require*, *--gpu*, *--nic*, *--expect*, *--ignore*, *--escalate*, *--fail-on*, *--json*, *--format*, *--output*, *--no-redact*, *--timeout*.
+It also takes these options, as above: *--require*, *--gpu*, *--nic*, *--expect*, *--ignore*, *--escalate*, *--fail-on*, *--verbose*, *--format*, *--json*, *--output*, *--no-redact*, *--timeout*.
 
 ## nccl
 
-Run and verify NCCL's collectives, on this machine's GPUs or with a second machine. It reports their bandwidth and the route that NCCL took, and narrows a failure down by changing one setting at a time.
+Run and verify NCCL collectives, on this machine or with a second one. It reports their bandwidth and the route that NCCL took. After a failure it changes one setting at a time to find the cause.
 
 *--stall* _SECONDS_
-	Take this long without progress for a hang. The default is 45, and NCCL's set-up gets twice as long.
+	Report a hang after this many seconds without progress. The default is 45, and NCCL's initialisation may take twice as long.
 
 *--library* _PATH_
-	Open this libnccl.so.2. It can also be its directory, or a Python environment. Without it, the active Python environment is searched, and then the loader's path.
+	Use this libnccl.so.2. You can also give its directory, or a Python environment. By default, the active Python environment is searched, and then the loader's path.
 
 *-x*, *--env* _NAME=VALUE_
 	Set this variable for the ranks on every machine. It can be repeated.
@@ -149,27 +154,29 @@ Run and verify NCCL's collectives, on this machine's GPUs or with a second machi
 	Repeat the collectives for this long in total. The default is 3 seconds.
 
 _HOST_
-	The remote machine, reached with ssh.
+	The remote machine, which is reached with ssh.
 
-It also takes these options, as above: *--rsh*, *--agent*, *--push*, *--push-tarball*, *--far-gpu*, *--far-nic*, *--gpu*, *--nic*, *--expect*, *--ignore*, *--escalate*, *--fail-on*, *--json*, *--format*, *--output*, *--no-redact*, *--timeout*.
+It also takes these options, as above: *--rsh*, *--agent*, *--push*, *--push-tarball*, *--far-gpu*, *--far-nic*, *--gpu*, *--nic*, *--expect*, *--ignore*, *--escalate*, *--fail-on*, *--verbose*, *--format*, *--json*, *--output*, *--no-redact*, *--timeout*.
 
 ## cluster
 
-Test every node and rail, under mpirun or srun. It locates the faulty node, adapter or direction, and rank 0 prints the report.
+Test every node and rail, under mpirun or srun. It locates the faulty node, adapter or direction. Rank 0 prints the report.
 
 *--nccl*
-	Afterwards run NCCL's collectives on all nodes together, as the command nccl does.
+	Afterwards, run NCCL collectives on all nodes together.
 
 *--nccl-size* _BYTES_
 	Set the largest size of a collective (default 1G). Each rank needs twice as much GPU memory.
 
 *--size* _BYTES_
-	Set the message size (default 64K). The limit is 64M. It can be repeated.
+	Set the message size (default 64K). The maximum is 64M. It can be repeated.
 
 *--duration* _TIME_
 	Measure for this long in each round, in seconds or as in 10m or 2h.
 
-It also takes these options, as above: *--stall*, *--library*, *--env*, *--log*, *--path*, *--alloc*, *--op*, *--queues*, *--gid-index*, *--mtu*, *--pkey*, *--sl*, *--tc*, *--require*, *--gpu*, *--nic*, *--expect*, *--ignore*, *--escalate*, *--fail-on*, *--json*, *--format*, *--output*, *--no-redact*, *--timeout*.
+It also takes these options, as above: *--stall*, *--library*, *--env*, *--log*, *--path*, *--alloc*, *--op*, *--queues*, *--gid-index*, *--mtu*, *--pkey*, *--sl*, *--tc*, *--require*, *--gpu*, *--nic*, *--expect*, *--ignore*, *--escalate*, *--fail-on*, *--verbose*, *--format*, *--json*, *--output*, *--no-redact*, *--timeout*.
+
+# COMMANDS: DIAGNOSE
 
 ## explain
 
@@ -178,7 +185,7 @@ Find the cause of a failure in logs, or in the output of lspci -vvv or ibstat. I
 _FILE_
 	A log, a directory, a tar or zip archive, or - for standard input.
 
-It also takes these options, as above: *--ignore*, *--escalate*, *--fail-on*, *--json*, *--format*, *--output*, *--no-redact*, *--timeout*.
+It also takes these options, as above: *--ignore*, *--escalate*, *--fail-on*, *--verbose*, *--format*, *--json*, *--output*, *--no-redact*, *--timeout*.
 
 ## topo
 
@@ -187,11 +194,29 @@ Draw the PCIe tree of GPUs and adapters. It shows links, ACS, faults and the exp
 *--from* _FILE_
 	Examine a snapshot instead of this machine.
 
-It also takes these options, as above: *--root*, *--gpu*, *--nic*, *--expect*, *--ignore*, *--escalate*, *--fail-on*, *--json*, *--format*, *--output*, *--no-redact*, *--timeout*.
+It also takes these options, as above: *--root*, *--gpu*, *--nic*, *--expect*, *--ignore*, *--escalate*, *--fail-on*, *--verbose*, *--format*, *--json*, *--output*, *--no-redact*, *--timeout*.
+
+## snapshot
+
+Save the state of this machine as one redacted JSON file. The file has everything that a passive check reads, and --from examines it.
+
+*--format* _FORMAT_
+	Choose the output format. One of: json.
+
+It also takes these options, as above: *--from*, *--root*, *--json*, *--output*, *--no-redact*, *--timeout*.
+
+## help
+
+Show the options of a command, or the manual text of a finding.
+
+_TOPIC_
+	A command, or the id of a finding.
+
+# COMMANDS: REPAIR
 
 ## fix
 
-Show the safe fixes, ask, apply them, and check again. It can build and load the module, and remove the limit on locked memory. With HOST it sets up the RDMA link to that machine instead: addresses, MTU and NCCL's settings.
+Apply the safe fixes, or set up the RDMA link to a second machine. It shows the changes, asks, applies them and checks again. It can build and load the module, and remove the limit on locked memory. With HOST it sets the addresses, the MTU and NCCL's settings on both machines instead.
 
 *--dry-run*
 	Only show what would be done.
@@ -206,9 +231,18 @@ Show the safe fixes, ask, apply them, and check again. It can build and load the
 	Revert every change that fix has made. With HOST, revert the link to it on both machines.
 
 _HOST_
-	The remote machine, reached with ssh.
+	The remote machine, which is reached with ssh.
 
-It also takes these options, as above: *--rsh*, *--agent*, *--push*, *--push-tarball*, *--json*, *--format*, *--output*, *--no-redact*, *--timeout*.
+It also takes these options, as above: *--rsh*, *--agent*, *--push*, *--push-tarball*, *--verbose*, *--format*, *--json*, *--output*, *--no-redact*, *--timeout*.
+
+## run
+
+Run a program with the dma-buf bridge, for kernels without the peer-memory API. The bridge registers CUDA device memory as a dma-buf when ibv\_reg\_mr fails. PEERMEM\_BRIDGE\_DEBUG=1 makes it log what it does.
+
+_PROGRAM_
+	The program and its arguments, after --.
+
+# COMMANDS: KERNEL MODULE
 
 ## symbols
 
@@ -220,16 +254,16 @@ Show which modules export the needed symbols, and whether their versions match. 
 *--write-build-inputs* _DIR_
 	Write the files that the module's Makefile needs to this directory.
 
-It also takes these options, as above: *--root*, *--json*, *--format*, *--output*, *--no-redact*, *--timeout*.
+It also takes these options, as above: *--root*, *--verbose*, *--format*, *--json*, *--output*, *--no-redact*, *--timeout*.
 
 ## sync
 
-Build, rebuild or remove our module for every installed kernel. It uses DKMS, and loads nothing.
+Build, rebuild or remove the peermem module for every installed kernel. It uses DKMS, and loads nothing.
 
 *--hook*
 	Run as a package hook. It prints only changes, does not repeat a failed build, honours /etc/dkms/no-autoinstall, and always exits with 0.
 
-It also takes these options, as above: *--dry-run*, *--json*, *--format*, *--output*, *--no-redact*, *--timeout*.
+It also takes these options, as above: *--dry-run*, *--verbose*, *--format*, *--json*, *--output*, *--no-redact*, *--timeout*.
 
 ## load
 
@@ -239,51 +273,30 @@ _PARAMETER_
 	A module parameter, as NAME=VALUE.
 
 *--hook*
-	Run from the boot unit or the modprobe rule. It prints only a failure, and loads neither our module after a failed test nor one that the administrator has forbidden.
+	Run from the boot unit or the modprobe rule. It prints only a failure. It does not load the peermem module after a failed test, or any module that the administrator has forbidden.
 
-It also takes these options, as above: *--json*, *--format*, *--output*, *--no-redact*, *--timeout*.
+It also takes these options, as above: *--verbose*, *--format*, *--json*, *--output*, *--no-redact*, *--timeout*.
 
 ## unload
 
-Unload our module. NVIDIA's is left alone.
+Unload the peermem module. NVIDIA's module is never unloaded.
 
-It also takes these options, as above: *--json*, *--format*, *--output*, *--no-redact*, *--timeout*.
+It also takes these options, as above: *--verbose*, *--format*, *--json*, *--output*, *--no-redact*, *--timeout*.
 
-## snapshot
-
-Save the state of this machine as one redacted JSON file. It has all that the rules read, and --from examines it.
-
-*--format* _FORMAT_
-	Choose the format of the report. One of: text, json.
-
-It also takes these options, as above: *--from*, *--root*, *--json*, *--output*, *--no-redact*, *--timeout*.
-
-## run
-
-Run a program with the dma-buf bridge, for kernels without the peer-memory API. The bridge registers CUDA device memory as a dma-buf when ibv\_reg\_mr fails. PEERMEM\_BRIDGE\_DEBUG=1 makes it log what it does.
-
-_PROGRAM_
-	The program and its arguments, after --.
-
-## help
-
-Show a command's options, with examples.
-
-_COMMAND_
-	The command.
+# COMMANDS: INTERNAL
 
 ## agent
 
 Serve as the remote end of another command, which starts it over ssh.
 
 *--nccl*
-	Also start NCCL's ranks, with the library that the caller names.
+	Also start NCCL ranks, with the library that the caller names.
 
 *--link*
 	Serve as one end of fix HOST, as root.
 
 *--link-guard*
-	Take back an unconfirmed link once that end has gone.
+	Roll back an unconfirmed link after that end has exited.
 
 It also takes these options, as above: *--timeout*.
 
@@ -297,7 +310,7 @@ Check the health of a busy node:
 
 	peermem-check --passive --expect gpus=8,nics=8,rate=400
 
-Find the odd node out in a fleet's snapshots:
+Find the node that differs in a fleet's snapshots:
 
 	peermem-check --from node\*.json
 
@@ -321,7 +334,7 @@ Try a setting on both of them:
 
 	peermem-check nccl node1 -x NCCL\_SOCKET\_IFNAME=eth0
 
-With Open MPI, on the hosts in the file nodes:
+With Open MPI, on the hosts that the file nodes lists:
 
 	mpirun --hostfile nodes --map-by ppr:1:node --bind-to none peermem-check cluster
 
@@ -337,9 +350,21 @@ Analyse the kernel log:
 
 	sudo dmesg | peermem-check explain -
 
-Draw this machine's tree; reading ACS takes root:
+Draw this machine's tree; reading ACS requires root:
 
 	sudo peermem-check topo
+
+Save this machine, to examine it elsewhere with --from:
+
+	sudo peermem-check snapshot -o node.json
+
+List the options of transfer:
+
+	peermem-check help transfer
+
+Look up a finding that a report names:
+
+	peermem-check help acs-redirect
 
 See what fix would change:
 
@@ -353,6 +378,10 @@ Turn off ACS redirection until the next boot:
 
 	sudo peermem-check fix --acs
 
+Run perftest on a kernel that has only dma-buf:
+
+	peermem-check run -- ib\_write\_bw --use\_cuda=0
+
 Check a new kernel before booting it:
 
 	peermem-check symbols --kernel 6.8.0-60-generic
@@ -365,15 +394,7 @@ Load the module with a parameter:
 
 	sudo peermem-check load persistent\_api\_support=0
 
-Unload our module:
+Unload the module:
 
 	sudo peermem-check unload
-
-Save this machine, to examine it elsewhere with --from:
-
-	sudo peermem-check snapshot -o node.json
-
-Run perftest on a kernel that has only dma-buf:
-
-	peermem-check run -- ib\_write\_bw --use\_cuda=0
 

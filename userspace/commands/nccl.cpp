@@ -3,7 +3,6 @@
 #include "commands/steps/session.hpp"
 #include "nccl/bandwidth.hpp"
 #include "nccl/diagnosis.hpp"
-#include "nccl/variations.hpp"
 #include "os/output.hpp"
 #include "os/printable.hpp"
 #include "os/text.hpp"
