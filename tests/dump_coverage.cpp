@@ -1,4 +1,4 @@
-// For `make coverage`. The worker ends with _exit, which would discard its counters, so the linker sends that call here.
+// For `make coverage`. The worker ends with _exit, which would discard its counters, so the linker sends it here.
 
 extern "C" {
 void __gcov_dump();

@@ -12,7 +12,7 @@ using Adapters = std::vector<std::string>;
 
 namespace {
 
-std::string nccl_log(const std::vector<std::string>& lines) {
+std::string sample_log(const std::vector<std::string>& lines) {
     return "node0:1:1 [0] NCCL INFO " + join(lines, "\nnode0:1:1 [0] NCCL INFO ") + "\n";
 }
 
@@ -42,7 +42,7 @@ TEST_CASE("the adapters are found in each release's way of listing them") {
           {"mlx5_0", "mlx5_1"}},
          {{"NET/IB : Using [0]mlx5_0_dma:1/IB [RO]; OOB", channel_via("IB/0/GDRDMA(PCI)")}, {"mlx5_0"}},
          {{two, channel_via("AWS Libfabric/0/GDRDMA")}, {}}}));
-    const NcclRoute route = read_nccl_route(nccl_log(log));
+    const NcclRoute route = read_nccl_route(sample_log(log));
     CHECK(route.adapters == adapters);
     CHECK(route.has_unnamed_adapter == adapters.empty());
 }
@@ -60,7 +60,7 @@ TEST_CASE("every channel is counted, whatever else is in the log") {
             lines.push_back(channel_via(fmt::format("IB/{}{}", random() % 4, is_direct != 0 ? "/GDRDMA" : "")));
             lines.push_back(noise.substr(0, random() % noise.size()) + noise.substr(random() % noise.size()));
         }
-        const NcclRoute route = read_nccl_route(nccl_log(lines));
+        const NcclRoute route = read_nccl_route(sample_log(lines));
         REQUIRE(std::array{route.staged_channels, route.direct_channels} == counts);
     }
 }

@@ -1,5 +1,6 @@
 #include "catch.hpp"
 #include "machines.hpp"
+#include "rules/rule.hpp"
 #include "rules/transfer/rate_judgement.hpp"
 
 using namespace peermem;

@@ -163,7 +163,7 @@ Diagnosis diagnose_cluster(const ClusterRun& run, const Policy& policy) {
     } else if (!run.problem.empty()) {
         findings.push_back(
             Finding(Id::peer_unreachable, "cluster")
-                .with_summary("A rank died, hung, or runs a different version of peermem-check.")
+                .with_summary("A rank died, hung, or runs a different build of peermem-check.")
                 .with_evidence(run.problem)
                 .with_remedies(
                     {{Actor::user, "Find the node in the launcher's output, or allow more time with --timeout"}})

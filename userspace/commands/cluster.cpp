@@ -7,6 +7,7 @@
 #include "commands/commands.hpp"
 #include "commands/steps/proof.hpp"
 #include "nccl/diagnosis.hpp"
+#include "rules/table.hpp"
 #include "rules/transfer/proofs.hpp"
 #include "transfer/execute.hpp"
 

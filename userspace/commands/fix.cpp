@@ -4,6 +4,7 @@
 #include "link/added_text.hpp"
 #include "repair/repair_plan.hpp"
 #include "repair/repairs.hpp"
+#include "rules/table.hpp"
 
 namespace peermem {
 namespace {

@@ -8,6 +8,7 @@
 #include "link/link_change.hpp"
 #include "link/plan.hpp"
 #include "os/layout.hpp"
+#include "rules/table.hpp"
 
 namespace peermem {
 namespace {

@@ -4,6 +4,7 @@
 #include "commands/commands.hpp"
 #include "machine/redaction.hpp"
 #include "machine/snapshot_file.hpp"
+#include "rules/table.hpp"
 
 namespace peermem {
 namespace {

@@ -38,7 +38,7 @@ FINDING(peer_unreachable, "peer-unreachable",
     .causes = {collective_timeout},
     .follows_any_error = true,
     .manual = "The agent on the remote machine, or a rank, could not be started, died, stopped responding, or has a "
-              "different version.")
+              "different build.")
 
 FINDING(driver_hung, "driver-hung",
     .area = Area::hardware, .severity = error,

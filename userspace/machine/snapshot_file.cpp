@@ -2,6 +2,7 @@
 
 #include "machine/modules/names.hpp"
 #include "machine/snapshot_fields.hpp"
+#include "os/ranges.hpp"
 
 namespace peermem {
 namespace {

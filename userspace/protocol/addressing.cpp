@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <bit>
 
+#include "os/ranges.hpp"
+
 namespace peermem {
 namespace {
 

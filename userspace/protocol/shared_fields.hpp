@@ -6,8 +6,8 @@
 
 #include "machine/snapshot_fields.hpp"
 #include "protocol/endpoint.hpp"
-#include "protocol/wire.hpp"
 #include "protocol/ranks.hpp"
+#include "protocol/wire.hpp"
 
 namespace peermem {
 

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "machine/pci/pci_sysfs.hpp"
+#include "os/ranges.hpp"
 #include "protocol/addressing.hpp"
 #include "worker/driver_call.hpp"
 #include "worker/failure.hpp"

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "machine/net/network.hpp"
+#include "os/ranges.hpp"
 #include "protocol/addressing.hpp"
 #include "worker/driver_call.hpp"
 
