@@ -19,7 +19,8 @@ bool may_be_side_effect(const TransferResult& result, bool is_the_only_failure) 
         return false;
     }
     const bool hit_a_limit = result.error_number == ENOMEM || result.error_number == EPERM;
-    return was_not_finished(result) || hit_a_limit || (result.went_wrong() && !is_the_only_failure);
+    return was_not_finished(result) || hit_a_limit || result.where == Where::agent ||
+           (result.went_wrong() && !is_the_only_failure);
 }
 
 class Executor {
