@@ -402,7 +402,9 @@ TEST_CASE("every report fits a terminal of any width, and keeps its words and co
         for (const size_t width : std::initializer_list<size_t>{40, 80, 120, 41 + random() % 39, 81 + random() % 100}) {
             const bool shortens_infos = random() % 2 == 0;
             CAPTURE(name, width, shortens_infos);
-            CHECK(layout_faults(report, width, shortens_infos) == std::vector<std::string>());
+            const auto faults = layout_faults(report, width, shortens_infos);
+            CAPTURE(faults);
+            CHECK(faults.empty());
         }
     }
 }
