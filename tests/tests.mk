@@ -64,9 +64,10 @@ test: test-deps
 test-deps:
 	scripts/install-deps build lab test
 
+LINT_DEPTH = --quick
 lint:
 	scripts/install-deps lab
-	tests/lab/lint $(PROJECT_FLAGS) $(ANY_VERSION)
+	tests/lab/lint $(LINT_DEPTH) $(PROJECT_FLAGS) $(ANY_VERSION)
 
 # A file that lacks an include can still compile in a joined build. This compiles each by itself, but generates no code.
 unjoined:
@@ -92,6 +93,7 @@ test-lab: test-deps
 test-full: test
 	scripts/install-deps full
 	$(AS_ROOT) $(PYTEST) -m full
+	$(MAKE) lint LINT_DEPTH=
 	$(MAKE) test-threads fuzz
 
 # Only the worker has threads. The sanitizer cannot start with the address randomisation of recent kernels.
