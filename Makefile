@@ -4,7 +4,8 @@ PREFIX ?= /usr/local
 JOBS ?= $(shell nproc)
 
 CFLAGS ?= -O2 -g
-CXXFLAGS ?= -O2 -g
+# -g1 gives backtraces their lines. Full debug information would make the build half as long again.
+CXXFLAGS ?= -O2 -g1
 WARNINGS = -Wall -Wextra -Wconversion -Wshadow $(WERROR)
 PROJECT_FLAGS = -std=c++20 -Iuserspace
 HASHED_SOURCES := $(sort $(shell find userspace -name '[!.]*.[ch]pp' -o -name '[!.]*.inc'))
