@@ -99,7 +99,7 @@ test-full: test
 # Only the worker has threads. The sanitizer cannot start with the address randomisation of recent kernels.
 THREADS = $(BUILD)/threads
 test-threads: checked-build
-	MAKEFLAGS= $(MAKE) -s -j$(JOBS) BUILD=$(THREADS) CXX="ccache $(CXX)" CXXFLAGS="-O1 -g1 -fsanitize=thread" \
+	MAKEFLAGS= $(MAKE) -s -j$(JOBS) BUILD=$(THREADS) CXX="ccache $(CXX)" CXXFLAGS="-O1 -g1 -fsanitize=thread -Wno-maybe-uninitialized" \
 		$(THREADS)/peermem-worker
 	cp $(addprefix $(CHECKED)/,peermem-check libsimulated.so) $(THREADS)
 	PEERMEM_BUILD=$(THREADS) setarch -R $(PYTEST) tests/simulated/threads.py
