@@ -92,7 +92,7 @@ Options workload_options(Arguments& arguments, ValuesPerSetting values) {
 Options addressing_options(Preferences& overrides) {
     const auto read_mtu = [&overrides](const std::string& text) {
         const uint32_t mtu = read_number("--mtu", text, 256, 4096);
-        if (!std::has_single_bit(mtu)) {
+        if (!is_rdma_mtu(mtu)) {
             throw invalid_value("--mtu", text, "give 256, 512, 1024, 2048 or 4096");
         }
         overrides.mtu = static_cast<uint16_t>(mtu);

@@ -22,7 +22,7 @@ ExitCode agent_command(bool allows_nccl, const Deadline& deadline) {
     const Snapshot snapshot = observe_live(BusyGpuCheck::run, deadline.at_most(greeting_limit * 3 / 4));
     channel.send(encode(Reply(Greeting{snapshot_text(snapshot), read_boot_id("/")})));
     // A channel can die without ever ending. The alarm outlives the exec.
-    alarm(static_cast<unsigned>(std::chrono::ceil<std::chrono::seconds>(deadline.remaining()).count()) + 1);
+    alarm(static_cast<unsigned>(deadline.outlasting_seconds().count()));
     auto worker = WorkerLink::installed_worker();
     if (!allows_nccl) {
         worker.emplace_back(no_ranks_argument);

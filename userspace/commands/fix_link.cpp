@@ -115,8 +115,7 @@ private:
     }
 
     static std::vector<std::string> own_agent_command(const Deadline& deadline) {
-        const auto seconds = std::chrono::ceil<std::chrono::seconds>(deadline.remaining()).count();
-        return {own_executable(), "agent", "--link", "--timeout", std::to_string(seconds + 1)};
+        return {own_executable(), "agent", "--link", "--timeout", std::to_string(deadline.outlasting_seconds().count())};
     }
 
     std::array<LinkEnd, 2> ends_;

@@ -19,10 +19,6 @@
 namespace peermem {
 namespace {
 
-std::chrono::seconds seconds_left(const Deadline& deadline) {
-    return std::chrono::ceil<std::chrono::seconds>(deadline.remaining()) + std::chrono::seconds(1);
-}
-
 LinkReply reply_with(UndoResult result) {
     return {.lines = std::move(result.done), .left = std::move(result.left)};
 }
@@ -116,7 +112,7 @@ public:
     }
 
 private:
-    void start_guard() { guard_.start(seconds_left(deadline_) + link_trial_limit); }
+    void start_guard() { guard_.start(deadline_.outlasting_seconds() + link_trial_limit); }
 
     [[nodiscard]] LinkReply list_links(const UndoRecord::Filter& filter) const {
         LinkReply reply{.left = unrecorded_additions(record_.steps())};
@@ -163,7 +159,7 @@ ExitCode link_agent_command(const Deadline& deadline) {
     channel.send(encode(Hello{}));
     if (geteuid() != 0) {
         exec_program({"sudo", "-S", "-p", password_prompt + std::string("\n"), "--", own_executable(), "agent",
-                      "--link", "--timeout", std::to_string(seconds_left(deadline).count())});
+                      "--link", "--timeout", std::to_string(deadline.outlasting_seconds().count())});
         return ExitCode::unproven;
     }
     umask(022);

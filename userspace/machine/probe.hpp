@@ -2,6 +2,7 @@
 
 // Facts that only the worker can collect, because they need calls into libibverbs or CUDA.
 
+#include <bit>
 #include <string>
 #include <vector>
 
@@ -17,6 +18,10 @@ constexpr auto names_of(ProbeState /*tag*/) {
 enum class PortState { inaccessible, unsupported, down, no_address, ready };
 constexpr auto names_of(PortState /*tag*/) {
     return std::array{"inaccessible", "unsupported", "down", "no-address", "ready"};
+}
+
+constexpr bool is_rdma_mtu(unsigned mtu) {
+    return std::has_single_bit(mtu) && mtu >= 256 && mtu <= 4096;
 }
 
 struct Port {

@@ -2,7 +2,6 @@
 
 #include "machine/modules/names.hpp"
 #include "machine/snapshot_fields.hpp"
-#include "os/ranges.hpp"
 
 namespace peermem {
 namespace {
@@ -25,7 +24,7 @@ void check_sizes(const Snapshot& snapshot) {
 
 void check_mtus(const Snapshot& snapshot) {
     for (const auto& port : snapshot.ports.items) {
-        if (!contains(std::array{0, 256, 512, 1024, 2048, 4096}, port.mtu)) {
+        if (port.mtu != 0 && !is_rdma_mtu(port.mtu)) {
             throw Malformed("a port has the MTU " + std::to_string(port.mtu) + ", which is no RDMA MTU");
         }
     }

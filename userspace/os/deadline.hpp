@@ -12,6 +12,10 @@ public:
     explicit Deadline(Clock::duration from_now) : end_(Clock::now() + from_now) {}
 
     [[nodiscard]] Clock::duration remaining() const { return std::max(end_ - Clock::now(), Clock::duration::zero()); }
+    // For a timeout that another process is given, which must not expire before this one.
+    [[nodiscard]] std::chrono::seconds outlasting_seconds() const {
+        return std::chrono::ceil<std::chrono::seconds>(remaining()) + std::chrono::seconds(1);
+    }
     [[nodiscard]] bool expired() const { return Clock::now() >= end_; }
     // Returns the earlier of this deadline and `limit` from now.
     [[nodiscard]] Deadline at_most(Clock::duration limit) const { return Deadline(std::min(limit, remaining())); }

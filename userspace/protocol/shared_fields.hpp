@@ -2,20 +2,15 @@
 
 // What endpoints tell each other. Every number that sizes or indexes something is bounded here.
 
-#include <bit>
-
 #include "machine/snapshot_fields.hpp"
 #include "protocol/endpoint.hpp"
 #include "protocol/ranks.hpp"
 #include "protocol/wire.hpp"
+#include "machine/probe.hpp"
 
 namespace peermem {
 
 inline constexpr size_t max_port_table_entries = 1024;
-
-inline bool is_rdma_mtu(unsigned mtu) {
-    return std::has_single_bit(mtu) && mtu >= 256 && mtu <= 4096;
-}
 
 inline bool fits_a_slot(uint32_t slot_bytes, uint32_t messages_per_pass) {
     return slot_bytes > 0 && slot_bytes <= max_message_bytes && slot_bytes % slot_alignment == 0 &&

@@ -56,7 +56,7 @@ Words RemoteShell::as_local_user(const Words& command) const {
 }
 
 std::chrono::seconds remote_lifetime(const Deadline& deadline) {
-    return std::chrono::ceil<std::chrono::seconds>(deadline.remaining()) + std::chrono::seconds(30);
+    return deadline.outlasting_seconds() + std::chrono::seconds(30);
 }
 
 Words remote_command_line(const RemoteShell& remote, const Words& command) {
