@@ -37,6 +37,7 @@ private:
     Deadline deadline_;
     ProgressSink progress_;
     bool has_restarted_ = false;
+    std::optional<TransferSpec> suspect_;
     std::string first_loss_;
 };
 

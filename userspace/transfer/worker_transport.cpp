@@ -44,11 +44,15 @@ std::vector<TransferResult> WorkerTransport::transfer(const std::vector<Transfer
     // An adapter that crashes the remote worker must not cost the other rails their test.
     const auto loss = remote_ != nullptr ? remote_->link.lost() : std::nullopt;
     const bool is_restarted = loss && (specs.size() > 1 || has_restarted_) && remote_->link.restart(deadline_);
-    // A channel can be cut at any time, so only a second loss, during this transfer alone, is blamed on its adapter.
-    const bool is_to_blame = is_restarted && specs.size() == 1;
+    // A channel can be cut at any time, so an adapter is blamed only if the agent is lost twice during its transfer alone.
+    const bool is_to_blame = is_restarted && specs.size() == 1 && suspect_ == specs[0];
     if (is_restarted) {
         first_loss_ = is_to_blame ? "" : loss->detail;
         has_restarted_ = true;
+    }
+    if (is_restarted && specs.size() == 1 && !is_to_blame) {
+        suspect_ = specs[0];
+        return transfer(specs, workload);
     }
     for (auto& result : results) {
         if (is_to_blame && result.where == Where::agent) {
