@@ -13,6 +13,7 @@ constexpr SeverityRule policy[]{
     {causes_failure, at_least, error, "A program or a transfer failed because of it, or is certain to fail."},
     {path_required, at_least, error, "It prevented the proof of a path that `--require` or `--path` names."},
     {odd_one_out, at_least, error, "Comparable rails or nodes perform much better, so this one slows a job down."},
+    {far_too_slow, at_least, error, "A measured rate is under half of its ceiling, or of the rate of its peers."},
     {recurring, at_least, error, "It happens so often that a long job will meet it."},
     {demanded, at_least, error, "`--expect` or `--escalate` names the finding."},
     {attempted_anyway, at_least, warning, "Someone tried to use a feature that the platform does not have."},

@@ -19,6 +19,7 @@ enum class Circumstance {
     causes_failure,
     path_required,
     odd_one_out,
+    far_too_slow,
     recurring,
     demanded,
     attempted_anyway,

@@ -9,6 +9,10 @@ namespace peermem {
 
 // The pass threshold, as a fraction of the ceiling. The lowest published threshold for healthy hardware is 89%.
 inline constexpr double min_healthy_share = 0.85;
+// A judged rate below this fraction of its ceiling, or of its peers' rate, is an error.
+inline constexpr double min_working_share = 0.5;
+// Below this fraction a rate is always judged, unless the user's own options have limited it.
+inline constexpr double min_excusable_share = 0.1;
 // If no ceiling is known, a rate is reported only if it is lower than the others by this factor.
 inline constexpr double outlier_factor = 8;
 
