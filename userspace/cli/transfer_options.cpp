@@ -1,6 +1,5 @@
 // The options of the commands that measure, or that work with a second machine.
 
-#include <bit>
 
 #include "cli/options.hpp"
 #include "cluster/schedule.hpp"
