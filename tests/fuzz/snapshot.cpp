@@ -64,6 +64,7 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
     machine = redacted(machine);
     const Run run(RunKind::offline, {});
     require_plain_output({diagnose(machine, run), CheckDetails{machine, run}});
-    require_plain_output({diagnose_findings(apply_topology_rules(machine, {})), Topology{{{"", machine}}, {}}});
+    require_plain_output(
+        {diagnose_operation("test", apply_topology_rules(machine, {})), Topology{{{"", machine}}, {}}});
     return 0;
 }

@@ -6,7 +6,7 @@ import pytest
 from promises import STORED
 from prometheus_client.parser import text_string_to_metric_families
 from tool import tool
-from trees import ENDPOINT, ROOT_PORT, changed, given, server, spark
+from trees import changed, given, server, spark, with_port_on_the_cpu, with_second_ports
 
 NIC, ABOVE_NIC = "0000:1a:00.0", "0000:17:02.0"
 DOWN = "1: DOWN"
@@ -31,19 +31,7 @@ def counted(**counters):
 
 
 def with_management_port(**settings):
-    machine = server(2)
-    root = machine.add("0000:c0:01.0", None, ROOT_PORT, (0x8086, 0x352A))
-    card = machine.add("0000:c1:00.0", root, ENDPOINT, (0x15B3, 0x1021), 0x0207)
-    machine.add_port("mlx5_9", card, **settings)
-    return machine
-
-
-def with_second_ports_uncabled():
-    machine = server(2)
-    for index, first in enumerate([machine["1a:00.0"], machine["2a:00.0"]]):
-        second = machine.add(first.address[:-1] + "1", first.parent, ENDPOINT, first.ids, 0x0207)
-        machine.add_port(f"mlx5_{index + 2}", second, state=DOWN)
-    return machine
+    return with_port_on_the_cpu(server(2), "mlx5_9", **settings)
 
 
 def with_cma(machine, total, free):
@@ -91,8 +79,7 @@ FAULTS = {
     ),
 }
 LOOK_ALIKES = {
-    "cabled by half": lambda: changed(server(4), "mlx5_1", "mlx5_3", state=DOWN),
-    "second ports": with_second_ports_uncabled,
+    "second ports": lambda: with_second_ports(server(2), state=DOWN),
     "management port down": lambda: with_management_port(state=DOWN),
     "management port worse in every way": lambda: with_management_port(
         gbps=100, firmware="28.1.1", pkey="0x8001", files={"counters/link_downed": 412}

@@ -107,13 +107,17 @@ def test_data_direct_has_its_own_pattern(judge):
 )
 def test_links(judge, ends, link, named, gbps):
     result = judge(changed(server(), *ends, now=link))
-    assert result.findings == ([f"warning pcie-link-downtrained {named}"] if named else [])
+    severity = "warning" if gbps == 397 else "error"
+    assert result.findings == ([f"{severity} pcie-link-downtrained {named}"] if named else [])
     assert result.report["pairs"][0]["expected_gbps"] == gbps
 
 
 def test_a_slower_slot_is_no_fault(judge):
     machine = changed(changed(server(), ABOVE_NIC, capable=(4, 16)), NIC, now=(4, 16))
-    assert judge(machine).findings == [f"info pcie-link-downtrained {NIC}"]
+    assert judge(machine).findings == [f"warning pcie-link-downtrained {NIC}"]
+    assert judge(machine, "--gpu", "0", "--nic", "mlx5_0").findings == [
+        f"info pcie-link-downtrained {NIC}"
+    ]
     assert judge(changed(machine, "mlx5_0", "mlx5_1", gbps=200)).findings == []
     assert judge(virtual(changed(server(), ABOVE_NIC, now=(1, 1)))).findings == []
 
@@ -138,7 +142,7 @@ def test_distance_is_no_fault_and_acs_no_cure_for_it(judge):
     machine = isolating(server(5))
     for index in range(4):
         changed(machine, f"mlx5_{index}", state="1: DOWN")
-    result = judge(changed(machine, "57:01.0", "57:02.0", acs=0))
+    result = judge(changed(machine, "57:01.0", "57:02.0", acs=0), "--expect", "nics=1")
     assert result.alarms == [] and f"info gpu-nic-distant {GPU}" in result.findings
     assert [pair["distance"] for pair in result.report["pairs"]] == ["SYS"] * 4 + ["PIX"]
 
@@ -159,8 +163,9 @@ def test_missing_hardware(judge):
     assert judge(
         changed(server(), "mlx5_1", state="2: INIT"), "--expect", "gpus=3,nics=2"
     ).alarms == [
+        "error port-down mlx5_1:1",
+        "so error hardware-missing nics",
         "error hardware-missing gpus",
-        "error hardware-missing nics",
     ]
     assert judge(changed(server(), GPU, fallen=True)).findings == [f"error hardware-missing {GPU}"]
     assert judge(changed(server(1), "mlx5_0", state="1: DOWN"), "--expect", "nics=1").findings == [
@@ -322,8 +327,8 @@ def test_a_sparks_faults(judge):
     for machine, expected in [
         (logged(7), []),
         (logged(5127), ["warning gb10-nic-tx-capped ConnectX-7"]),
-        (narrow, ["warning pcie-link-downtrained 0002:01:00.0"]),
-        (halved, ["warning hardware-missing ConnectX-7"]),
+        (narrow, ["error pcie-link-downtrained 0002:01:00.0"]),
+        (halved, ["error port-down roceP2p1s0f1:1", "error hardware-missing ConnectX-7"]),
         (given(spark(), NCCL_IB_HCA="rocep1s0f0"), ["warning hca-selection-wrong NCCL_IB_HCA"]),
         (given(spark((0, 1)), NCCL_IB_HCA="rocep1s0f1,roceP2p1s0f1"), []),
     ]:
@@ -344,8 +349,10 @@ def test_grace_needs_no_switch_and_keeps_its_smmu(judge):
 
 
 def test_the_flags_for_fleets(judge):
-    machine = changed(changed(server(), ABOVE_GPU, ABOVE_NIC, acs=4), "29:00.0", now=(5, 8))
-    slow = "warning pcie-link-downtrained 0000:29:00.0"
+    machine = changed(
+        changed(server(), ABOVE_GPU, ABOVE_NIC, acs=4), "25:01.0", "26:00.0", now=(5, 8)
+    )
+    slow = "warning pcie-link-downtrained 0000:26:00.0"
     one = judge(machine, "--ignore", "acs-redirect:17:01.0")
     assert one.findings == [f"error acs-redirect {ABOVE_NIC}", slow]
     assert [finding["subject"] for finding in one.report["ignored"]] == [ABOVE_GPU]

@@ -291,6 +291,56 @@ def spark(cabled=(0,)):
     return machine
 
 
+def with_port_on_the_cpu(machine, name, card=0, function=0, **settings):
+    """A ConnectX-7 function below a root port of its own, as management and storage cards are."""
+    above = f"0000:c{2 * card}:01.0"
+    root = machine.functions.get(above) or machine.add(above, None, ROOT_PORT, (0x8086, 0x352A))
+    kind = 0x0200 if "interface" in settings else 0x0207
+    address = f"0000:c{2 * card + 1}:00.{function}"
+    machine.add_port(name, machine.add(address, root, ENDPOINT, (0x15B3, 0x1021), kind), **settings)
+    return machine
+
+
+def with_port_beside_gpu(machine, name, pair, **settings):
+    """A second ConnectX-7 on a server's switch, in place of the disk."""
+    kind = 0x0200 if "interface" in settings else 0x0207
+    address = f"{pair + 1}b:00.0"
+    changed(machine, address, ids=(0x15B3, 0x1021), class_code=kind)
+    machine.add_port(name, machine[address], **settings)
+    return machine
+
+
+def with_second_ports(machine, **settings):
+    for port in list(machine.ports.values()):
+        first = port.function
+        second = machine.add(
+            first.address[:-1] + "1",
+            first.parent,
+            ENDPOINT,
+            first.ids,
+            first.class_code,
+            numa=first.numa,
+        )
+        machine.add_port(
+            f"{port.device}b", second, interface=port.interface and f"{port.interface}b", **settings
+        )
+    return machine
+
+
+def without_adapters(machine, *devices):
+    """Their cards have left the bus, with all of their ports."""
+    slots = {machine.ports[device].function.address[:-1] for device in devices}
+    machine.ports = {
+        name: port
+        for name, port in machine.ports.items()
+        if port.function.address[:-1] not in slots
+    }
+    machine.functions = {
+        address: it for address, it in machine.functions.items() if address[:-1] not in slots
+    }
+    return machine
+
+
 def changed(machine, *addresses, **settings):
     for address in addresses:
         target = machine.ports[address] if address in machine.ports else machine[address]

@@ -20,6 +20,8 @@ STATE = """ip -4 -brief address; grep -r '' /sys/class/net/en*/mtu /proc/sys/net
 
 def unboxed_spark(shim):
     machine = behaving(changed(spark(cabled=(1,)), *DEVICES, ip=""), "gpus", is_integrated=1)
+    for device in DEVICES:
+        behaving(machine, device, gbps_of_a_queue=97)
     return given(machine, LD_PRELOAD=f"{shim}:{FAKES}")
 
 

@@ -1,9 +1,12 @@
 """Runs the unchanged programs on made-up machines, whose libibverbs, libmlx5, libcuda, libnccl and libpmix are fakes."""
 
+import copy
 import os
 import shlex
+import shutil
 import subprocess
 import sys
+import time
 from collections import Counter
 from pathlib import Path
 
@@ -69,6 +72,7 @@ class Simulation:
     def __init__(self, folder, *machines, has_mlx5=True):
         self.folder = folder
         self.size = len(machines)
+        self.uptime = 864000
         self.has_rates = any("gbps_of_a_queue" in name for it in machines for name in it.files)
         (folder / "lib").mkdir()
         for name in ["libcuda.so.1", "libnccl.so.2", "libpmix.so.2"] + ["libmlx5.so.1"] * has_mlx5:
@@ -79,6 +83,7 @@ class Simulation:
             self.write(machine, folder / f"node{index}")
 
     def write(self, machine, root):
+        machine = copy.deepcopy(machine)
         write_devices(machine)
         variables = {
             "LD_PRELOAD": FAKES,
@@ -87,12 +92,23 @@ class Simulation:
         }
         lines = [f"{name}={shlex.quote(str(value))}" for name, value in variables.items()]
         machine.files["environment"] = "\n".join(lines)
-        machine.files["proc/sys/kernel/random/boot_id"] = root.name
+        machine.files.setdefault("proc/sys/kernel/random/boot_id", root.name)
         for (
             name
         ) in "dev/null dev/zero dev/urandom run/.keep var/lib/peermem/.keep usr/lib/modules/.keep".split():
             machine.files[name] = ""
         machine.write(root)
+
+    def replace(self, index, machine):
+        """The machine changes, and keeps what the tool has stored on it."""
+        root = self.folder / f"node{index}"
+        state = root / "var/lib/peermem"
+        stored = {file.name: file.read_bytes() for file in state.iterdir()}
+        shutil.rmtree(root)
+        self.write(machine, root)
+        for name, content in stored.items():
+            (state / name).write_bytes(content)
+        return self
 
     def start(self, *command):
         """Afterwards `calls` counts what the fakes were asked to do."""
@@ -110,7 +126,9 @@ class Simulation:
             "SIMULATED_PMIX": exchange,
             "SIMULATED_RANKS": str(self.size),
         }
-        argv = ["unshare", "--user", "--map-root-user", *command]
+        # The tool reads the uptime from the clock, which must not depend on when this host was started.
+        offset = self.uptime - int(time.clock_gettime(time.CLOCK_BOOTTIME))
+        argv = ["unshare", "--user", "--map-root-user", "--time", f"--boottime={offset}", *command]
         done = subprocess.run(argv, env=environment, capture_output=True, text=True, timeout=300)
         self.calls = Counter(log.read_text().splitlines())
         print(done.stdout[-20000:], done.stderr, file=sys.stderr)

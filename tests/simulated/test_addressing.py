@@ -107,17 +107,27 @@ def routed_beside_storage(**first_rail):
     return [behaving(machine, "mlx5_1", **first_rail) for machine in machines]
 
 
+ALL_PORTS = "mlx5_0,mlx5_1,mlx5_9"
+
+
 def test_routed_rails_beside_a_shared_subnet(simulate):
     simulation = simulate(*routed_beside_storage())
     result = simulation.transfer("--path", "dma-buf")
-    assert {nic for _, nic in result.pairs()} == {"mlx5_0", "mlx5_1", "mlx5_9"}
+    assert {nic for _, nic in result.pairs()} == {"mlx5_0", "mlx5_1"}
     assert result.outcome == simulation.cluster().outcome == ["gpudirect"]
+    result = simulation.transfer("--path", "dma-buf", "--nic", ALL_PORTS, "--far-nic", ALL_PORTS)
+    assert ({nic for _, nic in result.pairs()}, result.status) == (set(ALL_PORTS.split(",")), 0)
 
 
-def test_a_gpu_whose_only_rail_has_no_route_is_unproven(simulate):
+def test_a_gpu_whose_only_rail_has_no_route_does_not_pass(simulate):
     simulation = simulate(*routed_beside_storage(has_no_gateway=1))
-    assert simulation.transfer().outcome == ["unproven", "warning path-unproven mlx5_1:1"]
-    assert simulation.cluster().outcome == ["unproven", "warning path-unproven cluster"]
+    assert "error roce-unreachable mlx5_1" in simulation.transfer().outcome
+    result = simulation.transfer("--nic", ALL_PORTS, "--far-nic", ALL_PORTS)
+    assert result.outcome == ["unproven", "warning path-unproven mlx5_1:1"]
+    assert simulation.cluster("--nic", ALL_PORTS).outcome == [
+        "unproven",
+        "warning path-unproven cluster",
+    ]
 
 
 def test_a_port_that_is_cabled_to_a_third_machine_is_no_fault(simulate):

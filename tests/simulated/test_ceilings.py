@@ -83,7 +83,8 @@ def test_a_loopback_of_gpu_memory_stays_on_the_gpu(simulate):
 @pytest.mark.parametrize("shortage", ["affinity", "quota"])
 def test_too_few_cpus_excuse_a_low_rate_and_the_report_says_so(simulate, shortage):
     files = {"sys/fs/cgroup/cpu.max": "100000 100000", "sys/fs/cgroup/cpu/cpu.max": "100000 100000"}
-    simulation = simulate(given(server(1), files if shortage == "quota" else {}))
+    machine = behaving(server(1), "mlx5_0", gbps_of_a_queue=60)
+    simulation = simulate(given(machine, files if shortage == "quota" else {}))
     prefix = ["taskset", "--cpu-list", "0"] if shortage == "affinity" else []
     result = simulation.start(
         *prefix, ENTER, "node0", PROGRAM, "transfer", *ONE_DIRECTION, "--duration", "0.15"
@@ -92,17 +93,13 @@ def test_too_few_cpus_excuse_a_low_rate_and_the_report_says_so(simulate, shortag
     assert "bandwidth-low" not in result.output
 
 
-def test_a_cluster_says_when_it_did_not_judge_a_rate(simulate):
-    machines = [
-        given(
-            server(2),
-            {
-                "sys/fs/cgroup/cpu.max": "100000 100000",
-                "sys/fs/cgroup/cpu/cpu.max": "100000 100000",
-            },
-        )
-        for _ in range(2)
-    ]
-    result = simulate(*machines).cluster(form="text", duration="0.3")
-    assert "Rate not judged  of 4 transfers, because this process's CPU affinity" in result.output
-    assert "bandwidth-low" not in result.output
+def test_a_cluster_with_too_few_cpus_says_so_and_does_not_pass_a_tenth_of_the_rate(simulate):
+    def cluster_at(gbps):
+        files = {f"sys/fs/cgroup/{part}cpu.max": "100000 100000" for part in ("", "cpu/")}
+        machines = [given(behaving(server(1), "mlx5_0", gbps_of_a_queue=gbps), files)] * 2
+        return simulate(*machines).cluster("--queues", "2", form="text", duration="0.3")
+
+    excused, slow = cluster_at(50), cluster_at(5)
+    assert excused.status == 0 and "(rate not judged)" in excused.output.splitlines()[0]
+    assert "Rate not judged  of 2 transfers, because this process's CPU affinity" in excused.output
+    assert slow.status == 1 and "too few CPUs" in slow.output.splitlines()[0]

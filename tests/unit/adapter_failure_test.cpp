@@ -137,6 +137,7 @@ TEST_CASE("the note on rates that were not judged names no row that was") {
     run.plan = plan_transfer(rails_of(machine, {}), nullptr, {{Path::host}, {Allocation::plain}, MeasureOptions()});
     pass_all(run);
     for (auto& result : run.transfers) {
+        static_cast<Outcome&>(result) = passed(100);
         result.pattern_share = result.step.direction == Direction::out ? 0.9 : 0.1;
     }
     const std::string text = to_text(report_of(machine, run));

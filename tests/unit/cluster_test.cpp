@@ -46,7 +46,7 @@ Measurement measure(NodeRail from, NodeRail to, const std::vector<Planted>& faul
             symptom = std::max(symptom, fault.symptom);
         }
     }
-    const double gbps = symptom == Symptom::none ? 390 : (symptom == Symptom::slow ? 200 : 0);
+    const double gbps = symptom == Symptom::none ? 390 : (symptom == Symptom::slow ? 250 : 0);
     return {from, to,  symptom == Symptom::slow ? Symptom::none : symptom,
             gbps, 397, symptom == Symptom::slow ? RateStatus::low : RateStatus::met};
 }
@@ -55,7 +55,7 @@ ClusterRun simulate(uint32_t nodes, uint32_t rails, const std::vector<Planted>& 
     ClusterRun run;
     for (uint32_t node = 0; node < nodes; ++node) {
         Member& member =
-            run.members.emplace_back(Member{{fmt::format("n{}", node), {}}, Proved::gpudirect, {}, Path::dma_buf});
+            run.members.emplace_back(Member{{fmt::format("n{}", node), {}}, passed_loopback(), {}, Path::dma_buf});
         auto& ports = member.ports.emplace();
         for (uint32_t rail = 0; rail < rails; ++rail) {
             member.rails.push_back({{fmt::format("mlx5_{}", rail), 1, std::nullopt}});
@@ -174,7 +174,7 @@ TEST_CASE("a cluster passes only when every rail has") {
     run.members[3].path = Path::pinned_host;
     CHECK(verdict_of(run) == Ids{"host-memory", "memlock 20 nodes:limit", "hosts-differ NCCL"});
     CHECK(diagnose_cluster(run, {}).findings[1].evidence[0] == "2.21.5 on n7");
-    run.members[4].proved = Proved::nothing;
+    run.members[4].examination = {};
     CHECK(verdict_of(run)[0] == "unproven");
 }
 

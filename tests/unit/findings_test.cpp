@@ -49,19 +49,31 @@ TEST_CASE("a scope covers only its own kind of part, on its own host") {
     CHECK_FALSE(Scope{adapter, "mlx5_ib"}.covers({module, "mlx5_ib"}));
 }
 
-TEST_CASE("the verdict and the exit code follow from the findings and from what was proved") {
-    const auto [proved, verdict, code] =
-        GENERATE(table<Proved, Verdict, ExitCode>({{Proved::gpudirect, Verdict::gpudirect, ExitCode::success},
-                                                   {Proved::host_memory, Verdict::host_memory, ExitCode::success},
-                                                   {Proved::nothing, Verdict::unproven, ExitCode::unproven},
-                                                   {Proved::not_asked, Verdict::unproven, ExitCode::success}}));
-    const Findings error{{Id::port_down, "mlx5_0:1"}};
-    for (const Diagnosis& it :
-         {diagnose_findings({}, {}, proved), diagnose_findings(error, {{{Id::port_down}}}, proved)}) {
-        CHECK(std::pair(it.verdict, it.exit_code) == std::pair(verdict, code));
+TEST_CASE("the verdict and the exit code follow from the findings and from what was examined") {
+    using Kind = Examined::Kind;
+    const Examined gpu = Examined::checked(Kind::gpu, "0000:19:00.0");
+    const auto outcome = [](const Findings& findings, const Examination& examination, const Policy& policy = {}) {
+        const Diagnosis diagnosis = diagnose_findings(findings, policy, examination);
+        return std::string(name_of(diagnosis.verdict)) + " " + std::to_string(static_cast<int>(diagnosis.exit_code));
+    };
+    CHECK(outcome({}, {{gpu}, Transferred::gpu_memory}) == "gpudirect 0");
+    CHECK(outcome({}, {{gpu}, Transferred::host_memory}) == "host-memory 0");
+    CHECK(outcome({}, {{gpu}}) == "unproven 0");
+    CHECK(outcome({}, {{}, Transferred::gpu_memory}) == "unproven 3");
+    for (const auto& rule : omission_rules()) {
+        const Examined rail = Examined::omitted(Kind::rail, "mlx5_0:1", rule.omission);
+        CHECK(outcome({}, {{gpu, rail}, Transferred::gpu_memory}) ==
+              (rule.allows_a_pass ? "gpudirect 0" : "unproven 3"));
+        CHECK(outcome({}, {{rail}, Transferred::gpu_memory}) == "unproven 3");
     }
-    const Diagnosis faulty = diagnose_findings(error, {}, proved);
-    CHECK(std::pair(faulty.verdict, faulty.exit_code) == std::pair(Verdict::faulty, ExitCode::faulty));
+
+    const Findings error{{Id::port_down, "mlx5_0:1"}};
+    const Examination with_rail{{gpu, Examined::checked(Kind::rail, "mlx5_0:1")}, Transferred::gpu_memory};
+    CHECK(outcome(error, with_rail) == "faulty 1");
+    CHECK(mapped(diagnose_findings(error, {}, with_rail).examination.items, &Examined::has_passed) ==
+          std::vector{true, false});
+    const Examination with_failure{{gpu, Examined::checked(Kind::rail, "mlx5_0:1", false)}, Transferred::gpu_memory};
+    CHECK(outcome(error, with_failure, {{{Id::port_down}}}) == "unproven 3");
 }
 
 TEST_CASE("JSON keeps its order and its numbers, and refuses what is out of range") {

@@ -107,6 +107,13 @@ void make_spark(Snapshot& machine) {
     for (size_t i = 0; i < machine.ports.items.size(); ++i) {
         machine.devices.rdma[i].ports[0].gbps = 200;
         if (i >= 2) {
+            const PciFunction first = *machine.devices.pci.find(machine.devices.rdma[i - 2].pci.value());
+            const PciAddress second = at(first.address.slot() + ".1");
+            change_pci(machine, machine.devices.rdma[i].pci.value().text(), [&](PciFunction& it) {
+                it.address = second;
+                it.parent = first.parent;
+            });
+            machine.devices.rdma[i].pci = second;
             machine.ports.items[i].state = PortState::down;
             machine.devices.rdma[i].ports[0].state = "DOWN";
             machine.devices.rdma[i].ports[0].physical_state = "Disabled";
@@ -178,7 +185,7 @@ const std::map<std::string, std::function<Report()>> cases{
     {"pcie-errors", [] { return passive([](Snapshot& it) { change_pci(it, "17:02.0", [](PciFunction& port) { port.errors = {0, 0, 1}; }); }); }},
     {"adapter-failed-logged", [] { return with_record("mlx5_core 0000:1a:00.0: poll_health:1082:(pid 0): device's health compromised - reached miss count"); }},
     {"link-errors-since-boot", [] { return passive([](Snapshot& it) { it.devices.rdma[0].ports[0].counters = {{"link_downed", 412}, {"symbol_error", 65535}}; }); }},
-    {"kho-pin-fails", [] { return passive([](Snapshot& it) { make_spark(it); it.host->cma_total_bytes = 128 << 20; it.host->cma_free_bytes = uint64_t{4} << 30; }, 2); }},
+    {"kho-pin-fails", [] { return passive([](Snapshot& it) { make_spark(it); it.host->cma_total_bytes = 128 << 20; it.host->cma_free_bytes = uint64_t{4} << 30; }, 4); }},
     {"shm-too-small", [] { return passive([](Snapshot& it) { it.host->shm_bytes = 64 << 20; it.platform.system.container = Container::docker; }); }},
     {"gpu-busy", [] { return checked([](Snapshot& it) { it.gpus.items[0].other_users = 1; }); }},
     {"memlock", [] { return passive([](Snapshot& it) { it.privileges.memlock_limit = 64 << 10; }); }},
@@ -217,7 +224,7 @@ const std::map<std::string, std::function<Report()>> cases{
     {"peermem-deadlock", [] { return failing({Status::timeout, Stage::registration, 0, "ibv_reg_mr_iova2 did not return"}); }},
     {"peermem-still-loaded", [] {
         const Snapshot machine = machine_with([](Snapshot& it) { it.running.modules[client_module].references = 2; }, 1);
-        return make_report({diagnose_findings({unload_failed(machine, {"", true, EBUSY})}), Statement{"Nothing was unloaded."}});
+        return make_report({diagnose_operation("test", {unload_failed(machine, {"", true, EBUSY})}), Statement{"Nothing was unloaded."}});
     }},
     {"next-kernel-unready", [] { return checked([](Snapshot& it) { it.next_tree = it.tree; it.next_tree->kernel = "6.11.0"; it.next_tree->ours.reset(); it.next_tree->has_headers = false; }); }},
     {"ofed-not-built", [] { return on_disk([](ModuleTree& it) { it.rdma_provider.reset(); it.is_ofed_installed = true; it.has_ofed_modules = false; }); }},
@@ -230,7 +237,10 @@ const std::map<std::string, std::function<Report()>> cases{
     {"iommu-translating", [] { return failing(blocked, [](Snapshot& it) { change_pci(it, "1a:00.0", [](PciFunction& nic) { nic.iommu_domain = "DMA"; }); }); }},
     {"bar1-too-small", [] { return failing({Status::unavailable, Stage::registration, ENOMEM, "ibv_reg_mr: Cannot allocate memory"}); }},
     {"pcie-link-downtrained", [] { return passive([](Snapshot& it) { change_pci(it, "1a:00.0", [](PciFunction& nic) { nic.link_now = {5, 8}; }); }); }},
-    {"gpu-nic-distant", [] { return checked([](Snapshot& it) { it.ports.items[0].state = PortState::down; it.devices.rdma[0].ports[0].state = "DOWN"; it.devices.rdma[0].ports[0].physical_state = "Polling"; }, 2); }},
+    {"gpu-nic-distant", [] {
+        CheckOptions one_cable = passively();
+        one_cable.expected_nics = 1;
+        return passive([](Snapshot& it) { it.ports.items[0].state = PortState::down; it.devices.rdma[0].ports[0].state = "DOWN"; it.devices.rdma[0].ports[0].physical_state = "Polling"; }, 2, one_cable); }},
     {"capture-incomplete", [] { return explained("19:00.0 3D controller: NVIDIA Corporation Device 2330 (rev a1)\n1a:00.0 Infiniband controller: Mellanox Technologies MT2910 Family [ConnectX-7]\n"); }},
 
     {"gid-index-wrong", [] { return with_setting("NCCL_IB_GID_INDEX", "7"); }},
@@ -271,7 +281,7 @@ const std::map<std::string, std::function<Report()>> cases{
         run.transfers.clear();
         run.remote = RemoteMachine{.host = "node1", .problem = "ssh exited with 255: Permission denied (publickey)."};
     }); }},
-    {"bandwidth-low", [] { return between_two([](Run& run) { set_rate(run.transfers.back(), 190); }); }},
+    {"bandwidth-low", [] { return between_two([](Run& run) { set_rate(run.transfers.back(), 250); }); }},
     {"rates-unequal", [] { return between_two([](Run& run) { set_rate(run.transfers.back(), 9); },
         machine_with([](Snapshot& it) { it.devices.rdma[0].pci.reset(); }, 1)); }},
     {"operator-managed", [] { return passive([](Snapshot& it) { it.tree.reset(); it.running.modules.erase(client_module); it.running.memory_peers.clear(); it.platform.system.has_gpu_operator = true; }); }},
@@ -414,8 +424,8 @@ TEST_CASE("the first line of a measurement gives what was measured, and no more"
     const auto of_case = [&](const char* name) { return first_line(cases.at(name)()); };
     CHECK(of_case("pass-two-nodes") == "PASS: GPUDirect RDMA works at 385.0 Gb/s each way. Every byte was verified.");
     CHECK(contains(of_case("pass-two-sparks"), " at 194.0 Gb/s each way over 2 rails."));
-    CHECK(contains(of_case("gb10-nic-tx-capped"), " at 26.8 Gb/s out and 194.0 Gb/s in over 2 rails, which is slower"));
-    CHECK(contains(of_case("rates-unequal"), " at 385.0 Gb/s out and 9.00 Gb/s in (rate not judged)."));
+    CHECK(contains(of_case("gb10-nic-tx-capped"), " Measured: 26.8 Gb/s out and 194.0 Gb/s in over 2 rails."));
+    CHECK(contains(of_case("bandwidth-low"), " at 385.0 Gb/s out and 250.0 Gb/s in, which is slower than expected."));
     CHECK(contains(of_case("pass-latency"), " at a median latency of 1.84 us."));
     CHECK(contains(of_case("pass-cluster"), " at 380.0 to 387.0 Gb/s per rail."));
     CHECK(contains(of_case("pass-nccl"), " at 44.74 GB/s of all-reduce bus bandwidth."));

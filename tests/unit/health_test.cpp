@@ -8,6 +8,7 @@
 #include "explain/listings/listings.hpp"
 #include "os/text.hpp"
 #include "reports.hpp"
+#include "topology/rail_history.hpp"
 
 using namespace peermem;
 
@@ -71,13 +72,13 @@ Ids compared(const std::vector<Snapshot>& machines) {
         members.back().findings = diagnose(machine, successful_run(machine, passively())).findings;
     }
     Findings findings = check_members(members);
-    append(findings, check_missing_rails(members, Majority::not_required));
-    return alarms_in(diagnose_findings(findings).findings);
+    append(findings, check_missing_devices(members));
+    return alarms_in(diagnose_operation("test", findings).findings);
 }
 
 }  // namespace
 
-TEST_CASE("a rail that is down is an error while most like it are up") {
+TEST_CASE("a rail that is down is an error, however many others are") {
     const Snapshot machine = healthy_machine(8);
     const auto errors = [](const Snapshot& it, const CheckOptions& options = passively()) {
         Ids lines = alarms(it, options);
@@ -86,7 +87,13 @@ TEST_CASE("a rail that is down is an error while most like it are up") {
     };
     CHECK(errors(with_ports_down(machine, {3})) == Ids{"error port-down mlx5_3:1"});
     CHECK(errors(with_ports_down(machine, {0, 1, 2})).size() == 3);
-    CHECK(errors(with_ports_down(machine, {0, 2, 4, 6})).empty());
+    CHECK(errors(with_ports_down(machine, {0, 2, 4, 6})).size() == 4);
+    CHECK(errors(with_ports_down(machine, {0, 1, 2, 3, 4, 5, 6})).size() == 7);
+
+    CheckOptions half_cabled = passively();
+    half_cabled.expected_nics = 4;
+    CHECK(errors(with_ports_down(machine, {0, 2, 4, 6}), half_cabled).empty());
+    CHECK(errors(with_ports_down(machine, {0, 1, 2, 4, 6}), half_cabled).size() == 6);
 
     CheckOptions other_gpu = passively();
     other_gpu.gpus = {"0"};
@@ -101,7 +108,7 @@ TEST_CASE("a slow port is judged against comparable rails, and against --expect"
     port_of(machine, 1).gbps = 200;
     CHECK(alarms(machine) == Ids{"error port-rate-low mlx5_1:1"});
     port_of(machine, 2).gbps = 200;
-    CHECK(alarms(machine) == Ids{"warning port-rate-low mlx5_1:1", "warning port-rate-low mlx5_2:1"});
+    CHECK(alarms(machine) == Ids{"error port-rate-low mlx5_1:1", "error port-rate-low mlx5_2:1"});
 
     CheckOptions options = passively();
     CHECK(alarms(at_rate(200, 1), options).empty());
@@ -112,7 +119,7 @@ TEST_CASE("a slow port is judged against comparable rails, and against --expect"
     CHECK(alarms(at_rate(0, 1), options) == Ids{"error port-rate-low mlx5_0:1"});
 }
 
-TEST_CASE("counters are judged against the uptime") {
+TEST_CASE("without an earlier reading, counters are judged against the uptime") {
     const Ids error{"error link-errors mlx5_0:1"};
     const Ids warning{"warning link-errors mlx5_0:1"};
     CHECK(alarms(with_counter("link_downed", 412, 30 * day)) == error);
@@ -123,8 +130,71 @@ TEST_CASE("counters are judged against the uptime") {
     CHECK(alarms(with_counter("symbol_error", 500, 10 * day)).empty());
     CHECK(alarms(with_counter("port_xmit_discards", 1000000, day)).empty());
     // A full counter hides new errors, however long it took to fill.
-    CHECK(alarms(with_counter("link_downed", 255, 400 * day)) == warning);
+    CHECK(alarms(with_counter("link_downed", 255, 400 * day)) == error);
+    CHECK(alarms(with_counter("symbol_error", 65535, 24 * day)) == error);
+    CHECK(alarms(with_counter("link_downed", 200, 210 * day)) == warning);
+    CHECK(alarms(with_counter("link_downed", 10, 36 * hour)) == warning);
+    CHECK(alarms(with_counter("link_downed", 30, 300 * day)).empty());
     CHECK(alarms(with_counter("link_downed", 255, std::nullopt)).empty());
+}
+
+TEST_CASE("with earlier readings, counters are judged by their recent rise") {
+    const Ids error{"error link-errors mlx5_0:1"};
+    const Ids warning{"warning link-errors mlx5_0:1"};
+    History history;
+    const auto check_at = [&](uint64_t uptime, uint64_t flaps) {
+        Snapshot machine = with_counter("link_downed", flaps, uptime);
+        machine.history = history;
+        history = updated_history(machine);
+        return alarms(machine);
+    };
+    const uint64_t start = 210 * day;
+    CHECK(check_at(start, 30).empty());
+    CHECK(check_at(start + 300, 32).empty());
+    CHECK(check_at(start + 600, 36) == error);
+    CHECK(check_at(start + 900, 36) == error);
+    SECTION("a link that has stayed up for an hour is repaired") {
+        CHECK(check_at(start + 500 + hour, 36) == error);
+        CHECK(check_at(start + 700 + hour, 36) == warning);
+        CHECK(check_at(start + 2 * day, 36).empty());
+        CHECK(check_at(start + 2 * day + 300, 37).empty());
+    }
+    SECTION("so is one whose counter was cleared") {
+        CHECK(check_at(start + 1200, 0).empty());
+        CHECK(check_at(start + 1500, 7) == error);
+    }
+    SECTION("a link that goes down every two hours stays an error in between") {
+        for (uint64_t elapsed = hour; elapsed < 3 * day; elapsed += 1800) {
+            const Ids found = check_at(start + elapsed, 36 + elapsed / (2 * hour));
+            REQUIRE((elapsed < day || found == error));
+        }
+    }
+}
+
+TEST_CASE("a series of readings stays ordered and short, and keeps the time of the last rise") {
+    std::mt19937 random(28);
+    for (int round = 0; round < 20; ++round) {
+        CounterSeries series;
+        CounterReading now{1 + random() % (300 * day), random() % 100};
+        uint64_t last_rise = now.uptime_seconds;
+        const uint64_t interval = 1 + random() % 400;
+        const uint64_t odds = 1 + random() % 20;
+        for (int step = 0; step < 500; ++step) {
+            series = extended(series, now);
+            REQUIRE(series.back() == now);
+            REQUIRE(series.size() < 600);
+            REQUIRE(std::ranges::is_sorted(series, {}, &CounterReading::uptime_seconds));
+            REQUIRE(std::ranges::is_sorted(series, {}, &CounterReading::value));
+            REQUIRE((now.value == 0 ||
+                     std::ranges::find(series, now.value, &CounterReading::value)->uptime_seconds == last_rise));
+            now.uptime_seconds += interval;
+            if (random() % odds == 0) {
+                now.value += 1 + random() % 5;
+                last_rise = now.uptime_seconds;
+            }
+        }
+    }
+    CHECK(extended({{9, 1}, {3, 7}}, {10, 8}) == CounterSeries{{0, 0}, {10, 8}});
 }
 
 TEST_CASE("AER counts only on the paths of GPUs and rails") {
@@ -241,7 +311,8 @@ TEST_CASE("a node that is slow all over stands out among others") {
     const Snapshot healthy = at_rate(400, 1);
     CHECK(compared({healthy, healthy, healthy}).empty());
     CHECK(compared({healthy, at_rate(200, 1)}) == Ids{"error port-rate-low n1:mlx5_0:1"});
-    CHECK(compared({at_rate(200, 1), healthy, at_rate(200, 1)}).empty());
+    CHECK(compared({at_rate(200, 1), healthy, at_rate(200, 1)}) ==
+          Ids{"error port-rate-low n0:mlx5_0:1", "error port-rate-low n2:mlx5_0:1"});
     CHECK(compared({healthy, at_rate(0, 1)}).empty());
 
     Snapshot narrow = healthy;
@@ -262,8 +333,8 @@ TEST_CASE("a fault that a node has found by itself is told once, and one that ma
     std::vector machines(9, at_rate(200, 1));
     machines.resize(20, at_rate(400, 1));
     CHECK(compared(machines) == Ids{"error port-rate-low 9 nodes:mlx5_0:1"});
-    CHECK(compared({healthy_machine(2), healthy_machine(1)}) == Ids{"warning hardware-missing n1"});
-    CHECK(compared({healthy_machine(2), healthy_machine(1), healthy_machine(2)}) == Ids{"error hardware-missing n1"});
+    CHECK(compared({healthy_machine(2), healthy_machine(1), healthy_machine(2)}).empty());
+    CHECK(compared({healthy_machine(4), healthy_machine(3)}) == Ids{"error hardware-missing n1"});
 }
 
 TEST_CASE("a line is at most 80 ASCII characters, whatever the names are") {
@@ -273,7 +344,7 @@ TEST_CASE("a line is at most 80 ASCII characters, whatever the names are") {
         std::ranges::generate(subject,
                               [&] { return static_cast<char>(random() % 4 == 0 ? random() : 'a' + random() % 26); });
         const std::string line =
-            to_line(make_report({diagnose_findings({Finding(Id::port_down, subject)}), Statement()}));
+            to_line(make_report({diagnose_operation("test", {Finding(Id::port_down, subject)}), Statement()}));
         REQUIRE((line.size() <= 81 && line.starts_with("port-down ") && line.ends_with('\n')));
         REQUIRE(std::all_of(line.begin(), line.end() - 1, [](char it) { return it >= ' ' && it <= '~'; }));
     }

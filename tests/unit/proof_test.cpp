@@ -290,6 +290,7 @@ TEST_CASE("a completion's status means the same in a transfer as in a cluster") 
 TEST_CASE("a transfer to this machine is a loopback, and a busy GPU there needs --far-gpu") {
     const Snapshot machine = healthy_machine();
     Run run = between_two(machine);
+    run.options.policy.ignored = {{Id::bandwidth_low}};
     const auto text = [&] { return to_text(report_of(machine, run)); };
     CHECK_FALSE(contains(text(), "loopback"));
     run.remote->is_this_machine = true;

@@ -69,6 +69,7 @@ Rail rail(const std::string& nic, std::vector<std::string> subnets) {
 }
 
 const Ids low{"warning bandwidth-low"};
+const Ids far_too_low{"error bandwidth-low"};
 
 }  // namespace
 
@@ -89,15 +90,15 @@ TEST_CASE("published healthy rates give no finding") {
 }
 
 TEST_CASE("published faulty rates give their finding") {
-    const Ids capped{"warning gb10-nic-tx-capped", "warning bandwidth-low"};
+    const Ids capped{"error bandwidth-low", "warning gb10-nic-tx-capped"};
     CHECK(diagnosed(spark(), {13.5}) == capped);
     CHECK(diagnosed(spark(), {111, 13.5}) == capped);
-    CHECK(diagnosed(spark(), {2.8 * 8}) == low);
+    CHECK(diagnosed(spark(), {2.8 * 8}) == far_too_low);
     Snapshot two_lanes = spark();
     change_pci(two_lanes, "2a:00.0", [](PciFunction& it) { it.link_now = it.link_capable = {5, 2}; });
     change_pci(two_lanes, "1a:00.0", [](PciFunction& it) { it.link_now = it.link_capable = {5, 2}; });
-    CHECK(diagnosed(two_lanes, {56}) == low);
-    CHECK(diagnosed(server(400), {13.5}) == low);
+    CHECK(diagnosed(two_lanes, {56}) == far_too_low);
+    CHECK(diagnosed(server(400), {13.5}) == far_too_low);
     Snapshot narrow = server(400);
     set_links(narrow, {5, 8}, {5, 16});
     CHECK(diagnosed(narrow, {220}) == low);
@@ -106,13 +107,16 @@ TEST_CASE("published faulty rates give their finding") {
     std::swap(two_sockets.devices.rdma[0].pci, two_sockets.devices.rdma[1].pci);
     const auto crossed = [&](TransferResult& result) { result.spec.local.gpu = two_sockets.gpus.items[1].address; };
     CHECK(diagnosed(two_sockets, {11 * 8}, crossed) == Ids{"info bandwidth-low"});
+    CHECK(diagnosed(two_sockets, {15}, crossed) == far_too_low);
 }
 
 TEST_CASE("a rate that the link did not decide is not judged") {
     Snapshot machine = server(400);
     CHECK(diagnosed(machine, {9}, [](auto& result) { result.step.size = 4096; }).empty());
-    CHECK(diagnosed(machine, {9}, [](auto& result) { result.pattern_share = 0.95; }).empty());
-    CHECK(diagnosed(machine, {9}, [](auto& result) { result.lacks_cpus = true; }).empty());
+    CHECK(diagnosed(machine, {90}, [](auto& result) { result.pattern_share = 0.95; }).empty());
+    CHECK(diagnosed(machine, {9}, [](auto& result) { result.pattern_share = 0.95; }) == far_too_low);
+    CHECK(diagnosed(machine, {90}, [](auto& result) { result.lacks_cpus = true; }).empty());
+    CHECK(diagnosed(machine, {1}, [](auto& result) { result.lacks_cpus = true; }) == far_too_low);
     CHECK(diagnosed(machine, {9}, [](auto& result) { result.step.latency = true; }).empty());
     CHECK(diagnosed(machine, {300}, [](auto& result) { result.wire = WireSettings{0, 256}; }).size() == 1);
     CHECK(diagnosed(machine, {310}, [](auto& result) { result.wire = WireSettings{0, 256}; }).empty());
@@ -124,7 +128,7 @@ TEST_CASE("rails that may fill host memory together are compared with each other
     const Snapshot machine = server(400, false, 4);
     const auto on_host = [](TransferResult& result) { result.spec.path = Path::host; };
     CHECK(diagnosed(machine, {250, 250, 230, 200}, on_host).empty());
-    CHECK(diagnosed(machine, {250, 250, 230, 90}, on_host) == low);
+    CHECK(diagnosed(machine, {250, 250, 230, 90}, on_host) == far_too_low);
     CHECK(diagnosed(machine, {100, 100, 100, 100}, on_host).size() == 4);
     CHECK(diagnosed(machine, {250, 250, 230, 200}).size() == 4);
 }
@@ -133,21 +137,21 @@ TEST_CASE("a bond is judged by the sum of its members, if it had a queue for eac
     Snapshot machine = server(400, true);
     machine.devices.rdma[0].ports[0].bond = {{{"p0", true}, {"p1", true}}, true};
     CHECK(diagnosed(machine, {380}, [](auto& result) { result.streams = 4; }).empty());
-    CHECK(diagnosed(machine, {195}, [](auto& result) { result.streams = 4; }) == low);
+    CHECK(diagnosed(machine, {195}, [](auto& result) { result.streams = 4; }) == far_too_low);
     CHECK(diagnosed(machine, {195}, [](auto& result) { result.streams = 1; }).empty());
 }
 
 TEST_CASE("a rate that is reached counts, whatever might have excused a low one") {
     const RateSample sample{{{.links = {{"port", 397, "the port"}}, .is_distant = true}}, passed(390), {}};
     CHECK(judge_rates({sample})[0].status == RateStatus::met);
-    CHECK(judge_rates({{sample.ends, passed(90), {}}})[0].status == RateStatus::distant);
+    CHECK(judge_rates({{sample.ends, passed(90), {}, std::chrono::seconds(1)}})[0].status == RateStatus::distant);
 }
 
 TEST_CASE("both halves of a Spark's port run, and share it") {
     const Run run = between(spark(), spark(), TransferChoice().paths);
     REQUIRE(run.plan.batches().size() == 1);
     CHECK(run.plan.batches()[0].size() == 2);
-    const RateJudgement wanted = judge_transfers(spark(), run.remote_snapshot(), run.transfers).back();
+    const RateJudgement wanted = judge_transfers(spark(), run).back();
     CHECK(std::tuple(std::lround(wanted.expected_gbps), wanted.limited_by) ==
           std::tuple(98, "the 200 Gb/s port, shared by 2"));
 }
@@ -202,11 +206,11 @@ TEST_CASE("a transfer between two machines names the one at fault") {
         result.seconds *= 10;
     }
     run.counters = {{run.plan.controls[0].local, {{"symbol_error", {3, 4}}, {"out_of_sequence", {0, 9}}}}};
-    CHECK(outcome(local, run) == Ids{"gpudirect 0", "warning link-errors", "warning rates-unequal"});
+    CHECK(outcome(local, run) == Ids{"faulty 1", "error rates-unequal", "warning link-errors"});
     run.counters[0].values.erase("symbol_error");
     run.remote->problem = "ssh exited";
-    run.options.policy.ignored = {{Id::peer_unreachable}};
-    CHECK(outcome(local, run) == Ids{"unproven 3", "warning rates-unequal"});
+    run.options.policy.ignored = {{Id::peer_unreachable}, {Id::rates_unequal}};
+    CHECK(outcome(local, run) == Ids{"unproven 3"});
 
     remote.running.release = "6.9.0";
     remote.job.variables["NCCL_IB_TC"] = {"106", "the environment"};

@@ -34,7 +34,8 @@ TEST_CASE("a healthy node of eight GPUs fits one screen, and ends with the verdi
 TEST_CASE("text from the machine stays text") {
     const std::string hostile = "a\x1b[2J\nVerdict: gpudirect\"\xff\xc2\x9b";
     Snapshot machine = healthy_machine();
-    machine.gpus.items[0].name = machine.ports.items[0].device = machine.running.release = hostile;
+    machine.gpus.items[0].name = machine.ports.items[0].device = machine.devices.rdma[0].name =
+        machine.running.release = hostile;
     Run run = failing_run(machine, Status::failed, Stage::transfer);
     run.transfers.back().detail = hostile;
 

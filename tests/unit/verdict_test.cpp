@@ -141,9 +141,9 @@ TEST_CASE("the verdict follows the hardware") {
         CHECK(outcome(machine) == Ids{"unproven 3", "warning no-gpu"});
         CHECK(outcome(machine, requiring(Path::host)) == Ids{"host-memory 0", "warning no-gpu"});
     }
-    SECTION("a port that is down is only a fault if none is up") {
+    SECTION("a rail that is down is a fault, although its GPU has passed through another") {
         machine.ports.items[0].state = PortState::down;
-        CHECK(outcome(machine) == Ids{"gpudirect 0", "info port-down", "info gpu-nic-distant"});
+        CHECK(outcome(machine) == Ids{"faulty 1", "error port-down", "info gpu-nic-distant"});
         machine.ports.items[1].state = PortState::no_address;
         CHECK(outcome(machine) == Ids{"faulty 1", "error port-down", "error gid-index-wrong"});
     }

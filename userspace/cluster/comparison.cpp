@@ -6,37 +6,13 @@
 
 #include "findings/merge.hpp"
 #include "os/text.hpp"
-#include "rules/health/unexamined.hpp"
+#include "rules/health/odd_rails.hpp"
 
 namespace peermem {
 namespace {
 
 // If more nodes than this have the same finding, it is reported once for all of them.
 constexpr size_t max_listed_separately = 8;
-
-struct UsualPorts {
-    std::vector<std::string> labels;
-    // True if more than half of the nodes have this many ports. Otherwise `labels` is the longest list of any node.
-    bool of_majority = false;
-};
-
-UsualPorts usual_ports(const std::vector<Member>& members) {
-    std::map<size_t, std::vector<const Member*>> by_count;
-    size_t nodes = 0;
-    for (const auto& member : members) {
-        if (member.ports) {
-            by_count[member.ports->size()].push_back(&member);
-            ++nodes;
-        }
-    }
-    UsualPorts usual;
-    for (const auto& [count, matching] : by_count) {
-        if (!usual.of_majority) {
-            usual = {matching[0]->ports.value(), count > 0 && 2 * matching.size() > nodes};
-        }
-    }
-    return usual;
-}
 
 using Cases = std::vector<std::pair<std::string, Finding>>;
 
@@ -64,22 +40,54 @@ Findings of_host(const std::string& host, Findings findings) {
     return findings;
 }
 
-Finding lacking_devices(const Member& member, const std::vector<std::string>& usual, bool has_fewer) {
-    Finding finding =
-        Finding(Id::hardware_missing, "")
-            .with_summary(has_fewer ? "This node has fewer usable RDMA ports than the other nodes."
-                                    : "This node lacks a device given with --gpu or --nic.")
-            .with_remedies({{Actor::administrator,
-                             "Run the check on that node to find the missing adapter or the port that is down",
-                             "sudo peermem-check"}})
-            .about(Scope::Kind::all_adapters);
-    if (const auto& ports = member.ports.value(); has_fewer) {
-        finding.with_brief(fmt::format("{}, not {}", count_text(ports.size(), "port"), usual.size()))
+Finding lacking(const char* summary) {
+    return Finding(Id::hardware_missing, "")
+        .with_summary(summary)
+        .with_remedies(
+            {{Actor::administrator, "Run the check on that node to find the missing device", "sudo peermem-check"}})
+        .about(Scope::Kind::all_adapters);
+}
+
+// One node for each combination of the models and the numbers of GPUs and rails.
+using Equipment = std::tuple<std::string, std::string, size_t, size_t>;
+using Examples = std::map<Equipment, const Member*>;
+
+Equipment equipment_of(const Member& member) {
+    return {member.gpu_model, member.adapter_model, member.gpus, member.ports.value().size()};
+}
+
+// A node with fewer GPUs and fewer rails, in the same proportion, is a smaller model.
+std::optional<Finding> compare_with(const Member& member, const Member& other) {
+    const auto& ports = member.ports.value();
+    const auto& usual = other.ports.value();
+    const bool has_no_rail = ports.empty() && (member.gpu_model == other.gpu_model || other.gpu_model.empty());
+    const bool is_alike = member.gpu_model == other.gpu_model && member.adapter_model == other.adapter_model;
+    if ((has_no_rail || (is_alike && member.gpus >= other.gpus)) && ports.size() < usual.size()) {
+        return lacking("This node has fewer rails than other nodes of its kind.")
+            .with_brief(fmt::format("{}, not {}", count_text(ports.size(), "rail"), usual.size()))
             .with_evidence(fmt::format("it has {}; others have {}", ports.empty() ? "none" : join(ports, ", "),
                                        join(usual, ", ")));
     }
+    const bool is_smaller_model = member.gpus > 0 && other.gpus % member.gpus == 0 && ports.size() < usual.size();
+    if (is_alike && member.gpus < other.gpus && !is_smaller_model) {
+        return lacking("This node has fewer GPUs than other nodes of its kind.")
+            .with_brief(fmt::format("{}, not {}", count_text(member.gpus, "GPU"), other.gpus))
+            .with_evidence(fmt::format("it has {}, and others have {}", member.gpus, other.gpus))
+            .about(Scope::Kind::all_gpus);
+    }
+    return std::nullopt;
+}
+
+std::optional<Finding> missing_devices(const Member& member, const Examples& examples) {
+    std::optional<Finding> finding;
+    for (auto example = examples.rbegin(); example != examples.rend() && !finding; ++example) {
+        finding = compare_with(member, *example->second);
+    }
+    if (!finding && !member.absent_devices.empty()) {
+        finding = lacking("This node lacks a device given with --gpu or --nic.");
+    }
     for (const auto& device : member.absent_devices) {
-        finding.with_evidence("it has no " + device.description());
+        finding.value().with_evidence("it has no " + device.description());
     }
     return finding;
 }
@@ -88,14 +96,26 @@ Finding lacking_devices(const Member& member, const std::vector<std::string>& us
 
 Member describe_node(std::string host, const Snapshot& snapshot, const CheckOptions& options) {
     Member member{host_config(std::move(host), snapshot)};
-    std::set<std::string> ports;
-    for (const auto& rail : rails_of(snapshot, options).rails) {
-        ports.insert(rail.device.label());
+    const RailLayout layout = find_rails(snapshot, as_for_a_job(snapshot, options));
+    auto& ports = member.ports.emplace();
+    std::vector<std::string> kinds;
+    for (const auto& rail : layout.selected()) {
+        ports.push_back(rail.port->label());
+        kinds.push_back(rail.kind());
     }
-    member.ports.emplace(ports.begin(), ports.end());
+    for (const auto& rail : layout.absent) {
+        if (rail.is_selected && rail.cause == AbsentRail::Cause::held) {
+            ports.push_back(rail.name);
+        }
+    }
+    member.adapter_model = most_common(kinds);
+    const PciTree& pci = snapshot.devices.pci;
+    const auto gpus = filtered(pci.matching(&PciFunction::is_gpu),
+                               [&](const PciFunction* it) { return is_main_gpu(pci, it->address); });
+    member.gpus = gpus.size();
+    member.gpu_model = gpus.empty() ? "" : fmt::format("{:04x}", most_common(mapped(gpus, &PciFunction::device)));
     member.absent_devices = absent_devices(snapshot, options);
     member.profiles = rail_profiles(snapshot, options);
-    member.unexamined = unexamined(snapshot);
     return member;
 }
 
@@ -125,20 +145,17 @@ Findings check_members(const std::vector<Member>& members) {
 }
 
 // Transfers test only the rails that exist, so without this a node with a missing rail would pass.
-Findings check_missing_rails(const std::vector<Member>& members, Majority majority) {
-    const auto [usual, of_majority] = usual_ports(members);
-    std::map<std::pair<Severity, std::string>, Cases> by_kind;
+Findings check_missing_devices(const std::vector<Member>& members) {
+    Examples examples;
     for (const auto& member : members) {
-        if (!member.ports) {
-            continue;
+        if (member.ports) {
+            examples.emplace(equipment_of(member), &member);
         }
-        const bool is_certain = of_majority || member.ports->empty();
-        const bool has_fewer =
-            member.ports->size() < usual.size() && (is_certain || majority == Majority::not_required);
-        if (has_fewer || !member.absent_devices.empty()) {
-            const Finding finding = lacking_devices(member, usual, has_fewer)
-                                        .given(Circumstance::unconfirmed, !is_certain && member.absent_devices.empty());
-            by_kind[{finding.severity, finding.summary}].emplace_back(member.host(), finding);
+    }
+    std::map<std::string, Cases> by_kind;
+    for (const auto& member : members) {
+        if (const auto finding = member.ports ? missing_devices(member, examples) : std::nullopt) {
+            by_kind[finding->summary].emplace_back(member.host(), *finding);
         }
     }
     Findings findings;

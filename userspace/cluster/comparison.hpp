@@ -16,9 +16,8 @@ std::vector<Findings> compare_rails(const std::vector<Member>& members);
 // The nodes' own findings, and the differences between nodes. A finding that many nodes share is listed once.
 Findings check_members(const std::vector<Member>& members);
 
-// Whether a node with fewer ports is reported only if a majority of the nodes have more.
-enum class Majority { required, not_required };
-Findings check_missing_rails(const std::vector<Member>& members, Majority majority);
+// Nodes that have fewer rails or GPUs than the best node of their kind, or that lack a device which the user has named.
+Findings check_missing_devices(const std::vector<Member>& members);
 
 // Throws Error if --gpu or --nic names something that no node has.
 void check_selection(const std::vector<Member>& members);

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <set>
 
 #include "cluster/comparison.hpp"
 #include "os/text.hpp"
@@ -30,10 +31,14 @@ Finding finding_for(const Measurement& measured, const std::string& subject) {
         return Finding(Id::roce_unreachable, subject)
             .with_summary("RDMA packets do not get through.")
             .ruling_out(Id::mtu_mismatch);
-    case Symptom::slow:
-        return Finding(measured.expected_gbps > 0 ? Id::bandwidth_low : Id::rates_unequal, subject)
-            .with_remedies({{Actor::administrator, "Measure that link separately, which also checks its error counters",
-                             "peermem-check transfer HOST"}});
+    case Symptom::slow: {
+        const bool has_ceiling = measured.expected_gbps > 0;
+        Finding finding = Finding(has_ceiling ? Id::bandwidth_low : Id::rates_unequal, subject)
+                              .with_remedies({{Actor::administrator,
+                                               "Measure that link separately, which also checks its error counters",
+                                               "peermem-check transfer HOST"}});
+        return judge_severity(finding, measured.gbps, measured.expected_gbps, measured.rejected_excuse);
+    }
     default:
         return Finding(Id::adapter_failed, subject)
             .with_summary("A transfer failed at one of its ends.")
@@ -81,7 +86,9 @@ Findings check_unexplained(const ClusterRun& run) {
         }
     }
     Findings findings;
-    for (const auto& [symptom, measurements] : by_symptom) {
+    for (auto& [symptom, measurements] : by_symptom) {
+        std::ranges::stable_sort(measurements,
+                                 [](const auto* one, const auto* other) { return one->is_worse_than(*other); });
         Finding& finding = findings.emplace_back(finding_for(*measurements[0], "fabric"));
         finding.with_note("No single node is at fault, so suspect the switches, or something that all nodes share.");
         finding.about(Scope::Kind::fabric);
@@ -119,6 +126,88 @@ Findings check_coverage(const ClusterRun& run) {
                     {is_alone ? remedy::test_the_cluster()
                               : Remedy{Actor::user,
                                        "Fix the other findings for these nodes, or exclude unused ports with --nic"}})};
+}
+
+// The results of a node's rails in the rounds.
+struct RailResult {
+    bool is_broken = false;
+    std::vector<RateStatus> rates;
+};
+using RailResults = std::map<std::string, RailResult>;
+
+std::vector<RailResults> results_by_node(const ClusterRun& run) {
+    std::vector<RailResults> nodes(run.members.size());
+    // A transfer that a located fault explains says nothing against its other end.
+    const auto is_blamed = [&](NodeRail at) {
+        return std::ranges::any_of(run.location.faults, [&](const Fault& it) {
+            return it.node == at.node && it.rail.value_or(at.rail) == at.rail;
+        });
+    };
+    for (const auto& measured : run.measurements) {
+        for (const auto& [end, other] :
+             {std::pair(measured.from, measured.to), std::pair(measured.to, measured.from)}) {
+            RailResult& result = nodes[end.node][run.members[end.node].rails[end.rail].device.label()];
+            result.is_broken = result.is_broken || (measured.is_broken() && (is_blamed(end) || !is_blamed(other)));
+            if (!measured.is_broken()) {
+                result.rates.push_back(measured.rate);
+            }
+        }
+    }
+    return nodes;
+}
+
+// The node's own items, with each rail that it offered for the rounds judged by those.
+std::vector<Examined> examine_member(const Member& member, const RailResults& results) {
+    using Kind = Examined::Kind;
+    std::vector<Examined> items = member.examination.items;
+    std::set<std::string> offered;
+    for (const auto& rail : member.rails) {
+        offered.insert(rail.device.label());
+    }
+    for (auto& item : items) {
+        // The rounds leave out the rails of busy GPUs.
+        if (item.kind == Kind::rail && item.has_passed() && !offered.contains(item.subject)) {
+            item =
+                Examined::omitted(Kind::rail, item.subject, offered.empty() ? Omission::unavailable : Omission::busy);
+        }
+    }
+    std::erase_if(items, [&](const Examined& it) { return it.kind == Kind::rail && it.has_passed(); });
+    for (const auto& label : offered) {
+        const auto result = results.find(label);
+        if (result == results.end()) {
+            items.push_back(Examined::omitted(Kind::rail, label, Omission::no_partner));
+            continue;
+        }
+        items.push_back(Examined::checked(Kind::rail, label, !result->second.is_broken));
+        items.push_back(examined_rate(label, result->second.rates));
+    }
+    return items;
+}
+
+Examination examine_cluster(const ClusterRun& run, const Findings& lacking_devices) {
+    using Kind = Examined::Kind;
+    const auto results = results_by_node(run);
+    Examination examination{{}, Transferred::gpu_memory};
+    for (size_t node = 0; node < run.members.size(); ++node) {
+        const Member& member = run.members[node];
+        if (member.host().empty()) {
+            continue;
+        }
+        const bool lacks_devices =
+            std::ranges::any_of(lacking_devices, [&](const Finding& it) { return contains(it.hosts, member.host()); });
+        const bool is_tested = !results[node].empty() && member.examination.transferred != Transferred::nothing;
+        examination.items.push_back(is_tested || lacks_devices
+                                        ? Examined::checked(Kind::node, member.host(), !lacks_devices)
+                                        : Examined::omitted(Kind::node, member.host(), Omission::unavailable));
+        examination.add(member.host(), examine_member(member, results[node]));
+        examination.transferred =
+            std::max({examination.transferred, member.examination.transferred,
+                      is_gpudirect(member.path) ? Transferred::gpu_memory : Transferred::host_memory});
+    }
+    const bool is_finished = run.problem.empty() && !run.measurements.empty();
+    examination.items.push_back(is_finished ? Examined::checked(Kind::transfer, "rounds")
+                                            : Examined::omitted(Kind::transfer, "rounds", Omission::unfinished));
+    return examination;
 }
 
 }  // namespace
@@ -174,19 +263,10 @@ Diagnosis diagnose_cluster(const ClusterRun& run, const Policy& policy) {
     }
     append(findings, check_unexplained(run));
     append(findings, check_members(run.members));
-    Findings gaps = check_missing_rails(run.members, Majority::required);
-    append(gaps, check_coverage(run));
-    append(findings, gaps);
-
-    const bool all_passed = gaps.empty() && run.problem.empty() && !run.measurements.empty() &&
-                            std::ranges::none_of(run.measurements, &Measurement::is_broken);
-    Proved worst = all_passed ? Proved::gpudirect : Proved::nothing;
-    for (const auto& member : run.members) {
-        if (!member.host().empty()) {
-            worst = std::max({worst, member.proved, is_gpudirect(member.path) ? worst : Proved::host_memory});
-        }
-    }
-    return diagnose_findings(std::move(findings), policy, worst);
+    const Findings lacking = check_missing_devices(run.members);
+    append(findings, lacking);
+    append(findings, check_coverage(run));
+    return diagnose_findings(std::move(findings), policy, examine_cluster(run, lacking));
 }
 
 }  // namespace peermem

@@ -64,7 +64,7 @@ private:
         if (partner.cleared) {
             half.failed_against.insert(partner_node);
             ++half.failures;
-            if (half.worst == nullptr || measured.symptom > half.worst->symptom) {
+            if (half.worst == nullptr || measured.is_worse_than(*half.worst)) {
                 half.worst = &measured;
             }
         }
@@ -79,7 +79,7 @@ private:
     static Fault joined(const Fault& one, const Fault& other) {
         return {one.node, one.rail == other.rail ? one.rail : std::nullopt,
                 one.direction == other.direction ? one.direction : std::nullopt,
-                other.example.symptom > one.example.symptom ? other.example : one.example,
+                other.example.is_worse_than(one.example) ? other.example : one.example,
                 one.measurements + other.measurements};
     }
 

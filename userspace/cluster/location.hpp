@@ -32,10 +32,14 @@ struct Measurement {
     double expected_gbps = 0;
     RateStatus rate = RateStatus::met;
     std::string detail{};
+    std::optional<RateStatus> rejected_excuse{};
 
     // False if something other than the link may have decided the rate.
     [[nodiscard]] bool rate_counts() const {
         return rate == RateStatus::met || rate == RateStatus::low || rate == RateStatus::no_ceiling;
+    }
+    [[nodiscard]] bool is_worse_than(const Measurement& other) const {
+        return symptom != other.symptom ? symptom > other.symptom : gbps < other.gbps;
     }
     [[nodiscard]] bool is_broken() const { return symptom > Symptom::slow; }
 };

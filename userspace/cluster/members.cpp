@@ -7,6 +7,8 @@ namespace peermem {
 WIRE_FIELDS(Remedy, actor, action, command);
 WIRE_FIELDS(Scope, kind, name, host);
 WIRE_FIELDS(Finding, id, severity, subject, summary, brief, evidence, remedies, scopes, circumstances, ruled_out);
+WIRE_FIELDS(Examined, kind, subject, result, omission);
+WIRE_FIELDS(Examination, items, transferred);
 WIRE_FIELDS(AbsentDevice, is_gpu, name);
 WIRE_FIELDS(Rail, device, subnets, is_ethernet, in_software, has_gpudirect);
 WIRE_FIELDS_IF(Limit, (it.crossings == 1 || it.crossings == 2), key, gbps, name, crossings);
@@ -14,9 +16,11 @@ WIRE_FIELDS(EndLimits, links, is_distant, memory_crossings, min_streams);
 WIRE_FIELDS(RailProfile, device, kind, board_id, firmware, port_gbps, ceiling_gbps, limited_by, narrowest);
 WIRE_FIELDS(HostConfig, host, values);
 WIRE_FIELDS_IF(Member,
-               (it.proved >= Proved::gpudirect && it.proved <= Proved::nothing && it.rails.size() <= max_rails &&
+               (it.examination.transferred >= Transferred::gpu_memory &&
+                it.examination.transferred <= Transferred::nothing && it.rails.size() <= max_rails &&
                 it.rails.size() == it.limits.size()),
-               config, proved, findings, path, rails, limits, ports, absent_devices, profiles, unexamined);
+               config, examination, findings, path, rails, limits, ports, absent_devices, profiles, gpu_model,
+               adapter_model, gpus);
 WIRE_FIELDS(NodePair, lower, higher);
 WIRE_FIELDS(NodeRail, node, rail);
 WIRE_FIELDS(RoundPlan, round, in_software, corrupting);

@@ -30,19 +30,21 @@ struct RailProfile {
 // What a rank found out about its own machine. A second rank on a machine has no host.
 struct Member {
     HostConfig config;
-    // By its loopback transfers. Nothing if it has an error.
-    Proved proved = Proved::nothing;
+    // By its loopback transfers.
+    Examination examination{};
     Findings findings{};
     Path path = Path::host;
     std::vector<Rail> rails{};
     // One for each rail.
     std::vector<EndLimits> limits{};
-    // The labels of the ports that its GPUs would use, busy or not. Absent if the machine could not be examined.
+    // The labels of its rails, whatever their state. Absent if the machine could not be examined.
     std::optional<std::vector<std::string>> ports{};
     std::vector<AbsentDevice> absent_devices{};
     std::vector<RailProfile> profiles{};
-    // What the rules on its health could not see.
-    std::vector<std::string> unexamined{};
+    // Nodes are compared only if these are equal. The model of the adapters is empty if there are none.
+    std::string gpu_model{};
+    std::string adapter_model{};
+    size_t gpus = 0;
 
     [[nodiscard]] const std::string& host() const { return config.host; }
 };

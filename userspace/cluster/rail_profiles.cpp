@@ -22,16 +22,16 @@ using Rate = double RailProfile::*;
 // Groups the rails of a model by their position in each node's order of rates. A slower adapter that every node has by
 // design is then not reported, whatever its name on each node.
 std::vector<std::vector<RailOfNode>> counterparts(const std::vector<Member>& members, Rate rate) {
-    std::map<std::tuple<std::string, size_t, size_t>, std::vector<RailOfNode>> by_position;
+    std::map<std::pair<std::string, size_t>, std::vector<RailOfNode>> by_position;
     for (size_t node = 0; node < members.size(); ++node) {
         std::map<std::string, std::vector<const RailProfile*>> by_kind;
         for (const auto& profile : members[node].profiles) {
             by_kind[profile.kind].push_back(&profile);
         }
         for (auto& [kind, profiles] : by_kind) {
-            std::ranges::stable_sort(profiles, {}, rate);
+            std::ranges::stable_sort(profiles, std::greater(), rate);
             for (size_t place = 0; place < profiles.size(); ++place) {
-                by_position[{kind, profiles.size(), place}].push_back({node, profiles[place]});
+                by_position[{kind, place}].push_back({node, profiles[place]});
             }
         }
     }
@@ -61,7 +61,7 @@ void compare_rates(const std::vector<Member>& members, Rate rate, decltype(slow_
                    std::vector<Findings>& findings) {
     for (const auto& rails : counterparts(members, rate)) {
         const auto rates = mapped(rails, [&](const RailOfNode& rail) { return rail.profile->*rate; });
-        const double usual = usual_rate(rates);
+        const double usual = std::ranges::max(rates);
         const auto faster = std::ranges::count_if(rates, [&](double it) { return it > 0 && !is_far_below(it, usual); });
         const std::string others = count_text(static_cast<uint64_t>(faster), "other node");
         for (const auto& [node, profile] : rails) {
@@ -100,16 +100,16 @@ std::vector<RailProfile> rail_profiles(const Snapshot& snapshot, const Selection
     const auto gpus = snapshot.devices.pci.matching(&PciFunction::is_gpu);
     const std::string gpu_model = gpus.empty() ? "" : fmt::format(" beside {:04x}", gpus[0]->device);
     const Pairs pairs = pair_devices(snapshot, selection);
-    const auto groups = comparable_rails(snapshot, selection);
     std::vector<RailProfile> profiles;
-    for (const auto* rail : filtered(selected_rails(groups), &RailPort::is_up)) {
-        RailProfile profile{.device = {rail->device->name, rail->port->number, {}},
-                            .kind = adapter_kind(*rail) + gpu_model,
-                            .board_id = rail->device->board_id,
-                            .firmware = rail->device->firmware,
-                            .port_gbps = rail->details->gbps};
+    for (const auto& rail :
+         filtered(find_rails(snapshot, as_for_a_job(snapshot, selection)).selected(), &RailPort::is_up)) {
+        RailProfile profile{.device = {rail.device->name, rail.port->number, {}},
+                            .kind = rail.kind() + gpu_model,
+                            .board_id = rail.device->board_id,
+                            .firmware = rail.device->firmware,
+                            .port_gbps = rail.details->gbps};
         for (const auto& pair : pairs) {
-            const bool is_match = pair.nic.label() == rail->port->label() && pair.nic.port_gbps > 0;
+            const bool is_match = pair.nic.label() == rail.port->label() && pair.nic.port_gbps > 0;
             const Ceiling ceiling = is_match ? ceiling_of(snapshot.platform, pair) : Ceiling();
             if (ceiling.gbps > 0 && (profile.ceiling_gbps == 0 || ceiling.gbps < profile.ceiling_gbps)) {
                 profile.ceiling_gbps = ceiling.gbps;

@@ -30,17 +30,17 @@ struct Flow {
 };
 
 void add_measurements(std::vector<Measurement>& measurements, const std::vector<Flow>& flows, const ClusterRun& run,
-                      const Step& step) {
+                      const Workload& workload) {
     const auto limits = [&](NodeRail at) { return run.members[at.node].limits[at.rail]; };
     const auto sample_of = [&](const Flow& it) {
-        return RateSample{{limits(it.from), limits(it.to)}, it.outcome, step};
+        return RateSample{{limits(it.from), limits(it.to)}, it.outcome, workload.steps.at(0), workload.time};
     };
     const auto judgements = judge_rates(mapped(flows, sample_of));
     for (size_t i = 0; i < flows.size(); ++i) {
         const auto& [from, to, outcome] = flows[i];
         if (!was_not_finished(outcome)) {
             measurements.push_back({from, to, symptom_of(outcome), outcome.gbps(), judgements[i].expected_gbps,
-                                    judgements[i].status, outcome.detail});
+                                    judgements[i].status, outcome.detail, judgements[i].rejected_excuse});
         }
     }
 }
@@ -84,8 +84,8 @@ Exchange::Topic run_round(const Round& round, Exchange::Topic members, const Rou
     return exchange.publish(partner.is_leader ? encode(outcomes) : "");
 }
 
-std::vector<Measurement> gather(const Round& round, Exchange::Topic topic, const ClusterRun& run, const Step& step,
-                                Exchange& exchange) {
+std::vector<Measurement> gather(const Round& round, Exchange::Topic topic, const ClusterRun& run,
+                                const Workload& workload, Exchange& exchange) {
     std::vector<Measurement> measurements;
     for (const auto& pair : round) {
         const auto connections = connections_of(run.members[pair.lower], run.members[pair.higher]);
@@ -105,8 +105,8 @@ std::vector<Measurement> gather(const Round& round, Exchange::Topic topic, const
                 received.push_back({higher, lower, outcomes[i].received});
             }
         }
-        add_measurements(measurements, sent, run, step);
-        add_measurements(measurements, received, run, step);
+        add_measurements(measurements, sent, run, workload);
+        add_measurements(measurements, received, run, workload);
     }
     return measurements;
 }
@@ -173,7 +173,7 @@ std::vector<DeviceRef> run_rounds(ClusterRun& run, const RoundSetting& setting, 
         const Workload workload = measurement(setting.measure, 1, plan.in_software);
         const auto outcomes = run_round(plan.round, members, setting, workload, exchange, deadline);
         if (coordinator) {
-            coordinator->add(gather(plan.round, outcomes, run, workload.steps.at(0), exchange));
+            coordinator->add(gather(plan.round, outcomes, run, workload, exchange));
         }
     }
 }

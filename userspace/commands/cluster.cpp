@@ -7,6 +7,7 @@
 #include "commands/commands.hpp"
 #include "commands/steps/proof.hpp"
 #include "nccl/diagnosis.hpp"
+#include "rules/examine.hpp"
 #include "rules/table.hpp"
 #include "rules/transfer/proofs.hpp"
 #include "transfer/execute.hpp"
@@ -54,9 +55,10 @@ Member examine_this_machine(const TransferOptions& options, const CheckOptions& 
         rail.device.data_direct = member.path == Path::dma_buf && std::ranges::any_of(run.transfers, used_data_direct);
         member.limits.push_back(limits_at(snapshot, {member.path, rail.device, rail.device}, options.overrides.mtu));
     }
-    Diagnosis diagnosis = diagnose(snapshot, run);
-    member.proved = diagnosis.verdict == Verdict::faulty ? Proved::nothing : diagnosis.proved;
-    member.findings = std::move(diagnosis.findings);
+    member.findings = diagnose(snapshot, run).findings;
+    // Rank 0 applies the policy to the findings, but only this rank can tell which rails it leaves out.
+    run.options.policy = check.policy.for_host(member.host());
+    member.examination = examine(snapshot, run);
     return member;
 }
 
@@ -67,7 +69,7 @@ Member examine_or_report(const TransferOptions& options, const CheckOptions& che
         return examine_this_machine(options, check, side, deadline);
     } catch (const Error& error) {
         return {{own_host_name(), {}},
-                Proved::nothing,
+                {},
                 {Finding(Id::path_unproven, "node")
                      .with_summary("This node could not be examined.")
                      .with_evidence(error.what())
@@ -117,7 +119,8 @@ CommandResult with_nccl(ClusterRun run, NcclJob job, const NcclOptions& options,
     Diagnosis of_rounds = diagnose_cluster(run, policy);
     job.transfer_verdict = of_rounds.verdict;
     append(of_rounds.findings, std::move(of_rounds.ignored));
-    Diagnosis diagnosis = diagnose_nccl(job, std::move(of_rounds.findings), policy, options.redacts, of_rounds.proved);
+    Diagnosis diagnosis =
+        diagnose_nccl(job, std::move(of_rounds.findings), policy, options.redacts, std::move(of_rounds.examination));
     return {std::move(diagnosis), ClusterNcclDetails{std::move(job), std::move(run)}};
 }
 

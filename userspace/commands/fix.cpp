@@ -90,7 +90,7 @@ CommandResult undo(const FixOptions& options, const Deadline& deadline) {
         return undo_result({.left = unrecorded}, "");
     }
     if (!agreed(changes, options, deadline)) {
-        return {diagnose_findings({}), Statement{"Nothing was undone."}, changes};
+        return {diagnose_operation("fix", {}), Statement{"Nothing was undone."}, changes};
     }
     Repairer repairer("/", deadline);
     if (repairer.has_live_acs_step()) {

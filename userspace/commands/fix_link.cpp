@@ -115,7 +115,8 @@ private:
     }
 
     static std::vector<std::string> own_agent_command(const Deadline& deadline) {
-        return {own_executable(), "agent", "--link", "--timeout", std::to_string(deadline.outlasting_seconds().count())};
+        return {own_executable(), "agent", "--link", "--timeout",
+                std::to_string(deadline.outlasting_seconds().count())};
     }
 
     std::array<LinkEnd, 2> ends_;
@@ -125,7 +126,7 @@ CommandResult undo_link_on_both(BothEnds& ends, const FixOptions& options, const
     const auto listed = ends.ask(LinkAction::list);
     auto changes = ends.changes_of({listed[0].lines, listed[1].lines});
     if (!changes.empty() && !agreed(changes, options, deadline)) {
-        return {diagnose_findings({}), Statement{"Nothing was undone."}, std::move(changes)};
+        return {diagnose_operation("fix", {}), Statement{"Nothing was undone."}, std::move(changes)};
     }
     UndoResult result = changes.empty() ? UndoResult() : ends.undo();
     for (size_t end = 0; end < listed.size(); ++end) {
@@ -218,7 +219,7 @@ CommandResult set_up_link(BothEnds& ends, const LinkPlan& plan, std::vector<Chan
                                    .with_summary("The new link did not pass a transfer on every rail.")
                                    .given(Circumstance::path_required));
         }
-        result.diagnosis = diagnose_findings(std::move(findings));
+        result.diagnosis = diagnose_operation("fix", std::move(findings));
         return result;
     } catch (const Error& error) {
         throw Error(error.code(), error.what() + ("; " + rollback_text(ends.roll_back())), error.next_step());
@@ -253,7 +254,7 @@ CommandResult fix_link_command(const FixOptions& options, TransferOptions transf
     auto changes =
         ends.changes_of({describe_link_setting(plan.ends[0].setting), describe_link_setting(plan.ends[1].setting)});
     if (const std::string obstacle = obstacle_to(plan, surveys, ends); !obstacle.empty()) {
-        return {diagnose_findings({}, {}, Proved::nothing), Statement{"Nothing was changed, because " + obstacle + "."},
+        return {diagnose_operation("fix", {}, {}, false), Statement{"Nothing was changed, because " + obstacle + "."},
                 std::move(changes)};
     }
     if (!plan.changes_something() && !options.dry_run) {
@@ -262,7 +263,7 @@ CommandResult fix_link_command(const FixOptions& options, TransferOptions transf
         return result;
     }
     if (!agreed(changes, options, deadline)) {
-        return {diagnose_findings({}), Statement{"Nothing was changed."}, std::move(changes)};
+        return {diagnose_operation("fix", {}), Statement{"Nothing was changed."}, std::move(changes)};
     }
     return set_up_link(ends, plan, std::move(changes), transfer, remote, deadline);
 }

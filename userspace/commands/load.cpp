@@ -63,17 +63,19 @@ void print_refusal(const Finding& cause) {
 CommandResult load_command(const LoadRequest& request, const Deadline& deadline) {
     Snapshot snapshot = read_module_state("/");
     if (const auto& gb10 = snapshot.platform.gb10) {
-        return {diagnose_findings({Finding(Id::gpudirect_unsupported, *gb10)}), Statement{"Nothing was loaded."}};
+        return {diagnose_operation("load", {Finding(Id::gpudirect_unsupported, *gb10)}),
+                Statement{"Nothing was loaded."}};
     }
     if (const auto* client = snapshot.running.client()) {
         // modprobe succeeds if the module is already loaded, whatever the parameters.
-        return {diagnose_findings(check_unapplied(*client, request.automatic ? "" : request.parameters)),
+        return {diagnose_operation("load", check_unapplied(*client, request.automatic ? "" : request.parameters)),
                 Statement{describe(*client) + " is already loaded."}};
     }
     if (const SystemKind& system = snapshot.platform.system; system.has_operator()) {
         Findings findings = operator_findings(system);
         findings.emplace_back(Id::peermem_not_loaded, client_module);
-        return {diagnose_findings(fit_to_system(system, std::move(findings))), Statement{"Nothing was loaded."}};
+        return {diagnose_operation("load", fit_to_system(system, std::move(findings))),
+                Statement{"Nothing was loaded."}};
     }
     if (!snapshot.privileges.may_load_modules) {
         throw needs_root("load");
@@ -89,9 +91,11 @@ CommandResult load_command(const LoadRequest& request, const Deadline& deadline)
     refresh_running_kernel("/", snapshot);
     if (const auto* client = snapshot.running.client();
         client != nullptr && (attempts.empty() || !attempts.back().timed_out)) {
-        return {diagnose_findings({}), Statement{describe(*client) + " is loaded. Prove the path with: peermem-check"}};
+        return {diagnose_operation("load", {}),
+                Statement{describe(*client) + " is loaded. Prove the path with: peermem-check"}};
     }
-    return {diagnose_findings(fit_to_system(snapshot.platform.system, check_absent_client(snapshot, attempts, true))),
+    return {diagnose_operation("load",
+                               fit_to_system(snapshot.platform.system, check_absent_client(snapshot, attempts, true))),
             Statement{"Nothing was loaded."}};
 }
 
@@ -116,22 +120,22 @@ CommandResult unload_command(const Deadline& deadline) {
     const Snapshot snapshot = read_module_state("/");
     const auto* client = snapshot.running.client();
     if (client == nullptr) {
-        return {diagnose_findings({}), Statement{"No peer-memory module is loaded."}};
+        return {diagnose_operation("unload", {}), Statement{"No peer-memory module is loaded."}};
     }
     if (!client->is_ours()) {
         const Finding vendors =
             Finding(Id::vendor_module, client->name)
                 .with_summary("The loaded module is NVIDIA's, and peermem-check unloads only its own.")
                 .with_remedies({{Actor::administrator, "Unload it yourself", "sudo rmmod " + client->name}});
-        return {diagnose_findings({vendors}), Statement{"Nothing was unloaded."}};
+        return {diagnose_operation("unload", {vendors}), Statement{"Nothing was unloaded."}};
     }
     if (!snapshot.privileges.may_load_modules) {
         throw needs_root("unload");
     }
     if (const auto attempt = unload_our_client(deadline); !attempt.succeeded()) {
-        return {diagnose_findings({unload_failed(snapshot, attempt)}), Statement{"Nothing was unloaded."}};
+        return {diagnose_operation("unload", {unload_failed(snapshot, attempt)}), Statement{"Nothing was unloaded."}};
     }
-    return {diagnose_findings({}), Statement{"The peermem module is unloaded."}};
+    return {diagnose_operation("unload", {}), Statement{"The peermem module is unloaded."}};
 }
 
 }  // namespace peermem

@@ -30,6 +30,7 @@ CommandResult fleet_command(const std::vector<std::string>& snapshots, CheckOpti
     const Policy policy = std::exchange(options.policy, {});
     const Run run(RunKind::offline, std::move(options));
     Fleet fleet;
+    Examination examination;
     // Read one snapshot at a time, because each is far larger than the summary that is kept.
     for (size_t i = 0; i < snapshots.size(); ++i) {
         if (deadline.expired()) {
@@ -37,13 +38,16 @@ CommandResult fleet_command(const std::vector<std::string>& snapshots, CheckOpti
         }
         const Snapshot snapshot = observe({.file = snapshots[i], .root = std::nullopt}, deadline);
         fleet.members.push_back(describe_node(names[i], snapshot, run.options));
-        fleet.members.back().findings = diagnose(snapshot, run).findings;
+        Diagnosis own = diagnose(snapshot, run);
+        fleet.members.back().findings = std::move(own.findings);
+        examination.items.push_back(Examined::checked(Examined::Kind::node, names[i]));
+        examination.add(names[i], std::move(own.examination.items));
         fleet.host_names.push_back(snapshot.platform.host_name);
     }
     check_selection(fleet.members);
     Findings findings = check_members(fleet.members);
-    append(findings, check_missing_rails(fleet.members, Majority::not_required));
-    return {diagnose_findings(std::move(findings), policy, Proved::nothing), std::move(fleet)};
+    append(findings, check_missing_devices(fleet.members));
+    return {diagnose_findings(std::move(findings), policy, std::move(examination)), std::move(fleet)};
 }
 
 std::string snapshot_command(const Source& source, bool redact, const Deadline& deadline) {

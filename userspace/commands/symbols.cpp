@@ -27,7 +27,7 @@ CommandResult symbols_command(const SymbolsOptions& options) {
     ModuleTree tree = read_tree(options);
     const SystemKind system = read_system_kind(options.root, read_environment(options.root));
     if (system.has_operator() && !options.build_inputs) {
-        return {diagnose_findings(operator_findings(system)), std::move(tree)};
+        return {diagnose_operation("symbols", operator_findings(system)), std::move(tree)};
     }
     Findings findings = options.build_inputs ? build_obstacles(tree) : check_disk(tree);
     if (options.build_inputs && findings.empty()) {
@@ -40,7 +40,7 @@ CommandResult symbols_command(const SymbolsOptions& options) {
         findings = as_irrelevant(findings);
         findings.emplace_back(Id::gpudirect_unsupported, *gb10);
     }
-    return {diagnose_findings(fit_to_system(system, std::move(findings))), std::move(tree)};
+    return {diagnose_operation("symbols", fit_to_system(system, std::move(findings))), std::move(tree)};
 }
 
 }  // namespace peermem

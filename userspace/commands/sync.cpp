@@ -28,8 +28,9 @@ CommandResult sync_command(bool dry_run, const Deadline& deadline) {
     for (const auto& kernel : kernels) {
         append(findings, about_kernel(kernel.kernel, kernel.findings));
     }
-    return {diagnose_findings(fit_to_system(read_system_kind("/", read_environment("/")), std::move(findings))),
-            std::move(kernels)};
+    return {
+        diagnose_operation("sync", fit_to_system(read_system_kind("/", read_environment("/")), std::move(findings))),
+        std::move(kernels)};
 }
 
 void sync_from_hook(const Deadline& deadline) {

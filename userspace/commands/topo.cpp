@@ -35,7 +35,7 @@ CommandResult topo_command(const Source& source, const CheckOptions& options, bo
     }
     Snapshot snapshot = source.file ? snapshot_in(*source.file, text) : observe(source, deadline);
     check_selection(snapshot, options);
-    Diagnosis diagnosis = diagnose_findings(apply_topology_rules(snapshot, options), options.policy);
+    Diagnosis diagnosis = diagnose_operation("topo", apply_topology_rules(snapshot, options), options.policy);
     return {std::move(diagnosis), Topology{{{"", std::move(snapshot)}}, options}};
 }
 

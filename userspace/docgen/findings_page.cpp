@@ -2,6 +2,7 @@
 
 #include "docgen/docgen.hpp"
 #include "findings/catalogue.hpp"
+#include "findings/examination.hpp"
 
 namespace peermem {
 namespace {
@@ -24,6 +25,16 @@ these circumstances change it:
 |---|---|
 )";
 
+constexpr const char* omissions_heading = R"(
+## What was not examined
+
+A pass needs more than the absence of errors. Each command [lists what it examined](check.md#what-a-pass-means), and
+gives one of these reasons for anything that it did not:
+
+| Reason | Meaning | Allows a pass |
+|---|---|---|
+)";
+
 }  // namespace
 
 std::string findings_page() {
@@ -32,6 +43,11 @@ std::string findings_page() {
         page +=
             fmt::format("| {} | {} {} |\n", rule.description,
                         rule.bound == SeverityRule::Bound::at_least ? "At least" : "At most", name_of(rule.severity));
+    }
+    page += omissions_heading;
+    for (const auto& rule : omission_rules()) {
+        page += fmt::format("| `{}` | {} | {} |\n", name_of(rule.omission), rule.description,
+                            rule.allows_a_pass ? "Yes" : "No");
     }
     for (const char* area : names_of(Area{})) {
         page += fmt::format("\n## {}\n", area);

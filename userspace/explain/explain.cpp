@@ -5,6 +5,7 @@
 #include "explain/forms/forms.hpp"
 #include "explain/rules/log_analysis.hpp"
 #include "input/plain_text.hpp"
+#include "os/text.hpp"
 
 namespace peermem {
 
@@ -62,9 +63,16 @@ Explanation Explainer::explain() const {
     const auto leaves_a_doubt = [&](const Finding& it) {
         return (it.id == Id::log_unexplained || it.id == Id::p2p_path_blocked) && !policy_.ignores(it);
     };
-    const bool is_open = has_only_pieces || !unread_.empty() || std::ranges::any_of(findings, leaves_a_doubt);
-    return {diagnose_findings(std::move(findings), policy_, is_open ? Proved::nothing : Proved::not_asked),
-            listings_.machines()};
+    const auto input = [](const std::string& subject, bool is_complete) {
+        constexpr auto kind = Examined::Kind::input;
+        return is_complete ? Examined::checked(kind, subject) : Examined::omitted(kind, subject, Omission::incomplete);
+    };
+    Examination examination{{input(count_text(log_.file_count, "file"),
+                                   !has_only_pieces && std::ranges::none_of(findings, leaves_a_doubt))}};
+    if (!unread_.empty()) {
+        examination.items.push_back(input(count_text(unread_.size(), "unreadable file"), false));
+    }
+    return {diagnose_findings(std::move(findings), policy_, std::move(examination)), listings_.machines()};
 }
 
 }  // namespace peermem

@@ -136,9 +136,9 @@ FINDING(port_down, "port-down",
     .summary = "The RDMA port is not active.",
     .remedies = {{administrator, "Check the cable, the network interface and, on InfiniBand, the subnet manager",
                   "rdma link"}},
-    .manual = "No selected port is active, or a log shows that a port lost its link. While another port works it is "
-              "info, unless [comparable rails](health.md#comparable-rails) are up. It is also reported for a member of "
-              "a rail's bond, as a warning if that member is only a standby.")
+    .manual = "A [rail](health.md#rails) is not active, or a log shows that a port lost its link. It is info for a "
+              "port that is no rail, and for uncabled rails that `--expect nics=N` allows for. It is also reported for "
+              "a member of a rail's bond, as a warning if that member is only a standby.")
 
 FINDING(port_rate_low, "port-rate-low",
     .area = Area::hardware, .severity = error,
@@ -147,15 +147,15 @@ FINDING(port_rate_low, "port-rate-low",
     .remedies = {{administrator, "Reseat or replace the cable and its transceivers, and check the speed that is set "
                   "on the switch's port"}},
     .causes = {pcie_link_downtrained},
-    .manual = "The rate is below 75% of the rate of [comparable rails](health.md#comparable-rails) on this node or on "
-              "others, or below `--expect rate=GBPS`. It is a warning if half of a node's rails are slow.")
+    .manual = "The rate is below 75% of that of the fastest [rail](health.md#rails) on this node or on others, or of "
+              "its own earlier rate, or it is below `--expect rate=GBPS`.")
 
 FINDING(firmware_differs, "firmware-differs",
     .area = Area::hardware, .severity = warning,
     .summary = "This adapter's firmware differs from that of other adapters of the same model.",
     .remedies = {{administrator, "Install the same firmware on all of them, then reboot. To list the versions",
                   "grep . /sys/class/infiniband/*/fw_ver"}},
-    .manual = "The adapters of [comparable rails](health.md#comparable-rails), on one node or on several, have the "
+    .manual = "The adapters of [comparable rails](health.md#rails), on one node or on several, have the "
               "same board id and different firmware.")
 
 FINDING(hardware_missing, "hardware-missing",
@@ -164,9 +164,9 @@ FINDING(hardware_missing, "hardware-missing",
     .remedies = {{administrator, "Look for PCIe and Xid errors in the kernel log, then power-cycle the machine",
                   "sudo dmesg"}},
     .causes = {gpu_xid, no_gpu, no_rdma_device, rdma_device_inaccessible, port_down, verbs_provider_missing},
-    .manual = "There are fewer devices than `--expect` names, a node has fewer ports than the cluster's other nodes, "
-              "or a device no longer responds. It is a warning if a GB10 shows fewer than its four RDMA devices, or "
-              "if one GPU lacks the adapter that the others have on their switches.")
+    .manual = "A [rail](health.md#rails) has lost its adapter or its RDMA device, there are fewer devices than "
+              "`--expect` names or than other nodes of the same kind have, a GB10 has fewer than its "
+              "four RDMA devices, or a device no longer responds.")
 
 FINDING(pkey_wrong, "pkey-wrong",
     .area = Area::network, .severity = error,
@@ -460,8 +460,8 @@ FINDING(link_errors, "link-errors",
     .area = Area::transfer, .severity = warning,
     .summary = "The link corrupted packets or went down during the transfer.",
     .remedies = {{administrator, "Clean, reseat or replace the cable and its transceivers"}},
-    .manual = "One of the port's counters of corrupted packets or link failures increased during a transfer, or is "
-              "[high for the machine's uptime](health.md#counters). A high count can be an error.")
+    .manual = "One of the port's counters of corrupted packets or link failures increased during a transfer, or "
+              "[since earlier checks](health.md#counters). A fast rise is an error.")
 
 FINDING(efa_failed, "efa-failed",
     .area = Area::logs, .severity = error,
@@ -650,7 +650,7 @@ FINDING(pcie_link_downtrained, "pcie-link-downtrained",
     .remedies = {{administrator, "Power-cycle the machine. If the link stays degraded, reseat the card or its riser"}},
     .manual = "The link is on the path to a GPU or its adapter. It is info if the slot is slower than the device, or "
               "is not visible. It is an error if it makes a rail much slower than [comparable "
-              "rails](health.md#comparable-rails).")
+              "rails](health.md#rails).")
 
 FINDING(mtu_mismatch, "mtu-mismatch",
     .area = Area::network, .severity = warning,
@@ -674,11 +674,11 @@ FINDING(bandwidth_low, "bandwidth-low",
                   "traffic"}},
     .causes = {gb10_nic_tx_capped, nccl_socket_fallback, pcie_link_downtrained, acs_redirect, subnet_shared,
                nccl_rail_unused, nccl_host_staging},
-    .manual = "The rate is below 85% of its [ceiling](performance.md#the-ceiling). It is info if the GPU and the "
-              "adapter share no PCIe switch.")
+    .manual = "The rate is below 85% of its [ceiling](performance.md#the-ceiling), and an error below half. "
+              "It is info if the GPU and the adapter share no PCIe switch, unless it is below a tenth.")
 
 FINDING(rates_unequal, "rates-unequal",
-    .area = Area::transfer, .severity = warning,
+    .area = Area::transfer, .severity = error,
     .summary = "The measured bandwidth is many times lower than that of the other nodes.",
     .remedies = {{administrator, "Look for a rate limit on the slow sender, and for packet loss on the path"}},
     .manual = "No ceiling is known, and one direction or one node is eight times slower than the rest.")

@@ -101,9 +101,18 @@ bool Policy::ignores(const Finding& finding) const {
     return std::ranges::any_of(ignored, [&](const FindingPattern& pattern) { return pattern.matches(finding); });
 }
 
-Diagnosis diagnose_findings(Findings findings, const Policy& policy, Proved proved) {
+Policy Policy::for_host(const std::string& host) const {
+    Policy own;
+    for (const auto& [id, subject] : ignored) {
+        if (subject.empty() || subject.starts_with(host + ":")) {
+            own.ignored.push_back({id, subject.substr(subject.empty() ? 0 : host.size() + 1)});
+        }
+    }
+    return own;
+}
+
+Diagnosis diagnose_findings(Findings findings, const Policy& policy, Examination examination) {
     Diagnosis diagnosis;
-    diagnosis.proved = proved;
     for (auto& finding : findings) {
         const auto names_it = [&](const FindingPattern& pattern) { return pattern.matches(finding); };
         finding.given(Circumstance::demanded, !finding.is_info() && std::ranges::any_of(policy.escalated, names_it));
@@ -111,15 +120,32 @@ Diagnosis diagnose_findings(Findings findings, const Policy& policy, Proved prov
     }
     fold_by_cause(diagnosis.findings);
     const Severity failing = policy.warnings_fail ? Severity::warning : Severity::error;
-    if (std::ranges::any_of(diagnosis.findings, [&](const Finding& finding) { return finding.severity <= failing; })) {
+    const Findings failures = filtered(diagnosis.findings, [&](const Finding& it) { return it.severity <= failing; });
+    for (auto& item : examination.items) {
+        const bool is_the_operation = item.kind == Examined::Kind::operation;
+        if (std::ranges::any_of(failures,
+                                [&](const Finding& it) { return is_the_operation || item.is_named_by(it); })) {
+            item.result = Examined::Result::failed;
+            item.omission.reset();
+        }
+    }
+    if (!failures.empty()) {
         diagnosis.verdict = Verdict::faulty;
         diagnosis.exit_code = ExitCode::faulty;
-    } else if (proved != Proved::nothing) {
-        constexpr std::array verdicts{Verdict::gpudirect, Verdict::host_memory, Verdict::unproven, Verdict::unproven};
-        diagnosis.verdict = verdicts.at(static_cast<size_t>(proved));
+    } else if (examination.has_passed()) {
+        constexpr std::array verdicts{Verdict::gpudirect, Verdict::host_memory, Verdict::unproven};
+        diagnosis.verdict = verdicts.at(static_cast<size_t>(examination.transferred));
         diagnosis.exit_code = ExitCode::success;
     }
+    diagnosis.examination = std::move(examination);
     return diagnosis;
+}
+
+Diagnosis diagnose_operation(const char* name, Findings findings, const Policy& policy, bool is_finished) {
+    constexpr auto kind = Examined::Kind::operation;
+    return diagnose_findings(
+        std::move(findings), policy,
+        {{is_finished ? Examined::checked(kind, name) : Examined::omitted(kind, name, Omission::unfinished)}});
 }
 
 }  // namespace peermem

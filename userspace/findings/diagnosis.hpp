@@ -1,6 +1,6 @@
 #pragma once
 
-#include "findings/finding.hpp"
+#include "findings/examination.hpp"
 #include "os/error.hpp"
 
 namespace peermem {
@@ -22,15 +22,6 @@ constexpr auto names_of(Verdict /*tag*/) {
     return std::array{"gpudirect", "host-memory", "faulty", "unproven"};
 }
 
-// What a command has shown to work, apart from any finding. Of the first three, a later one is worse.
-enum class Proved {
-    gpudirect,
-    host_memory,
-    nothing,
-    // The command has done all that it was asked to, and that did not include a transfer.
-    not_asked,
-};
-
 struct FindingPattern {
     Id id;
     // Empty means every subject.
@@ -48,6 +39,8 @@ struct Policy {
     std::vector<FindingPattern> escalated{};
 
     [[nodiscard]] bool ignores(const Finding& finding) const;
+    // What is ignored on that machine, with subjects as the machine itself gives them.
+    [[nodiscard]] Policy for_host(const std::string& host) const;
 };
 
 struct Diagnosis {
@@ -56,10 +49,12 @@ struct Diagnosis {
     Findings findings;
     ExitCode exit_code = ExitCode::unproven;
     Findings ignored{};
-    Proved proved = Proved::nothing;
+    Examination examination{};
 };
 
 // The only place where a verdict and a report's exit code are decided. Ignoring a finding never proves anything.
-Diagnosis diagnose_findings(Findings findings, const Policy& policy = {}, Proved proved = Proved::not_asked);
+Diagnosis diagnose_findings(Findings findings, const Policy& policy, Examination examination);
+// For a command that claims nothing but to have done its one job, such as loading the module.
+Diagnosis diagnose_operation(const char* name, Findings findings, const Policy& policy = {}, bool is_finished = true);
 
 }  // namespace peermem

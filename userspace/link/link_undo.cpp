@@ -5,6 +5,7 @@
 #include "link/added_text.hpp"
 #include "link/netplan.hpp"
 #include "link/network_tools.hpp"
+#include "machine/host/history.hpp"
 #include "os/ranges.hpp"
 #include "os/text.hpp"
 
@@ -111,6 +112,8 @@ StepUndone undo_link(const UndoStep& step) {
     LinkChange rest;
     rest.additions = filtered(change.additions, [&](const AddedText& it) { return !undo.remove(it); });
     rest.ports = filtered(change.ports, [&](const SavedPort& it) { return !undo.restore(it); });
+    // The ports have lost their addresses on purpose.
+    forget_history("/");
     if (undo.result().left.empty()) {
         return {{.done = {describe_undoing_link(step)}}};
     }

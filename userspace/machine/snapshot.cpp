@@ -53,6 +53,7 @@ Devices read_devices(const fs::path& root, const JobSettings& job, View view) {
     }
     devices.pci = read_pci_tree(root, adapters);
     read_counters(root, devices);
+    devices.has_exclusive_namespaces = read_value(root / "sys/module/ib_core/parameters/netns_mode") == "N";
     return devices;
 }
 
@@ -126,6 +127,27 @@ void drop_container_state(Snapshot& snapshot) {
     snapshot.job.libraries = {};
     HostState& host = snapshot.host.value();
     host.shm_bytes = host.open_files_limit = std::nullopt;
+}
+
+// If a card has as many links as before, a cable has been moved to its other port, and no link is missing.
+void forget_moved_cables(History& history, const Devices& devices) {
+    std::map<std::string, int> links_lost;
+    std::vector<PortHistory*> without_link;
+    for (auto& earlier : history) {
+        const auto* device = find_first(devices.rdma, [&](const RdmaDevice& it) { return it.pci == earlier.function; });
+        const auto* port = device != nullptr ? devices.find(Port{device->name, earlier.port, {}, ""}) : nullptr;
+        if (port != nullptr && port->has_link() != earlier.had_link) {
+            links_lost[earlier.function.slot()] += earlier.had_link ? 1 : -1;
+            if (earlier.had_link) {
+                without_link.push_back(&earlier);
+            }
+        }
+    }
+    for (auto* earlier : without_link) {
+        if (links_lost[earlier->function.slot()] <= 0) {
+            *earlier = {earlier->function, earlier->port, earlier->nic};
+        }
+    }
 }
 
 // Strips `root` from paths, so that a copied tree gives the same findings as the original machine.
@@ -230,6 +252,11 @@ Snapshot read_snapshot(const fs::path& root, const Deadline& deadline, View view
     snapshot.ports = ports_from_devices(snapshot);
     if (view == View::whole_node && snapshot.platform.is_container()) {
         drop_container_state(snapshot);
+    }
+    // Each container has other devices.
+    if (!snapshot.platform.is_container()) {
+        snapshot.history = read_history(root);
+        forget_moved_cables(snapshot.history, snapshot.devices);
     }
     return snapshot;
 }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "machine/host/device_events.hpp"
+#include "machine/host/history.hpp"
 #include "machine/host/host_state.hpp"
 #include "machine/host/platform.hpp"
 #include "machine/host/stored_state.hpp"
@@ -22,6 +23,8 @@ struct Devices {
     bool timed_out = false;
     // The file whose read did not return, if that is known.
     std::string stalled_file{};
+    // An RDMA device can be moved into a network namespace, and then disappears from the host's sysfs.
+    bool has_exclusive_namespaces = false;
 
     [[nodiscard]] const RdmaDevice* find(const std::string& name) const;
     [[nodiscard]] const RdmaPort* find(const Port& port) const;
@@ -41,6 +44,7 @@ struct Snapshot {
     std::vector<ModuleBan> module_bans;
     Settings settings;
     ProofRecord proofs;
+    History history;
     Platform platform;
     Privileges privileges;
 

@@ -47,7 +47,7 @@ void fields(auto& field, RdmaDevice& it) {
 
 void fields(auto& field, Devices& it) {
     JSON_MEMBERS(field, pci, rdma, timed_out);
-    JSON_MEMBERS(field.optional, stalled_file);
+    JSON_MEMBERS(field.optional, stalled_file, has_exclusive_namespaces);
 }
 
 JSON_FIELDS(InterfaceAddress, address, prefix);
@@ -106,6 +106,8 @@ void fields(auto& field, FailedProof& it) {
 }
 
 JSON_FIELDS(ProofRecord, failures, problem);
+JSON_FIELDS(CounterReading, uptime_seconds, value);
+JSON_FIELDS(PortHistory, function, port, nic, was_rail, had_link, had_ip_address, best_gbps, counters);
 JSON_FIELDS(LoadedModule, name, version, build_id, holders, references, counters);
 JSON_FIELDS(RunningKernel, release, modules_seen, modules, memory_peers, enforces_signatures);
 JSON_FIELDS(SyncRecord, state, stamp, fingerprint, provider_ids, log);
@@ -141,7 +143,7 @@ void fields(auto& field, Snapshot& it) {
     JSON_MEMBERS(field, running, tree, next_tree, running_has_peer_api);
     JSON_MEMBERS(field.optional, module_bans);
     JSON_MEMBERS(field, settings);
-    JSON_MEMBERS(field.optional, proofs);
+    JSON_MEMBERS(field.optional, proofs, history);
     JSON_MEMBERS(field, platform, privileges, devices, network, job, kernel_events);
     JSON_MEMBERS(field.optional, device_events, host);
     JSON_MEMBERS(field, gpus, ports);

@@ -16,7 +16,7 @@ void check_sizes(const Snapshot& snapshot) {
         ports += std::max<size_t>(device.ports.size(), 1);
     }
     if (snapshot.gpus.items.size() > PciTree::max_gpus ||
-        std::max(ports, snapshot.ports.items.size()) > PciTree::max_adapters) {
+        std::max({ports, snapshot.ports.items.size(), snapshot.history.size()}) > PciTree::max_adapters) {
         throw Malformed("it has more than the limit of " + std::to_string(PciTree::max_gpus) + " GPUs or " +
                         std::to_string(PciTree::max_adapters) + " ports");
     }

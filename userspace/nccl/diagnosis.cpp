@@ -118,7 +118,8 @@ static Findings check_job_route(const NcclJob& job) {
     return merged(findings, Sameness::statement);
 }
 
-Diagnosis diagnose_nccl(const NcclJob& job, Findings of_machines, const Policy& policy, bool redacts, Proved at_best) {
+Diagnosis diagnose_nccl(const NcclJob& job, Findings of_machines, const Policy& policy, bool redacts,
+                        Examination of_rails) {
     Findings findings = check_job_route(job);
     const bool is_proved = job.first.passed() && findings.empty();
     append(findings, job.first.passed() ? check_job_rates(job) : check_job_failure(job, of_machines, redacts));
@@ -127,8 +128,9 @@ Diagnosis diagnose_nccl(const NcclJob& job, Findings of_machines, const Policy& 
         append(findings, check_skipped_gpus(job));
     }
     merge_source(findings, std::move(of_machines), Sameness::subject);
-    const Proved pass = job.first.route().staged_channels == 0 ? Proved::gpudirect : Proved::host_memory;
-    return diagnose_findings(std::move(findings), policy, is_proved ? std::max(pass, at_best) : Proved::nothing);
+    of_rails.items.push_back(Examined::checked(Examined::Kind::transfer, "NCCL", is_proved));
+    of_rails.transferred = job.first.route().staged_channels == 0 ? Transferred::gpu_memory : Transferred::host_memory;
+    return diagnose_findings(std::move(findings), policy, std::move(of_rails));
 }
 
 }  // namespace peermem

@@ -7,7 +7,7 @@ namespace peermem {
 // `of_machines` holds the findings of the checks and of our own transfer. The verdict is a pass only if the job passed,
 // used every rail, and used GPUDirect where the GPU supports it. `at_best` is what the cluster's rounds proved.
 Diagnosis diagnose_nccl(const NcclJob& job, Findings of_machines, const Policy& policy, bool redacts,
-                        Proved at_best = Proved::gpudirect);
+                        Examination of_rails = {});
 
 // The outcome of an attempt, in a few words.
 std::string outcome_text(const Attempt& attempt);

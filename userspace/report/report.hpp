@@ -313,8 +313,6 @@ struct Report {
     std::vector<std::shared_ptr<const ReportSection>> sections;
     // What the command did, in one line.
     std::optional<std::string> statement;
-    // What the health rules could not read, on any of the machines. Absent for a command that does not apply them.
-    std::optional<std::vector<std::string>> unexamined;
     // The options that reached the remote machine, quoted for a shell. Suggested commands repeat them.
     std::vector<std::string> remote_options;
     // For redaction: each host name with its replacement, evidence that may name any host, and product names to keep.

@@ -1,7 +1,8 @@
 #pragma once
 
-#include "rules/health/comparable_rails.hpp"
 #include "rules/run.hpp"
+#include "topology/pairing.hpp"
+#include "topology/rail_layout.hpp"
 
 namespace peermem {
 
@@ -11,8 +12,10 @@ struct Facts {
     const Run& run;
     // The pairs and rails of the selected devices.
     Pairs pairs;
-    std::vector<ComparableRails> rails{};
+    RailLayout rails{};
 };
+
+Facts facts_of(const Snapshot& snapshot, const Run& run);
 
 // A rule is a pure function. Each is declared below, under its directory, and has a row in table.cpp.
 using Rule = Findings (*)(const Facts&);
@@ -34,11 +37,11 @@ Findings check_kernel_log(const Facts& facts);
 Findings check_allocator(const Facts& facts);  // PyTorch's allocator settings.
 
 // health/
-Findings check_odd_rails(const Facts& facts);  // Ports that differ from the rest in state, rate, P_Key or firmware.
+Findings check_rail_conditions(const Facts& facts);  // Rails that are down or missing.
+Findings check_odd_rails(const Facts& facts);        // Rails that differ from the rest in rate, P_Key or firmware.
 Findings check_bonds(const Facts& facts);
-Findings check_missing_adapters(const Facts& facts);  // A GPU that has lost the adapter on its PCIe switch.
 Findings check_expected_rate(const Facts& facts);
-Findings check_link_history(const Facts& facts);  // Port error counters since boot.
+Findings check_link_history(const Facts& facts);  // Port error counters, by their recent rate.
 Findings check_pcie_errors(const Facts& facts);
 Findings check_logged_faults(const Facts& facts);  // Xids, adapter health reports and nvidia-peermem errors.
 

@@ -4,6 +4,7 @@
 
 #include "findings/catalogue.hpp"
 #include "findings/merge.hpp"
+#include "rules/examine.hpp"
 #include "rules/rule.hpp"
 
 namespace peermem {
@@ -36,9 +37,9 @@ constexpr Entry rules[]{
     {check_pcie_paths, machine | topology},
     {check_inventory, machine | topology},
     {check_presence, topology},
+    {check_rail_conditions, machine | topology | ports},
     {check_odd_rails, machine | topology | ports},
     {check_bonds, machine},
-    {check_missing_adapters, machine},
     {check_expected_rate, machine | topology | ports},
     {check_link_history, machine},
     {check_pcie_errors, machine | topology},
@@ -69,13 +70,6 @@ constexpr Entry rules[]{
     {check_gaps, whole_run},
     {check_rates, whole_run},
 };
-
-Facts facts_of(const Snapshot& snapshot, const Run& run) {
-    return {.snapshot = snapshot,
-            .run = run,
-            .pairs = pair_devices(snapshot, run.options),
-            .rails = comparable_rails(snapshot, run.options)};
-}
 
 Findings findings_of(Use use, const Facts& facts) {
     Findings findings;
@@ -119,38 +113,14 @@ void enforce(std::string_view required, bool is_direct, Findings& findings) {
     }
 }
 
-bool data_direct_failed(const TransferResult& result) {
-    return !result.is_ok() && (result.spec.wants_data_direct() || result.spec.remote_wants_data_direct());
-}
-
-Proved proved_by(const Run& run) {
-    if (!run.moves_data()) {
-        return run.kind == RunKind::offline ? Proved::nothing : Proved::not_asked;
-    }
-    const auto& required = run.options.required;
-    // An error that is ignored must not turn into a pass.
-    if (!std::ranges::all_of(required, [&](Path path) { return run.proves(path); }) ||
-        (run.options.requires_gpudirect && !run.proves_gpudirect()) || (run.remote && !run.remote->problem.empty()) ||
-        std::ranges::any_of(run.transfers, &Outcome::went_wrong) ||
-        std::ranges::any_of(run.transfers, data_direct_failed) ||
-        std::ranges::any_of(run.gaps(), [&](const Gap& gap) { return run.prevents_a_pass(gap); })) {
-        return Proved::nothing;
-    }
-    const auto& proofs = run.plan.proofs;
-    const bool all_proved = !proofs.empty() && std::ranges::all_of(proofs, [&](const TransferSpec& spec) {
-        return run.is_proved(spec) || run.has_alternative_path(spec);
-    });
-    if (all_proved && run.proves_gpudirect()) {
-        return Proved::gpudirect;
-    }
-    const bool skipped_a_capable_gpu = std::ranges::any_of(run.plan.busy, &Gpu::has_gpudirect);
-    if (std::ranges::any_of(required, is_gpudirect) || run.options.requires_gpudirect) {
-        return Proved::gpudirect;
-    }
-    return (all_proved && !skipped_a_capable_gpu) || !required.empty() ? Proved::host_memory : Proved::nothing;
-}
-
 }  // namespace
+
+Facts facts_of(const Snapshot& snapshot, const Run& run) {
+    return {.snapshot = snapshot,
+            .run = run,
+            .pairs = pair_devices(snapshot, run.options),
+            .rails = find_rails(snapshot, as_for_a_job(snapshot, run.options))};
+}
 
 Findings apply_rules(const Snapshot& snapshot, const Run& run) {
     const Facts facts = facts_of(snapshot, run);
@@ -184,7 +154,7 @@ Diagnosis diagnose(const Snapshot& snapshot, const Run& run) {
         enforce("gpudirect", true, findings);
     }
 
-    return diagnose_findings(std::move(findings), run.options.policy, proved_by(run));
+    return diagnose_findings(std::move(findings), run.options.policy, examine(snapshot, run));
 }
 
 }  // namespace peermem

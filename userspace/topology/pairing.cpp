@@ -1,11 +1,10 @@
 #include "topology/pairing.hpp"
 
 #include <algorithm>
-#include <map>
-#include <set>
 #include <tuple>
 
 #include "os/ranges.hpp"
+#include "topology/rail_layout.hpp"
 
 namespace peermem {
 namespace {
@@ -70,50 +69,27 @@ const PciRoute& route_from(const Snapshot& snapshot, const PciRoute& to_gpu, con
     return is_direct ? nic.data_direct : nic.route;
 }
 
-// A virtual function whose physical function is also visible is meant for a guest or a pod, and adds no bandwidth.
-std::vector<Port> without_spare_virtual_functions(const Snapshot& snapshot, std::vector<Port> ports) {
-    std::map<std::string, const RdmaDevice*> devices;
-    for (const auto& device : snapshot.devices.rdma) {
-        devices[device.name] = &device;
-    }
-    std::set<PciAddress> functions;
-    for (const auto& port : ports) {
-        if (const auto* device = devices[port.device]; device != nullptr && device->pci) {
-            functions.insert(*device->pci);
+// The rails that are ready or, if none is, their adapters on the PCI bus.
+std::vector<Nic> nics_of(const Snapshot& snapshot, const RailLayout& rails) {
+    const PciTree& pci = snapshot.devices.pci;
+    std::vector<Nic> ready;
+    std::vector<Nic> on_the_bus;
+    for (const auto& rail : rails.ports) {
+        if (rail.port->state == PortState::ready) {
+            ready.push_back(nic_of(snapshot, *rail.port));
+        } else if (!rail.route.empty() && (on_the_bus.empty() || on_the_bus.back().name != rail.device->name)) {
+            on_the_bus.push_back({rail.device->name, std::nullopt, rail.route});
         }
     }
-    std::erase_if(ports, [&](const Port& port) {
-        const auto* device = devices[port.device];
-        return device != nullptr && device->physical_function && functions.contains(*device->physical_function);
-    });
-    return ports;
-}
-
-// A smaller rank is better. Links are ranked by capability, not by state, so that a fault does not change the pairs.
-auto rank(const Snapshot& snapshot, const PciRoute& to_gpu, const Nic& nic) {
-    const bool compares_rates = !snapshot.platform.gb10;
-    return std::tuple(nearness(snapshot, to_gpu, route_from(snapshot, to_gpu, nic)),
-                      compares_rates ? -nic.port_gbps : 0.0,
-                      compares_rates && !nic.route.empty() ? -nic.route.back()->link_capable.gbps() : 0.0);
-}
-
-std::vector<Nic> adapters_on_the_bus(const Snapshot& snapshot, const Selection& selection) {
-    const auto& pci = snapshot.devices.pci;
-    const auto& rdma = snapshot.devices.rdma;
-    std::vector<Nic> nics;
-    std::set<PciAddress> with_device;
-    for (const auto& device : rdma) {
-        if (device.pci && with_device.insert(*device.pci).second && device.accessible && device.speaks_infiniband &&
-            selection.selects(device.name)) {
-            nics.push_back({device.name, std::nullopt, pci.route_to(*device.pci)});
+    for (const auto& rail : rails.absent) {
+        const auto* device = snapshot.devices.find(rail.name);
+        const bool may_work =
+            device != nullptr ? device->accessible && device->speaks_infiniband : snapshot.devices.rdma.empty();
+        if (rail.function && pci.find(*rail.function) != nullptr && may_work) {
+            on_the_bus.push_back({rail.name, std::nullopt, pci.route_to(*rail.function)});
         }
     }
-    for (const auto* function : pci.matching(&PciFunction::is_adapter)) {
-        if (rdma.empty() && !snapshot.platform.is_container() && !function->is_given_to_vfio()) {
-            nics.push_back({function->address.text(), std::nullopt, pci.route_to(function->address)});
-        }
-    }
-    return nics;
+    return ready.empty() ? on_the_bus : ready;
 }
 
 }  // namespace
@@ -157,6 +133,10 @@ Nearness separation(const Snapshot& snapshot, const PciRoute& left, const PciRou
 Nearness nearness(const Snapshot& snapshot, const PciRoute& to_gpu, const PciRoute& to_nic) {
     // A GB10's GPU is on no PCIe path, and every adapter is equally near.
     return snapshot.platform.gb10 ? Nearness{Distance::unknown, 0} : separation(snapshot, to_gpu, to_nic);
+}
+
+Nearness nearness(const Snapshot& snapshot, const PciRoute& to_gpu, const Nic& nic) {
+    return nearness(snapshot, to_gpu, route_from(snapshot, to_gpu, nic));
 }
 
 PciRoute Pair::bridges_between() const {
@@ -209,12 +189,7 @@ Nic nic_of(const Snapshot& snapshot, const Port& port) {
 }
 
 Pairs pair_devices(const Snapshot& snapshot, const Selection& selection) {
-    auto nics = mapped(without_spare_virtual_functions(snapshot, ready_ports(snapshot, selection)),
-                       [&](const Port& port) { return nic_of(snapshot, port); });
-    if (nics.empty()) {
-        nics = adapters_on_the_bus(snapshot, selection);
-    }
-
+    const auto nics = nics_of(snapshot, find_rails(snapshot, selection));
     Pairs pairs;
     std::vector<unsigned> uses(nics.size());
     for (const auto& gpu : known_gpus(snapshot)) {
@@ -222,9 +197,9 @@ Pairs pair_devices(const Snapshot& snapshot, const Selection& selection) {
             continue;
         }
         const PciRoute to_gpu = snapshot.devices.pci.route_to(gpu.address);
-        std::vector<std::pair<decltype(rank(snapshot, to_gpu, nics[0])), std::pair<unsigned, size_t>>> ranked;
+        std::vector<std::pair<Nearness, std::pair<unsigned, size_t>>> ranked;
         for (size_t i = 0; i < nics.size(); ++i) {
-            ranked.push_back({rank(snapshot, to_gpu, nics[i]), {uses[i], i}});
+            ranked.push_back({nearness(snapshot, to_gpu, nics[i]), {uses[i], i}});
         }
         // A host with hundreds of virtual functions has as many ties, all on the same few paths. Keep one more than a
         // transfer can use, so that it detects the excess.

@@ -75,7 +75,9 @@ using Pairs = std::vector<Pair>;
 Pair make_pair_of(const Snapshot& snapshot, const Gpu& gpu, Nic nic);
 bool jobs_use_data_direct(const Snapshot& snapshot);
 Nic nic_of(const Snapshot& snapshot, const Port& port);
-// Pairs every GPU with each of its nearest adapters. Among equally near adapters, only the fastest are used.
+// Takes the route through Data Direct where the GPU has one.
+Nearness nearness(const Snapshot& snapshot, const PciRoute& to_gpu, const Nic& nic);
+// Pairs every GPU with each of its nearest rails that are ready.
 Pairs pair_devices(const Snapshot& snapshot, const Selection& selection);
 
 }  // namespace peermem

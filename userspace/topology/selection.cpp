@@ -16,7 +16,8 @@ bool Selection::selects(const Gpu& gpu) const {
 
 Selection as_for_a_job(const Snapshot& snapshot, Selection selection) {
     const NcclList allowed(snapshot.job.value("NCCL_IB_HCA"));
-    const auto ports = ready_ports(snapshot, selection);
+    const auto ports =
+        filtered(selected_ports(snapshot, selection), [](const Port& it) { return it.state >= PortState::down; });
     std::set<std::string> excluded;
     for (const auto& port : ports) {
         if (!allowed.selects(port.device, port.number)) {
@@ -52,9 +53,7 @@ std::vector<Gpu> selected_gpus(const Snapshot& snapshot, const Selection& select
 }
 
 std::vector<Port> selected_ports(const Snapshot& snapshot, const Selection& selection) {
-    return filtered(snapshot.ports.items, [&](const Port& port) {
-        return selection.selects(port.device) && !selection.excluded_ports.contains(port.label());
-    });
+    return filtered(snapshot.ports.items, [&](const Port& port) { return selection.selects(port); });
 }
 
 std::vector<Port> ready_ports(const Snapshot& snapshot, const Selection& selection) {

@@ -40,6 +40,9 @@ struct Selection {
 
     [[nodiscard]] bool selects(const Gpu& gpu) const;
     [[nodiscard]] bool selects(const std::string& nic) const { return nics.empty() || contains(nics, nic); }
+    [[nodiscard]] bool selects(const Port& port) const {
+        return selects(port.device) && !excluded_ports.contains(port.label());
+    }
     // A GPU that other processes use is skipped unless it is named.
     [[nodiscard]] bool skips_busy_gpus() const { return gpus.empty(); }
     [[nodiscard]] bool skips_as_busy(const Gpu& gpu) const { return gpu.other_users > 0 && skips_busy_gpus(); }

@@ -4,6 +4,7 @@
 
 #include "os/text.hpp"
 #include "topology/pairing.hpp"
+#include "topology/rail_layout.hpp"
 
 namespace peermem {
 namespace {
@@ -117,55 +118,36 @@ bool has_port(const std::vector<Rail>& rails, const Port& port) {
     return std::ranges::any_of(rails, [&](const Rail& rail) { return rail.device.label() == port.label(); });
 }
 
-// A port that --nic names is tested even if it is no GPU's nearest.
-void add_named_ports(std::vector<Rail>& rails, const Snapshot& snapshot, const Selection& selection) {
-    const auto gpus =
-        filtered(selected_gpus(snapshot, selection), [&](const Gpu& gpu) { return !selection.skips_as_busy(gpu); });
-    for (const auto& port : selection.nics.empty() ? std::vector<Port>() : ready_ports(snapshot, selection)) {
-        if (has_port(rails, port)) {
-            continue;
-        }
-        const Pairs pairs =
-            mapped(gpus, [&](const Gpu& gpu) { return make_pair_of(snapshot, gpu, nic_of(snapshot, port)); });
-        rails.push_back(pairs.empty() ? rail_of(snapshot, port)
-                                      : rail_of(snapshot, std::ranges::min(pairs, {}, &Pair::distance)));
-    }
+// Pairs a rail with the least used of the GPUs that are nearest to it, and with none if those are busy.
+Rail additional_rail(const Snapshot& snapshot, const Selection& selection, const Port& port,
+                     const std::vector<Rail>& rails) {
+    const Nic nic = nic_of(snapshot, port);
+    const auto cost = [&](const Gpu& gpu) {
+        const Nearness distance = nearness(snapshot, snapshot.devices.pci.route_to(gpu.address), nic);
+        const bool is_busy = selection.skips_as_busy(gpu);
+        // A port that --nic names is tested with any idle GPU.
+        return std::tuple(is_busy && !selection.nics.empty(), distance, is_busy,
+                          std::ranges::count_if(rails, [&](const Rail& it) { return it.device.gpu == gpu.address; }));
+    };
+    const auto gpus = selected_gpus(snapshot, selection);
+    const auto best = std::ranges::min_element(gpus, {}, cost);
+    return best == gpus.end() || selection.skips_as_busy(*best) ? rail_of(snapshot, port)
+                                                                : rail_of(snapshot, make_pair_of(snapshot, *best, nic));
 }
 
 }  // namespace
 
-Rails nearest_rails(const Snapshot& snapshot, const Selection& given) {
-    const Selection selection = as_for_a_job(snapshot, given);
-    Rails nearest = chosen_rails(snapshot, selection, usable_pairs(snapshot, selection));
-    add_named_ports(nearest.rails, snapshot, selection);
-    if (const auto ports = ready_ports(snapshot, selection); nearest.rails.empty() && !ports.empty()) {
-        nearest.rails.push_back(rail_of(snapshot, ports[0]));
-    }
-    return nearest;
-}
-
 Rails rails_of(const Snapshot& snapshot, const Selection& given) {
     const Selection selection = as_for_a_job(snapshot, given);
-    const Pairs pairs = usable_pairs(snapshot, selection);
-    Rails all = chosen_rails(snapshot, selection, pairs);
+    Rails all = chosen_rails(snapshot, selection, usable_pairs(snapshot, selection));
     auto& rails = all.rails;
-    const auto uses = [&](const Pair& pair) {
-        return std::ranges::count_if(rails, [&](const Rail& rail) { return rail.device.gpu == pair.gpu.address; });
-    };
-    const auto is_busy = [&](const Pair& pair) { return selection.skips_as_busy(pair.gpu); };
-    for (const auto& port : ready_ports(snapshot, selection)) {
-        const Pair* best = nullptr;
-        for (const auto& pair : pairs) {
-            if (pair.nic.label() == port.label() &&
-                (best == nullptr || std::pair(is_busy(pair), uses(pair)) < std::pair(is_busy(*best), uses(*best)))) {
-                best = &pair;
-            }
-        }
-        if (!has_port(rails, port) && (best != nullptr || pairs.empty())) {
-            rails.push_back(best != nullptr && !is_busy(*best) ? rail_of(snapshot, *best) : rail_of(snapshot, port));
+    for (const auto& rail : find_rails(snapshot, selection).selected()) {
+        const Port& port = *rail.port;
+        if (port.state == PortState::ready && !has_port(rails, port)) {
+            rails.push_back(rails.size() < max_rails ? additional_rail(snapshot, selection, port, rails)
+                                                     : rail_of(snapshot, port));
         }
     }
-    add_named_ports(rails, snapshot, selection);
     for (size_t i = max_rails; i < rails.size(); ++i) {
         all.surplus.push_back(rails[i].device);
     }

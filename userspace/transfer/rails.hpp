@@ -32,11 +32,7 @@ struct Rails {
 
 inline constexpr size_t max_rails = max_endpoints;
 
-// Both functions omit the ports that NCCL_IB_HCA excludes, and include every port that --nic names.
-
-// Every GPU with its nearest port. If that leaves none, one port without a GPU.
-Rails nearest_rails(const Snapshot& snapshot, const Selection& selection);
-// The same, plus each port that is equally near, paired with the least used GPU.
+// Every GPU with its nearest rail, and then the other rails that are ready. NCCL_IB_HCA applies unless --nic is given.
 Rails rails_of(const Snapshot& snapshot, const Selection& selection);
 
 // For each local rail, the index of a remote one.

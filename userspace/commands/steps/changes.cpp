@@ -70,9 +70,9 @@ std::vector<Change> as_changes(const UndoResult& result) {
 
 CommandResult undo_result(const UndoResult& result, const std::string& if_complete) {
     if (result.left.empty()) {
-        return {diagnose_findings({}), Statement{if_complete}, as_changes(result)};
+        return {diagnose_operation("fix", {}), Statement{if_complete}, as_changes(result)};
     }
-    return {diagnose_findings({}, {}, Proved::nothing),
+    return {diagnose_operation("fix", {}, {}, false),
             Statement{"The undo is incomplete. Remove what stays or fix the cause, then run the command again."},
             as_changes(result)};
 }

@@ -1,10 +1,13 @@
 #include "commands/steps/observe.hpp"
 
+#include <unistd.h>
+
 #include "input/walker.hpp"
 #include "machine/snapshot_file.hpp"
 #include "os/error.hpp"
 #include "os/resources.hpp"
 #include "os/text.hpp"
+#include "topology/rail_history.hpp"
 
 namespace peermem {
 namespace {
@@ -32,10 +35,17 @@ Snapshot read_tree(const fs::path& root, const Deadline& deadline, View view = V
     }
 }
 
-}  // namespace
+// The snapshot keeps the earlier history, since the rules compare it with the present.
+Snapshot remembered(Snapshot snapshot) {
+    if (geteuid() == 0 && !snapshot.platform.is_container() && !snapshot.devices.timed_out) {
+        if (const History history = updated_history(snapshot); !history.empty()) {
+            store_history("/", history);
+        }
+    }
+    return snapshot;
+}
 
-Snapshot observe_live(WorkerLink& worker, BusyGpuCheck busy_check, const Deadline& deadline) {
-    Snapshot snapshot = read_tree("/", deadline);
+Snapshot probed(Snapshot snapshot, WorkerLink& worker, BusyGpuCheck busy_check, const Deadline& deadline) {
     snapshot.ports = worker.enumerate_ports(deadline);
     if (snapshot.ports.state == ProbeState::answered) {
         // Busy GPUs matter even without an RDMA port, since NCCL then runs over TCP.
@@ -46,13 +56,19 @@ Snapshot observe_live(WorkerLink& worker, BusyGpuCheck busy_check, const Deadlin
     return snapshot;
 }
 
+}  // namespace
+
+Snapshot observe_live(WorkerLink& worker, BusyGpuCheck busy_check, const Deadline& deadline) {
+    return probed(remembered(read_tree("/", deadline)), worker, busy_check, deadline);
+}
+
 Snapshot observe_live(BusyGpuCheck busy_check, const Deadline& deadline) {
     WorkerLink worker(WorkerLink::installed_worker());
-    return observe_live(worker, busy_check, deadline);
+    return probed(read_tree("/", deadline), worker, busy_check, deadline);
 }
 
 Snapshot observe_whole_node(const Deadline& deadline) {
-    return read_tree("/", deadline, View::whole_node);
+    return remembered(read_tree("/", deadline, View::whole_node));
 }
 
 bool is_snapshot(std::string_view text) {

@@ -15,7 +15,13 @@ Plan plan_check(const Snapshot& snapshot, const CheckOptions& options) {
     }
     TransferChoice choice{.only_where_useful = {Path::dma_buf, Path::pinned_host}};
     std::erase_if(choice.only_where_useful, [&](Path path) { return options.requires_path(path); });
-    return plan_transfer(nearest_rails(snapshot, options), nullptr, choice);
+    Rails rails = rails_of(snapshot, options);
+    // The adapters of busy GPUs are left alone, except for one that shows whether RDMA works at all.
+    if (options.nics.empty() && !rails.busy.empty() && !rails.rails.empty()) {
+        const auto with_gpu = filtered(rails.rails, [](const Rail& it) { return it.device.gpu.has_value(); });
+        rails.rails = with_gpu.empty() ? std::vector{rails.rails[0]} : with_gpu;
+    }
+    return plan_transfer(rails, nullptr, choice);
 }
 
 Run prove(Snapshot& snapshot, const CheckOptions& options, Transport& transport, ProofEffects& machine) {

@@ -20,9 +20,11 @@ std::string state_of(std::string_view word) {
 }
 
 // A field's first value counts, since other output may follow with the same words.
-void read_field(RdmaDevice& device, std::string_view key, std::string_view value) {
+void read_field(RdmaDevice& device, std::string& card, std::string_view key, std::string_view value) {
     if (key == "CA type") {
         device.model = value;
+    } else if (key == "System image GUID" || key == "sys_image_guid") {
+        card = card.empty() ? value : card;
     } else if (key == "Firmware version" && device.ports.empty()) {
         device.firmware = value;
     } else if (key == "Port") {
@@ -54,14 +56,40 @@ RdmaDevice& add_device(std::vector<Snapshot>& machines, const std::string& name)
     return machines.back().devices.rdma.emplace_back(RdmaDevice{.name = name, .pci = {}, .accessible = true});
 }
 
-// A GB10's port is two devices. If a listing is cut before the second, the first would be reported as a faulty rail.
+// A GB10's port is two devices. If a listing is cut before the last, a port that is down may be the uncabled one.
 void drop_lone_half(std::vector<RdmaDevice>& devices) {
     std::erase_if(devices, [](const RdmaDevice& it) { return it.ports.empty(); });
     const auto has = [&](std::string_view name) {
         return std::ranges::find(devices, name, &RdmaDevice::name) != devices.end();
     };
-    if (devices.size() == 3 && has("roceP2p1s0f0") && has("roceP2p1s0f1") && has("rocep1s0f0")) {
-        std::erase_if(devices, [](const RdmaDevice& it) { return it.name == "roceP2p1s0f1"; });
+    const bool has_any_link = std::ranges::any_of(devices, [](const RdmaDevice& it) { return it.ports[0].has_link(); });
+    if (devices.size() == 3 && has("roceP2p1s0f0") && has("roceP2p1s0f1") && has("rocep1s0f0") && has_any_link) {
+        std::erase_if(devices, [](const RdmaDevice& it) { return !it.ports[0].has_link(); });
+    }
+}
+
+using CardsByDevice = std::map<std::string, std::string>;
+
+// The rules tell a card's second port by its PCI function, which a listing lacks, so this numbers cards and functions.
+// A device's name can show them, and otherwise the devices of a card have the same system image GUID. Without either,
+// ports that are down are taken for second ports if they are at least half of all.
+void number_cards(std::vector<RdmaDevice>& devices, CardsByDevice& cards) {
+    static const Regex with_function(R"((?P<card>\w+s\d+)f(?P<function>[0-7])$)");
+    const auto is_down = [](const RdmaDevice& it) { return !it.ports[0].has_link(); };
+    const bool may_be_second_ports = 2 * std::ranges::count_if(devices, is_down) >= std::ssize(devices);
+    std::vector<RdmaDevice*> by_number(devices.size());
+    std::ranges::transform(devices, by_number.begin(), [](RdmaDevice& it) { return &it; });
+    std::ranges::sort(by_number, {}, [](const RdmaDevice* it) { return std::pair(it->name.size(), it->name); });
+    // For each card, its number and that of its next function.
+    std::map<std::string, std::pair<size_t, size_t>> numbers;
+    for (auto* device : by_number) {
+        const auto named = with_function.match_at_start(device->name);
+        std::string card = named ? std::string(named->group("card").value_or("")) : cards[device->name];
+        card = card.empty() && !may_be_second_ports ? device->name : card;
+        auto& [number, next] = numbers.try_emplace(card, numbers.size(), 0).first->second;
+        const size_t on_its_card = card.empty() ? size_t{is_down(*device)} : next++ % 8;
+        const size_t function = named ? static_cast<size_t>(device->name.back() - '0') : on_its_card;
+        device->pci = PciAddress::parse(fmt::format("{:04x}:00:00.{}", number, function));
     }
 }
 
@@ -72,8 +100,9 @@ std::vector<Snapshot> parse_ibstat(std::string_view text) {
     static const Regex next_field(
         R"(\b(?:(?:CA\s+'|hca_id:\s*|Infiniband device ')(?P<device>[^'\s]+)(?:' port (?P<its_port>\d+))?)"
         R"(|(?:Port (?P<port>\d+):|port:\s+(?P<number>\d+)\b))"
-        R"(|(?P<field>(?:CA type|Firmware version|[Ss]tate|[Pp]hys(?:ical)? state|[Rr]ate|[Ll]ink[ _]layer):[ \t]*(?:\d: )?[\w.]*)))");
+        R"(|(?P<field>(?:CA type|System image GUID|sys_image_guid|Firmware version|[Ss]tate|[Pp]hys(?:ical)? state|[Rr]ate|[Ll]ink[ _]layer):[ \t]*(?:\d: )?(?:(?:\w{4}:){3})?[\w.]*)))");
     std::vector<Snapshot> machines;
+    std::vector<CardsByDevice> cards;
     RdmaDevice* device = nullptr;
     text.remove_prefix(
         std::min({text.find("CA '"), text.find("hca_id:"), text.find("Infiniband device '"), text.size()}));
@@ -84,18 +113,21 @@ std::vector<Snapshot> parse_ibstat(std::string_view text) {
         // ibstatus names the device again for each of its ports.
         if (const auto name = match->group("device"); name && (port.empty() || port == "1" || device == nullptr)) {
             device = &add_device(machines, std::string(*name));
+            cards.resize(machines.size());
         }
         const auto field = match->group("field").value_or("");
-        const auto value = field.substr(field.find_last_of(": \t") + 1);
+        const auto value = field.substr(field.find_last_of(contains(field, "guid") ? " \t" : ": \t") + 1);
         if (device != nullptr && !port.empty()) {
-            read_field(*device, "Port", port);
+            read_field(*device, cards.back()[device->name], "Port", port);
         } else if (device != nullptr) {
-            read_field(*device, field.substr(0, field.find(':')), value.substr(value.starts_with("PORT_") ? 5 : 0));
+            read_field(*device, cards.back()[device->name], field.substr(0, field.find(':')),
+                       value.substr(value.starts_with("PORT_") ? 5 : 0));
         }
     }
-    for (auto& machine : machines) {
-        drop_lone_half(machine.devices.rdma);
-        machine.ports = ports_from_devices(machine);
+    for (size_t i = 0; i < machines.size(); ++i) {
+        drop_lone_half(machines[i].devices.rdma);
+        number_cards(machines[i].devices.rdma, cards[i]);
+        machines[i].ports = ports_from_devices(machines[i]);
     }
     std::erase_if(machines, [](const Snapshot& machine) { return machine.ports.items.empty(); });
     return machines;

@@ -1,7 +1,5 @@
 #include "machine/host/stored_state.hpp"
 
-#include <sys/stat.h>
-
 #include <algorithm>
 #include <ctime>
 
@@ -18,15 +16,6 @@ constexpr size_t max_record_bytes = size_t{4} << 20;
 // Far more than a machine has pairs and paths.
 constexpr size_t max_failures = 1024;
 constexpr size_t max_detail_length = 500;
-
-// Sets the umask, so that an unprivileged check can read the files that root writes.
-class PublicFiles : Immovable {
-public:
-    ~PublicFiles() { umask(before_); }
-
-private:
-    mode_t before_ = umask(022);
-};
 
 void store_record(const fs::path& root, const ProofUpdate& update) {
     const fs::path file = proof_record_file(root);

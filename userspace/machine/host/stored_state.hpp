@@ -2,10 +2,21 @@
 
 // The proofs that failed on this machine and have not passed since.
 
+#include <sys/stat.h>
+
 #include "machine/pci/pci.hpp"
 #include "os/files.hpp"
 
 namespace peermem {
+
+// Sets the umask, so that an unprivileged check can read the files that root writes.
+class PublicFiles : Immovable {
+public:
+    ~PublicFiles() { umask(before_); }
+
+private:
+    mode_t before_ = umask(022);
+};
 
 // What the administrator has chosen, and what an earlier check has left for the next boot.
 

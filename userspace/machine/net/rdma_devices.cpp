@@ -129,14 +129,16 @@ RdmaPort read_port(const fs::path& root, const fs::path& directory, uint8_t numb
     return port;
 }
 
-constexpr std::array<std::string_view, 8> link_damage{"excessive_buffer_overrun_errors",
-                                                      "link_downed",
-                                                      "link_error_recovery",
-                                                      "local_link_integrity_errors",
-                                                      "port_rcv_errors",
-                                                      "port_rcv_remote_physical_errors",
-                                                      "rx_icrc_encapsulated",
-                                                      "symbol_error"};
+constexpr std::array<std::string_view, 10> link_damage{"carrier_down_count",
+                                                       "rx_crc_errors",
+                                                       "excessive_buffer_overrun_errors",
+                                                       "link_downed",
+                                                       "link_error_recovery",
+                                                       "local_link_integrity_errors",
+                                                       "port_rcv_errors",
+                                                       "port_rcv_remote_physical_errors",
+                                                       "rx_icrc_encapsulated",
+                                                       "symbol_error"};
 
 // Counter names differ between drivers. Match only at the start of a word, so that "deferred" does not match "err".
 bool counts_errors(const std::string& name) {
@@ -159,6 +161,11 @@ std::map<std::string, uint64_t> read_counters(const fs::path& root, const std::s
 }
 
 }  // namespace
+
+bool RdmaPort::has_ip_address() const {
+    return is_ethernet && gids &&
+           std::ranges::any_of(*gids, [](const Gid& gid) { return !gid.address.is_link_local(); });
+}
 
 std::string RdmaPort::interface() const {
     std::string name;

@@ -68,6 +68,10 @@ struct RdmaPort {
     std::optional<std::map<std::string, uint64_t>> counters{};
     std::optional<Bond> bond{};
 
+    // A port that waits for its subnet manager has a link too.
+    [[nodiscard]] bool has_link() const { return !state.empty() && state != "DOWN"; }
+    // Whether a RoCE port has a GID that is not link-local.
+    [[nodiscard]] bool has_ip_address() const;
     // The network interface that the port's GIDs belong to, or empty.
     [[nodiscard]] std::string interface() const;
 };

@@ -18,6 +18,8 @@ public:
     static std::optional<PciAddress> parse(std::string_view text);
 
     [[nodiscard]] const std::string& text() const { return text_; }
+    // Without the function number, as in 0000:17:00.
+    [[nodiscard]] std::string slot() const { return text_.substr(0, text_.find('.')); }
     // As in 0000:17.
     [[nodiscard]] std::string bus() const { return text_.substr(0, text_.rfind(':')); }
     [[nodiscard]] std::string domain() const { return text_.substr(0, text_.find(':')); }

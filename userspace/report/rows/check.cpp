@@ -3,7 +3,6 @@
 #include "findings/completion_status.hpp"
 #include "os/version.hpp"
 #include "report/rows/rows.hpp"
-#include "rules/health/unexamined.hpp"
 #include "rules/job/nccl.hpp"
 #include "rules/job/readiness.hpp"
 #include "rules/transfer/rate_judgement.hpp"
@@ -69,7 +68,7 @@ std::vector<ProofRow> proof_rows(const Run& run) {
 }
 
 std::vector<TransferRow> transfer_rows(const Snapshot& snapshot, const Run& run) {
-    const auto judgements = judge_transfers(snapshot, run.remote_snapshot(), run.transfers);
+    const auto judgements = judge_transfers(snapshot, run);
     std::vector<TransferRow> rows;
     rows.reserve(run.transfers.size());
     for (size_t i = 0; i < run.transfers.size(); ++i) {
@@ -180,9 +179,6 @@ Conclusion conclusion_with_proof(const Report& report, const CheckDetails& detai
         conclusion.notes.push_back("NCCL_IB_HCA excludes these ports, so they were not tested: " +
                                    some_of({ports.begin(), ports.end()}) + ".");
     }
-    if (!run.plan.busy.empty() || (run.remote && !run.remote->busy.empty())) {
-        conclusion.notes.emplace_back(busy_gpus_note);
-    }
     return conclusion;
 }
 
@@ -207,7 +203,6 @@ void add_remote_machine(Report& report, const RemoteMachine& remote) {
 std::optional<Conclusion> report_on(Report& report, const CheckDetails& details) {
     auto& rows = report.add_section<CheckRows>();
     fill_check_rows(rows, details);
-    report.unexamined = unexamined(details.snapshot);
     report.host_aliases = {{rows.platform.host_name, "this-host"}};
     report.public_names = mapped(rows.gpus, &Gpu::name);
     report.public_names.push_back(rows.platform.product);

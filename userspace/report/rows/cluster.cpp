@@ -80,16 +80,6 @@ void fill_cluster_rows(ClusterRows& rows, const ClusterRun& run, const Findings&
     }
 }
 
-std::vector<std::string> unexamined_on_any(const std::vector<Member>& members) {
-    std::vector<std::string> parts;
-    for (const auto& member : members) {
-        for (const auto& part : member.unexamined) {
-            add_once(parts, part);
-        }
-    }
-    return parts;
-}
-
 // The range of all transfers, and not of each rail's best.
 MeasuredRate rate_of_rails(const std::vector<Measurement>& measurements) {
     MeasuredRate rate;
@@ -110,7 +100,6 @@ MeasuredRate rate_of_rails(const std::vector<Measurement>& measurements) {
 std::optional<Conclusion> report_on(Report& report, const ClusterRun& run) {
     auto& rows = report.add_section<ClusterRows>();
     fill_cluster_rows(rows, run, report.diagnosis.findings);
-    report.unexamined = unexamined_on_any(run.members);
     for (const auto& node : rows.nodes) {
         report.host_aliases.emplace_back(node.host, std::string("rank").append(std::to_string(node.rank)));
     }
@@ -120,7 +109,9 @@ std::optional<Conclusion> report_on(Report& report, const ClusterRun& run) {
                         {Actor::administrator, "Run the check on a node that did not pass", "sudo peermem-check"}, true,
                         rate);
     }
-    Conclusion conclusion = proved(report.diagnosis.verdict, " on every node and rail", rate);
+    const bool is_whole = describe_omissions(report.diagnosis.examination).empty();
+    Conclusion conclusion =
+        proved(report.diagnosis.verdict, is_whole ? " on every node and rail" : " on the rails that were tested", rate);
     const auto uses_data_direct = [](const Member& member) {
         return std::ranges::any_of(member.rails, [](const Rail& rail) { return rail.device.data_direct; });
     };
@@ -132,7 +123,6 @@ std::optional<Conclusion> report_on(Report& report, const ClusterRun& run) {
 
 std::optional<Conclusion> report_on(Report& report, const Fleet& fleet) {
     report.add_section<FleetRows>().nodes = host_rows(fleet.members, report.diagnosis.findings);
-    report.unexamined = unexamined_on_any(fleet.members);
     for (size_t i = 0; i < fleet.members.size(); ++i) {
         report.host_aliases.emplace_back(fleet.host_names.at(i), fleet.members[i].host());
     }

@@ -127,8 +127,13 @@ void complete_conclusion(Report& report) {
     if (conclusion.status != Conclusion::Status::pass && !conclusion.measured.empty()) {
         conclusion.reason += " Measured: " + conclusion.measured + ".";
     }
-    if (!is_faulty && report.unexamined && !report.unexamined->empty()) {
-        conclusion.notes.push_back("These could not be examined: " + join(*report.unexamined, "; ") + ".");
+    const Examination& examination = report.diagnosis.examination;
+    if (const std::string omitted = describe_omissions(examination);
+        !omitted.empty() && report.diagnosis.exit_code == ExitCode::success) {
+        conclusion.reason += " Not examined: " + omitted + ".";
+    }
+    if (const auto unread = unreadable_parts(examination); !is_faulty && !unread.empty()) {
+        conclusion.notes.push_back("These could not be examined: " + join(unread, "; ") + ".");
     }
     report.conclusion = std::move(conclusion);
 }

@@ -19,11 +19,20 @@ Json finding_json(const Finding& finding) {
             {"hosts", finding.hosts}};
 }
 
+Json examined_json(const Examined& item) {
+    return {{"kind", item.kind},
+            {"host", null_if_empty(item.host)},
+            {"subject", item.subject},
+            {"result", item.result},
+            {"reason", item.omission ? Json(*item.omission) : Json()}};
+}
+
 Json envelope(const Diagnosis& diagnosis, const std::string& first_line, const std::string& next_step) {
     return {{"schema", schema},
             {"verdict", diagnosis.verdict},
             {"conclusion", Json{{"headline", first_line}, {"next", null_if_empty(next_step)}}},
             {"findings", mapped(diagnosis.findings, finding_json)},
+            {"examined", mapped(diagnosis.examination.items, examined_json)},
             {"transfers", Json::array()},
             {"ignored", mapped(diagnosis.ignored, finding_json)}};
 }
@@ -54,9 +63,7 @@ std::string to_json(const Report& report) {
     } else if (report.conclusion && report.conclusion->is_outcome) {
         json["outcome"] = report.conclusion->reason;
     }
-    if (report.unexamined) {
-        json["not_examined"] = *report.unexamined;
-    }
+    json["not_examined"] = unreadable_parts(report.diagnosis.examination);
     return json::dump(json, 2);
 }
 

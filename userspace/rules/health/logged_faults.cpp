@@ -68,10 +68,23 @@ bool asks_for_a_reset(std::string_view text) {
 
 std::optional<Finding> check_xid(const Facts& facts, const DeviceEvent& event, const PciAddress& gpu) {
     auto finding = is_checked(facts, gpu) ? xid_fault(event.xid, gpu.text(), event.last.text) : std::nullopt;
-    if (finding) {
-        finding->brief += " " + when(facts.snapshot, event.last);
+    if (!finding) {
+        return std::nullopt;
     }
-    return finding;
+    finding->brief += " " + when(facts.snapshot, event.last);
+    const auto shows_a_later_reset = [&](const DeviceEvent& it) {
+        return it.device == gpu && it.xid == recovery_action_changed && it.last.seconds > event.last.seconds &&
+               contains(it.last.text, " to 0x0 ");
+    };
+    const auto* reset = find_first(facts.snapshot.device_events.value(), shows_a_later_reset);
+    if (reset == nullptr) {
+        return finding;
+    }
+    if (seconds_since(facts.snapshot, reset->last) > recent_seconds) {
+        return std::nullopt;
+    }
+    return finding->with_note("The driver has since reported that the GPU needs no further action.")
+        .given(Circumstance::unconfirmed);
 }
 
 // The driver tries again whenever a program opens the GPU, and logs only its failures.
@@ -92,11 +105,15 @@ std::optional<Finding> check_gpu_init(const Facts& facts, const DeviceEvent& eve
 std::optional<Finding> check_adapter(const Facts& facts, const DeviceEvent& event, const PciAddress& address) {
     const auto& devices = facts.snapshot.devices.rdma;
     const auto device = std::ranges::find(devices, address, &RdmaDevice::pci);
-    const bool is_in_use = std::ranges::any_of(selected_rails(facts.rails),
-                                               [&](const RailPort* rail) { return rail->device->pci == address; });
-    // After a fatal error the driver removes the RDMA device.
-    const bool may_be_a_lost_rail =
-        device == devices.end() && !facts.snapshot.platform.is_container() && facts.run.options.nics.empty();
+    const bool is_in_use =
+        std::ranges::any_of(facts.rails.selected(), [&](const RailPort& rail) { return rail.device->pci == address; });
+    // After a fatal error the driver removes the RDMA device. An adapter that has left the bus has no known place.
+    const auto is_this_adapter = [&](const AbsentRail& rail) {
+        return rail.is_selected && rail.function && rail.function->slot() == address.slot();
+    };
+    const bool has_left_the_bus = facts.snapshot.devices.pci.find(address) == nullptr && device == devices.end() &&
+                                  !facts.snapshot.platform.is_container() && facts.run.options.nics.empty();
+    const bool may_be_a_lost_rail = has_left_the_bus || std::ranges::any_of(facts.rails.absent, is_this_adapter);
     if (!is_in_use && !may_be_a_lost_rail) {
         return std::nullopt;
     }

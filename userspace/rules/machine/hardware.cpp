@@ -6,6 +6,7 @@
 #include <set>
 
 #include "os/text.hpp"
+#include "rules/health/rail_condition.hpp"
 #include "topology/gb10.hpp"
 
 namespace peermem {
@@ -106,7 +107,10 @@ Finding verbs_missing(const std::string& subject, std::string evidence) {
         .about(Scope::Kind::all_adapters);
 }
 
-Findings check_ports(const Snapshot& snapshot, const Selection& selection) {
+// The devices and ports that are not selected rails.
+Findings check_other_ports(const Facts& facts) {
+    const Snapshot& snapshot = facts.snapshot;
+    const Selection& selection = facts.run.options;
     const auto ports = selected_ports(snapshot, selection);
     Findings findings;
     for (const auto& device : snapshot.devices.rdma) {
@@ -125,44 +129,50 @@ Findings check_ports(const Snapshot& snapshot, const Selection& selection) {
                                : inaccessible(device.name, "its node in /dev/infiniband cannot be opened"));
     }
     for (const auto& port : ports) {
-        if (port.state != PortState::ready) {
+        if (const auto* rail = facts.rails.find(port);
+            port.state != PortState::ready && (rail == nullptr || !rail->is_selected)) {
             findings.push_back(unusable_port(port, snapshot.devices.find(port)));
         }
     }
-    if (!ready_ports(snapshot, selection).empty()) {
+    if (!facts.rails.ports.empty()) {
         for (auto& finding : findings) {
-            finding.with_note("Another port works, so this matters only if it is meant to be used.")
+            finding.with_note("The GPUs have other ports, so this matters only if it is meant to be used.")
                 .given(Circumstance::unused);
         }
     }
     return findings;
 }
 
-Finding fewer(const char* subject, const char* devices, const std::set<std::string>& found, unsigned expected,
+Finding inactive_port(Finding finding, const RdmaPort& port) {
+    finding.with_evidence(fmt::format("its state is {}, and its physical state is {}", port.state, port.physical_state))
+        .with_brief(port.state + ", " + port.physical_state);
+    if (port.has_link() && !port.is_ethernet) {
+        finding.with_summary("The port's link is up, but no subnet manager has configured it.")
+            .with_remedies(
+                {{Actor::administrator,
+                  "Start a subnet manager, on the switch or with opensm on one host. To see whether one runs",
+                  "sudo sminfo"}});
+    }
+    return finding;
+}
+
+Finding fewer(const char* subject, const char* devices, const std::vector<std::string>& found, unsigned expected,
               Remedy remedy) {
     return Finding(Id::hardware_missing, subject)
         .with_summary(fmt::format("Fewer {} are usable than expected: {} of {}.", devices, found.size(), expected))
-        .with_evidence("found: " + (found.empty() ? "none" : join({found.begin(), found.end()}, ", ")))
+        .with_evidence("found: " + (found.empty() ? "none" : join(found, ", ")))
         .with_remedies({std::move(remedy)});
 }
 
-std::set<std::string> usable_gpus(const Snapshot& snapshot) {
+std::vector<std::string> usable_gpus(const Snapshot& snapshot) {
     std::set<std::string> addresses;
     const bool asked = snapshot.gpus.state != ProbeState::not_asked;
     for (const auto& gpu : asked ? snapshot.gpus.items : known_gpus(snapshot)) {
-        addresses.insert(gpu.address.text());
-    }
-    return addresses;
-}
-
-std::set<std::string> usable_nics(const Snapshot& snapshot, const CheckOptions& options) {
-    std::set<std::string> names;
-    for (const auto& port : selected_ports(snapshot, options)) {
-        if (port.state == PortState::ready || port.state == PortState::unsupported) {
-            names.insert(port.device);
+        if (is_main_gpu(snapshot.devices.pci, gpu.address)) {
+            addresses.insert(gpu.address.text());
         }
     }
-    return names;
+    return {addresses.begin(), addresses.end()};
 }
 
 }  // namespace
@@ -173,10 +183,8 @@ Finding unusable_port(const Port& port, const RdmaPort* details) {
     };
     switch (port.state) {
     case PortState::down:
-        return fault(Id::port_down, details == nullptr ? port.detail
-                                                       : fmt::format("its state is {}, and its physical state is {}",
-                                                                     details->state, details->physical_state))
-            .with_brief(details == nullptr ? "" : details->state + ", " + details->physical_state);
+        return details == nullptr ? fault(Id::port_down, port.detail)
+                                  : inactive_port(fault(Id::port_down, ""), *details);
     case PortState::no_address:
         return fault(Id::gid_index_wrong, port.detail);
     case PortState::unsupported:
@@ -227,7 +235,8 @@ Findings check_adapters(const Facts& facts) {
     }
     Findings findings;
     const bool has_none = snapshot.devices.rdma.empty() && probe.items.empty();
-    if (has_none) {
+    const bool are_held = std::ranges::count(facts.rails.absent, AbsentRail::Cause::held, &AbsentRail::cause) > 0;
+    if (has_none && !(are_held && !facts.run.moves_data())) {
         findings.push_back(no_adapter(snapshot, "/sys/class/infiniband lists no device"));
     }
     if (probe.state == ProbeState::timed_out) {
@@ -240,7 +249,7 @@ Findings check_adapters(const Facts& facts) {
     } else if (probe.state == ProbeState::failed) {
         findings.push_back(Finding(Id::worker_failed, "peermem-worker").with_evidence(probe.problem));
     } else {
-        append(findings, check_ports(snapshot, facts.run.options));
+        append(findings, check_other_ports(facts));
     }
     return findings;
 }
@@ -285,8 +294,8 @@ Findings check_inventory(const Facts& facts) {
                                  {Actor::administrator, "Look for a GPU that the driver has lost", "nvidia-smi"})
                                .about(Scope::Kind::all_gpus));
     }
-    if (const auto nics = usable_nics(snapshot, options); nics.size() < options.expected_nics) {
-        findings.push_back(fewer("nics", "RDMA adapters", nics, options.expected_nics,
+    if (const auto nics = present_rails(facts); nics.size() < options.expected_nics) {
+        findings.push_back(fewer("nics", "rails", nics, options.expected_nics,
                                  {Actor::administrator, "Look for a port that is down or missing", "rdma link"})
                                .about(Scope::Kind::all_adapters));
     }
@@ -299,7 +308,8 @@ Findings check_inventory(const Facts& facts) {
                 .with_evidence(fmt::format("{} are on the PCI bus", adapters))
                 .with_remedies({{Actor::administrator, "Reboot with the cables attached", "sudo reboot"}})
                 .about(Scope::Kind::isolated)
-                .given(Circumstance::not_fatal));
+                // A listing may have been cut, and a single function is not the built-in adapter.
+                .given(Circumstance::unconfirmed, snapshot.devices.rdma.empty() || adapters == 1));
     }
     return findings;
 }

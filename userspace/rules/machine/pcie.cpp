@@ -43,38 +43,34 @@ Finding slow_slot(const Hop& hop, const Pair& pair) {
         .given(Circumstance::intended);
 }
 
-// For each rail, the ceiling that most comparable rails have, or zero if there is no majority.
-std::map<std::string, double> usual_ceilings(const Facts& facts) {
-    std::map<std::string, std::vector<double>> of_port;
-    for (const auto& pair : pair_devices(facts.snapshot, {})) {
+// For each rail, the highest ceiling among the rails of its kind. More slow rails then never look better than one.
+std::map<std::string, double> best_ceilings(const Facts& facts) {
+    const Snapshot& snapshot = facts.snapshot;
+    std::map<std::string, double> of_kind;
+    for (const auto& pair : pair_devices(snapshot, {})) {
         // If the port's rate is unknown, a narrow PCIe link may not be the bottleneck.
-        if (pair.nic.port_gbps > 0) {
-            of_port[pair.nic.label()].push_back(ceiling_of(facts.snapshot.platform, pair).gbps);
+        if (const auto* rail = pair.nic.port_gbps > 0 ? facts.rails.find(pair.nic.port.value()) : nullptr) {
+            of_kind[rail->kind()] = std::max(of_kind[rail->kind()], ceiling_of(snapshot.platform, pair).gbps);
         }
     }
-    std::map<std::string, double> usual;
-    for (const auto& group : facts.rails) {
-        std::vector<double> ceilings;
-        for (const auto& rail : group.ports) {
-            std::ranges::copy(of_port[rail.port->label()], std::back_inserter(ceilings));
-        }
-        const double rate = usual_rate(ceilings);
-        const auto slower = std::ranges::count_if(ceilings, [&](double it) { return is_far_below(it, rate); });
-        for (const auto& rail : group.ports) {
-            usual[rail.port->label()] = 2 * slower < std::ssize(ceilings) ? rate : 0;
-        }
+    std::map<std::string, double> of_port;
+    for (const auto& rail : facts.rails.ports) {
+        of_port[rail.port->label()] = of_kind[rail.kind()];
     }
-    return usual;
+    return of_port;
 }
 
-void compare_with_other_rails(Finding& finding, const Hop& hop, double usual_gbps) {
+void compare_with_best_rail(Finding& finding, const Hop& hop, double usual_gbps) {
     if (is_far_below(hop.payload_gbps(), usual_gbps)) {
         finding.with_note("This rail is therefore much slower than the others.")
             .with_brief(
                 fmt::format("{}, {:.0f} of {:.0f} Gb/s", hop.under_load().text(), hop.payload_gbps(), usual_gbps))
             .with_evidence(fmt::format("the link carries {:.0f} Gb/s, and comparable rails {:.0f} Gb/s",
                                        hop.payload_gbps(), usual_gbps))
-            .given(Circumstance::odd_one_out);
+            .given(Circumstance::odd_one_out)
+            // A slower slot does not get better by a repair, so it drains the node only if it halves the rate.
+            .given(Circumstance::not_fatal,
+                   finding.is_given(Circumstance::intended) && 2 * hop.payload_gbps() >= usual_gbps);
     }
 }
 
@@ -103,7 +99,7 @@ Findings check_links(const Platform& platform, const Pair& pair, double usual_gb
             continue;
         }
         if (std::ranges::count(crossed, hop.device, &Hop::device) > 0) {
-            compare_with_other_rails(findings.back(), hop, usual_gbps);
+            compare_with_best_rail(findings.back(), hop, usual_gbps);
         }
     }
     return findings;
@@ -179,9 +175,10 @@ Findings check_unresponsive(const Facts& facts) {
 Findings check_pcie_paths(const Facts& facts) {
     const Snapshot& snapshot = facts.snapshot;
     Findings findings;
-    auto usual = usual_ceilings(facts);
+    auto best = best_ceilings(facts);
     for (const auto& pair : facts.pairs) {
-        append(findings, check_links(snapshot.platform, pair, usual[pair.nic.label()]));
+        const bool is_main = is_main_gpu(snapshot.devices.pci, pair.gpu.address);
+        append(findings, check_links(snapshot.platform, pair, is_main ? best[pair.nic.label()] : 0));
         if (!pair.gpu.has_gpudirect() || pair.distance == Distance::unknown) {
             continue;
         }

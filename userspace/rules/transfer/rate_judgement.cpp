@@ -24,6 +24,10 @@ bool has_ceiling(const RateSample& sample) {
            std::ranges::none_of(sample.ends, [](const EndLimits& end) { return end.links.empty(); });
 }
 
+bool is_distant(const RateSample& sample) {
+    return std::ranges::any_of(sample.ends, &EndLimits::is_distant);
+}
+
 // The load that simultaneous transfers put on each link, and on each machine's memory.
 class Load {
 public:
@@ -82,46 +86,60 @@ private:
     std::array<double, 2> memory_gbps_{};
 };
 
-// Returns the reason if the test itself may have limited the rate.
-std::optional<RateStatus> limit_of_the_test(const RateSample& sample) {
-    const auto& [ends, outcome, step] = sample;
+// Returns the reason if the user's options may have limited the rate.
+std::optional<RateStatus> limit_of_the_options(const RateSample& sample) {
+    const auto& [ends, outcome, step, planned_time] = sample;
     if (step.size < Step().size) {
         return RateStatus::small_messages;
     }
-    if (outcome.seconds < min_seconds) {
+    // A short run that a busy host has stretched says no more about the link.
+    if (std::min(outcome.seconds, planned_time.count()) < min_seconds) {
         return RateStatus::short_run;
-    }
-    if (outcome.lacks_cpus) {
-        return RateStatus::few_cpus;
-    }
-    if (outcome.pattern_share > max_pattern_share) {
-        return RateStatus::verification;
     }
     const auto streams = outcome.streams;
     const bool leaves_a_member_idle =
         std::ranges::any_of(ends, [&](const EndLimits& end) { return streams < end.min_streams; });
-    return leaves_a_member_idle ? std::optional(RateStatus::few_queues) : std::nullopt;
+    return leaves_a_member_idle && !outcome.lacks_cpus ? std::optional(RateStatus::few_queues) : std::nullopt;
 }
 
-RateStatus status_of(const RateSample& sample, const Load& load, double share_reached, double best_share_reached) {
-    if (!sample.outcome.is_ok() || sample.step.latency) {
-        return RateStatus::not_measured;
+// Returns the reason if something on a sound machine may have limited the rate.
+std::optional<RateStatus> limit_of_the_machine(const RateSample& sample, const Load& load, double share_reached,
+                                               double best_share_reached) {
+    if (sample.outcome.lacks_cpus) {
+        return RateStatus::few_cpus;
     }
-    if (has_ceiling(sample) && (share_reached >= min_healthy_share || load.fills_a_link(sample))) {
-        return RateStatus::met;
-    }
-    if (const auto limit = limit_of_the_test(sample)) {
-        return *limit;
+    if (sample.outcome.pattern_share > max_pattern_share) {
+        return RateStatus::verification;
     }
     if (!has_ceiling(sample)) {
         return RateStatus::no_ceiling;
     }
-    if (std::ranges::any_of(sample.ends, &EndLimits::is_distant)) {
+    // Distance and host memory slow comparable rails alike, so they cannot explain one that is far slower.
+    if (share_reached < min_working_share * best_share_reached) {
+        return std::nullopt;
+    }
+    if (is_distant(sample)) {
         return RateStatus::distant;
     }
-    // Host memory slows all rails equally, so it cannot explain one rail that is far slower than the others.
-    return load.may_fill_host_memory() && 2 * share_reached >= best_share_reached ? RateStatus::host_memory
-                                                                                  : RateStatus::low;
+    return load.may_fill_host_memory() ? std::optional(RateStatus::host_memory) : std::nullopt;
+}
+
+void set_status(RateJudgement& judgement, const RateSample& sample, const Load& load, double share_reached,
+                double best_share_reached) {
+    if (!sample.outcome.is_ok() || sample.step.latency) {
+        return;
+    }
+    if (has_ceiling(sample) && (share_reached >= min_healthy_share || load.fills_a_link(sample))) {
+        judgement.status = RateStatus::met;
+    } else if (const auto limit = limit_of_the_options(sample)) {
+        judgement.status = *limit;
+    } else if (const auto excuse = limit_of_the_machine(sample, load, share_reached, best_share_reached);
+               excuse && (!has_ceiling(sample) || share_reached >= min_excusable_share)) {
+        judgement.status = *excuse;
+    } else {
+        judgement.status = RateStatus::low;
+        judgement.rejected_excuse = excuse;
+    }
 }
 
 }  // namespace
@@ -147,6 +165,27 @@ std::string_view why_not_judged(RateStatus status) {
     default:
         return "";
     }
+}
+
+Finding& judge_severity(Finding& finding, double gbps, double expected_gbps,
+                        std::optional<RateStatus> rejected_excuse) {
+    if (rejected_excuse) {
+        finding.with_summary(
+            fmt::format("The measured bandwidth is under a tenth of what the links allow, perhaps because {}.",
+                        why_not_judged(*rejected_excuse)));
+    }
+    if (rejected_excuse == RateStatus::few_cpus) {
+        finding.remedies.insert(
+            finding.remedies.begin(),
+            {Actor::user, "Repeat the test with more CPUs: give srun --exclusive, or mpirun --bind-to none"});
+    }
+    return finding.given(Circumstance::far_too_slow, gbps < min_working_share * expected_gbps);
+}
+
+Examined examined_rate(const std::string& rail, const std::vector<RateStatus>& statuses) {
+    const bool is_judged = std::ranges::all_of(statuses, [](RateStatus it) { return why_not_judged(it).empty(); });
+    return is_judged ? Examined::checked(Examined::Kind::rate, rail)
+                     : Examined::omitted(Examined::Kind::rate, rail, Omission::rate_not_judged);
 }
 
 EndLimits limits_at(const Snapshot& snapshot, const TransferSpec& spec, std::optional<uint16_t> mtu) {
@@ -176,7 +215,12 @@ std::vector<RateJudgement> judge_rates(const std::vector<RateSample>& samples) {
         reached.push_back(expected > 0 ? sample.outcome.gbps() / expected : 0);
     }
     for (size_t i = 0; i < samples.size(); ++i) {
-        judgements[i].status = status_of(samples[i], load, reached[i], std::ranges::max(reached));
+        double best_of_peers = 0;
+        for (size_t peer = 0; peer < samples.size(); ++peer) {
+            best_of_peers =
+                std::max(best_of_peers, is_distant(samples[peer]) == is_distant(samples[i]) ? reached[peer] : 0);
+        }
+        set_status(judgements[i], samples[i], load, reached[i], best_of_peers);
     }
     return judgements;
 }

@@ -2,7 +2,8 @@
 
 // Whether a measured rate is what the hardware allows. `transfer` and `cluster` both decide it here.
 
-#include "protocol/result.hpp"
+#include "findings/examination.hpp"
+#include "rules/run.hpp"
 #include "topology/ceiling.hpp"
 
 namespace peermem {
@@ -43,6 +44,7 @@ struct RateSample {
     std::vector<EndLimits> ends;
     Outcome outcome;
     Step step;
+    std::chrono::duration<double> planned_time{};
 };
 
 struct RateJudgement {
@@ -50,7 +52,14 @@ struct RateJudgement {
     // The transfer's fair share of its narrowest link, or zero if unknown.
     double expected_gbps = 0;
     std::string limited_by{};
+    // What may have limited the test, for a rate that is too low to be excused by it.
+    std::optional<RateStatus> rejected_excuse{};
 };
+
+// Makes a finding about a low rate an error if the rate is under half of what was expected.
+Finding& judge_severity(Finding& finding, double gbps, double expected_gbps, std::optional<RateStatus> rejected_excuse);
+// The entry for a rail's measurements. A low rate fails by its finding.
+Examined examined_rate(const std::string& rail, const std::vector<RateStatus>& statuses);
 
 // The limits of a rail's end. An MTU, if given, replaces the port's own.
 EndLimits limits_at(const Snapshot& snapshot, const TransferSpec& spec, std::optional<uint16_t> mtu);
@@ -62,7 +71,6 @@ std::vector<double> fair_shares(const std::vector<EndLimits>& rails);
 // Compares the rates that `transfer` has measured with what the ports and the PCIe links allow.
 
 // Judges each result. Results with the same group, path and step are assumed to have run at the same time.
-std::vector<RateJudgement> judge_transfers(const Snapshot& local, const Snapshot* remote,
-                                           const std::vector<TransferResult>& results);
+std::vector<RateJudgement> judge_transfers(const Snapshot& local, const Run& run);
 
 }  // namespace peermem

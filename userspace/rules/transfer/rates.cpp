@@ -9,13 +9,13 @@
 namespace peermem {
 namespace {
 
-RateSample sample_of(const Snapshot& local, const Snapshot* remote, const TransferResult& result) {
+RateSample sample_of(const Snapshot& local, const Run& run, const TransferResult& result) {
     const auto mtu = result.wire ? std::optional(result.wire->mtu) : std::nullopt;
     // An end that could not use Data Direct has used the ordinary PCIe path.
     TransferSpec spec = result.spec;
     spec.local.data_direct = spec.local.data_direct && result.data_direct_problem.empty();
-    RateSample sample{{limits_at(local, spec, mtu)}, result, result.step};
-    if (remote != nullptr) {
+    RateSample sample{{limits_at(local, spec, mtu)}, result, result.step, run.plan.load_of(result.spec).time};
+    if (const Snapshot* remote = run.remote_snapshot()) {
         TransferSpec there{spec.remote_end_path(), spec.remote.value(), spec.local};
         there.local.data_direct = there.local.data_direct && result.remote_data_direct_problem.empty();
         sample.ends.push_back(limits_at(*remote, there, mtu));
@@ -37,8 +37,9 @@ Finding bandwidth_low(const TransferResult& result, const RateJudgement& wanted)
     if (wanted.status == RateStatus::distant) {
         finding.with_note("That is normal where the GPU and the adapter share no PCIe switch.")
             .given(Circumstance::intended);
+        return finding;
     }
-    return finding;
+    return judge_severity(finding, result.gbps(), wanted.expected_gbps, wanted.rejected_excuse);
 }
 
 std::optional<Finding> gb10_capped(const Snapshot& local, const Run& run, const TransferResult& result) {
@@ -75,8 +76,8 @@ std::optional<Finding> rates_unequal(const TransferResult& result, const std::ve
 
 }  // namespace
 
-std::vector<RateJudgement> judge_transfers(const Snapshot& local, const Snapshot* remote,
-                                           const std::vector<TransferResult>& results) {
+std::vector<RateJudgement> judge_transfers(const Snapshot& local, const Run& run) {
+    const auto& results = run.transfers;
     std::map<std::tuple<size_t, Path, Allocation, Operation, Direction, uint32_t>, std::vector<size_t>> simultaneous;
     for (size_t i = 0; i < results.size(); ++i) {
         const auto& [spec, step] = std::tie(results[i].spec, results[i].step);
@@ -85,7 +86,7 @@ std::vector<RateJudgement> judge_transfers(const Snapshot& local, const Snapshot
     }
     std::vector<RateJudgement> all(results.size());
     for (const auto& [kind, indexes] : simultaneous) {
-        auto judgements = judge_rates(mapped(indexes, [&](size_t i) { return sample_of(local, remote, results[i]); }));
+        auto judgements = judge_rates(mapped(indexes, [&](size_t i) { return sample_of(local, run, results[i]); }));
         for (size_t i = 0; i < indexes.size(); ++i) {
             all[indexes[i]] = std::move(judgements[i]);
         }
@@ -99,7 +100,7 @@ Findings check_rates(const Facts& facts) {
     }
     const Snapshot& local = facts.snapshot;
     const auto& results = facts.run.transfers;
-    const auto judgements = judge_transfers(local, facts.run.remote_snapshot(), results);
+    const auto judgements = judge_transfers(local, facts.run);
     Findings findings;
     for (size_t i = 0; i < results.size(); ++i) {
         const RateStatus status = judgements[i].status;

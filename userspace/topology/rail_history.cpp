@@ -1,0 +1,50 @@
+#include "topology/rail_history.hpp"
+
+#include "topology/rail_layout.hpp"
+
+namespace peermem {
+namespace {
+
+PortHistory with_present_state(PortHistory history, const RdmaPort& port, std::optional<uint64_t> uptime) {
+    if (port.has_link()) {
+        history.had_link = true;
+        history.had_ip_address = history.had_ip_address || port.has_ip_address();
+        history.best_gbps = std::max(history.best_gbps, port.gbps);
+    }
+    for (const auto& [name, value] : port.counters.value_or(std::map<std::string, uint64_t>())) {
+        if (uptime && counts_link_damage(name)) {
+            history.counters[name] = extended(history.counters[name], {*uptime, value});
+        }
+    }
+    return history;
+}
+
+}  // namespace
+
+History updated_history(const Snapshot& snapshot) {
+    const RailLayout rails = find_rails(snapshot, {});
+    History history;
+    for (const auto& port : snapshot.ports.items) {
+        const auto* details = snapshot.devices.find(port);
+        const auto function = details != nullptr ? snapshot.devices.find(port.device)->pci : std::nullopt;
+        // Virtual functions come and go with pods, unless they are all that the machine has.
+        if (function && !snapshot.devices.find(port.device)->physical_function) {
+            const auto* earlier = find_history(snapshot.history, function, port.number);
+            PortHistory& now = history.emplace_back(
+                with_present_state(earlier != nullptr ? *earlier : PortHistory{*function, port.number}, *details,
+                                   snapshot.uptime_seconds()));
+            now.nic = port.device;
+            now.was_rail = now.had_link && rails.find(port) != nullptr;
+        }
+    }
+    const bool lacks_a_rail = std::ranges::count(rails.absent, AbsentRail::Cause::gone, &AbsentRail::cause) > 0;
+    for (const auto& earlier : snapshot.history) {
+        const bool is_on_the_bus = snapshot.devices.pci.find(earlier.function) != nullptr;
+        if (find_history(history, earlier.function, earlier.port) == nullptr && (is_on_the_bus || lacks_a_rail)) {
+            history.push_back(earlier);
+        }
+    }
+    return history;
+}
+
+}  // namespace peermem
