@@ -2,7 +2,7 @@
 
 import pytest
 from tool import tool
-from trees import changed, given, server
+from trees import ENDPOINT, ROOT_PORT, Machine, changed, given, server, spark
 
 MOUNTS = "shm /dev/shm tmpfs rw,nosuid,size={}k,inode64 0 0"
 LIMITS = "Max open files            1024                 {}               files"
@@ -44,6 +44,10 @@ CASES = [
     (IBGDA_UNREADY, {"NVSHMEM_IB_ENABLE_IBGDA": "false"}, []),
     (IBGDA_READY, {"NVSHMEM_IB_ENABLE_IBGDA": "1"}, []),
     ({}, {"NCCL_GDRCOPY_ENABLE": "1"}, ["warning gdrcopy-unavailable GDRCopy"]),
+    ({}, {"NCCL_IB_GID_INDX": "3"}, ["warning setting-suspect NCCL_IB_GID_INDX"]),
+    ({"etc/nccl.conf": "NCCL_IB_HAC=mlx5_0"}, {}, ["warning setting-suspect NCCL_IB_HAC"]),
+    ({}, {"NCCL_VERSION": "2.28.3", "NCCL_HOME": "/usr", "NCCL_MAX_NCHANNELS": "16"}, []),
+    ({}, {"NCCL_P2P_DISABLE": "1", "NCCL_NVLS_ENABLE": "0", "NCCL_NET_GDR_READ": "1"}, []),
 ]
 
 
@@ -84,3 +88,77 @@ def test_readiness_is_info_until_it_is_expected_and_is_never_called_proved(judge
     ready = judge(given(machine, {**IBGDA_READY, **GDRCOPY}), *expect)
     assert (ready.findings, ready.report["set_up"]) == ([], ["IBGDA", "GDRCopy"])
     assert ready.report["verdict"] == "unproven"
+
+
+def test_workarounds_that_were_left_behind(judge):
+    text = "NCCL_NET_GDR_READ=0\nNCCL_P2P_DISABLE=1\nNCCL_MAX_NCHANNELS=1\nNCCL_IB_TIMOUT=22"
+    result = judge(given(server(2), {"etc/nccl.conf": text}, NCCL_P2P_LEVEL="LOC"))
+    names = ["IB_TIMOUT", "P2P_DISABLE", "P2P_LEVEL", "NET_GDR_READ", "MAX_NCHANNELS"]
+    assert result.findings == [f"warning setting-suspect NCCL_{name}" for name in names]
+    assert "Remove NCCL_P2P_DISABLE from /etc/nccl.conf" in result.advice
+    assert "Rename NCCL_IB_TIMOUT to NCCL_IB_TIMEOUT" in result.advice
+
+
+def test_an_installed_release_that_hangs_on_arm(judge):
+    library = {"usr/lib/libnccl.so.2.28.9": ""}
+    arm = {"proc/cpuinfo": "processor\t: 0\nFeatures\t: fp asimd\nCPU implementer\t: 0x41"}
+    warning = ["warning nccl-known-bug libnccl.so.2.28.9"]
+    assert judge(given(server(1), library)).findings == []
+    assert judge(given(server(1), library | arm)).findings == warning
+    assert judge(given(spark(), library)).alarms == warning
+
+
+def with_ethernet_port(machine, parent, gbps):
+    function = machine.add("0000:1c:00.0", parent, ENDPOINT, (0x15B3, 0x101D), 0x0200)
+    machine.add_port("mlx5_10", function, gbps=gbps, interface="eth9", ip="172.16.0.1")
+    return machine
+
+
+def test_infiniband_and_roce_in_one_job(judge):
+    def mixing(result):
+        return [line.split()[0] for line in result.findings if "hca-selection-wrong" in line]
+
+    one_roce_rail = changed(server(4), "mlx5_2", interface="eth2", ip="172.16.0.1")
+    result = judge(one_roce_rail)
+    assert (mixing(result), result.report["nccl_ib_hca"]) == (["warning"], "mlx5_0,mlx5_1,mlx5_3")
+    assert mixing(judge(given(one_roce_rail, NCCL_IB_HCA=result.report["nccl_ib_hca"]))) == []
+
+    for gbps, severity in ((400, "warning"), (100, "info")):
+        machine = server(2)
+        result = judge(with_ethernet_port(machine, machine["17:03.0"], gbps))
+        assert (mixing(result), result.report["nccl_ib_hca"]) == ([severity], "=mlx5_0,mlx5_1")
+
+    managed = server(2)
+    with_ethernet_port(managed, managed.add("0000:15:02.0", None, ROOT_PORT, (0x8086, 0x352A)), 400)
+    assert judge(managed).findings == []
+    assert mixing(judge(changed(managed, "mlx5_0", state="1: DOWN"))) == []
+
+
+def test_a_host_name_that_resolves_to_loopback(judge):
+    def machine(hosts, sources="files dns", **environment):
+        files = {"etc/hosts": hosts, "etc/nsswitch.conf": f"hosts: {sources}"}
+        return given(server(1, roce=True), files, **environment)
+
+    debian = "127.0.0.1\tlocalhost\n127.0.1.1\tlarch17.example.org larch17"
+    result = judge(machine(debian, NCCL_SOCKET_IFNAME="rail"))
+    assert result.findings == ["info socket-ifname-wrong GLOO_SOCKET_IFNAME"]
+    assert "export GLOO_SOCKET_IFNAME=rail0" in result.advice
+    assert judge(machine(debian, GLOO_SOCKET_IFNAME="eno1")).findings == []
+    assert judge(machine(debian, "dns files")).findings == []
+    assert judge(machine("127.0.0.1 localhost\n203.0.113.77 larch17")).findings == []
+
+
+def test_a_flat_virtual_machine_needs_a_topology_file(judge):
+    def judged(files=(), **environment):
+        machine = given(Machine(), {"proc/cpuinfo": "flags\t\t: fpu hypervisor lahf_lm"})
+        machine.add("0001:00:00.0", None, ENDPOINT, (0x10DE, 0x2330), 0x0302)
+        adapter = machine.add("0101:00:00.0", None, ENDPOINT, (0x15B3, 0x1021), 0x0207)
+        machine.add_port("mlx5_0", adapter)
+        result = judge(given(machine, files, **environment))
+        return result.findings, result.report["detection"][0]["route"]
+
+    assert judged() == (["info gpu-nic-distant 0001:00:00.0"], "none")
+    assert judged(NCCL_NET_GDR_LEVEL="PHB") == ([], "peer-memory")
+    topology = """<system><cpu><pci busid="ffff:ff:01.0">
+        <pci busid="0001:00:00.0"/><pci busid="0101:00:00.0"/></pci></cpu></system>"""
+    assert judged({"etc/topo.xml": topology}, NCCL_TOPO_FILE="/etc/topo.xml") == ([], "peer-memory")

@@ -152,3 +152,30 @@ TEST_CASE("ACS is cleared only on an idle machine of one's own") {
         CHECK(reason_to_keep_acs(spoiled));
     }
 }
+
+TEST_CASE("NCCL uses GPUDirect only within its level of distance") {
+    Snapshot machine = healthy_machine();
+    const auto set = [&](const char* name, const char* value) { machine.job.set(name, value, "the environment"); };
+    change_pci(machine, "1a:00.0", [](PciFunction& adapter) { adapter.parent.reset(); });
+    CHECK(routes(machine) == Ids{"NCCL  none", "UCX  peer-memory"});
+    CHECK(outcome(machine) == Ids{"gpudirect 0", "info gpu-nic-distant"});
+
+    SECTION("by name or by number") {
+        for (const char* level : {"PHB", "SYS", "3", "5", "99999999999999999999"}) {
+            set("NCCL_NET_GDR_LEVEL", level);
+            CHECK(routes(machine)[0] == "NCCL  peer-memory");
+        }
+        for (const char* level : {"PXB", "PXN", "2", "NVL", "sys", "-1"}) {
+            set("NCCL_NET_GDR_LEVEL", level);
+            CHECK(routes(machine)[0] == "NCCL  none");
+        }
+    }
+    SECTION("through a Grace") {
+        change_pci(machine, "15:01.0", [](PciFunction& port) { port.vendor = pci_id::nvidia; });
+        CHECK(routes(machine) == Ids{"NCCL 2.27 peer-memory", "NCCL  none", "UCX  peer-memory"});
+        set("NCCL_NET_GDR_C2C", "1");
+        CHECK(routes(machine)[0] == "NCCL 2.26 peer-memory");
+        set("NCCL_NET_GDR_C2C", "0");
+        CHECK(routes(machine)[0] == "NCCL  none");
+    }
+}

@@ -248,6 +248,13 @@ const std::map<std::string, std::function<Report()>> cases{
     {"subnet-shared", [] { return passive([](Snapshot& it) { it.network.interfaces[1].addresses = it.network.interfaces[0].addresses; }, 2); }},
     {"mtu-mismatch", [] { return passive([](Snapshot& it) { it.ports.items[0].mtu = 1024; }, 2); }},
     {"mtu-small", [] { return checked([](Snapshot& it) { it.ports.items[0].mtu = 1024; }); }},
+    {"hca-selection-wrong-link-layers", [] { return passive([](Snapshot& it) { it.devices.rdma[2].ports[0].is_ethernet = false; }, 3); }},
+    {"setting-suspect", [] { return passive([](Snapshot& it) { it.job.set("NCCL_IB_GID_INDX", "3", "the environment"); it.job.set("NCCL_P2P_DISABLE", "1", "/etc/nccl.conf"); }, 2); }},
+    {"nccl-known-bug", [] { return passive([](Snapshot& it) { it.platform.is_arm = true; it.job.libraries.nccl_versions = {"2.28.9"}; }); }},
+    {"nccl-known-bug-logged", [] { return explained("NCCL version 2.28.9+cuda13.0\n*** SIGSEGV received at time=1775734074 on cpu 19 ***\nPC: @ 0xe1e2567f5014 (unknown) ncclLocalOpAppend()\n" + timeout); }},
+    {"queue-pairs-exhausted", [] { return failing({Status::unavailable, Stage::connect, ENOMEM, "ibv_create_qp: Cannot allocate memory"},
+        [](Snapshot& it) { it.ports.items[0].queue_pairs = {130763, 131072}; }); }},
+    {"packet-loss", [] { return between_two([](Run& run) { set_rate(run.transfers.back(), 250); run.counters = {{run.plan.controls[0].local, {{"packet_seq_err", {12, 48012}}}}}; }); }},
     {"hosts-differ", [] { return between_two([](Run& run) { run.remote->snapshot->job.variables["NCCL_IB_TC"].value = "106"; }); }},
 
     {"proof-failed", [] { return passive([](Snapshot& it) { it.proofs.failures = {{{at("19:00.0"), "mlx5_0", "peer-memory"}, "data-mismatch", "4096 wrong bytes", 1798000000}}; }); }},

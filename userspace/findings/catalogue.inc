@@ -225,6 +225,15 @@ FINDING(nic_mkeys_exhausted, "nic-mkeys-exhausted",
     .remedies = {{administrator, "Find the programs that hold many memory regions, and stop them", "rdma resource"}},
     .manual = "The kernel log shows a failed `CREATE_MKEY` since boot. `explain` reports it as an error.")
 
+FINDING(queue_pairs_exhausted, "queue-pairs-exhausted",
+    .area = Area::hardware, .severity = warning,
+    .summary = "Nearly all of the adapter's queue pairs are in use. New connections fail when none is left.",
+    .remedies = {{administrator, "Find the program that holds them, and restart it or make it open fewer connections",
+                  "sudo rdma resource show qp"}},
+    .prevents_proof = true,
+    .manual = "At least 90% of the adapter's [queue pairs](diagnosis.md#queue-pairs) are in use, or a transfer could "
+              "not create one. It is an error if a transfer failed and a lack of host memory cannot be the reason.")
+
 FINDING(adapter_failed, "adapter-failed",
     .area = Area::transfer, .severity = error,
     .summary = "The adapter cannot transfer even host memory. The fault is not in the GPU path.",
@@ -463,6 +472,16 @@ FINDING(link_errors, "link-errors",
     .manual = "One of the port's counters of corrupted packets or link failures increased during a transfer, or is "
               "[high for the machine's uptime](health.md#counters). A high count can be an error.")
 
+FINDING(packet_loss, "packet-loss",
+    .area = Area::transfer, .severity = warning,
+    .summary = "Packets were lost and sent again during the transfer, which reduces its bandwidth.",
+    .remedies = {{administrator, "Look for discarded packets on the switches. On RoCE, check that PFC and ECN are on "
+                  "for this traffic class, on both adapters and on every switch"},
+                 {user, "If the fabric is lossless for only one traffic class, set NCCL_IB_TC to that class"}},
+    .causes = {link_errors},
+    .manual = "A port's [retransmission counters](diagnosis.md#packet-loss) rose during a transfer between two "
+              "machines. It is info unless the rate of that rail was low.")
+
 FINDING(efa_failed, "efa-failed",
     .area = Area::logs, .severity = error,
     .summary = "libfabric, through which NCCL uses AWS's EFA, has failed.",
@@ -499,6 +518,13 @@ FINDING(collective_mismatch, "collective-mismatch",
                   "export TORCH_DISTRIBUTED_DEBUG=DETAIL"}},
     .manual = "NCCL, Gloo or PyTorch reports a mismatch, or timeouts show different operations for one sequence "
               "number.")
+
+FINDING(nccl_known_bug, "nccl-known-bug",
+    .area = Area::network, .severity = warning,
+    .summary = "This release of NCCL has a known bug.",
+    .manual = "An installed or loaded NCCL, or the one in the log of a job that hung, has [a known "
+              "bug](diagnosis.md#nccl-releases-with-known-bugs). It is info if few jobs meet the bug. It is an error "
+              "only in a log that shows a rank stuck or crashed in the faulty function.")
 
 FINDING(rank_crashed, "rank-crashed",
     .area = Area::logs, .severity = error,
@@ -540,7 +566,8 @@ FINDING(socket_ifname_wrong, "socket-ifname-wrong",
     .remedies = {{user, "Set it on every node to an interface that all nodes can reach, or unset it. To list them",
                   "ip -brief address"}},
     .manual = "NCCL's bootstrap interface is missing, or does not reach the other nodes. It is a warning if the "
-              "setting selects a local interface such as `lo` or `docker0`. `GLOO_SOCKET_IFNAME` is checked too.")
+              "setting selects a local interface such as `lo` or `docker0`. `GLOO_SOCKET_IFNAME` is checked too. It "
+              "is info if that is unset and [the host name is a loopback address](diagnosis.md#the-host-name).")
 
 FINDING(hca_selection_wrong, "hca-selection-wrong",
     .area = Area::network, .severity = error,
@@ -549,7 +576,8 @@ FINDING(hca_selection_wrong, "hca-selection-wrong",
                   "peermem-check --passive --json | jq -r .nccl_ib_hca"}},
     .manual = "`NCCL_IB_HCA`, or one of NVSHMEM's adapter lists, selects no active port. It is a warning if the value "
               "matches more or fewer devices than it names, none of the nearest ones, or only one of the two RDMA "
-              "devices of a GB10's port. In a container, naming absent devices is info.")
+              "devices of a GB10's port, and if NCCL would use [both InfiniBand and "
+              "RoCE](diagnosis.md#infiniband-and-roce-together). In a container, naming absent devices is info.")
 
 FINDING(ucx_selection_wrong, "ucx-selection-wrong",
     .area = Area::network, .severity = warning,
@@ -585,6 +613,12 @@ FINDING(nccl_conf_ignored, "nccl-conf-ignored",
     .remedies = {{user, "Write the line as NAME=VALUE, without export, spaces or quotes"}},
     .manual = "NCCL takes everything before the `=` as the name of the variable. It is also reported for a "
               "topology file that is missing or malformed.")
+
+FINDING(setting_suspect, "setting-suspect",
+    .area = Area::network, .severity = warning,
+    .summary = "NCCL ignores this variable, whose name seems to be misspelt.",
+    .manual = "A variable is [misspelt, or is a workaround](diagnosis.md#suspect-settings) that slows jobs down. It is "
+              "info for a workaround that costs little, or that has no effect on this machine.")
 
 FINDING(nccl_socket_fallback, "nccl-socket-fallback",
     .area = Area::network, .severity = warning,
@@ -673,7 +707,7 @@ FINDING(bandwidth_low, "bandwidth-low",
                  {administrator, "If host memory is slow too, check the cable, the switch, flow control and other "
                   "traffic"}},
     .causes = {gb10_nic_tx_capped, nccl_socket_fallback, pcie_link_downtrained, acs_redirect, subnet_shared,
-               nccl_rail_unused, nccl_host_staging},
+               packet_loss, nccl_rail_unused, nccl_host_staging},
     .manual = "The rate is below 85% of its [ceiling](performance.md#the-ceiling). It is info if the GPU and the "
               "adapter share no PCIe switch.")
 
@@ -681,6 +715,7 @@ FINDING(rates_unequal, "rates-unequal",
     .area = Area::transfer, .severity = warning,
     .summary = "The measured bandwidth is many times lower than that of the other nodes.",
     .remedies = {{administrator, "Look for a rate limit on the slow sender, and for packet loss on the path"}},
+    .causes = {packet_loss},
     .manual = "No ceiling is known, and one direction or one node is eight times slower than the rest.")
 
 FINDING(hosts_differ, "hosts-differ",
@@ -694,7 +729,8 @@ FINDING(gpu_nic_distant, "gpu-nic-distant",
     .area = Area::pcie, .severity = info,
     .summary = "No usable adapter shares a PCIe switch with this GPU. Its traffic crosses the CPU, which is slower, "
                "and NCCL copies through host memory by default.",
-    .manual = "Many machines are designed this way. There is a remedy only if a nearer port is down.")
+    .manual = "Many machines are designed this way. There is a remedy only if a nearer port is down, or if a "
+              "virtual machine hides its switches and has no topology file.")
 
 FINDING(path_unproven, "path-unproven",
     .area = Area::transfer, .severity = warning,

@@ -24,6 +24,12 @@ constexpr bool is_rdma_mtu(unsigned mtu) {
     return std::has_single_bit(mtu) && mtu >= 256 && mtu <= 4096;
 }
 
+// The queue pairs of a whole adapter.
+struct QueuePairUse {
+    uint64_t in_use = 0;
+    uint64_t limit = 0;
+};
+
 struct Port {
     std::string device;
     uint8_t number = 1;
@@ -40,6 +46,8 @@ struct Port {
     double effective_gbps = 0;
     // The port passes NCCL's and UCX's dma-buf test, but registration fails because it lacks on-demand paging.
     bool lacks_paging = false;
+    // Absent if the kernel does not count them.
+    std::optional<QueuePairUse> queue_pairs{};
 
     [[nodiscard]] std::string label() const { return device + ":" + std::to_string(number); }
 };

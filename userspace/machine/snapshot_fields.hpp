@@ -62,7 +62,7 @@ void fields(auto& field, JobSettings& it) {
     JSON_MEMBERS(field.optional, looked_for);
     field.optional("ucx_has_cuda", it.libraries.ucx_has_cuda);
     field.optional("has_gdrcopy", it.libraries.has_gdrcopy);
-    JSON_MEMBERS(field.optional, topology);
+    JSON_MEMBERS(field.optional, topology, misspelt, host_name_is_loopback);
 }
 
 JSON_FIELDS(KernelRecord, seconds, text);
@@ -89,6 +89,7 @@ void fields(auto& field, Platform& it) {
     field.optional("has_gpu_operator", it.system.has_gpu_operator);
     field.optional("has_network_operator", it.system.has_network_operator);
     JSON_MEMBERS(field, product, host_name);
+    JSON_MEMBERS(field.optional, is_arm);
 }
 
 JSON_FIELDS(Privileges, may_load_modules, memlock_limit, may_lock_any_amount, memlock_lifted);
@@ -124,10 +125,11 @@ void fields(auto& field, ModuleTree& it) {
 }
 
 JSON_FIELDS(ModuleBan, module, kind, file);
+JSON_FIELDS(QueuePairUse, in_use, limit);
 
 void fields(auto& field, Port& it) {
     JSON_MEMBERS(field, device, number, state, detail, mtu, takes_dma_buf);
-    JSON_MEMBERS(field.optional, lacks_paging, data_direct, effective_gbps);
+    JSON_MEMBERS(field.optional, lacks_paging, data_direct, effective_gbps, queue_pairs);
 }
 
 JSON_FIELDS(Gpu, address, ordinal, name, integrated, supports_rdma, supports_dma_buf, supports_vmm_rdma, other_users);

@@ -27,6 +27,7 @@ Findings check_unresponsive(const Facts& facts);  // Devices that have fallen of
 Findings check_pcie_paths(const Facts& facts);    // Links, distance, IOMMU and BAR1, between each GPU and its adapter.
 Findings check_acs(const Facts& facts);
 Findings check_network(const Facts& facts);  // GIDs, MTUs and subnets of the ports that a job would use.
+Findings check_queue_pairs(const Facts& facts);
 Findings check_memlock(const Facts& facts);
 Findings check_job_limits(const Facts& facts);  // /dev/shm and open files.
 Findings check_kexec_handover(const Facts& facts);
@@ -44,7 +45,10 @@ Findings check_logged_faults(const Facts& facts);  // Xids, adapter health repor
 
 // job/
 Findings check_nccl_settings(const Facts& facts);
-Findings check_bootstrap(const Facts& facts);  // The interfaces over which NCCL and Gloo find their peers.
+Findings check_link_layers(const Facts& facts);       // InfiniBand and RoCE ports in one job.
+Findings check_suspect_settings(const Facts& facts);  // Misspelt variables, and workarounds that were left behind.
+Findings check_nccl_releases(const Facts& facts);     // Known bugs of the installed libraries.
+Findings check_bootstrap(const Facts& facts);         // The interfaces over which NCCL and Gloo find their peers.
 Findings check_ucx(const Facts& facts);
 Findings check_nvshmem_adapters(const Facts& facts);
 Findings check_ibgda(const Facts& facts);
@@ -61,6 +65,7 @@ Findings check_operators(const Facts& facts);
 Findings check_transfers(const Facts& facts);      // Transfers that failed on this machine or in the network.
 Findings check_port_counters(const Facts& facts);  // Error counters that rose during the transfers.
 Findings check_rates(const Facts& facts);
+Findings check_packet_loss(const Facts& facts);    // On either machine.
 Findings check_gaps(const Facts& facts);           // Devices on either machine that were selected but not tested.
 Findings check_failed_proofs(const Facts& facts);  // Earlier failures on paths that this run has not retested.
 Findings check_agent(const Facts& facts);          // The remote agent did not start, or was lost.

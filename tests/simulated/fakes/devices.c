@@ -72,7 +72,7 @@ int ibv_dealloc_pd(struct ibv_pd* pd) {
 
 int ibv_query_device(struct ibv_context* context, struct ibv_device_attr* attributes) {
     *attributes = (struct ibv_device_attr){
-        .phys_port_cnt = 1, .max_qp_wr = 32768, .max_qp_rd_atom = 16, .max_qp_init_rd_atom = 16};
+        .phys_port_cnt = 1, .max_qp = 131072, .max_qp_wr = 32768, .max_qp_rd_atom = 16, .max_qp_init_rd_atom = 16};
     return 0;
 }
 

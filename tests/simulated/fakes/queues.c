@@ -4,6 +4,7 @@
 #include <pthread.h>
 #include <sched.h>
 #include <stdatomic.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -137,7 +138,27 @@ int ibv_destroy_cq(struct ibv_cq* cq) {
     return 0;
 }
 
+/* The port's counter jumps to its final value as soon as there is traffic. */
+static void count_lost_packets(const struct ibv_context* context) {
+    const long lost = setting(context, "lost_packets");
+    char path[TEXT_SIZE];
+
+    snprintf(path, sizeof(path), "/sys/class/infiniband/%s/ports/1/hw_counters/packet_seq_err", context->device->name);
+    FILE* counter = lost ? fopen(path, "we") : NULL;
+    if (counter) {
+        fprintf(counter, "%ld\n", lost);
+        fclose(counter);
+    }
+}
+
 struct ibv_qp* ibv_create_qp(struct ibv_pd* pd, struct ibv_qp_init_attr* shape) {
+    const int error = (int)setting(pd->context, "create_qp_error");
+
+    if (error) {
+        errno = error;
+        return NULL;
+    }
+    count_lost_packets(pd->context);
     struct queue_pair* qp = calloc(1, sizeof(*qp));
 
     NOTE_CALL();

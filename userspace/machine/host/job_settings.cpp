@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <cstdlib>
 
+#include "machine/host/nccl_variables.hpp"
+#include "machine/net/network.hpp"
 #include "os/files.hpp"
 #include "os/text.hpp"
 
@@ -64,16 +66,21 @@ constexpr std::string_view known_variables[]{
     // A snapshot without `looked_for` covers only the variables above.
     "GLOO_SOCKET_IFNAME", "NCCL_GDRCOPY_ENABLE", "NCCL_IB_PKEY", "NVSHMEM_DISABLE_GDRCOPY", "NVSHMEM_HCA_LIST",
     "NVSHMEM_HCA_PE_MAPPING", "NVSHMEM_HCA_PREFIX", "NVSHMEM_IBGDA_NIC_HANDLER", "NVSHMEM_IB_ENABLE_IBGDA",
-    "NVSHMEM_IB_GID_INDEX", "UCX_NET_DEVICES", "UCX_TLS", "NCCL_IB_DATA_DIRECT", "NCCL_IB_ECE_ENABLE",
-    "NCCL_TOPO_FILE"};
+    "NVSHMEM_IB_GID_INDEX", "UCX_NET_DEVICES", "UCX_TLS", "NCCL_IB_DATA_DIRECT", "NCCL_IB_ECE_ENABLE", "NCCL_TOPO_FILE",
+    "NCCL_IB_PCI_RELAXED_ORDERING", "NCCL_MAX_CTAS", "NCCL_MAX_NCHANNELS", "NCCL_MAX_NRINGS", "NCCL_MNNVL_ENABLE",
+    "NCCL_NET_GDR_C2C", "NCCL_NET_GDR_READ", "NCCL_NVLS_ENABLE", "NCCL_P2P_DISABLE", "NCCL_P2P_LEVEL",
+    "NCCL_SHM_DISABLE"};
 constexpr size_t always_looked_for = 12;
 
 // NCCL truncates values to this length.
 constexpr size_t max_value_length = 1023;
+constexpr size_t max_misspelt = 16;
 
 void set_once(JobSettings& settings, std::string_view name, std::string_view value, const std::string& origin) {
     if (contains(known_variables, name)) {
         settings.variables.emplace(name, Variable{std::string(value.substr(0, max_value_length)), origin});
+    } else if (settings.misspelt.size() < max_misspelt && intended_nccl_variable(name)) {
+        settings.misspelt.emplace(name, origin);
     }
 }
 
@@ -130,6 +137,11 @@ Environment read_environment(const fs::path& root) {
     return environment;
 }
 
+void JobSettings::set(const std::string& name, std::string_view value, const std::string& origin) {
+    variables.erase(name);
+    set_once(*this, name, value, origin);
+}
+
 std::string JobSettings::value(const std::string& name) const {
     const auto* variable = find(name);
     return variable != nullptr ? variable->value : "";
@@ -180,6 +192,7 @@ JobSettings read_job_settings(const fs::path& root, Environment environment) {
     read_ucx_conf(settings, root / "etc/ucx/ucx.conf", "/etc/ucx/ucx.conf");
     std::erase_if(settings.ignored, [&](const auto& entry) { return settings.variables.contains(entry.first); });
     settings.libraries = find_job_libraries(root, environment["LD_LIBRARY_PATH"]);
+    settings.host_name_is_loopback = has_loopback_host_name(root);
     const std::string named = settings.value("NCCL_TOPO_FILE");
     if (const fs::path file = path_under(root, named.empty() ? default_topology_file : named);
         !named.empty() || path_exists(file)) {

@@ -38,11 +38,17 @@ struct JobSettings {
     std::map<std::string, Variable> variables;
     // Variables on lines of an nccl.conf that NCCL ignores, each with its file.
     std::map<std::string, std::string> ignored;
+    // Names that NCCL does not know, but that are close to one of its own, each with its origin.
+    std::map<std::string, std::string> misspelt;
     std::vector<std::string> looked_for;
     JobLibraries libraries;
     // Absent if NCCL would not read a topology file.
     std::optional<TopologyFile> topology;
+    // /etc/hosts gives the host name a loopback address.
+    bool host_name_is_loopback = false;
 
+    // Sets a variable, as an option does. A variable that no rule reads is only checked for its spelling.
+    void set(const std::string& name, std::string_view value, const std::string& origin);
     [[nodiscard]] const Variable* find(const std::string& name) const {
         return variables.contains(name) ? &variables.at(name) : nullptr;
     }

@@ -55,9 +55,7 @@ std::string dmi(const fs::path& root, const char* name) {
     return read_value(root / "sys/class/dmi/id" / name);
 }
 
-bool is_virtual(const fs::path& root) {
-    // One processor's entry is enough, and the kernel is slow to list hundreds.
-    const std::string processor = read_start(root / "proc/cpuinfo", size_t{8} << 10);
+bool is_virtual(const fs::path& root, const std::string& processor) {
     if (contains_any(processor, {" hypervisor ", " hypervisor\n"}) || path_exists(root / "sys/hypervisor/type")) {
         return true;
     }
@@ -103,8 +101,14 @@ std::optional<std::string> find_gb10(const fs::path& root) {
 }
 
 Platform read_platform(const fs::path& root, const Environment& environment) {
-    return {find_gb10(root), is_virtual(root), read_system_kind(root, environment), dmi(root, "product_name"),
-            read_value(root / "proc/sys/kernel/hostname")};
+    // One processor's entry is enough, and the kernel is slow to list hundreds.
+    const std::string processor = read_start(root / "proc/cpuinfo", size_t{8} << 10);
+    return {find_gb10(root),
+            is_virtual(root, processor),
+            read_system_kind(root, environment),
+            dmi(root, "product_name"),
+            read_value(root / "proc/sys/kernel/hostname"),
+            contains(processor, "\nCPU implementer")};
 }
 
 }  // namespace peermem

@@ -15,6 +15,8 @@ struct Platform {
     SystemKind system;
     std::string product;
     std::string host_name;
+    // Older snapshots lack this, so rules use has_arm_processor().
+    bool is_arm = false;
 
     [[nodiscard]] bool is_container() const { return system.container != Container::none; }
 };

@@ -3,6 +3,7 @@
 #include <ifaddrs.h>
 #include <net/if.h>
 #include <netinet/in.h>
+#include <strings.h>
 
 #include <algorithm>
 #include <bit>
@@ -118,6 +119,28 @@ Network read_network(const fs::path& root) {
         network.interfaces.push_back(std::move(interface));
     }
     return network;
+}
+
+bool lists_as_loopback(std::string_view hosts, std::string_view name) {
+    const auto is_the_name = [&](std::string_view word) {
+        return word.size() == name.size() && strncasecmp(word.data(), name.data(), name.size()) == 0;
+    };
+    return std::ranges::any_of(split(hosts, '\n'), [&](std::string_view line) {
+        std::string entry(trim(line.substr(0, line.find('#'))));
+        std::ranges::replace(entry, '\t', ' ');
+        const auto words = split(entry, ' ');
+        const bool is_listed = words.size() > 1 && std::any_of(words.begin() + 1, words.end(), is_the_name);
+        const auto address = is_listed ? IpAddress::parse(words[0]) : std::nullopt;
+        return address && address->is_loopback();
+    });
+}
+
+bool has_loopback_host_name(const fs::path& root) {
+    const std::string line = read_field(followed_within(root, root / "etc/nsswitch.conf"), "hosts:");
+    const std::string sources = line.substr(0, line.find('#'));
+    return sources.find("dns") >= sources.find("files") &&
+           lists_as_loopback(read_value(followed_within(root, root / "etc/hosts")),
+                             read_value(root / "proc/sys/kernel/hostname"));
 }
 
 bool is_docker_network(std::string_view interface) {

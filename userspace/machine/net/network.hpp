@@ -25,6 +25,11 @@ struct Network {
 
 Network read_network(const fs::path& root);
 
+// Whether this text of /etc/hosts gives the name a loopback address, which the resolver prefers to any other.
+bool lists_as_loopback(std::string_view hosts, std::string_view name);
+// Reads only files, and never asks DNS. False if the resolver would ask DNS first.
+bool has_loopback_host_name(const fs::path& root);
+
 // The bridges of containers and virtual machines, and the dummy interfaces of Kubernetes.
 inline constexpr std::string_view local_interface_prefixes[]{"docker", "virbr", "podman",    "cni-podman",
                                                              "lxcbr",  "lxdbr", "kube-ipvs", "nodelocaldns"};

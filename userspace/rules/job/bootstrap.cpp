@@ -77,13 +77,29 @@ Findings check_nccl(const Snapshot& snapshot) {
     return is_local ? only_local(snapshot.job, variable, external) : Findings();
 }
 
+// Without GLOO_SOCKET_IFNAME, Gloo listens on the address of the host name. Debian and Ubuntu make that a loopback
+// address by default, and it harms only jobs that use Gloo between machines, so this is no fault of the machine.
+Findings check_host_name(const Snapshot& snapshot, const char* variable) {
+    auto external = external_interfaces(snapshot.network, "");
+    if (!snapshot.job.host_name_is_loopback || external.empty() || ready_ports(snapshot, {}).empty()) {
+        return {};
+    }
+    const NcclList of_nccl(snapshot.job.value("NCCL_SOCKET_IFNAME"));
+    std::ranges::stable_partition(external, [&](const std::string& name) { return of_nccl.selects(name); });
+    return {wrong_interface(snapshot.job, variable, external)
+                .with_summary("The host name resolves to a loopback address, so Gloo cannot connect between machines. "
+                              "PyTorch jobs such as vLLM use Gloo beside NCCL.")
+                .with_evidence("/etc/hosts gives the host name a loopback address")
+                .given(Circumstance::undetermined)};
+}
+
 // Gloo opens every interface of the list, by its whole name.
 Findings check_gloo(const Snapshot& snapshot) {
     constexpr const char* variable = "GLOO_SOCKET_IFNAME";
     const std::string value = snapshot.job.value(variable);
     // PyTorch ignores a value of one letter.
     if (value.size() <= 1) {
-        return {};
+        return check_host_name(snapshot, variable);
     }
     const auto external = external_interfaces(snapshot.network, "");
     bool is_local = false;

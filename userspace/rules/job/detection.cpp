@@ -25,7 +25,9 @@ struct Releases {
 };
 
 // From the sources of each release, newest first.
-constexpr std::array<Releases, 8> releases{{
+constexpr std::array<Releases, 10> releases{{
+    {"NCCL", "2.27", dma_buf | peers_nv_mem | peers_nv_mem_nc | module_version},
+    {"NCCL", "2.26", dma_buf | peers_nv_mem | peers_nv_mem_nc | module_version},
     {"NCCL", "2.23", dma_buf | peers_nv_mem | peers_nv_mem_nc | module_version},
     {"NCCL", "2.22", dma_buf | peers_nv_mem | peers_nv_mem_nc},
     {"NCCL", "2.13", dma_buf | peers_nv_mem | peers_nvidia_peermem},
@@ -49,8 +51,37 @@ unsigned client_indicators(const RunningKernel& kernel) {
 }
 
 bool nccl_disables_gpudirect(const JobSettings& job) {
-    const std::string level = job.value("NCCL_NET_GDR_LEVEL");
-    return level == "LOC" || (level.starts_with('0') && job.number("NCCL_NET_GDR_LEVEL") == 0);
+    return nccl_level(job, "NCCL_NET_GDR_LEVEL").value_or(NcclLevel::switches) < NcclLevel::one_switch;
+}
+
+// From ncclTopoCheckGdr. The path through a Grace counts from 2.26 on request, and from 2.27 by default.
+bool is_near_enough_for_nccl(const Snapshot& snapshot, const Pair& pair, std::string_view release) {
+    const auto is_since = [&](std::string_view first) { return parse_version(release) >= parse_version(first); };
+    const bool allows_grace =
+        is_since("2.26") && snapshot.job.number("NCCL_NET_GDR_C2C").value_or(is_since("2.27") ? 1 : 0) != 0;
+    const NcclLevel level =
+        nccl_level(snapshot.job, "NCCL_NET_GDR_LEVEL").value_or(allows_grace ? NcclLevel::grace : NcclLevel::switches);
+    // Data Direct also came with 2.27.
+    switch (is_since("2.27") ? pair.distance : separation(snapshot, pair.to_gpu, pair.nic.route).first) {
+    case Distance::one_switch:
+        return level >= NcclLevel::one_switch;
+    case Distance::switches:
+        return level >= NcclLevel::switches;
+    case Distance::host_bridge:
+    case Distance::numa_node:
+        return level >= (is_below_grace(pair.to_gpu) ? NcclLevel::grace : NcclLevel::one_cpu);
+    case Distance::system:
+        return level == NcclLevel::system;
+    case Distance::unknown:
+        break;
+    }
+    return true;
+}
+
+// One near pair is enough, because the other GPUs can send through its GPU (PXN).
+bool is_too_distant_for_nccl(const Snapshot& snapshot, const Pairs& pairs, std::string_view release) {
+    const auto is_near = [&](const Pair& pair) { return is_near_enough_for_nccl(snapshot, pair, release); };
+    return !pairs.empty() && std::ranges::none_of(pairs, is_near);
 }
 
 // NCCL and UCX choose dma-buf on such a machine, and do not fall back to the module when it fails.
@@ -79,7 +110,7 @@ Detected route_for(const Snapshot& snapshot, const Releases& row) {
     return unseen ? Detected::unknown : Detected::none;
 }
 
-Detected route_of_nccl(const Snapshot& snapshot, const std::string& installed) {
+Detected route_of_nccl(const Snapshot& snapshot, std::string_view installed) {
     return route_for(snapshot, *std::ranges::find_if(releases, [&](const Releases& row) {
                          return parse_version(row.since) <= parse_version(installed);
                      }));
@@ -91,6 +122,23 @@ Finding cannot_detect(std::string subject) {
 }
 
 }  // namespace
+
+std::optional<NcclLevel> nccl_level(const JobSettings& job, const std::string& variable) {
+    using enum NcclLevel;
+    constexpr std::pair<std::string_view, NcclLevel> names[]{
+        {"LOC", local},    {"NVL", nvlink}, {"NVB", nvlink}, {"C2C", nvlink},  {"PIX", one_switch},
+        {"PXB", switches}, {"P2C", grace},  {"PXN", grace},  {"PHB", one_cpu}, {"SYS", NcclLevel::system}};
+    constexpr std::array numbered{local, one_switch, switches, one_cpu, NcclLevel::system};
+    const std::string value = job.value(variable);
+    if (const auto* named = find_first(names, [&](const auto& it) { return it.first == value; })) {
+        return named->second;
+    }
+    if (value.find_first_of("0123456789") != 0) {
+        return std::nullopt;
+    }
+    constexpr int64_t last = std::ssize(numbered) - 1;
+    return numbered.at(static_cast<size_t>(std::min(job.number(variable).value_or(last), last)));
+}
 
 bool has_dma_buf(const Snapshot& snapshot) {
     return std::ranges::any_of(snapshot.gpus.items, &Gpu::supports_dma_buf) &&
@@ -131,8 +179,11 @@ std::vector<Detection> detections(const Snapshot& snapshot) {
     if (ready_ports(snapshot, {}).empty() || std::ranges::none_of(gpus, &Gpu::has_gpudirect)) {
         return found;
     }
+    const Pairs pairs = pair_devices(snapshot, as_for_a_job(snapshot, {}));
     for (const auto& row : releases) {
-        Detection next{std::string(row.library), std::string(row.since), route_for(snapshot, row)};
+        const bool is_too_distant = row.library == "NCCL" && is_too_distant_for_nccl(snapshot, pairs, row.since);
+        Detection next{std::string(row.library), std::string(row.since),
+                       is_too_distant ? Detected::none : route_for(snapshot, row)};
         if (!found.empty() && found.back().library == next.library && found.back().route == next.route) {
             found.pop_back();
         }
@@ -147,7 +198,9 @@ Findings check_detection(const Facts& facts) {
     if (detections(snapshot).empty()) {
         return {};
     }
-    if (nccl_disables_gpudirect(snapshot.job)) {
+    const bool level_excludes_every_pair = nccl_level(snapshot.job, "NCCL_NET_GDR_LEVEL") &&
+                                           is_too_distant_for_nccl(snapshot, facts.pairs, releases[0].since);
+    if (nccl_disables_gpudirect(snapshot.job) || level_excludes_every_pair) {
         return {Finding(Id::nccl_cannot_detect, "NCCL_NET_GDR_LEVEL")
                     .with_summary("NCCL_NET_GDR_LEVEL turns GPUDirect off for NCCL.")
                     .with_evidence(snapshot.job.describe("NCCL_NET_GDR_LEVEL"))
@@ -174,7 +227,7 @@ Findings check_detection(const Facts& facts) {
         }
     }
     // Python packages and containers include their own copy of NCCL, whose version is unknown here.
-    if (snapshot.job.libraries.nccl_versions.empty() && route_for(snapshot, releases[1]) == Detected::none) {
+    if (snapshot.job.libraries.nccl_versions.empty() && route_of_nccl(snapshot, "2.22") == Detected::none) {
         findings.push_back(
             cannot_detect("NCCL")
                 .with_summary("NCCL before 2.23 and UCX before 1.18 would not detect the loaded peer-memory module.")

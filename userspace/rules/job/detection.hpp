@@ -18,6 +18,11 @@ struct Detection {
     Detected route = Detected::none;
 };
 
+// The greatest distance that a variable such as NCCL_NET_GDR_LEVEL allows, the nearest first.
+enum class NcclLevel { local, nvlink, one_switch, switches, grace, one_cpu, system };
+// Returns nullopt if the variable is not set, or if NCCL ignores its value.
+std::optional<NcclLevel> nccl_level(const JobSettings& job, const std::string& variable);
+
 // Newest release first. Empty on a machine without GPUDirect.
 std::vector<Detection> detections(const Snapshot& snapshot);
 // True if a GPU and a ready port both support dma-buf.

@@ -147,7 +147,22 @@ Findings check_topology_file(const JobSettings& job) {
                 .with_remedies({{Actor::user, "Use the topology file that is supplied for this type of machine"}})};
 }
 
+std::vector<Port> of_one_link_layer(const Snapshot& snapshot, const std::vector<Port>& ports) {
+    double roce_lead = 0;
+    for (const auto& port : ports) {
+        // A port whose rate is unknown still counts.
+        const double gbps = std::max(nic_of(snapshot, port).port_gbps, 1.0);
+        roce_lead += is_roce(snapshot, port) ? gbps : -gbps;
+    }
+    return filtered(ports, [&](const Port& port) { return is_roce(snapshot, port) == (roce_lead > 0); });
+}
+
 }  // namespace
+
+bool is_roce(const Snapshot& snapshot, const Port& port) {
+    const auto* details = snapshot.devices.find(port);
+    return details != nullptr && details->is_ethernet;
+}
 
 std::string labels(const std::vector<Port>& ports) {
     return join(mapped(ports, &Port::label), ", ");
@@ -183,7 +198,7 @@ std::vector<Port> job_ports(const Snapshot& snapshot, const Pairs& pairs) {
 
 std::string hca_value(const Snapshot& snapshot, const std::vector<Port>& ports) {
     std::vector<std::string> entries;
-    for (const auto& port : ports) {
+    for (const auto& port : of_one_link_layer(snapshot, ports)) {
         const auto* device = snapshot.devices.find(port.device);
         entries.push_back(device != nullptr && device->ports.size() > 1 ? port.label() : port.device);
     }

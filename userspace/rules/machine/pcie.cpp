@@ -4,6 +4,7 @@
 
 #include "findings/merge.hpp"
 #include "os/text.hpp"
+#include "rules/job/detection.hpp"
 #include "rules/rule.hpp"
 #include "topology/ceiling.hpp"
 
@@ -123,6 +124,27 @@ Finding distant(const Snapshot& snapshot, const Pair& pair) {
     return finding;
 }
 
+// A virtual machine's tree need not be the real one, but NCCL believes it unless a topology file corrects it.
+std::optional<Finding> distant_in_virtual_machine(const Snapshot& snapshot, const Pair& pair) {
+    const JobSettings& job = snapshot.job;
+    const auto needed = pair.distance == Distance::system ? NcclLevel::system : NcclLevel::one_cpu;
+    // A listing of lspci does not show whether there is a topology file.
+    if (!contains(job.looked_for, "NCCL_TOPO_FILE") || nccl_level(job, "NCCL_NET_GDR_LEVEL") >= needed) {
+        return std::nullopt;
+    }
+    Finding finding = distant(snapshot, pair);
+    if (job.topology || !finding.remedies.empty()) {
+        return finding;
+    }
+    return finding
+        .with_summary(
+            "This virtual machine shows no PCIe switch between the GPU and an adapter, and has no topology "
+            "file. NCCL therefore copies through host memory.")
+        .with_remedies({{Actor::user, "Set NCCL_TOPO_FILE to the file that is supplied for this type of machine"},
+                        {Actor::user, "If there is none, allow GPUDirect at this distance, and compare the rates",
+                         fmt::format("export NCCL_NET_GDR_LEVEL={}", needed == NcclLevel::system ? "SYS" : "PHB")}});
+}
+
 // The adapter performs the DMA, so only its IOMMU domain matters.
 Findings check_iommu(const Platform& platform, const Pair& pair) {
     const PciFunction& adapter = *pair.nic.route.back();
@@ -187,11 +209,11 @@ Findings check_pcie_paths(const Facts& facts) {
         }
         append(findings, check_iommu(snapshot.platform, pair));
         append(findings, check_bar1(*pair.to_gpu.back()));
-        // A virtual machine's tree need not be the real one, and if no port is ready, that is reported instead.
+        // If no port is ready, that is reported instead.
         const bool usable = pair.nic.port || snapshot.devices.rdma.empty();
-        if (pair.chosen && usable && pair.shared == 0 && !snapshot.platform.is_virtual &&
-            !is_below_grace(pair.to_gpu)) {
-            findings.push_back(distant(snapshot, pair));
+        if (pair.chosen && usable && pair.distance > Distance::switches && !is_below_grace(pair.to_gpu)) {
+            append(findings,
+                   snapshot.platform.is_virtual ? distant_in_virtual_machine(snapshot, pair) : distant(snapshot, pair));
         }
     }
     // If several pairs share a link, keep the most severe finding.

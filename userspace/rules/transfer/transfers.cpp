@@ -10,6 +10,7 @@
 #include "os/text.hpp"
 #include "rules/job/detection.hpp"
 #include "rules/machine/host.hpp"
+#include "rules/machine/queue_pairs.hpp"
 
 namespace peermem {
 namespace {
@@ -239,8 +240,26 @@ private:
         return finding(Id::driver_hung);
     }
 
+    // An adapter can refuse a queue pair well below the limit that it advertises.
+    [[nodiscard]] Finding no_queue_pair() const {
+        const bool may_be_memory = result_.error_number == ENOMEM;
+        return Finding(Id::queue_pairs_exhausted, result_.spec.local.nic)
+            .with_summary("No queue pair could be created.")
+            .with_note(may_be_memory ? "The adapter has run out of queue pairs, or the machine has run out of memory."
+                                     : "The adapter has run out of resources, or this process's RDMA cgroup has.")
+            .with_evidence(describe_failure(result_))
+            .about(Scope::Kind::adapter, result_.spec.local.nic)
+            .given(Circumstance::causes_failure, !may_be_memory);
+    }
+
     [[nodiscard]] Finding refused() const {
         const int error = result_.error_number;
+        const bool lacks_queue_pair = result_.stage == Stage::connect && contains(result_.detail, "ibv_create_qp");
+        if (auto full = queue_pairs_nearly_exhausted(snapshot_, result_.spec.local.nic); full && lacks_queue_pair) {
+            return full->with_summary("The adapter has run out of queue pairs, so no new connection can be made.")
+                .with_evidence(describe_failure(result_))
+                .given(Circumstance::causes_failure);
+        }
         if (const auto limit = insufficient_memlock_limit(snapshot_.privileges, run_.is_transfer_command());
             limit && (error == ENOMEM || error == EPERM)) {
             return memlock_too_low(snapshot_, *limit)
@@ -250,6 +269,9 @@ private:
         if (auto handover = kexec_handover(snapshot_);
             handover && error == ENOMEM && !on_gpu() && result_.stage == Stage::registration) {
             return handover->with_evidence(describe_failure(result_)).given(Circumstance::causes_failure);
+        }
+        if (lacks_queue_pair && (error == ENOMEM || error == EAGAIN)) {
+            return no_queue_pair();
         }
         if (!on_gpu() || result_.stage != Stage::registration) {
             const bool out_of_keys = std::ranges::any_of(snapshot_.kernel_events, [](const KernelEvent& event) {

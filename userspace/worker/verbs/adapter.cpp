@@ -7,6 +7,7 @@
 #include <span>
 #include <vector>
 
+#include "machine/net/rdma_resources.hpp"
 #include "machine/pci/pci_sysfs.hpp"
 #include "os/ranges.hpp"
 #include "protocol/addressing.hpp"
@@ -44,6 +45,11 @@ ibv_port_attr query_port(ibv_context* context, uint8_t number) {
     ibv_port_attr attributes{};
     check_call("ibv_query_port", PEERMEM_DRIVER_CALL(ibv_query_port, context, number, &attributes));
     return attributes;
+}
+
+QueuePairCounts count_queue_pairs() {
+    const DriverCall call("RDMA_NLDEV_CMD_RES_GET");
+    return read_queue_pair_counts();
 }
 
 unsigned access_for(Ordering ordering) {
@@ -202,6 +208,7 @@ Probe<Port> Adapters::enumerate_ports() {
     Preferences loopback;
     loopback.is_loopback = true;
     states_.clear();
+    const auto counts = list.devices().empty() ? QueuePairCounts() : count_queue_pairs();
     for (auto* device : list.devices()) {
         const std::string name = ibv_get_device_name(device);
         try {
@@ -215,6 +222,9 @@ Probe<Port> Adapters::enumerate_ports() {
                 if (port.state == PortState::ready) {
                     port.data_direct = data_direct_function(adapter.context());
                     port.effective_gbps = effective_gbps(adapter.context(), port.number);
+                }
+                if (const int limit = adapter.limits().max_qp; limit > 0 && counts.contains(name)) {
+                    port.queue_pairs = QueuePairUse{counts.at(name), static_cast<uint64_t>(limit)};
                 }
                 // Data Direct pins its memory, and needs no paging.
                 port.lacks_paging = port.takes_dma_buf && !port.data_direct && adapter.lacks_paging_for_dma_buf();
