@@ -154,7 +154,10 @@ def test_the_nearest_adapter_wins_and_then_the_fastest(judge):
     below = machine.add("0000:1d:00.0", top, DOWNSTREAM, (0x1000, 1), acs=ISOLATING)
     machine[GPU].parent = below
     result = judge(machine)
-    assert result.findings == ["error acs-redirect 0000:1d:00.0"]
+    assert result.findings == [
+        "error acs-redirect 0000:1d:00.0",
+        "info hca-selection-wrong NCCL_IB_HCA",
+    ]
     assert [(p["nic"], p["distance"]) for p in result.report["pairs"]] == [("mlx5_0", "PXB")]
 
 

@@ -114,7 +114,7 @@ def dgx_spark(host=1):
     machine = spark()
     for port in machine.ports.values():
         port.ip = port.ip and f"{port.ip[:-1]}{host}"
-    return behaving(machine, "gpus", is_integrated=1)
+    return behaving(behaving(machine, "nccl", version=22903), "gpus", is_integrated=1)
 
 
 def gb200(planes=1):

@@ -77,7 +77,8 @@ TEST_CASE("a snapshot of format 1 opens whole") {
             REQUIRE(after.at(entry.key()) == entry.value());
         }
     }
-    CHECK(outcome(machine, passively()) == Ids{"faulty 1", "error acs-redirect", "warning memlock"});
+    CHECK(outcome(machine, passively()) ==
+          Ids{"faulty 1", "error acs-redirect", "warning memlock", "info nccl-known-bug"});
 }
 
 TEST_CASE("the oldest snapshots still say that they are of Ubuntu or of a container") {

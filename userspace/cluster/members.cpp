@@ -29,7 +29,7 @@ WIRE_FIELDS(ConnectionOutcomes, sent, received);
 WIRE_FIELDS_IF(NcclNode,
                (it.rails.size() == it.limits.size() &&
                 std::ranges::all_of(it.rails, [](const Rail& rail) { return rail.device.gpu.has_value(); })),
-               host, scope, gpus, has_busy_gpus, has_gpudirect, rails, limits, interfaces, nics);
+               host, scope, gpus, has_busy_gpus, has_gpudirect, rails, limits, interfaces, nics, is_arm);
 WIRE_FIELDS_IF(NcclOrder, (it.start.empty() || it.start.size() == it.members.size()), members, start, run);
 WIRE_FIELDS(NodeAnswer, ranks, problem, is_cut_short);
 

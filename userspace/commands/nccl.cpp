@@ -14,9 +14,7 @@ namespace {
 // Adds --env to the snapshot, so that the rules judge the settings that the ranks will get.
 void apply_environment(Snapshot& snapshot, const Environment& environment) {
     for (const auto& [name, value] : environment) {
-        if (contains(snapshot.job.looked_for, name)) {
-            snapshot.job.variables[name] = {value, "--env"};
-        }
+        snapshot.job.set(name, value, "--env");
     }
 }
 

@@ -66,6 +66,7 @@ enum class Role : uint8_t {
 enum class LogEvent : uint8_t {
     // Events that apply to every run in the input. The platform:
     tool, listing, gb10, gb10_claimed, datacentre_gpu, no_gpudirect_gpu, kernel_with_kho, infiniband, roce, aws,
+    arm, x86,
     // The system, for the wording of remedies.
     rhel, ubuntu, pod, apptainer, gpu_operator, network_operator,
     // The module.
@@ -84,7 +85,7 @@ enum class LogEvent : uint8_t {
 
     // The remaining events belong to one run. Launches, processes and settings:
     launch, node_rank, process_start, comm_rank, host_address, setting, nccl, ranks, nodes, test_host, gpu_buffer,
-    expandable,
+    expandable, nccl_release, nccl_frame,
     // NCCL's choices.
     gdr_disabled, gdr_enabled, gdr_in_use, nccl_no_adapter, no_verbs_library, ib_disabled, hca_set, adapter_list,
     socket_network, socket_channel, peer_channel, local_channel, interface_in_use, no_network, ofi_unavailable, distant,

@@ -36,6 +36,11 @@ std::vector<EventPatterns> platform_events() {
           LogPattern(R"(Sparks?\b)").preceded_by(R"((?i)\b(?:my|our|two|both|dual|\d ?x) )").not_preceded_by(contrast),
           R"(@spark-[[:xdigit:]]{4}\b)"},
          Retention::first},
+        // On x86, the addresses of a process end below 0x800000000000.
+        {arm,
+         {"aarch64", R"(NVIDIA G(?:H200|B[23]00)\b)", R"(INFO comm 0x[89a-f][[:xdigit:]]{11}\b)"},
+         Retention::first},
+        {x86, {"x86_64-linux", R"(INFO comm 0x[57][[:xdigit:]]{11}\b)"}, Retention::first},
         {datacentre_gpu,
          {LogPattern(R"(NVIDIA (?:[AH][128]00|H20|G?B[23]00|GH200|L40S?|A[134]0)\b)").not_preceded_by(contrast)},
          Retention::first},

@@ -4,6 +4,7 @@
 
 #include "findings/merge.hpp"
 #include "nccl/bandwidth.hpp"
+#include "nccl/loaded_release.hpp"
 #include "os/text.hpp"
 
 namespace peermem {
@@ -127,6 +128,7 @@ Diagnosis diagnose_nccl(const NcclJob& job, Findings of_machines, const Policy& 
     if (job.ranks.empty() || !has_id(of_machines, Id::gpu_busy)) {
         append(findings, check_skipped_gpus(job));
     }
+    check_loaded_release(job, of_machines);
     merge_source(findings, std::move(of_machines), Sameness::subject);
     of_rails.items.push_back(Examined::checked(Examined::Kind::transfer, "NCCL", is_proved));
     of_rails.transferred = job.first.route().staged_channels == 0 ? Transferred::gpu_memory : Transferred::host_memory;

@@ -4,6 +4,7 @@
 
 #include "machine/net/network.hpp"
 #include "os/text.hpp"
+#include "rules/job/nccl_bugs.hpp"
 #include "rules/transfer/rate_judgement.hpp"
 
 namespace peermem {
@@ -46,7 +47,7 @@ std::vector<Variation> other_bootstrap_interfaces(const NcclJob& job) {
 }  // namespace
 
 NcclNode describe_nccl_node(std::string host, const Snapshot& snapshot, const Selection& selection) {
-    NcclNode node{.host = std::move(host), .nics = selection.nics};
+    NcclNode node{.host = std::move(host), .nics = selection.nics, .is_arm = has_arm_processor(snapshot)};
     node.scope = node.host;
     for (const auto& gpu : selected_gpus(snapshot, selection)) {
         if (selection.skips_as_busy(gpu)) {

@@ -36,6 +36,7 @@ struct NcclNode {
     std::map<std::string, std::string> interfaces{};
     // The adapters given with --nic.
     std::vector<std::string> nics{};
+    bool is_arm = false;
 
     [[nodiscard]] bool has_only_busy_gpus() const { return gpus.empty() && has_busy_gpus; }
 };

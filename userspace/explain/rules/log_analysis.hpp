@@ -95,6 +95,7 @@ void check_crashes(LogAnalysis& analysis);
 void check_connections(LogAnalysis& analysis);
 void compare_with_good_runs(LogAnalysis& analysis);
 void check_timeouts(LogAnalysis& analysis);
+void check_known_bugs(LogAnalysis& analysis);
 void check_lost_peers(LogAnalysis& analysis);
 void check_exits(LogAnalysis& analysis);
 void check_hang(LogAnalysis& analysis);

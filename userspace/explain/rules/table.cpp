@@ -40,6 +40,7 @@ void analyse_run(LogAnalysis& analysis) {
         analysis.escalate_first_suspect();
     }
     check_timeouts(analysis);
+    check_known_bugs(analysis);
     check_lost_peers(analysis);
     check_exits(analysis);
     check_hang(analysis);
