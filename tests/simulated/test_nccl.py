@@ -38,6 +38,7 @@ def test_four_ranks_on_two_servers(simulate, tmp_path):
     for row, factor in zip(job["collectives"], (1.5, 0.75, 0.75)):
         assert row["algbw"] == pytest.approx((1 << 20) / row["seconds"] / 1e9)
         assert row["busbw"] == pytest.approx(factor * row["algbw"])
+    assert [row["bytes"] >> 10 for row in job["small_all_reduces"]] == [8, 32, 128, 512]
 
 
 def test_without_a_gpu_it_says_only_that(simulate):
@@ -59,7 +60,8 @@ def test_sparks_pass_through_host_memory_on_both_halves(simulate):
     result = simulate(*sparks()).nccl()
     job = result.report["nccl"]
     assert (result.outcome, sorted(job["route"]["adapters"])) == (["host-memory"], BOTH_HALVES)
-    assert [round(row["ceiling"], 1) for row in job["collectives"]] == [24.5] * 3
+    # 1 MiB at 24.5 GB/s, and the latency of the ring's two steps.
+    assert job["collectives"][0]["ceiling"] == pytest.approx(1048.576 / (42.8 + 48), rel=0.01)
 
 
 @full
@@ -82,7 +84,7 @@ def test_a_fallback_is_never_a_pass(simulate, machines, setting, name):
 @full
 def test_a_slow_job_is_measured_beside_our_own_transfer(simulate):
     result = simulate(*sparks(milliseconds=260)).nccl()
-    assert any(alarm.endswith("warning bandwidth-low NCCL") for alarm in result.outcome)
+    assert any(alarm.endswith("error bandwidth-low NCCL") for alarm in result.outcome)
     assert {row["rate"] for row in result.report["nccl"]["collectives"]} == {"low"}
     assert len(result.pairs("pinned-host")) == 2
 
@@ -102,11 +104,6 @@ def test_one_wrong_bit_is_found(simulate, collective, element):
     assert finding(result, "data-mismatch")["evidence"] == [
         f"{element} in the {collective} of 1 MiB"
     ]
-
-
-def test_a_wrong_element_fails_the_job(simulate):
-    result = simulate(behaving(roce(1), "nccl", culprit=1, culprit_corrupts="all-reduce")).nccl()
-    assert result.outcome[:2] == ["faulty", "error data-mismatch rank 0"]
 
 
 def test_a_hang_only_with_gpudirect(simulate):

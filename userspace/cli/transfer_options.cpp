@@ -176,21 +176,32 @@ Options remote_device_options(TransferOptions& transfer) {
 
 Options collective_options(NcclOptions& nccl, const char* size_option) {
     constexpr uint32_t max_stall_seconds = 3600;
+    const auto read_stall = [&nccl](const std::string& text) {
+        nccl.collectives.stall_seconds = read_number("--stall", text, 1, max_stall_seconds);
+        nccl.collectives.outlasts_retries = false;
+    };
+    const auto read_library = [&nccl](const std::string& path) {
+        // Each machine looks for a bare interpreter on its own PATH.
+        const bool is_command = path.starts_with("python") && !contains(path, "/") && !path_exists(path);
+        nccl.library = is_command ? path : fs::absolute(path).string();
+    };
     return {
-        number<uint32_t>("--stall", "SECONDS",
-                         "Report a hang after this many seconds without progress. The default is 45, and NCCL's "
-                         "initialisation may take twice as long.",
-                         nccl.collectives.stall_seconds, 1, max_stall_seconds),
+        {"--stall", "SECONDS",
+         "Report a hang after this many seconds without progress. The default is 45, or more if NCCL_IB_TIMEOUT "
+         "needs it. NCCL's initialisation may take twice as long.",
+         unless_empty(read_stall)},
         {"--library", "PATH",
-         "Use this libnccl.so.2. You can also give its directory, or a Python environment. By default, the active "
-         "Python environment is searched, and then the loader's path.",
-         unless_empty([&nccl](const std::string& path) { nccl.library = fs::absolute(path); })},
+         "Use this libnccl.so.2. You can also give its directory, a Python environment or a Python interpreter. By "
+         "default, the active environment is searched, then the packages of python3, and then the loader's path.",
+         unless_empty(read_library)},
         {"--env", "NAME=VALUE", "Set this variable for the ranks on every machine.",
          [&nccl](const std::string& text) { read_variable(text, nccl.environment); }, Option::Count::repeated, "-x"},
         {size_option, "BYTES",
-         "Set the largest size of a collective (default 1G). Each rank needs twice as much GPU memory.",
+         "Set the largest size of a collective. The default is 1G, or 32M for each rank if that is more. Each rank "
+         "needs twice as much GPU memory.",
          unless_empty([&nccl, size_option](const std::string& text) {
              nccl.collectives.bytes = read_collective_size(size_option, text);
+             nccl.has_size = true;
          })},
         {"--log", "FILE", "Save NCCL's own log in this file.", store_in(nccl.log_file)}};
 }

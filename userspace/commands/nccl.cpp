@@ -1,8 +1,10 @@
 #include <cstdio>
 
+#include "commands/steps/proof.hpp"
 #include "commands/steps/session.hpp"
 #include "nccl/bandwidth.hpp"
 #include "nccl/diagnosis.hpp"
+#include "nccl/failed_proofs.hpp"
 #include "os/output.hpp"
 #include "os/printable.hpp"
 #include "os/text.hpp"
@@ -33,6 +35,27 @@ NcclJob plan_job(Session& session, const NcclOptions& options) {
     return {std::move(nodes), !remote || remote->is_this_machine};
 }
 
+// Returns the node's update, and drops what it settles from the snapshot, so that the rules do not report that too.
+ProofUpdate settle_proofs(const NcclJob& job, size_t node, Snapshot& snapshot) {
+    ProofUpdate update = nccl_proof_update(job, node, snapshot.proofs);
+    std::erase_if(snapshot.proofs.failures, [&](const FailedProof& it) { return update.settles(it.subject); });
+    return update;
+}
+
+void store_job_proofs(NcclJob& job, Session& session) {
+    if (const auto update = settle_proofs(job, 0, session.snapshot); !update.empty()) {
+        const std::string problem = store_proofs("/", update);
+        warn_if_not_stored(update, "this machine", problem);
+        job.is_failure_recorded = !update.failed.empty() && problem.empty();
+    }
+    if (auto& remote = session.run.remote) {
+        if (const auto update = settle_proofs(job, 1, remote->snapshot.value()); !update.empty()) {
+            warn_if_not_stored(update, remote->host,
+                               session.links().at(1)->remember(update, Deadline(std::chrono::seconds(10))));
+        }
+    }
+}
+
 }  // namespace
 
 void run_and_log(NcclJob& job, const NcclOptions& options, RankHosts& hosts) {
@@ -43,7 +66,7 @@ void run_and_log(NcclJob& job, const NcclOptions& options, RankHosts& hosts) {
         return;
     }
     std::string log;
-    for (const auto& state : job.first.ranks) {
+    for (const auto& state : concatenated({job.first.ranks, job.with_mnnvl.value_or(Attempt()).ranks})) {
         log += state.log;
     }
     try {
@@ -65,18 +88,19 @@ CommandResult nccl_command(const NcclOptions& options, const TransferOptions& tr
     NcclJob job = plan_job(session, options);
     LinkedRankHosts hosts(session.links(), deadline);
     run_and_log(job, options, hosts);
+    store_job_proofs(job, session);
 
     // A transfer without NCCL distinguishes a faulty link from a wrong NCCL setting.
-    const bool needs_transfer =
-        job.first.failed() || std::ranges::any_of(collective_rates(job), &CollectiveRate::is_low);
-    if (needs_transfer && !deadline.expired()) {
+    if ((job.first.failed() || rates_leave_doubt(job)) && !deadline.expired()) {
         session.transfer();
     }
     CheckDetails details = session.finish();
+    Diagnosis of_machines = diagnose(details.snapshot, details.run);
     if (!details.run.transfers.empty()) {
-        job.transfer_verdict = diagnose(details.snapshot, details.run).verdict;
+        job.transfer_verdict = of_machines.verdict;
     }
-    Diagnosis diagnosis = diagnose_nccl(job, apply_rules(details.snapshot, details.run), check.policy, options.redacts);
+    append(of_machines.findings, std::move(of_machines.ignored));
+    Diagnosis diagnosis = diagnose_nccl(job, std::move(of_machines.findings), check.policy, options.redacts);
     return {std::move(diagnosis), NcclDetails{std::move(job), std::move(details)}};
 }
 

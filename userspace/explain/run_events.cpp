@@ -1,4 +1,5 @@
 #include <cerrno>
+#include <string>
 
 #include "explain/events.hpp"
 #include "os/ranges.hpp"
@@ -15,6 +16,13 @@ constexpr const char* exception_class = R"((?:^|[\s:\]'"])(?:\w+\.)*[A-Z]\w*)";
 
 LogPattern command(const char* start) {
     return LogPattern(start).preceded_by(prompt);
+}
+
+// The names only tell different lines apart.
+std::vector<LogPattern> adapter_list_patterns() {
+    static const auto expressions = mapped(
+        nccl_log::adapter_lists, [](const std::string& marker) { return marker + R"( (?P<name>\[0\][^;\n]{0,120}))"; });
+    return mapped(expressions, [](const std::string& expression) { return LogPattern(expression.c_str()); });
 }
 
 std::vector<EventPatterns> identity_events() {
@@ -65,12 +73,11 @@ std::vector<EventPatterns> choice_events() {
         {no_verbs_library, {"Failed to open libibverbs"}, distinct, Role::diagnosis},
         {ib_disabled, {"NCCL_IB_DISABLE set by environment to 1"}, first},
         {hca_set, {"NCCL_IB_HCA set to"}, first},
-        // The names only tell different lines apart.
-        {adapter_list, {R"(NET/IB : Using (?P<name>\[0\][^;\n]{0,120}))"}, distinct, Role::description},
+        {adapter_list, adapter_list_patterns(), distinct, Role::description},
         {socket_network, {nccl_log::socket_network}, first},
         {socket_channel, {nccl_log::socket_channel}, first},
-        {peer_channel, {"via P2P"}, first},
-        {local_channel, {"via SHM", "via direct shared memory"}, first},
+        {peer_channel, {nccl_log::peer_channel}, first},
+        {local_channel, mapped(nccl_log::shared_memory_channels, [](const char* it) { return LogPattern(it); }), first},
         {interface_in_use, {R"(: Using (?:\[0\])?(?P<name>[\w.-]+:\d+\.\d+\.))"}, distinct, Role::description},
         {no_network,
          {"Failed to initialize any NET plugin", R"(Error: network (?P<name>\w[\w ]{0,20}) not found)"},

@@ -5,7 +5,8 @@
 namespace peermem {
 
 // `of_machines` holds the findings of the checks and of our own transfer. The verdict is a pass only if the job passed,
-// used every rail, and used GPUDirect where the GPU supports it. `at_best` is what the cluster's rounds proved.
+// used every rail and its NVLink, and used GPUDirect where the GPU supports it. `at_best` is what the cluster's rounds
+// proved.
 Diagnosis diagnose_nccl(const NcclJob& job, Findings of_machines, const Policy& policy, bool redacts,
                         Proved at_best = Proved::gpudirect);
 
@@ -16,6 +17,9 @@ std::vector<std::string> workaround_lines(const NcclJob& job);
 
 // These functions return findings whose scope is all the devices of the job.
 Finding job_finding(const NcclJob& job, Id id, std::string subject);
+Findings check_nvlink_within_nodes(const NcclJob& job);
+// Empty if the attempt with MNNVL was not made, or passed over NVLink.
+Findings check_nvlink_between_nodes(const NcclJob& job, bool redacts);
 // Why the first attempt did not pass.
 Findings check_job_failure(const NcclJob& job, const Findings& of_machines, bool redacts);
 

@@ -67,6 +67,25 @@ std::vector<uint32_t> faulty_ranks(const Attempt& attempt) {
     return is_clear ? absent : std::vector<uint32_t>();
 }
 
+// An element has passed through every rank, so only a job on one machine shows which machine has corrupted it.
+std::vector<Remedy> wrong_data_remedies(const NcclJob& job, std::vector<Remedy> for_faulty_machine) {
+    if (const auto forced = job.first.route().settings_among({"NCCL_PROTO"}); !forced.empty()) {
+        return {{Actor::user,
+                 "Run it again without " + forced[0] + ", since forcing LL128 corrupts data on some hardware"}};
+    }
+    if (job.is_failure_recorded) {
+        return for_faulty_machine;
+    }
+    const std::string& library = job.first.ranks.at(0).library;
+    const Remedy record{
+        Actor::administrator,
+        job.is_one_machine ? "Repeat the test as root, which records the failure so that --passive reports it"
+                           : "Test each machine alone as root. The faulty one records it, so that --passive reports it",
+        "sudo peermem-check nccl --library " + shell_word(library)};
+    for_faulty_machine.insert(for_faulty_machine.begin(), record);
+    return for_faulty_machine;
+}
+
 Finding faulty_rank_finding(const NcclJob& job, const std::vector<uint32_t>& ranks) {
     const auto finding = [&](Id id, const std::string& subject) {
         return job_finding(job, id, subject).with_evidence(group_rank_errors(job, ranks));
@@ -81,7 +100,8 @@ Finding faulty_rank_finding(const NcclJob& job, const std::vector<uint32_t>& ran
             .with_remedies({{Actor::user, "Run it again with a smaller size or fewer GPUs, or free some memory"}});
     case RankFault::wrong_data:
         return finding(Id::data_mismatch, subject)
-            .with_summary("A collective completed, but returned wrong values. Jobs would compute on corrupted data.");
+            .with_summary("A collective completed, but returned wrong values. Jobs would compute on corrupted data.")
+            .with_remedies(wrong_data_remedies(job, Finding(Id::data_mismatch, subject).remedies));
     case RankFault::died:
         return finding(Id::rank_crashed, subject);
     default:
@@ -95,6 +115,23 @@ std::vector<Remedy> workaround_remedies(const NcclJob& job, const char* action) 
     const auto lines = workaround_lines(job);
     return {
         {Actor::user, action + std::string(lines.size() > 1 ? ", with each machine's own value" : ""), lines.at(0)}};
+}
+
+// On one machine the ring passes from each rail to the next, which a network of separate rails does not allow. A job
+// on several machines keeps to its rails. RoCE ports in one subnet are meant to reach each other.
+bool failed_only_across_rails(const NcclJob& job) {
+    const auto tried =
+        filtered(job.reruns, [](const Attempt& it) { return it.variation.kind == Variation::Kind::adapters; });
+    const auto is_alone = [](const Attempt& it) { return !contains(it.variation.values.at(0), ","); };
+    const auto is_as_expected = [&](const Attempt& it) {
+        return is_alone(it) ? it.passed() && !it.route().uses_tcp()
+                            : it.failed() && it.fault() >= RankFault::call_failed;
+    };
+    const auto& rails = job.nodes[0].rails;
+    const auto shares_first_subnet = [&](const Rail& it) { return it.is_ethernet && it.subnets == rails[0].subnets; };
+    return job.is_one_machine && job.nodes[0].gpus.size() > 1 && job.first.fault() >= RankFault::call_failed &&
+           !std::ranges::all_of(tried, is_alone) && std::ranges::all_of(tried, is_as_expected) &&
+           !std::ranges::all_of(rails, shares_first_subnet);
 }
 
 // One or two sentences for the summary of the failure.
@@ -198,7 +235,7 @@ std::string outcome_text(const Attempt& attempt) {
 
 std::vector<std::string> workaround_lines(const NcclJob& job) {
     std::vector<std::string> lines;
-    if (job.workaround) {
+    if (job.workaround && !failed_only_across_rails(job)) {
         const Variation& workaround = job.reruns[*job.workaround].variation;
         const bool differ =
             std::ranges::count(workaround.values, workaround.values[0]) != std::ssize(workaround.values);
@@ -228,6 +265,13 @@ Findings check_job_failure(const NcclJob& job, const Findings& of_machines, bool
         return {job_finding(job, Id::nccl_failed, "NCCL")
                     .with_summary("Contact with a machine was lost while NCCL was running.")
                     .with_evidence(first.problem)};
+    }
+    if (failed_only_across_rails(job)) {
+        return {
+            job_finding(job, Id::path_unproven, "NCCL")
+                .with_summary("NCCL passes on each rail alone, but the rails do not reach each other. That is normal "
+                              "for a network of separate rails, which only a second machine can test.")
+                .with_remedies({{Actor::user, "Test NCCL with a second machine", "peermem-check nccl HOST"}})};
     }
     const auto faulty = faulty_ranks(first);
     Findings findings = faulty.empty() ? Findings() : Findings{faulty_rank_finding(job, faulty)};

@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <bit>
+
 #include "machine/net/network.hpp"
 #include "os/text.hpp"
 #include "rules/transfer/rate_judgement.hpp"
@@ -43,7 +45,45 @@ std::vector<Variation> other_bootstrap_interfaces(const NcclJob& job) {
     return variations;
 }
 
+// PCIe cards have NVLink only if a bridge is fitted, and a virtual machine may be given a few modules without it.
+bool is_nvlink_module(const Gpu& gpu) {
+    constexpr std::array<std::string_view, 3> plain_names{"NVIDIA H200", "NVIDIA H800", "NVIDIA H20"};
+    return contains_any(gpu.name, {"SXM", "HBM3", "B200", "B300"}) || contains(plain_names, gpu.name);
+}
+
+// The ports that are not ready, and that are nearer to a GPU than any port that is.
+size_t count_rails_down(const Snapshot& snapshot, const Selection& selection) {
+    const Pairs pairs = filtered(pair_devices(snapshot, selection), &Pair::chosen);
+    const auto is_down = [&](const Port& port) {
+        return port.state != PortState::ready && std::ranges::any_of(pairs, [&](const Pair& pair) {
+                   return make_pair_of(snapshot, pair.gpu, nic_of(snapshot, port)).distance < pair.distance;
+               });
+    };
+    return filtered(selected_ports(snapshot, selection), is_down).size();
+}
+
+// Counts no more rails than would give every GPU as many as the others, so that a spare port raises no ceiling.
+uint32_t count_dead_rails(const Snapshot& snapshot, const Selection& selection, const NcclNode& node) {
+    if (snapshot.platform.gb10) {
+        // The two halves of a port share a cable, but each needs an address.
+        const auto has_address = [](const Rail& rail) { return !rail.subnets.empty(); };
+        return selection.nics.empty() && std::ranges::count_if(node.rails, has_address) == 1 ? 1 : 0;
+    }
+    std::vector<std::string> working;
+    for (const auto& rail : node.rails) {
+        add_once(working, rail.device.label());
+    }
+    const size_t gpus = std::max<size_t>(node.gpus.size(), 1);
+    return static_cast<uint32_t>(
+        std::min(count_rails_down(snapshot, as_for_a_job(snapshot, selection)), (gpus - working.size() % gpus) % gpus));
+}
+
 }  // namespace
+
+uint64_t default_collective_bytes(size_t ranks) {
+    constexpr uint64_t bytes_per_rank = uint64_t{32} << 20;
+    return std::clamp(std::bit_ceil(bytes_per_rank * ranks), CollectiveOptions().bytes, max_collective_bytes);
+}
 
 NcclNode describe_nccl_node(std::string host, const Snapshot& snapshot, const Selection& selection) {
     NcclNode node{.host = std::move(host), .nics = selection.nics};
@@ -68,6 +108,10 @@ NcclNode describe_nccl_node(std::string host, const Snapshot& snapshot, const Se
             node.limits.push_back(limits_at(snapshot, {path, rail.device, rail.device}, std::nullopt));
         }
     }
+    constexpr size_t smallest_board = 4;
+    node.has_nvlink_board =
+        node.gpus.size() >= smallest_board && std::ranges::all_of(snapshot.gpus.items, is_nvlink_module);
+    node.dead_rails = count_dead_rails(snapshot, selection, node);
     for (const auto& interface : snapshot.network.interfaces) {
         for (const auto& entry : interface.addresses) {
             if (interface.running && (entry.address.is_ipv4() || !entry.address.is_link_local())) {
@@ -136,6 +180,13 @@ NcclRoute NcclJob::route_of(size_t node) const {
         }
     }
     return sum;
+}
+
+NcclJob NcclJob::mnnvl_job() const {
+    NcclJob job = *this;
+    job.first = with_mnnvl.value();
+    job.with_mnnvl.reset();
+    return job;
 }
 
 std::string NcclJob::label(uint32_t rank) const {

@@ -10,11 +10,13 @@
 namespace peermem {
 
 struct NcclOptions {
-    // A file or a directory. Empty to search for it.
+    // A file, a directory or a Python interpreter. Empty to search for it.
     std::string library;
     // For every rank.
     Environment environment;
     CollectiveOptions collectives;
+    // Otherwise the size grows with the number of ranks.
+    bool has_size = false;
     // Where the ranks' logs are saved, or empty.
     std::string log_file;
     // Whether the report is redacted.
@@ -36,6 +38,10 @@ struct NcclNode {
     std::map<std::string, std::string> interfaces{};
     // The adapters given with --nic.
     std::vector<std::string> nics{};
+    // Rails that the machine should have besides `rails`, but that cannot carry data.
+    uint32_t dead_rails = 0;
+    // The GPUs are modules on a board that links them all by NVLink.
+    bool has_nvlink_board = false;
 
     [[nodiscard]] bool has_only_busy_gpus() const { return gpus.empty() && has_busy_gpus; }
 };
@@ -85,6 +91,13 @@ struct NcclJob {
     std::vector<RankPlace> ranks;
     Attempt first;
     std::vector<Attempt> reruns;
+    // The first attempt keeps to the network. Where NVLink can span nodes, a second one leaves the choice to NCCL.
+    std::optional<Attempt> with_mnnvl;
+    // The largest size that the ranks were asked for, and whether the user chose it.
+    uint64_t bytes = CollectiveOptions().bytes;
+    bool has_users_size = false;
+    // A wrong element was stored in the record of failed proofs.
+    bool is_failure_recorded = false;
     // The index of the rerun that passed with the smallest change.
     std::optional<size_t> workaround;
     // The verdict of our own transfer between the same machines, if one was run.
@@ -93,9 +106,15 @@ struct NcclJob {
     // Indexes of the node's rails that reach the next node.
     [[nodiscard]] std::vector<size_t> connected_rails(size_t node) const;
     [[nodiscard]] NcclRoute route_of(size_t node) const;
+    [[nodiscard]] bool has_nvlink_domain() const { return !is_one_machine && !first.route().nvlink_domain.empty(); }
+    // The job as if `with_mnnvl`, which must exist, had been its only attempt.
+    [[nodiscard]] NcclJob mnnvl_job() const;
     // As in "rank 3 on node1".
     [[nodiscard]] std::string label(uint32_t rank) const;
 };
+
+// Large enough that a ring's steps do not dominate its time.
+uint64_t default_collective_bytes(size_t ranks);
 
 // The settings that are varied to find out why a job fails.
 

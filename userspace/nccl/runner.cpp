@@ -7,14 +7,33 @@
 namespace peermem {
 namespace {
 
+enum class Mnnvl { disabled, allowed };
+
 class JobRunner {
 public:
     JobRunner(NcclJob& job, const NcclOptions& options, RankHosts& hosts, const RerunSink& announce)
         : job_(job), options_(options), hosts_(hosts), announce_(announce) {}
 
-    Attempt attempt(const Variation& variation) {
+    // The default size of a large job is reduced until it fits, but not below that of a small one.
+    Attempt first_attempt() {
+        job_.has_users_size = options_.has_size;
+        job_.bytes = options_.has_size ? options_.collectives.bytes : default_collective_bytes(job_.ranks.size());
+        Attempt result = attempt({});
+        while (result.fault() == RankFault::no_memory && !options_.has_size &&
+               job_.bytes > default_collective_bytes(0)) {
+            job_.bytes /= 2;
+            result = attempt({});
+        }
+        return result;
+    }
+
+    Attempt attempt(const Variation& variation, Mnnvl mnnvl = Mnnvl::disabled) {
         Attempt result{variation};
-        const auto requests = requests_for(variation);
+        auto requests = requests_for(variation);
+        for (auto& request : requests) {
+            request.options.bytes = job_.bytes;
+            request.allows_mnnvl = mnnvl == Mnnvl::allowed;
+        }
         take_answers(result, requests, hosts_.start(requests));
         refuse_mixed_versions(result);
         if (result.has_reached(RankStage::ready)) {
@@ -153,9 +172,13 @@ void run_nccl_job(NcclJob& job, const NcclOptions& options, RankHosts& hosts, co
         return;
     }
     JobRunner runner(job, options, hosts, announce);
-    job.first = runner.attempt({});
+    job.first = runner.first_attempt();
+    const auto mnnvl = options.environment.find("NCCL_MNNVL_ENABLE");
+    const bool is_mnnvl_left_out = mnnvl != options.environment.end() && mnnvl->second == "0";
     if (job.first.failed()) {
         runner.find_workaround();
+    } else if (job.first.passed() && job.has_nvlink_domain() && !is_mnnvl_left_out) {
+        job.with_mnnvl = runner.attempt({}, Mnnvl::allowed);
     }
 }
 

@@ -20,7 +20,9 @@ inline constexpr size_t max_ranks_per_node = 128;
 inline constexpr uint32_t max_world_size = 1U << 16;
 inline constexpr uint64_t min_collective_bytes = uint64_t{1} << 20;
 inline constexpr uint64_t max_collective_bytes = uint64_t{32} << 30;
-// A collective's size stops growing once one call takes this long, so that a slow network is not taken for a hang.
+// The all-reduces that are timed for their latency, on which inference depends.
+inline constexpr std::array<uint64_t, 4> small_all_reduce_bytes{8 << 10, 32 << 10, 128 << 10, 512 << 10};
+// A collective's size stops growing once its calls take this long, so that a slow network is not taken for a hang.
 inline constexpr std::chrono::milliseconds slow_collective{250};
 // A rank in this call has done its part of a collective, and waits for the others.
 inline constexpr const char* waiting_call = "cuStreamQuery";
@@ -32,6 +34,8 @@ struct CollectiveOptions {
     uint32_t milliseconds = 3000;
     // A job that makes no progress for so long has hung. Starting and connecting may take twice as long.
     uint32_t stall_seconds = 45;
+    // The limit is extended if NCCL_IB_TIMEOUT makes NCCL retry for longer.
+    bool outlasts_retries = true;
 };
 
 struct RankSpec {
@@ -50,6 +54,8 @@ struct StartRanks {
     bool requires_library = false;
     Environment environment{};
     CollectiveOptions options{};
+    // Otherwise NCCL_MNNVL_ENABLE is 0, so that machines that share NVLink use their adapters.
+    bool allows_mnnvl = false;
 };
 
 struct RunRanks {
@@ -95,7 +101,9 @@ struct RankState {
     std::string version{};
     // Only rank 0 has a unique id.
     std::string unique_id{};
+    // A finished rank lacks only the timing of a collective for which NCCL's settings leave no algorithm.
     std::vector<CollectiveTiming> timings{};
+    std::vector<CollectiveTiming> small_all_reduces{};
     // The worker adds these. Of a long log it keeps the start and the end.
     NcclRoute route{};
     std::string log{};

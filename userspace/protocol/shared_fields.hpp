@@ -40,18 +40,19 @@ WIRE_FIELDS_IF(ConnectionInfo,
 
 WIRE_FIELDS_IF(CollectiveOptions,
                (it.bytes >= min_collective_bytes && it.bytes <= max_collective_bytes && it.stall_seconds > 0), bytes,
-               milliseconds, stall_seconds);
+               milliseconds, stall_seconds, outlasts_retries);
 WIRE_FIELDS(RankSpec, rank, gpu, host_id);
 WIRE_FIELDS_IF(StartRanks,
                (it.ranks.size() <= max_ranks_per_node && it.world_size <= max_world_size &&
                 std::ranges::all_of(it.ranks, [&](const RankSpec& spec) { return spec.rank < it.world_size; })),
-               ranks, world_size, library, requires_library, environment, options);
+               ranks, world_size, library, requires_library, environment, options, allows_mnnvl);
 WIRE_FIELDS(RunRanks, unique_id, seed);
 WIRE_FIELDS(NcclRoute, network, bootstrap_interface, adapters, direct_channels, staged_channels, has_unnamed_adapter,
-            has_nvswitch);
+            has_nvswitch, has_nvlink, data_direct_adapters, has_pcie_mapping, staged_receive_channels, peer_channels,
+            shared_memory_channels, mnnvl_channels, nvlink_domain, settings);
 WIRE_FIELDS_IF(CollectiveTiming, (it.calls > 0 && it.seconds > 0), collective, bytes, calls, seconds);
-WIRE_FIELDS_IF(RankState, (it.stage != RankStage::finished || it.timings.size() == names_of(Collective{}).size()), rank,
-               stage, fault, detail, activity, call, library, version, unique_id, timings, route, log);
+WIRE_FIELDS_IF(RankState, (it.stage != RankStage::finished || !it.timings.empty()), rank, stage, fault, detail,
+               activity, call, library, version, unique_id, timings, small_all_reduces, route, log);
 WIRE_FIELDS(RankStates, ranks);
 
 }  // namespace peermem

@@ -300,6 +300,10 @@ struct NcclRows : ReportSection {
     std::optional<Verdict> transfer_verdict;
     std::vector<NcclNodeRow> nodes{};
     std::vector<RerunRow> reruns{};
+    std::vector<CollectiveRate> small_all_reduces{};
+    // The attempt with NVLink between nodes. The outcome is empty if it was not made.
+    std::string mnnvl_outcome{};
+    std::vector<CollectiveRate> mnnvl_rates{};
 
     [[nodiscard]] std::string text(const TextStyle& style) const override;
     void add_to(Json& json) const override;

@@ -15,7 +15,9 @@
 
 #include "common.h"
 
-enum { SUCCESS = 0, SYSTEM_ERROR = 2, INTERNAL_ERROR = 3, REMOTE_ERROR = 6 };
+enum { SUCCESS = 0, SYSTEM_ERROR = 2, INTERNAL_ERROR = 3, INVALID_USAGE = 5, REMOTE_ERROR = 6, IN_PROGRESS = 7 };
+/* In words: the least that is not a small all-reduce, and the least that takes a second algorithm. */
+enum { LARGE_WORDS = 100000, RING_WORDS = 1 << 18 };
 enum { MAX_RANKS = 16, SLOT_WORDS = 1 << 20, MAX_ADAPTERS = 16, NAME_SIZE = 64 };
 
 struct unique_id {
@@ -45,6 +47,14 @@ static const char* fault(const char* name) {
 
 static const char* variable(const char* name) {
     return getenv(name) ?: "";
+}
+
+static long number(const char* name) {
+    return strtol(fault(name), NULL, 10);
+}
+
+static bool is_set(const char* name, const char* value) {
+    return !strcmp(variable(name), value);
 }
 
 /* A list of whole names, with or without the leading "=". An empty one selects everything. */
@@ -83,6 +93,7 @@ static int choose_bootstrap(void) {
 static void choose_network(void) {
     char list[TEXT_SIZE] = "";
     char present[TEXT_SIZE];
+    char network[NAME_SIZE];
     char* rest = present;
 
     snprintf(present, sizeof(present), "%s", fault("adapters"));
@@ -99,29 +110,90 @@ static void choose_network(void) {
     } else {
         LOG("INFO", "NET/Socket : Using [0]%s:192.0.2.1<0>", bootstrap);
     }
-    LOG("INFO", "Using network %s", adapter_count > 0 ? "IB" : "Socket");
+    snprintf(network, sizeof(network), "%s", adapter_count == 0 ? "Socket" : *fault("plugin") ? fault("plugin") : "IB");
+    LOG("INFO", "Using network %s", network);
     for (int channel = 0; channel < (adapter_count ?: 1); channel++) {
         LOG("INFO", "Channel %02d/0 : %d[0] -> %d[0] [send] via NET/%s/%d%s", channel, own_rank,
-            (own_rank + 1) % rank_count, adapter_count > 0 ? "IB" : "Socket", channel, uses_gpudirect ? "/GDRDMA" : "");
+            (own_rank + 1) % rank_count, network, channel, uses_gpudirect ? "/GDRDMA" : "");
+    }
+}
+
+static void log_settings(void) {
+    static const char* const logged[] = {"NCCL_ALGO", "NCCL_PROTO", "NCCL_P2P_DISABLE", "NCCL_MNNVL_ENABLE",
+                                         "NCCL_IB_TIMEOUT"};
+
+    for (size_t i = 0; i < sizeof(logged) / sizeof(*logged); i++) {
+        if (*variable(logged[i])) {
+            LOG("INFO", "%s set by environment to %s", logged[i], variable(logged[i]));
+        }
+    }
+}
+
+/* `nvlink_domain` is the UUID of a rack's fabric. */
+static int choose_nvlink(void) {
+    const bool uses_mnnvl = *fault("nvlink_domain") && !is_set("NCCL_MNNVL_ENABLE", "0");
+
+    if (!*fault("has_nvswitch")) {
+        return SUCCESS;
+    }
+    LOG("INFO", "MNNVL busId 0x19000 fabric UUID %s cliqueId 0x7ffe state 3 healthMask 0x0",
+        *fault("nvlink_domain") ? fault("nvlink_domain") : "0.0");
+    if (uses_mnnvl && *fault("lacks_imex")) {
+        LOG("WARN",
+            "MNNVL (cliqueSize %d) is available but not working on this system. Check the IMEX configuration "
+            "(nvidia-imex-ctl -N). Set NCCL_MNNVL_ENABLE=0 to ignore this issue.",
+            rank_count);
+        return SYSTEM_ERROR;
+    }
+    LOG("INFO", "              + NVL[370.8] - NVS/0-0");
+    LOG("INFO", "Channel 00/0 : %d[0] -> %d[1] via %s", own_rank, own_rank ^ 1,
+        is_set("NCCL_P2P_DISABLE", "1") ? "SHM/direct/direct"
+        : uses_mnnvl                    ? "P2P/MNNVL"
+                                        : "P2P/CUMEM");
+    return SUCCESS;
+}
+
+/* The first call that needs a second algorithm, or a channel to every peer, also connects it. */
+static void connect_lazily(const char* collective, size_t words) {
+    static bool has_ring, has_peers;
+
+    if (words >= RING_WORDS && !has_ring) {
+        has_ring = true;
+        wait_ms(number("ring_connect_milliseconds"));
+    }
+    if (!strcmp(collective, "all-to-all") && !has_peers) {
+        has_peers = true;
+        for (long step = 0; step < number("peer_connect_steps"); step++) {
+            if (*fault("only_retries")) {
+                LOG("INFO", "Call to accept returned Try again, retrying (%ld)", step);
+            } else {
+                LOG("INFO", "NET/IB: NCCL Dev 0 IbDev 0 Port 1 qpn %ld mtu 5 GID 3", step);
+            }
+            wait_ms(100);
+        }
     }
 }
 
 static void barrier(void) {
     barriers_passed++;
     for (meeting->arrivals++; meeting->arrivals < barriers_passed * rank_count;) {
-        wait_ms(1);
+        usleep(200);
     }
 }
 
 /* False if the collective never completes, as when its kernel spins. */
 static bool share(const char* collective, const uint64_t* input, size_t words) {
-    const bool is_culprit = *fault("culprit") && own_rank == strtol(fault("culprit"), NULL, 10) && words > 1;
+    const bool is_culprit = *fault("culprit") && own_rank == number("culprit") && words > 1;
 
     if (is_culprit && *fault("culprit_crashes")) {
         raise(SIGKILL);
     }
     for (int i = 0; i < adapter_count && !async_error; i++) {
-        if (names(fault("dead_adapters"), adapters[i])) {
+        if (names(fault("dead_adapters"), adapters[i]) || (i > 0 && *fault("rails_are_separate"))) {
+            if (*fault("retry_milliseconds")) {
+                wait_ms(number("retry_milliseconds"));
+                unlink("/sys/simulated/nccl/retry_milliseconds");
+            }
             LOG("WARN",
                 "NET/IB: Got completion from peer 192.0.2.2<4000> with status=12 opcode=0 len=0 vendor err 129 (Recv) "
                 "hca %s",
@@ -136,18 +208,21 @@ static bool share(const char* collective, const uint64_t* input, size_t words) {
     if (*fault("fails_once") && unlink("/sys/simulated/nccl/fails_once") == 0) {
         raise(SIGKILL);
     }
+    connect_lazily(collective, words);
     barrier();
     memcpy(meeting->slots[own_rank], input, words * sizeof(*input));
     if (is_culprit && !strcmp(fault("culprit_corrupts"), collective)) {
         meeting->slots[own_rank][words - 1] ^= 1;
     }
     barrier();
-    wait_ms(words > 1 ? strtol(fault("milliseconds"), NULL, 10) : 0);
+    if (strcmp(collective, "small-all-reduce") != 0) {
+        wait_ms(number("milliseconds"));
+    }
     return true;
 }
 
 int ncclGetVersion(int* version) {
-    *version = (int)strtol(fault("version"), NULL, 10) ?: 22809;
+    *version = (int)number("version") ?: 22809;
     return SUCCESS;
 }
 
@@ -175,6 +250,10 @@ int ncclCommInitRank(void** communicator, int ranks, struct unique_id id, int ra
     }
     *communicator = meeting = mmap(NULL, sizeof(*meeting), PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
     barrier();
+    log_settings();
+    if (choose_nvlink() != SUCCESS) {
+        return SYSTEM_ERROR;
+    }
     choose_network();
     LOG("INFO", "ncclCommInitRank comm 0x1 rank %d nranks %d cudaDev 0 nvmlDev 0 busId 0 commId 0x1 - Init COMPLETE",
         rank, ranks);
@@ -189,7 +268,10 @@ int ncclCommGetAsyncError(void* communicator, int* error) {
 
 int ncclAllReduce(const uint64_t* input, uint64_t* output, size_t count, int type, int reduction, void* communicator,
                   void* stream) {
-    if (share("all-reduce", input, count)) {
+    if (is_set("NCCL_COMM_BLOCKING", "0")) {
+        return IN_PROGRESS;
+    }
+    if (share(count < LARGE_WORDS ? "small-all-reduce" : "all-reduce", input, count)) {
         memset(output, 0, count * sizeof(*output));
         for (int rank = 0; rank < rank_count; rank++) {
             for (size_t i = 0; i < count; i++) {
@@ -201,6 +283,10 @@ int ncclAllReduce(const uint64_t* input, uint64_t* output, size_t count, int typ
 }
 
 int ncclAllGather(const uint64_t* input, uint64_t* output, size_t count, int type, void* communicator, void* stream) {
+    if (is_set("NCCL_ALGO", "Tree")) {
+        LOG("WARN", "Error : no algorithm/protocol available for function AllGather with datatype ncclInt8.");
+        return INVALID_USAGE;
+    }
     const bool completes = share("all-gather", input, count);
 
     for (int rank = 0; completes && rank < rank_count; rank++) {

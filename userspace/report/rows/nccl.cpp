@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <utility>
 
 #include "nccl/diagnosis.hpp"
 #include "nccl/job.hpp"
@@ -15,6 +16,12 @@ void fill_nccl_rows(NcclRows& rows, const NcclJob& job) {
     rows.outcome = outcome_text(job.first);
     rows.route = job.first.route();
     rows.rates = collective_rates(job);
+    rows.small_all_reduces = small_all_reduce_rates(job);
+    if (job.with_mnnvl) {
+        const bool is_unused = job.with_mnnvl->passed() && job.with_mnnvl->route().mnnvl_channels == 0;
+        rows.mnnvl_outcome = is_unused ? "not used" : outcome_text(*job.with_mnnvl);
+        rows.mnnvl_rates = is_unused ? std::vector<CollectiveRate>() : collective_rates(job.mnnvl_job());
+    }
     rows.workaround = workaround_lines(job);
     rows.transfer_verdict = job.transfer_verdict;
     for (size_t node = 0; node < job.nodes.size(); ++node) {
@@ -31,13 +38,13 @@ void fill_nccl_rows(NcclRows& rows, const NcclJob& job) {
     }
 }
 
-// The first collective that was too slow, or else the first of all.
+// The first collective that was too slow, or else the first that was not judged, or else the first of all.
 MeasuredRate rate_of_collectives(const std::vector<CollectiveRate>& rates) {
     if (rates.empty()) {
         return {};
     }
-    const auto low = std::ranges::find_if(rates, &CollectiveRate::is_low);
-    const CollectiveRate& rate = low != rates.end() ? *low : rates[0];
+    const CollectiveRate& rate = *std::ranges::max_element(
+        rates, {}, [](const CollectiveRate& it) { return std::pair(it.is_low, !it.why_not_judged.empty()); });
     return {.figure = fmt::format("{:.2f} GB/s of {} bus bandwidth", rate.bus_rate, name_of(rate.collective)),
             .is_low = rate.is_low,
             .is_judged = rate.why_not_judged.empty()};
@@ -68,6 +75,8 @@ Conclusion report_on_job(Report& report, const NcclJob& job) {
     if (job.is_one_machine) {
         conclusion.next_step = {Actor::user, "Test NCCL with a second machine", "peermem-check nccl HOST"};
         conclusion.notes.emplace_back("All ranks were on one machine, so the link to another was not tested.");
+    } else if (job.has_nvlink_domain() && !job.with_mnnvl) {
+        conclusion.notes.emplace_back("NVLink between nodes was turned off with -x, so it was not tested.");
     }
     if (std::ranges::any_of(job.nodes, &NcclNode::has_busy_gpus)) {
         conclusion.notes.emplace_back(busy_gpus_note);

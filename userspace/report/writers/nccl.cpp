@@ -14,8 +14,23 @@ std::string nccl_route_text(const NcclRoute& route) {
                                   : route.staged_channels == 0
                                       ? "GPUDirect"
                                       : fmt::format("GPUDirect on {} of {} channels", route.direct_channels, channels);
-    return fmt::format("{}{}; {}", route.network,
-                       route.adapters.empty() ? "" : " through " + join(route.adapters, ", "), gpudirect);
+    const auto devices = mapped(route.adapters, [&](const std::string& adapter) {
+        return adapter + (contains(route.data_direct_adapters, adapter) ? "_dma" : "");
+    });
+    return fmt::format("{}{}; {}", route.network, devices.empty() ? "" : " through " + join(devices, ", "), gpudirect);
+}
+
+// Empty if no channel stays within a node.
+std::string nccl_local_route_text(const NcclRoute& route) {
+    std::vector<std::string> transports;
+    if (route.peer_channels > 0) {
+        transports.emplace_back(route.has_nvswitch ? "P2P over NVSwitch"
+                                                   : (route.has_nvlink ? "P2P, with NVLink" : "P2P over PCIe"));
+    }
+    if (route.shared_memory_channels > 0) {
+        transports.emplace_back("SHM through host memory");
+    }
+    return join(transports, "; ");
 }
 
 std::string nccl_job_text(const NcclRows& rows, const Page& page) {
@@ -41,6 +56,16 @@ std::string nccl_job_text(const NcclRows& rows, const Page& page) {
     } else if (!first.version.empty()) {
         table.push_back({"Network", nccl_route_text(rows.route)});
     }
+    if (const std::string local = nccl_local_route_text(rows.route); !local.empty()) {
+        table.push_back({"In a node", local});
+    }
+    if (!rows.mnnvl_outcome.empty()) {
+        const auto& rates = rows.mnnvl_rates;
+        table.push_back({"MNNVL", rows.mnnvl_outcome +
+                                      (rates.empty() ? ""
+                                                     : fmt::format(", at {:.2f} GB/s of {} bus bandwidth",
+                                                                   rates[0].bus_rate, name_of(rates[0].collective)))});
+    }
     if (!rows.route.bootstrap_interface.empty()) {
         table.push_back({"Bootstrap", rows.route.bootstrap_interface});
     }
@@ -61,6 +86,15 @@ std::string nccl_rates_text(const std::vector<CollectiveRate>& rates, const Page
         }
     }
     return rates.empty() ? "" : page.matrix(table, 1) + page.table(notes);
+}
+
+std::string nccl_latency_text(const std::vector<CollectiveRate>& rates, const Page& page) {
+    Table table{{"Small all-reduce"}, {"Time, us"}};
+    for (const auto& rate : rates) {
+        table[0].push_back(size_text(rate.bytes));
+        table[1].push_back(fmt::format("{:.1f}", rate.seconds * 1e6));
+    }
+    return rates.empty() ? "" : page.matrix(table, 1);
 }
 
 std::string nccl_reruns_text(const NcclRows& rows, const Page& page) {
@@ -84,6 +118,10 @@ Json nccl_route_json(const NcclRoute& route) {
             {"gpudirect", route.uses_network() && route.staged_channels == 0},
             {"gpudirect_channels", route.direct_channels},
             {"staged_channels", route.staged_channels},
+            {"data_direct_adapters", route.data_direct_adapters},
+            {"nvlink", route.has_nvlink},
+            {"p2p_channels", route.peer_channels},
+            {"shm_channels", route.shared_memory_channels},
             {"bootstrap_interface", null_if_empty(route.bootstrap_interface)}};
 }
 
@@ -99,10 +137,15 @@ Json collective_json(const CollectiveRate& rate) {
             {"why_not_judged", null_if_empty(rate.why_not_judged)}};
 }
 
+Json small_all_reduce_json(const CollectiveRate& rate) {
+    return {{"bytes", rate.bytes}, {"calls", rate.calls}, {"microseconds", rate.seconds * 1e6}};
+}
+
 }  // namespace
 
 std::string NcclRows::text(const TextStyle& style) const {
-    return paragraphs({nccl_job_text(*this, style), nccl_rates_text(rates, style), nccl_reruns_text(*this, style)});
+    return paragraphs({nccl_job_text(*this, style), nccl_rates_text(rates, style),
+                       nccl_latency_text(small_all_reduces, style), nccl_reruns_text(*this, style)});
 }
 
 void NcclRows::add_to(Json& json) const {
@@ -121,6 +164,9 @@ void NcclRows::add_to(Json& json) const {
                     {"route", nccl_route_json(route)},
                     {"nodes", mapped(nodes, node_json)},
                     {"collectives", mapped(rates, collective_json)},
+                    {"small_all_reduces", mapped(small_all_reduces, small_all_reduce_json)},
+                    {"mnnvl_outcome", null_if_empty(mnnvl_outcome)},
+                    {"mnnvl_collectives", mapped(mnnvl_rates, collective_json)},
                     {"reruns", mapped(reruns, rerun_json)},
                     {"cure", workaround},
                     {"transfer_verdict", transfer_verdict}};
@@ -135,7 +181,11 @@ std::string NcclRows::metrics() const {
             expected.set({{"collective", name_of(rate.collective)}}, bytes_per_second(8 * rate.ceiling));
         }
     }
-    return measured.text() + expected.text();
+    Metric latency("nccl_all_reduce_seconds", "The time of one small, verified all-reduce.");
+    for (const auto& rate : small_all_reduces) {
+        latency.set({{"bytes", std::to_string(rate.bytes)}}, rate.seconds);
+    }
+    return measured.text() + expected.text() + latency.text();
 }
 
 }  // namespace peermem

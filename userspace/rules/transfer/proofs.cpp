@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <ctime>
 
+#include "findings/merge.hpp"
 #include "os/text.hpp"
 #include "rules/job/detection.hpp"
 #include "rules/transfer/transfers.hpp"
@@ -80,7 +81,7 @@ std::optional<bool> next_hold(const Snapshot& snapshot, const Run& run, const Pr
 bool is_selected(const Snapshot& snapshot, const CheckOptions& options, const ProofSubject& subject) {
     const auto gpus = known_gpus(snapshot);
     const auto* adapter = snapshot.devices.find(subject.nic);
-    return adapter != nullptr && adapter->accessible && options.selects(subject.nic) &&
+    return (subject.nic.empty() || (adapter != nullptr && adapter->accessible && options.selects(subject.nic))) &&
            (!subject.gpu || std::ranges::any_of(gpus, [&](const Gpu& gpu) {
                return gpu.address == subject.gpu && options.selects(gpu);
            }));
@@ -107,6 +108,18 @@ Finding earlier_failure(const FailedProof& failure) {
     finding.remedies.front().command += (gpu ? " --gpu " + gpu->text() : "") + " --nic " + shell_word(nic) +
                                         (needs_require_option ? " --require " + path : "");
     return finding;
+}
+
+Finding earlier_nccl_failure(const FailedProof& failure) {
+    const auto& [gpu, nic, path] = failure.subject;
+    return Finding(Id::proof_failed, "NCCL")
+        .with_summary("An earlier NCCL collective on this machine returned wrong values, and none has passed since.")
+        .with_brief(failure.cause + " in NCCL")
+        .with_evidence(fmt::format("{} at {}: {}", failure.cause, time_text(failure.time), failure.detail))
+        .with_evidence("not yet retested: GPU " + (gpu ? gpu->text() : "unknown") + (nic.empty() ? "" : " with " + nic))
+        .with_remedies(
+            {{Actor::administrator, "Fix the cause of that failure, then repeat the test", "sudo peermem-check nccl"}})
+        .about(Scope::Kind::isolated);
 }
 
 }  // namespace
@@ -146,7 +159,10 @@ Findings check_failed_proofs(const Facts& facts) {
     Findings findings;
     for (const auto& failure : snapshot.proofs.failures) {
         if (!update.settles(failure.subject) && is_selected(snapshot, run.options, failure.subject)) {
-            findings.push_back(earlier_failure(failure));
+            const bool is_from_nccl =
+                failure.subject.path == nccl_direct_path || failure.subject.path == nccl_host_path;
+            merge(findings, is_from_nccl ? earlier_nccl_failure(failure) : earlier_failure(failure),
+                  Sameness::statement);
         }
     }
     return findings;

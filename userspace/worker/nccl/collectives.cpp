@@ -15,6 +15,8 @@ constexpr size_t element_bytes = sizeof(uint64_t);
 // The alignment of each rank's block, as in nccl-tests.
 constexpr size_t block_alignment = 16;
 constexpr size_t growth = 4;
+constexpr unsigned calls_to_confirm_slowness = 3;
+constexpr size_t max_batch = 32;
 
 }  // namespace
 
@@ -72,11 +74,11 @@ bool Collectives::any_rank_says(bool yes) {
     return votes > 0;
 }
 
-void Collectives::enqueue(Collective collective, size_t bytes) {
-    const size_t block = bytes / world_size_;
+void Collectives::enqueue(Collective collective, Extent extent) {
+    const size_t block = extent.length / world_size_;
     if (collective == Collective::all_reduce) {
-        api_.all_reduce(input_.start(), output_.start(), bytes / element_bytes, element_type, nccl::Reduction::sum,
-                        communicator_, stream_);
+        api_.all_reduce(input_.start() + extent.offset, output_.start() + extent.offset, extent.length / element_bytes,
+                        element_type, nccl::Reduction::sum, communicator_, stream_);
     } else if (collective == Collective::all_gather) {
         api_.all_gather(input_.start(), output_.start(), block / element_bytes, element_type, communicator_, stream_);
     } else {
@@ -119,19 +121,39 @@ void Collectives::verify(Collective collective, size_t bytes) {
     }
 }
 
-double Collectives::run_once(Collective collective, size_t bytes) {
+double Collectives::run(Collective collective, size_t bytes, uint32_t calls) {
     announce_(fmt::format("{} of {}", name_of(collective), size_text(bytes)));
     ++pass_;
-    input_.pattern->fill({0, bytes}, input_of(self_.rank));
+    input_.pattern->fill({0, calls * bytes}, input_of(self_.rank));
     any_rank_says(false);
     const auto start = Deadline::Clock::now();
-    enqueue(collective, bytes);
+    for (uint32_t call = 0; call < calls; ++call) {
+        enqueue(collective, {call * bytes, bytes});
+    }
     wait();
     const std::chrono::duration<double> elapsed = Deadline::Clock::now() - start;
     // Ranks that share a GPU would otherwise verify in the time of a peer's collective.
     any_rank_says(false);
-    verify(collective, bytes);
+    verify(collective, calls * bytes);
     return elapsed.count();
+}
+
+bool Collectives::is_slow(Collective collective, size_t bytes) {
+    for (unsigned call = 0; call < calls_to_confirm_slowness; ++call) {
+        if (!any_rank_says(std::chrono::duration<double>(run(collective, bytes)) >= slow_collective)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+CollectiveTiming Collectives::repeat(Collective collective, size_t bytes, uint32_t batch,
+                                     std::chrono::milliseconds time) {
+    CollectiveTiming timing{collective, bytes};
+    for (const Deadline end(time); timing.calls == 0 || !any_rank_says(end.expired()); timing.calls += batch) {
+        timing.seconds += run(collective, bytes, batch);
+    }
+    return timing;
 }
 
 CollectiveTiming Collectives::measure(Collective collective, std::chrono::milliseconds time) {
@@ -139,16 +161,18 @@ CollectiveTiming Collectives::measure(Collective collective, std::chrono::millis
     const auto aligned = [&](size_t bytes) { return std::min(bytes, max_bytes_) / unit * unit; };
     size_t size = min_collective_bytes;
     // The first call also sets up connections.
-    run_once(collective, aligned(size));
-    for (bool is_slow = false; !is_slow && size < max_bytes_;) {
+    run(collective, aligned(size));
+    for (bool stops = false; !stops && size < max_bytes_;) {
         size *= growth;
-        is_slow = any_rank_says(std::chrono::duration<double>(run_once(collective, aligned(size))) >= slow_collective);
+        stops = is_slow(collective, aligned(size));
     }
-    CollectiveTiming timing{collective, aligned(size)};
-    for (const Deadline end(time); timing.calls == 0 || !any_rank_says(end.expired()); ++timing.calls) {
-        timing.seconds += run_once(collective, timing.bytes);
-    }
-    return timing;
+    return repeat(collective, aligned(size), 1, time);
+}
+
+CollectiveTiming Collectives::measure_latency(size_t bytes, std::chrono::milliseconds time) {
+    // A batch of slow calls could be taken for a hang.
+    const size_t batch = is_slow(Collective::all_reduce, bytes) ? 1 : std::min(max_batch, max_bytes_ / bytes);
+    return repeat(Collective::all_reduce, bytes, static_cast<uint32_t>(batch), time);
 }
 
 }  // namespace peermem

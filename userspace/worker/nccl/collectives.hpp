@@ -15,6 +15,8 @@ public:
     void connect(const nccl::UniqueId& id, Seed seed);
     // Quadruples the size until it is the largest or slow, and then repeats it for the time given.
     CollectiveTiming measure(Collective collective, std::chrono::milliseconds time);
+    // Repeats a small all-reduce back to back, as nccl-tests does, so that the wait for the stream hardly counts.
+    CollectiveTiming measure_latency(size_t bytes, std::chrono::milliseconds time);
 
 private:
     struct Buffer {
@@ -25,9 +27,13 @@ private:
     };
 
     Buffer allocate(size_t bytes);
-    // With new contents, verified. Returns the seconds that NCCL took.
-    double run_once(Collective collective, size_t bytes);
-    void enqueue(Collective collective, size_t bytes);
+    // With new contents, verified. Returns the seconds that NCCL took. Only an all-reduce can have several calls,
+    // each on a part of the buffers of its own.
+    double run(Collective collective, size_t bytes, uint32_t calls = 1);
+    // NCCL connects an algorithm in the first call that needs it, so a slow call is repeated before it is believed.
+    bool is_slow(Collective collective, size_t bytes);
+    CollectiveTiming repeat(Collective collective, size_t bytes, uint32_t batch, std::chrono::milliseconds time);
+    void enqueue(Collective collective, Extent extent);
     void verify(Collective collective, size_t bytes);
     [[nodiscard]] Pattern input_of(uint32_t rank) const { return Pattern::of(seed_, rank, pass_); }
     // All ranks must make the same calls, so they decide together. The call is also a barrier.

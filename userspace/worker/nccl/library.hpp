@@ -20,7 +20,7 @@ private:
 
 namespace nccl {
 
-enum class Result : int { success = 0 };
+enum class Result : int { success = 0, invalid_usage = 5 };
 enum class DataType : int { uint64 = 5 };
 enum class Reduction : int { sum = 0 };
 struct Communicator;
@@ -31,6 +31,13 @@ struct UniqueId {
 
 // NCCL's words for the result, and its name, which is what logs show.
 std::string result_text(Result result);
+
+struct CallFailure : RankFailure {
+    CallFailure(const std::string& call, Result its_result)
+        : RankFailure(RankFault::call_failed, call + ": " + result_text(its_result)), result(its_result) {}
+
+    Result result;
+};
 
 template <class... Parameters>
 class Call {
@@ -46,7 +53,7 @@ public:
     void operator()(Parameters... arguments) const {
         const DriverCall call(name_);
         if (const Result result = function_(arguments...); result != Result::success) {
-            throw RankFailure(RankFault::call_failed, std::string(name_) + ": " + result_text(result));
+            throw CallFailure(name_, result);
         }
     }
     [[nodiscard]] const void* address() const { return reinterpret_cast<const void*>(function_); }
@@ -79,9 +86,6 @@ struct Api {
     Call<> group_start{library, "ncclGroupStart"};
     Call<> group_end{library, "ncclGroupEnd"};
 };
-
-// What a job would open: the named file, that of the active Python environment, or else a name for the loader.
-std::string find_library(const StartRanks& request);
 
 }  // namespace nccl
 }  // namespace peermem

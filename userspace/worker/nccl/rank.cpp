@@ -1,9 +1,11 @@
 #include "worker/nccl/rank.hpp"
 
 #include <cstdio>
+#include <cstdlib>
 
 #include "os/text.hpp"
 #include "worker/nccl/collectives.hpp"
+#include "worker/nccl/library_search.hpp"
 
 namespace peermem {
 namespace {
@@ -25,11 +27,12 @@ Expected await_request(Channel& channel) {
 void set_environment(const StartRanks& request) {
     // The worker sets this for its own transfers, and a job does not have it.
     unsetenv("MLX5_SCATTER_TO_CQE");
-    // Between machines that share NVLink, NCCL would otherwise leave the adapters alone.
-    Environment environment{{"NCCL_MNNVL_ENABLE", "0"}};
-    for (const auto& [name, value] : request.environment) {
-        environment[name] = value;
+    Environment environment = request.environment;
+    if (!request.allows_mnnvl) {
+        environment["NCCL_MNNVL_ENABLE"] = "0";
     }
+    // Otherwise a call can return before it is enqueued. The data takes the same route either way.
+    environment["NCCL_COMM_BLOCKING"] = "1";
     environment["NCCL_DEBUG"] = "INFO";
     environment["NCCL_DEBUG_SUBSYS"] = "INIT,BOOTSTRAP,ENV,NET,GRAPH";
     environment["NCCL_DEBUG_FILE"] = "";
@@ -95,12 +98,26 @@ private:
     }
 
     void run_collectives(const RunRanks& request) {
-        constexpr std::array all{Collective::all_reduce, Collective::all_gather, Collective::all_to_all};
+        // Each small size gets this fraction of the duration, in addition to it.
+        constexpr unsigned small_divisor = 60;
+        const std::chrono::milliseconds duration(request_.options.milliseconds);
+        const std::chrono::milliseconds share = duration / names_of(Collective{}).size();
+        Collectives& collectives = collectives_.value();
         reach(RankStage::connecting);
-        collectives_.value().connect(unique_id_in(request), request.seed);
-        for (const Collective collective : all) {
-            const std::chrono::milliseconds share(request_.options.milliseconds / all.size());
-            state_.timings.push_back(collectives_.value().measure(collective, share));
+        collectives.connect(unique_id_in(request), request.seed);
+        state_.timings.push_back(collectives.measure(Collective::all_reduce, share));
+        for (const uint64_t bytes : small_all_reduce_bytes) {
+            state_.small_all_reduces.push_back(collectives.measure_latency(bytes, duration / small_divisor));
+        }
+        state_.timings.push_back(collectives.measure(Collective::all_to_all, share));
+        // NCCL_ALGO=Tree is valid, but all-gather has no tree. It runs last, so that no call follows the refused one.
+        try {
+            state_.timings.push_back(collectives.measure(Collective::all_gather, share));
+        } catch (const nccl::CallFailure& failure) {
+            if (failure.result != nccl::Result::invalid_usage ||
+                (getenv("NCCL_ALGO") == nullptr && getenv("NCCL_PROTO") == nullptr)) {
+                throw;
+            }
         }
         reach(RankStage::finished);
     }

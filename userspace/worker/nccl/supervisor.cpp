@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <utility>
+
 #include "os/resources.hpp"
 #include "os/text.hpp"
 #include "protocol/ranks.hpp"
@@ -56,6 +58,7 @@ using namespace std::chrono_literals;
 
 // After a failure, for the other ranks to report theirs, or to show by two heartbeats that they are alive.
 constexpr auto grace = 3s;
+constexpr auto log_interval = 250ms;
 constexpr size_t max_read_log_bytes = size_t{256} << 20;
 // The limit for all ranks together, which fits a reply even if every byte has to be escaped.
 constexpr size_t max_sent_log_bytes = max_reply_bytes / 8;
@@ -89,6 +92,13 @@ bool RankSupervisor::Process::update() {
     return has_progressed;
 }
 
+bool RankSupervisor::Process::has_connected_more() {
+    constexpr size_t tail_bytes = size_t{16} << 10;
+    const std::string tail = link.output(tail_bytes);
+    const auto line = nccl_log::last_connection(tail);
+    return !line.empty() && std::exchange(last_connection, line) != line;
+}
+
 void RankSupervisor::Process::give_up(bool has_stalled) {
     state.call = link.current_call();
     if (link.is_stopped()) {
@@ -108,10 +118,20 @@ RankState RankSupervisor::Process::report(size_t max_log_bytes) const {
     return whole;
 }
 
+std::chrono::seconds RankSupervisor::time_left_for_retries() const {
+    std::chrono::seconds longest = stall_limit_;
+    for (const auto& process : processes_) {
+        longest = std::max(longest, outlasts_retries_ ? time_to_outlast_retries(process.report(0).route) : 0s);
+    }
+    return longest - stall_limit_;
+}
+
 RankStates RankSupervisor::await(RankStage goal, const std::atomic<bool>& abandoned) {
     Watchdog running(stall_limit_);
     Watchdog setting_up(2 * stall_limit_);
+    std::optional<Watchdog> retrying;
     std::optional<Deadline> last_chance;
+    Deadline next_look_at_logs(log_interval);
     std::vector<Process*> busy;
     bool has_stalled = false;
     while (!has_stalled && !(last_chance && last_chance->expired())) {
@@ -119,8 +139,14 @@ RankStates RankSupervisor::await(RankStage goal, const std::atomic<bool>& abando
         std::vector<WorkerLink*> links;
         bool has_failure = abandoned;
         bool is_setting_up = false;
+        const bool looks_at_logs = next_look_at_logs.expired();
+        if (looks_at_logs) {
+            next_look_at_logs = Deadline(log_interval);
+        }
         for (auto& process : processes_) {
-            if (!process.state.has_reached(goal) && process.update()) {
+            if (!process.state.has_reached(goal) &&
+                (process.update() || (looks_at_logs && process.has_connected_more()))) {
+                retrying.reset();
                 running.note_progress();
                 setting_up.note_progress();
             }
@@ -140,7 +166,10 @@ RankStates RankSupervisor::await(RankStage goal, const std::atomic<bool>& abando
         }
         // Both watchdogs are polled every time, because a watchdog treats a gap between polls as a suspension.
         const bool is_late = running.expired();
-        has_stalled = setting_up.expired() || (is_late && !is_setting_up);
+        if ((setting_up.expired() || (is_late && !is_setting_up)) && !retrying) {
+            retrying.emplace(time_left_for_retries());
+        }
+        has_stalled = retrying && retrying->expired();
         WorkerLink::await_any(links, Deadline(grace));
     }
     for (auto* process : busy) {
@@ -163,6 +192,7 @@ RankStates RankSupervisor::start(const StartRanks& request, const std::atomic<bo
         return refused;
     }
     stall_limit_ = std::chrono::seconds(request.options.stall_seconds);
+    outlasts_retries_ = request.options.outlasts_retries;
     for (const auto& spec : request.ranks) {
         StartRanks own = request;
         own.ranks = {spec};

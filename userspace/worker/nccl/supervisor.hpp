@@ -20,17 +20,24 @@ private:
     struct Process {
         WorkerLink link;
         RankState state;
+        // The last line of its log that reported a connection.
+        std::string last_connection{};
 
         // Returns whether the rank has made progress.
         bool update();
+        // One call can take minutes to connect hundreds of ranks, and only the log shows that it advances.
+        bool has_connected_more();
         void give_up(bool has_stalled);
         [[nodiscard]] RankState report(size_t max_log_bytes) const;
     };
 
     RankStates await(RankStage goal, const std::atomic<bool>& abandoned);
+    // How much longer to wait, so that NCCL can exhaust its retries and log which peer does not answer.
+    [[nodiscard]] std::chrono::seconds time_left_for_retries() const;
 
     std::vector<Process> processes_;
     std::chrono::seconds stall_limit_{};
+    bool outlasts_retries_ = false;
 };
 
 }  // namespace peermem
