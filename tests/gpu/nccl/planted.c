@@ -31,3 +31,18 @@ int ncclAllGather(const void* input, void* output, size_t count, int type, void*
     }
     return result;
 }
+
+typedef int all_reduce(const void* input, void* output, size_t count, int type, int reduction, void* communicator,
+                       void* stream);
+
+/* The first all-reduce of 4 MiB is as slow as one that connects a second algorithm in a large job. */
+int ncclAllReduce(const void* input, void* output, size_t count, int type, int reduction, void* communicator,
+                  void* stream) {
+    all_reduce* real = (all_reduce*)dlsym(RTLD_NEXT, "ncclAllReduce");
+    static int calls;
+
+    if (count * sizeof(uint64_t) == 4 << 20 && ++calls == 1 && !strcmp(getenv("PLANTED") ?: "", "slow")) {
+        usleep(300000);
+    }
+    return real(input, output, count, type, reduction, communicator, stream);
+}
