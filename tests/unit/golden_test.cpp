@@ -296,6 +296,10 @@ const std::map<std::string, std::function<Report()>> cases{
     {"pass-nccl", [] { return report_of(passed_job()); }},
     {"nccl-host-staging", [] { return report_of(job_with([](RankState& it) { std::swap(it.route.direct_channels, it.route.staged_channels); })); }},
     {"nccl-rail-unused", [] { return report_of(job_with([](RankState& it) { it.route.adapters = {"mlx5_0"}; }, 2)); }},
+    {"nvlink-unused", [] { return report_of(job_with([](RankState& it) {
+        std::swap(it.route.peer_channels, it.route.shared_memory_channels);
+        it.route.settings = {{"NCCL_P2P_DISABLE", "1"}};
+    }, 2)); }},
     {"nccl-unavailable", [] { return report_of(job_with([](RankState& it) {
         it = {it.rank, RankStage::starting, RankFault::no_library, "libnccl.so.2: cannot open shared object file: No such file or directory"};
     })); }},

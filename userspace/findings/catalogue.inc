@@ -651,7 +651,19 @@ FINDING(nccl_rail_unused, "nccl-rail-unused",
                   "peermem-check --passive --json | jq -r .nccl_ib_hca"}},
     .causes = {hca_selection_wrong},
     .prevents_proof = true,
-    .manual = "`peermem-check nccl` found no channel on a rail that reaches the other machines.")
+    .manual = "`peermem-check nccl` found no channel on a rail that reaches the other machines, or none on its "
+              "Data Direct device.")
+
+FINDING(nvlink_unused, "nvlink-unused",
+    .area = Area::network, .severity = warning,
+    .summary = "NCCL does not use the NVLink between a node's GPUs, which slows every collective. The network is not "
+               "at fault.",
+    .remedies = {{administrator, "Check that the links are active and that the fabric's state is Completed",
+                  "nvidia-smi nvlink -s; nvidia-smi -q | grep -A 4 Fabric"}},
+    .causes = {nvlink_fabric_unready, gpu_xid},
+    .prevents_proof = true,
+    .manual = "`nccl` found that [NVLink](nccl.md#nvlink) is inactive or turned off, within a node or between the "
+              "nodes of a rack.")
 
 FINDING(vmm_allocation, "vmm-allocation",
     .area = Area::network, .severity = warning,
@@ -707,7 +719,7 @@ FINDING(bandwidth_low, "bandwidth-low",
                  {administrator, "If host memory is slow too, check the cable, the switch, flow control and other "
                   "traffic"}},
     .causes = {gb10_nic_tx_capped, nccl_socket_fallback, pcie_link_downtrained, acs_redirect, subnet_shared,
-               packet_loss, nccl_rail_unused, nccl_host_staging},
+               packet_loss, nccl_rail_unused, nccl_host_staging, nvlink_unused},
     .manual = "The rate is below 85% of its [ceiling](performance.md#the-ceiling), and an error below half. "
               "It is info if the GPU and the adapter share no PCIe switch, unless it is below a tenth.")
 
