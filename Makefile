@@ -109,6 +109,7 @@ install: all install-data
 
 install-data: $(BUILD)/peermem-check.8
 	$(call install_files,644,$(BUILD)/peermem-check.8,$(DESTDIR)$(PREFIX)/share/man/man8)
+	$(call install_files,755,packaging/slurm-health-check,$(DESTDIR)$(PREFIX)/libexec/peermem)
 	$(call install_files,644,dkms.conf,$(SOURCE_DIR))
 	$(call install_files,755,packaging/remove-modules,$(SOURCE_DIR))
 	$(call install_files,644,kmod/Makefile kmod/Kbuild $(filter-out %.mod.c,$(wildcard kmod/*.[ch])),$(SOURCE_DIR)/kmod)
@@ -129,7 +130,7 @@ else
 	$(call install_template,755,kernel-hook,$(KERNEL_INSTALL_HOOK))
 endif
 
-# The records of failed proofs and of what `fix` changed stay, since every upgrade begins with this.
+# The history and the records of failed proofs and of what `fix` changed stay, since every upgrade begins with this.
 uninstall:
 	[ -n "$(DESTDIR)" ] || packaging/remove-modules
 	rm -rf $(SOURCE_DIR) $(addprefix $(DESTDIR),$(PREFIX)/libexec/peermem $(PREFIX)/lib/peermem \

@@ -28,12 +28,20 @@
 _/etc/peermem.conf_
 	The line *prefer=ours* loads our module even where NVIDIA's would work.
 
+_/etc/peermem-slurm.conf_
+	The settings of _/usr/libexec/peermem/slurm-health-check_, which can serve as
+	Slurm's *HealthCheckProgram*. A line such as *expect=gpus=8,nics=8* gives
+	the check that option.
+
 _/etc/modprobe.d/_
 	A *blacklist* or *install* line for *nvidia_peermem* or *peermem* keeps the
 	module from being loaded, except by *load*.
 
 _/var/lib/peermem/failed-proofs_
 	The tests that have failed, and have not passed since.
+
+_/var/lib/peermem/history_
+	The rails, rates and error counters that earlier checks saw.
 
 _/var/lib/peermem/hold_
 	Exists from a failed test of our module until the test passes. While it

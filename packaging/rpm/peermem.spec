@@ -81,8 +81,9 @@ mv %{buildroot}%{_datadir}/zsh/vendor-completions %{buildroot}%{_datadir}/zsh/si
 
 %postun
 # rpm has no purge. The records of failed proofs and of what "peermem-check fix" changed are still true, so they stay.
+# Nothing keeps the history up to date any more.
 if [ "$1" -eq 0 ]; then
-    rm -f /var/lib/peermem/*.lock
+    rm -f /var/lib/peermem/history /var/lib/peermem/*.lock
     rmdir /var/lib/peermem 2>/dev/null || :
 fi
 

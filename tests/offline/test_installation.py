@@ -61,21 +61,30 @@ def run_scripts(scripts, state):
 
 @pytest.mark.parametrize("removal", REMOVALS)
 def test_a_removal_keeps_the_records_that_are_still_true(tmp_path, removal):
-    state = state_with(tmp_path, RECORDS)
+    state = state_with(tmp_path, [*RECORDS, "history"])
     run_scripts(REMOVALS[removal], state)
-    assert sorted(os.listdir(state)) == RECORDS
+    keeps_the_tool = removal == "apt purge of the module"
+    assert set(os.listdir(state)) == {*RECORDS, *["history"] * keeps_the_tool}
+
+
+def test_an_upgrade_keeps_the_history(tmp_path):
+    state = state_with(tmp_path, ["history"])
+    run_scripts([postrm("peermem-check", "upgrade"), (postun("")[0], "1")], state)
+    assert (state / "history").exists()
 
 
 def test_a_purge_or_a_removal_without_records_leaves_nothing(tmp_path):
-    run_scripts([postrm("peermem-check", "purge")], state_with(tmp_path, RECORDS))
-    run_scripts(REMOVALS["dnf remove"], state_with(tmp_path, ["fix.lock", "proofs.lock"]))
+    run_scripts([postrm("peermem-check", "purge")], state_with(tmp_path, [*RECORDS, "history"]))
     assert os.listdir(tmp_path / "var/lib") == []
+    for removal in ("apt remove", "dnf remove"):
+        run_scripts(REMOVALS[removal], state_with(tmp_path, ["fix.lock", "proofs.lock", "history"]))
+        assert os.listdir(tmp_path / "var/lib") == []
 
 
-def test_make_uninstall_keeps_them_too(tmp_path):
-    state = state_with(tmp_path, RECORDS)
+def test_make_uninstall_also_keeps_the_history_since_an_upgrade_begins_with_it(tmp_path):
+    state = state_with(tmp_path, [*RECORDS, "history"])
     assert make("uninstall", f"DESTDIR={tmp_path}").returncode == 0
-    assert sorted(os.listdir(state)) == RECORDS
+    assert set(os.listdir(state)) == {*RECORDS, "history"}
 
 
 def test_make_install_twice_without_gnu_install(tmp_path):
@@ -93,6 +102,9 @@ def test_make_install_twice_without_gnu_install(tmp_path):
     )
     paths = ["lib/modprobe.d", "lib/modprobe.d/50-peermem.conf", "usr/local/bin/peermem-check"]
     assert [(root / it).stat().st_mode & 0o777 for it in paths] == [0o755, 0o644, 0o755]
+    health_check = root / "usr/local/libexec/peermem/slurm-health-check"
+    assert health_check.stat().st_mode & 0o777 == 0o755
+    assert make("uninstall", f"DESTDIR={root}").returncode == 0 and not health_check.exists()
 
 
 @pytest.mark.parametrize(

@@ -133,7 +133,7 @@ def test_removal_and_purge_leave_nothing(machine):
     machine.apt("install", "--reinstall", *machine.debs(OURS))
     assert machine.module_state() == "matching"
 
-    for record in RECORDS:
+    for record in [*RECORDS, "var/lib/peermem/history"]:
         machine.root.write(f"/{record}", "")
     machine.apt("remove", "peermem-dkms")
     assert machine.module_state() == "absent"
@@ -142,6 +142,7 @@ def test_removal_and_purge_leave_nothing(machine):
     machine.root.run("/etc/kernel/postinst.d/dkms-peermem", machine.release)
     assert "peermem" not in machine.install(GPU_UPGRADE)
     assert all((machine.root / record).exists() for record in RECORDS)
+    assert not (machine.root / "var/lib/peermem/history").exists()
 
     machine.apt("purge", *OURS)
     assert machine.files() == []

@@ -103,6 +103,7 @@ def test_the_portable_build_needs_no_root_and_no_libraries_and_pushes_itself():
         tarball = root.run("make", "-s", "-C", "/tmp/peermem", "portable").split()[-1]
         root.run("tar", "-C", "/opt", "-xf", f"/tmp/peermem/{tarball}")
         tool = f"/opt/{next((root / 'opt').iterdir()).name}/peermem-check"
+        root.run("test", "-x", tool.removesuffix("peermem-check") + "slurm-health-check")
         for name in ("stdc++", "fmt", "re2", "tinyxml2", "archive", "elf", "kmod"):
             for library in (root / "lib/x86_64-linux-gnu").glob(f"lib{name}[.-]*"):
                 library.unlink()
@@ -118,7 +119,8 @@ def test_the_portable_build_needs_no_root_and_no_libraries_and_pushes_itself():
         assert not list((root / "tmp").glob("peermem.*"))
 
 
-def test_the_manual_and_the_completions_are_installed(machine):
+def test_the_manual_the_completions_and_the_health_check_are_installed(machine):
+    machine.root.run("test", "-x", "/usr/libexec/peermem/slurm-health-check")
     manual = machine.root.run("zcat", "/usr/share/man/man8/peermem-check.8.gz").replace("\\", "")
     assert all(words in manual for words in ("SYNOPSIS", "--far-gpu", "EXAMPLES", "EXIT STATUS"))
     for path in (

@@ -147,10 +147,12 @@ def test_our_own_upgrade_and_removal_leave_nothing(machine):
 
 def test_a_removal_keeps_the_records(machine):
     machine.install(OURS)
-    for record in RECORDS:
+    machine.root.run("test", "-x", "/usr/libexec/peermem/slurm-health-check")
+    for record in [*RECORDS, "var/lib/peermem/history"]:
         machine.root.write(f"/{record}", "")
     machine.dnf("remove", *OURS)
     assert all((machine.root / record).exists() for record in RECORDS)
+    assert not (machine.root / "var/lib/peermem/history").exists()
 
 
 def test_the_remedy_for_missing_headers_installs_them(machine):
