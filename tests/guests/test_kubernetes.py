@@ -21,7 +21,7 @@ PRIVILEGES = ["none", "acs", "privileged"]
 
 
 def test_an_api_server_accepts_the_chart_and_promtool_the_rules():
-    extras = "--set 'prometheusRule.enabled=true,nodeProblemDetector.enabled=true,extraArgs={--ignore,mtu-small}'"
+    extras = "--set 'prometheusRule.enabled=true,nodeProblemDetector.enabled=true,extraArgs={--ignore,mtu-small},mountSources=true'"
     template = f"helm template peermem {CHART} {REPOSITORY}"
     steps = {
         "start": f"ip link set lo up; {SCRIPTS}/start-api-server",
@@ -47,6 +47,43 @@ def test_an_api_server_accepts_the_chart_and_promtool_the_rules():
     assert container["image"] == f"localhost/peermem:{VERSION}"
     assert container["securityContext"]["capabilities"] == {"drop": ["ALL"]}
     assert "ports" not in container and "nvidia" not in json.dumps(container["resources"])
+
+
+REFUSED_VALUES = {
+    "intervalSeconds=5m": "intervalSeconds",
+    "intervalSeconds=0": "intervalSeconds",
+    "timeoutSeconds=50s": "timeoutSeconds",
+    "expect=gpus=8,nics=8,rate=400": "nics",
+    "expect=gpu=8": "expect",
+    "privilege=root": "privilege",
+    "prometheusRule.enable=true": "enable",
+    "textfileDirectory=metrics": "textfileDirectory",
+}
+
+
+def test_helm_refuses_values_that_would_mean_something_else():
+    template = f"helm template peermem {CHART} {REPOSITORY}"
+    rule = f"{template} --set prometheusRule.enabled=true"
+    steps = {
+        **{value: f"{template} --set {value}" for value in REFUSED_VALUES},
+        "default": rule,
+        "literal": f"{template} --set-literal expect=gpus=8,nics=8,rate=400,ibgda",
+        "slow": f"{rule} --set intervalSeconds=1800",
+        "mounts": f"{template} --set mountSources=true,keepHistory=false",
+    }
+    with kubernetes.tools().scratch() as root:
+        root.copy_in(SOURCES, SOURCES)
+        results = parse(steps, root.run(*command_for(steps)))
+    for value, key in REFUSED_VALUES.items():
+        refusal = results.pop(value)
+        assert refusal.status == 1 and "schema" in refusal.output and key in refusal.output, value
+    output = {name: step.succeeded() for name, step in results.items()}
+    assert '"--expect=gpus=8,nics=8,rate=400,ibgda"' in output["literal"]
+    assert "timestamp_seconds > 900" in output["default"]
+    assert "timestamp_seconds > 1980" in output["slow"]
+    assert (output["default"].count("/usr/src"), output["mounts"].count("/usr/src")) == (0, 2)
+    assert "/var/lib/peermem, readOnly: false" in output["default"]
+    assert "/var/lib/peermem, readOnly: true" in output["mounts"]
 
 
 def example_pod(name):
@@ -114,6 +151,7 @@ def test_on_a_one_node_cluster():
             "kubectl get pods",
         ),
         ready=readiness("true"),
+        history="test -s /var/lib/peermem/history",
         unready=f"ip link set rdma0 down; {readiness('false')}",
         ready_again=f"ip link set rdma0 up; {readiness('true')}",
         healthy=f"{example_pod('healthy')}; {phase('healthy', 'Succeeded')}",

@@ -8,7 +8,7 @@ imagePullSecrets: []
 
 intervalSeconds: 60
 timeoutSeconds: 50
-# What each node must have, as in gpus=8,nics=8,rate=400.
+# What each node must have, as in gpus=8,nics=8,rate=400. Give it with --set-literal, since --set splits at commas.
 expect: ""
 # Further options of peermem-check, such as [--ignore, mtu-small].
 extraArgs: []
@@ -21,6 +21,12 @@ privilege: none
 # Where SELinux is enforcing, as on RHEL and OpenShift, a confined pod may not write textfileDirectory.
 # Set {type: spc_t} there, or a type of your own policy.
 seLinuxOptions: {}
+# Lets the pod write the node's /var/lib/peermem. With the history that it keeps there, the check judges errors by their
+# recent rate, and misses a rail that has gone.
+keepHistory: true
+# Mounts the node's /usr/src, with which the check can say why no module has been built. A node that lacks the directory
+# and has a read-only root, such as GKE's default image, cannot start the pod then.
+mountSources: false
 
 # node_exporter's --collector.textfile.directory on the node. peermem.status goes there too.
 textfileDirectory: /var/lib/node_exporter/textfile_collector

@@ -16,6 +16,7 @@ groups:
           summary: "{{ $labels.id }} ({{ $labels.subject }}) on {{ $labels.instance }}"
           description: Jobs can run on that node, but perhaps more slowly.
       - alert: PeermemHasNoResult
+        # The limit must exceed the time between two results. The chart raises it for a long intervalSeconds.
         expr: peermem_exit_code > 1 or time() - peermem_last_run_timestamp_seconds > 900
         for: 10m
         labels: {severity: warning}

@@ -1,6 +1,3 @@
-{{- if not (has .Values.privilege (list "none" "acs" "privileged")) }}
-{{- fail "privilege must be none, acs or privileged" }}
-{{- end }}
 apiVersion: apps/v1
 kind: DaemonSet
 metadata:
@@ -69,15 +66,19 @@ spec:
             - {name: state, mountPath: /state}
             - {name: textfiles, mountPath: /textfiles}
             - {name: modules, mountPath: /lib/modules, readOnly: true}
+            {{- if .Values.mountSources }}
             - {name: sources, mountPath: /usr/src, readOnly: true}
-            - {name: proofs, mountPath: /var/lib/peermem, readOnly: true}
+            {{- end }}
+            - {name: records, mountPath: /var/lib/peermem, readOnly: {{ not .Values.keepHistory }}}
             - {name: gpu-operator, mountPath: /run/nvidia, readOnly: true, mountPropagation: HostToContainer}
             - {name: network-operator, mountPath: /run/mellanox, readOnly: true, mountPropagation: HostToContainer}
       volumes:
-        - {name: state, emptyDir: {medium: Memory, sizeLimit: 1Mi}}
+        - {name: state, emptyDir: {medium: Memory, sizeLimit: 8Mi}}
         - {name: textfiles, hostPath: {path: {{ quote .Values.textfileDirectory }}, type: DirectoryOrCreate}}
         - {name: modules, hostPath: {path: /lib/modules}}
+        {{- if .Values.mountSources }}
         - {name: sources, hostPath: {path: /usr/src}}
-        - {name: proofs, hostPath: {path: /var/lib/peermem, type: DirectoryOrCreate}}
+        {{- end }}
+        - {name: records, hostPath: {path: /var/lib/peermem, type: DirectoryOrCreate}}
         - {name: gpu-operator, hostPath: {path: /run/nvidia, type: DirectoryOrCreate}}
         - {name: network-operator, hostPath: {path: /run/mellanox, type: DirectoryOrCreate}}

@@ -6,5 +6,6 @@ metadata:
   labels:
     {{- include "peermem.labels" . | nindent 4 }}
     {{- with .Values.prometheusRule.labels }}{{ toYaml . | nindent 4 }}{{ end }}
-spec: {{- .Files.Get "files/alerts.yaml" | nindent 2 }}
+{{- $maxAge := include "peermem.maxAgeMinutes" . | mul 60 | max 900 }}
+spec: {{- .Files.Get "files/alerts.yaml" | replace "> 900" (printf "> %d" $maxAge) | nindent 2 }}
 {{- end }}
