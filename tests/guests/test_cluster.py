@@ -2,6 +2,7 @@
 
 import pytest
 from lab import fabric, guest, host, scenarios
+from lost_ranks import assert_names_lost_rank, with_stopped_rank
 from network import on_roce, subjects
 from promises import assert_keys_kept
 from steps import CORRUPT, guest_of, in_guest
@@ -33,6 +34,17 @@ def test_mpirun_finds_the_bad_node():
         False,
         True,
     ]
+
+
+@pytest.mark.full
+def test_mpirun_ends_soon_after_a_rank_has_stopped():
+    cluster = "mpirun -H node0,node1,node2 --bind-to none peermem-check cluster --duration 2 --json"
+    steps = in_guest(
+        guest_of(scenarios.healthy("6.12"), nodes=3, memory_mib=512, timeout=1200),
+        **{name: with_stopped_rank(name, cluster) for name in ("node2", "node0")},
+    )
+    for host_name, step in steps.items():
+        assert_names_lost_rank(step, host_name)
 
 
 def test_our_pmix_declarations_match_the_real_header():

@@ -6,6 +6,7 @@
 
 #include "cli/help.hpp"
 #include "cli/options.hpp"
+#include "cluster/launcher.hpp"
 
 namespace peermem {
 namespace {
@@ -133,7 +134,7 @@ Command cluster_entry(Arguments& arguments) {
                 "Test every node and rail, under mpirun or srun. It locates the faulty node, adapter or "
                 "direction. Rank 0 prints the report.",
             .examples = {{"With Open MPI, on the hosts that the file nodes lists", cluster_command_line},
-                         {"With Slurm", "srun --mpi=pmix --nodes=16 --ntasks-per-node=1 peermem-check cluster"}},
+                         {"With Slurm", srun_command_line}},
             .options = concatenated({Options{with_nccl}, nccl, measurement_options(arguments, ValuesPerSetting::one)}),
             .writes = Command::Writes::report_from_rank_0,
             .complete_options = [&] { complete_transfer_options(arguments, "cluster", ValuesPerSetting::one); },

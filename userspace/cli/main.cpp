@@ -6,6 +6,7 @@
 #include <cstdlib>
 
 #include "cli/command.hpp"
+#include "cluster/launcher.hpp"
 #include "os/output.hpp"
 
 namespace peermem {
@@ -112,7 +113,8 @@ std::string error_text(const Error& error, const Page& page) {
 int report_error(const Error& error, const Arguments& arguments) {
     fputs(error_text(error, page_of(STDERR_FILENO)).c_str(), stderr);
     try {
-        if (const auto text = render(error, arguments.format); text && !output_is_an_input(arguments)) {
+        if (const auto text = render(error, arguments.format);
+            text && arguments.reports_errors && !output_is_an_input(arguments)) {
             write_report(*text, arguments, Deadline(std::chrono::seconds(0)));
         }
     } catch (const std::runtime_error&) {
@@ -131,6 +133,9 @@ int main(int argc, char** argv) {
         reserve_standard_streams();
         const Command command = parse_command_line({argv + std::min(argc, 1), argv + argc}, arguments);
         return static_cast<int>(run_and_report(command, arguments));
+    } catch (const ReportedElsewhere& error) {
+        arguments.reports_errors = false;
+        return report_error(error, arguments);
     } catch (const Error& error) {
         return report_error(error, arguments);
     } catch (const std::bad_alloc&) {

@@ -1,21 +1,52 @@
 #include "cluster/launcher.hpp"
 
+#include <fmt/core.h>
+
 #include <cstdlib>
 #include <future>
 #include <thread>
 
+#include "cluster/heartbeats.hpp"
 #include "cluster/pmix_abi.hpp"
 #include "findings/remedies.hpp"
 #include "os/deadline.hpp"
 #include "os/error.hpp"
 #include "os/handle.hpp"
+#include "os/ranges.hpp"
+#include "os/text.hpp"
+#include "protocol/wire.hpp"
 
 namespace peermem {
+
+// From each rank to rank 0.
+struct RankIntroduction {
+    std::string host;
+};
+
+// From rank 0 to all.
+struct HeartbeatPlan {
+    std::string host;
+    HeartbeatAddress address;
+    // The rank that reports if rank 0 is lost.
+    uint32_t deputy = 0;
+};
+
+WIRE_FIELDS(RankIntroduction, host);
+WIRE_FIELDS(HeartbeatAddress, token, port, addresses);
+WIRE_FIELDS(HeartbeatPlan, host, address, deputy);
+
 namespace {
 
+constexpr std::chrono::milliseconds heartbeat_poll{200};
+
 std::string how_to_start() {
-    return std::string("start it with: ") + cluster_command_line +
-           ", or with: srun --mpi=pmix --nodes=N --ntasks-per-node=1 peermem-check cluster";
+    return std::string("start it with: ") + cluster_command_line + ", or with: " + srun_command_line;
+}
+
+// A rank on another machine, if there is one, because it survives the loss of rank 0's.
+uint32_t deputy_among(const std::vector<std::string>& hosts) {
+    const auto* other = find_first(hosts, [&](const std::string& host) { return host != hosts[0]; });
+    return other != nullptr ? static_cast<uint32_t>(other - hosts.data()) : 1;
 }
 
 std::string key_of(Exchange::Topic topic) {
@@ -86,6 +117,32 @@ struct Launcher::State {
     }
 };
 
+RankLost Launcher::loss_of(const std::vector<uint32_t>& ranks, const std::string& what) const {
+    auto lost = mapped(ranks, [&](uint32_t rank) { return RankOnHost{rank, hosts_.at(rank)}; });
+    const auto names =
+        mapped(lost, [](const RankOnHost& it) { return fmt::format("rank {} on {}", it.rank, it.host); });
+    return RankLost(some_of(names) + " " + what, std::move(lost));
+}
+
+void Launcher::check_heartbeats() const {
+    if (!heartbeats_) {
+        return;
+    }
+    const auto [attendance, another_rank_reports] = heartbeats_->status();
+    if (another_rank_reports) {
+        throw RankLost("the run has ended early");
+    }
+    if (const auto silent = attendance.silent_for(Attendance::max_silence); !silent.empty()) {
+        throw loss_of(silent, fmt::format("stopped answering for {} s", Attendance::max_silence));
+    }
+}
+
+RankLost Launcher::loss_at_deadline() const {
+    const auto late = heartbeats_ ? heartbeats_->status().attendance.behind(fences_) : std::vector<uint32_t>();
+    return late.empty() || rank() != 0 ? RankLost("not all ranks arrived before the deadline")
+                                       : loss_of(late, "did not arrive before the deadline");
+}
+
 // PMIx has a timeout of its own, but not every launcher honours it.
 template <class Call>
 auto Launcher::bounded(Call call) {
@@ -93,10 +150,11 @@ auto Launcher::bounded(Call call) {
     auto result = task.get_future();
     std::thread(std::move(task)).detach();
     Watchdog waited(rank_timeout_);
-    while (result.wait_for(deadline_.at_most(std::chrono::seconds(1)).remaining()) != std::future_status::ready) {
+    while (result.wait_for(deadline_.at_most(heartbeat_poll).remaining()) != std::future_status::ready) {
+        check_heartbeats();
         const bool waited_long_enough = waited.expired();
         if (deadline_.expired() && waited_long_enough) {
-            throw RankLost("not all ranks arrived before the deadline");
+            throw loss_at_deadline();
         }
         if (deadline_.expired()) {
             throw OutOfTime("the time ran out while the ranks were still running");
@@ -123,6 +181,32 @@ Launcher::Launcher(const Deadline& deadline, Deadline::Clock::duration rank_time
     }
 }
 
+Launcher::~Launcher() {
+    // After an exception rank 0 reports the error, so its deputy must not take it for lost.
+    if (heartbeats_ && rank() == 0) {
+        heartbeats_->announce(Heartbeats::Phase::reporting);
+    }
+}
+
+void Launcher::start_heartbeats(const std::string& host) {
+    const Topic introductions = publish(encode(RankIntroduction{host}));
+    if (rank() == 0) {
+        for (uint32_t other = 0; other < size(); ++other) {
+            hosts_.push_back(decode<RankIntroduction>(read(introductions, other)).host);
+        }
+        heartbeats_ = std::make_unique<Heartbeats>(size());
+        publish(encode(HeartbeatPlan{host, heartbeats_->address(), deputy_among(hosts_)}));
+        return;
+    }
+    auto plan = decode<HeartbeatPlan>(read(publish(""), 0));
+    if (plan.host == host && plan.address.port != 0) {
+        plan.address.addresses.emplace_back("127.0.0.1");
+    }
+    hosts_ = {plan.host};
+    deputy_ = plan.deputy;
+    heartbeats_ = std::make_unique<Heartbeats>(rank(), std::move(plan.address));
+}
+
 uint32_t Launcher::rank() const {
     return state_->self.rank;
 }
@@ -135,14 +219,25 @@ bool Launcher::is_first_on_its_machine() const {
     return state_->local_rank == 0;
 }
 
+void Launcher::fence(const std::string& key, const std::string& text, bool collects) {
+    ++fences_;
+    if (heartbeats_) {
+        heartbeats_->begin_exchange(fences_);
+    }
+    bounded([state = state_, key, text, collects] {
+        if (!text.empty()) {
+            state->put(key, text);
+        }
+        state->fence(collects);
+    });
+    if (heartbeats_) {
+        heartbeats_->complete_exchange();
+    }
+}
+
 Exchange::Topic Launcher::publish(const std::string& text) {
     const Topic topic{topics_++};
-    bounded([state = state_, topic, text] {
-        if (!text.empty()) {
-            state->put(key_of(topic), text);
-        }
-        state->fence(true);
-    });
+    fence(key_of(topic), text, true);
     return topic;
 }
 
@@ -153,15 +248,55 @@ std::string Launcher::read(Topic topic, uint32_t rank) {
     });
 }
 
-void Launcher::barrier() {
-    bounded([state = state_] { state->fence(false); });
-}
-
 void Launcher::leave() {
     // PMIx 5 asks the owner's node for a value even after a fence has collected it, and waits forever if the owner
     // has left. So nobody leaves until all have read what they need.
-    barrier();
+    fence("", "", false);
+    if (heartbeats_) {
+        heartbeats_->announce(Heartbeats::Phase::finished);
+        heartbeats_.reset();
+    }
     bounded([state = state_] { state->call<pmix::Finalize>("PMIx_Finalize", nullptr, size_t{0}); });
+}
+
+std::optional<RankLost> Launcher::claim_report(const RankLost& cause) {
+    using namespace std::chrono_literals;
+    // PMIx can report a loss before the heartbeats name it. The launcher may soon end rank 0, so that waits less.
+    const unsigned beats = rank() == 0 && !deadline_.expired() ? 3 : Attendance::max_silence;
+    const Deadline patience(cause.ranks().empty() && (rank() != 0 || !deadline_.expired()) ? (beats + 1) * 1s : 0s);
+    RankLost loss = cause;
+    bool is_reported = false;
+    while (heartbeats_) {
+        const auto [attendance, another_rank_reports] = heartbeats_->status();
+        is_reported = another_rank_reports;
+        if (const auto silent = attendance.silent_for(beats); !silent.empty() && loss.ranks().empty()) {
+            loss = loss_of(silent, std::string("stopped answering (") + cause.what() + ")");
+        }
+        if (is_reported || !loss.ranks().empty() || attendance.silent_for(0).empty() || patience.expired()) {
+            break;
+        }
+        std::this_thread::sleep_for(heartbeat_poll);
+    }
+    const bool lost_rank_0 = rank() != 0 && !loss.ranks().empty() && !is_reported;
+    if (!is_reported && (rank() == 0 || (lost_rank_0 && rank() == deputy_))) {
+        if (heartbeats_) {
+            heartbeats_->announce(Heartbeats::Phase::reporting);
+        }
+        return loss;
+    }
+    // The deputy may first have to finish a transfer with the lost rank.
+    std::this_thread::sleep_for(5s + (lost_rank_0 ? deadline_.at_most(rank_timeout_).remaining() : 0s));
+    return std::nullopt;
+}
+
+bool is_other_rank() {
+    // Without --mpi=pmix, srun sets only the second.
+    for (const char* name : {"PMIX_RANK", "SLURM_PROCID"}) {
+        if (const char* rank = getenv(name); rank != nullptr) {
+            return std::string_view(rank) != "0";
+        }
+    }
+    return false;
 }
 
 }  // namespace peermem

@@ -1,9 +1,12 @@
 /* libpmix for one rank on each machine, over files in the directory SIMULATED_PMIX. The lab has real launchers. */
 #include <fcntl.h>
 #include <limits.h>
+#include <netinet/in.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "common.h"
@@ -39,6 +42,53 @@ static int open_value(uint32_t rank, const char* key, int flags) {
     return open(path, flags | O_CLOEXEC, 0600);
 }
 
+/* The machines' addresses are made up, so the ranks' heartbeats use this host's loopback instead. */
+static struct sockaddr_storage on_loopback(const struct sockaddr* address, socklen_t length) {
+    struct sockaddr_storage changed = {0};
+    const struct in6_addr mapped = {.s6_addr = {[10] = 0xff, 0xff, 127, 0, 0, 1}};
+
+    memcpy(&changed, address, length < sizeof(changed) ? length : sizeof(changed));
+    if (getenv("PMIX_RANK") && changed.ss_family == AF_INET) {
+        ((struct sockaddr_in*)&changed)->sin_addr.s_addr = htonl(INADDR_LOOPBACK);
+    } else if (getenv("PMIX_RANK") && changed.ss_family == AF_INET6) {
+        ((struct sockaddr_in6*)&changed)->sin6_addr = mapped;
+    }
+    return changed;
+}
+
+/* glibc declares the address as a union, so these two have other names in C. */
+int bind_on_loopback(int socket, const struct sockaddr* address, socklen_t length) __asm__("bind");
+ssize_t send_on_loopback(int socket, const void* bytes, size_t size, int flags, const struct sockaddr* address,
+                         socklen_t length) __asm__("sendto");
+
+int bind_on_loopback(int socket, const struct sockaddr* address, socklen_t length) {
+    const struct sockaddr_storage changed = on_loopback(address, length);
+
+    return (int)syscall(SYS_bind, socket, &changed, length);
+}
+
+ssize_t send_on_loopback(int socket, const void* bytes, size_t size, int flags, const struct sockaddr* address,
+                         socklen_t length) {
+    if (!address) {
+        return syscall(SYS_sendto, socket, bytes, size, flags, NULL, 0);
+    }
+    const struct sockaddr_storage changed = on_loopback(address, length);
+    if (getenv("SIMULATED_FIREWALL") && changed.ss_family != AF_NETLINK) {
+        return (ssize_t)size;
+    }
+    return syscall(SYS_sendto, socket, bytes, size, flags, &changed, length);
+}
+
+/* SIMULATED_MISHAP is "FENCE SIGNAL SECONDS". Before that fence this rank gets the signal, and then is busy. */
+static void have_mishap(int fence) {
+    char* rest = getenv("SIMULATED_MISHAP");
+
+    if (rest && strtol(rest, &rest, 10) == fence) {
+        kill(getpid(), (int)strtol(rest, &rest, 10));
+        wait_ms(1000 * strtol(rest, NULL, 10));
+    }
+}
+
 int PMIx_Init(struct process* self, void* info, size_t count) {
     self->rank = number_in("PMIX_RANK");
     return 0;
@@ -66,6 +116,7 @@ int PMIx_Fence(const struct process* processes, size_t count, const void* info, 
     static int fences;
     char key[32];
 
+    have_mishap(fences);
     snprintf(key, sizeof(key), "fence%d", fences++);
     close(open_value(number_in("PMIX_RANK"), key, O_WRONLY | O_CREAT));
     for (uint32_t rank = 0; rank < number_in("SIMULATED_RANKS"); rank++) {
