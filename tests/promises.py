@@ -1,6 +1,6 @@
 """What the releases showed to scripts and stored, which every later one must keep.
 
-The files in released/ were written by 0.1.0 itself, and those in released/0.2.0 by that release.
+The files in released/ were written by 0.1.0 itself, and those in its directories by later releases.
 """
 
 import json

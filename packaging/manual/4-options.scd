@@ -136,16 +136,16 @@ It also takes these options, as above: *--require*, *--gpu*, *--nic*, *--expect*
 Run and verify NCCL collectives, on this machine or with a second one. It reports their bandwidth and the route that NCCL took. After a failure it changes one setting at a time to find the cause.
 
 *--stall* _SECONDS_
-	Report a hang after this many seconds without progress. The default is 45, and NCCL's initialisation may take twice as long.
+	Report a hang after this many seconds without progress. The default is 45, or more if NCCL\_IB\_TIMEOUT needs it. NCCL's initialisation may take twice as long.
 
 *--library* _PATH_
-	Use this libnccl.so.2. You can also give its directory, or a Python environment. By default, the active Python environment is searched, and then the loader's path.
+	Use this libnccl.so.2. You can also give its directory, a Python environment or a Python interpreter. By default, the active environment is searched, then the packages of python3, and then the loader's path.
 
 *-x*, *--env* _NAME=VALUE_
 	Set this variable for the ranks on every machine. It can be repeated.
 
 *--size* _BYTES_
-	Set the largest size of a collective (default 1G). Each rank needs twice as much GPU memory.
+	Set the largest size of a collective. The default is 1G, or 32M for each rank if that is more. Each rank needs twice as much GPU memory.
 
 *--log* _FILE_
 	Save NCCL's own log in this file.
@@ -166,7 +166,7 @@ Test every node and rail, under mpirun or srun. It locates the faulty node, adap
 	Afterwards, run NCCL collectives on all nodes together.
 
 *--nccl-size* _BYTES_
-	Set the largest size of a collective (default 1G). Each rank needs twice as much GPU memory.
+	Set the largest size of a collective. The default is 1G, or 32M for each rank if that is more. Each rank needs twice as much GPU memory.
 
 *--size* _BYTES_
 	Set the message size (default 64K). The maximum is 64M. It can be repeated.
@@ -340,7 +340,7 @@ With Open MPI, on the hosts that the file nodes lists:
 
 With Slurm:
 
-	srun --mpi=pmix --nodes=16 --ntasks-per-node=1 peermem-check cluster
+	srun --mpi=pmix --nodes=16 --ntasks-per-node=1 --exclusive peermem-check cluster
 
 Analyse the logs of all ranks together:
 

@@ -102,12 +102,11 @@ class Simulation:
     def replace(self, index, machine):
         """The machine changes, and keeps what the tool has stored on it."""
         root = self.folder / f"node{index}"
-        state = root / "var/lib/peermem"
-        stored = {file.name: file.read_bytes() for file in state.iterdir()}
+        stored = (root / "var/lib/peermem").rename(self.folder / "stored")
         shutil.rmtree(root)
         self.write(machine, root)
-        for name, content in stored.items():
-            (state / name).write_bytes(content)
+        shutil.rmtree(root / "var/lib/peermem")
+        stored.rename(root / "var/lib/peermem")
         return self
 
     def start(self, *command):

@@ -23,7 +23,7 @@ def errors(machines, *options):
 
 
 def history_of(machines):
-    return machines.folder / "node0/var/lib/peermem/history"
+    return machines.folder / "node0/var/lib/peermem/history/ports"
 
 
 def test_a_link_that_flaps_today_drains_an_old_node_until_it_has_been_quiet(simulate):
@@ -132,5 +132,5 @@ def test_a_damaged_history_costs_only_itself(simulate, damage):
 
 def test_the_first_format_of_the_history_is_read(simulate):
     machines = simulate(server(1))
-    shutil.copy(STORED / "0.3.0/history", history_of(machines))
+    shutil.copytree(STORED / "0.3.0/history", history_of(machines).parent)
     assert errors(machines) == ["hardware-missing mlx5_1"]

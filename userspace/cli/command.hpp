@@ -24,6 +24,8 @@ struct Arguments {
     bool no_redact = false;
     // Whether this run's output is redacted. Only parse_command_line() decides that.
     bool redacts = false;
+    // Under a launcher only one rank reports, so the others write their errors to standard error alone.
+    bool reports_errors = true;
     // Files that the report must not replace.
     std::vector<std::string> inputs;
     Source source;

@@ -8,6 +8,7 @@
 
 #include "cli/help.hpp"
 #include "cli/options.hpp"
+#include "cluster/launcher.hpp"
 #include "os/version.hpp"
 
 namespace peermem {
@@ -141,6 +142,7 @@ Command printing(const std::string& text) {
 Command parse_command_line(Words words, Arguments& arguments) {
     const auto commands = all_commands(arguments);
     const Command& command = take_command(commands, words);
+    arguments.reports_errors = command.writes != Command::Writes::report_from_rank_0 || !is_other_rank();
     const Words literal_operands = take_literal_operands(command, words);
     CLI::App app;
     declare_options(app, command, !literal_operands.empty());

@@ -1,6 +1,5 @@
 // The options of the commands that measure, or that work with a second machine.
 
-
 #include "cli/options.hpp"
 #include "cluster/schedule.hpp"
 #include "protocol/ranks.hpp"

@@ -3,6 +3,7 @@
 
 #include "commands/steps/proof.hpp"
 #include "commands/steps/session.hpp"
+#include "commands/steps/unrecorded.hpp"
 #include "install/loader.hpp"
 #include "os/child.hpp"
 #include "rules/table.hpp"
@@ -21,13 +22,17 @@ public:
         refresh_running_kernel("/", snapshot);
     }
 
-    void remember(const ProofUpdate& update) override { store_proofs_here(update); }
+    void remember(const ProofUpdate& update) override {
+        unrecorded = store_proofs_here(update) ? ProofUpdate() : update;
+    }
 
     ModuleChange unload() override {
         // A worker that was killed inside a driver call holds the module until that call returns.
         constexpr std::chrono::seconds time_for_the_worker_to_end{5};
         return unload_our_client(deadline_, time_for_the_worker_to_end);
     }
+
+    ProofUpdate unrecorded;
 
 private:
     WorkerLink& worker_;
@@ -65,14 +70,21 @@ CommandResult check_command(const CheckOptions& options, const Deadline& deadlin
     if (DeferredInterrupt::pending()) {
         fprintf(stderr, "peermem-check: %s\n", describe_interruption(run).c_str());
     }
-    return diagnose_check({std::move(snapshot), std::move(run)});
+    const UnrecordedFailures unrecorded(machine.unrecorded, run);
+    CommandResult result = diagnose_check({std::move(snapshot), std::move(run)});
+    unrecorded.advise(result.diagnosis.findings);
+    return result;
 }
 
 CommandResult transfer_command(const TransferOptions& options, const CheckOptions& check, const Deadline& deadline) {
     const RemoteTool remote(options.remote, deadline);
     Session session(options, check, remote, deadline);
     session.transfer();
-    return diagnose_check(session.finish());
+    CommandResult result = diagnose_check(session.finish());
+    for (const auto& failures : session.unrecorded) {
+        failures.advise(result.diagnosis.findings);
+    }
+    return result;
 }
 
 }  // namespace peermem

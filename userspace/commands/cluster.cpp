@@ -1,11 +1,10 @@
-#include <thread>
-
 #include "cluster/comparison.hpp"
 #include "cluster/launcher.hpp"
 #include "cluster/nccl_ranks.hpp"
 #include "cluster/rounds.hpp"
 #include "commands/commands.hpp"
 #include "commands/steps/proof.hpp"
+#include "commands/steps/unrecorded.hpp"
 #include "nccl/diagnosis.hpp"
 #include "rules/examine.hpp"
 #include "rules/table.hpp"
@@ -37,7 +36,8 @@ Member examine_this_machine(const TransferOptions& options, const CheckOptions& 
         plan_transfer(rails, nullptr, {.paths = options.choice.paths, .allocations = options.choice.allocations});
     WorkerTransport transport(side, nullptr, deadline);
     execute(run, transport);
-    store_proofs_here(proof_update(snapshot, run));
+    const ProofUpdate update = proof_update(snapshot, run);
+    const UnrecordedFailures unrecorded(store_proofs_here(update) ? ProofUpdate() : update, run);
 
     Member member = describe_node(own_host_name(), snapshot, check);
     member.path = path_for_rounds(run);
@@ -56,6 +56,7 @@ Member examine_this_machine(const TransferOptions& options, const CheckOptions& 
         member.limits.push_back(limits_at(snapshot, {member.path, rail.device, rail.device}, options.overrides.mtu));
     }
     member.findings = diagnose(snapshot, run).findings;
+    unrecorded.advise(member.findings);
     // Rank 0 applies the policy to the findings, but only this rank can tell which rails it leaves out.
     run.options.policy = check.policy.for_host(member.host());
     member.examination = examine(snapshot, run);
@@ -77,7 +78,8 @@ Member examine_or_report(const TransferOptions& options, const CheckOptions& che
     }
 }
 
-void remember_corruption(Path path, const std::vector<DeviceRef>& rails) {
+// Returns false if the failures could not be stored.
+bool remember_corruption(Path path, const std::vector<DeviceRef>& rails) {
     ProofUpdate update;
     for (const auto& device : rails) {
         update.failed.push_back({proof_subject(path, device), std::string(name_of(Id::data_mismatch)),
@@ -86,7 +88,20 @@ void remember_corruption(Path path, const std::vector<DeviceRef>& rails) {
     if (path == Path::peer_memory && !rails.empty()) {
         update.hold = true;
     }
-    store_proofs_here(update);
+    return store_proofs_here(update);
+}
+
+// Adds the lost ranks to the members, which are unknown if the rounds have not begun.
+void note_loss(ClusterRun& run, const RankLost& loss) {
+    run.problem = loss.what();
+    for (const auto& [rank, host] : loss.ranks()) {
+        run.members.resize(std::max<size_t>(run.members.size(), rank + 1));
+        if (std::ranges::none_of(run.members, [&lost = host](const Member& it) { return it.host() == lost; })) {
+            run.members[rank].config.host = host;
+        }
+        add_once(run.lost_hosts, host);
+        run.out_of_time = false;
+    }
 }
 
 // Only rank 0 gets the job. A node that cannot be examined is reported as having no GPU.
@@ -133,42 +148,48 @@ std::optional<CommandResult> cluster_command(const TransferOptions& options, con
     Launcher launcher(deadline, rank_timeout + nccl_stall + time_needed(measure, 1));
     WorkerLink worker(WorkerLink::installed_worker());
     WorkerSide side{worker};
-    // Use at most half of the time, so that a hang on this machine can still be reported.
-    const Member self = launcher.is_first_on_its_machine()
-                            ? examine_or_report(options, check, side, deadline.at_most(deadline.remaining() / 2))
-                            : Member();
     ClusterRun run;
     std::optional<NcclJob> job;
+    std::vector<uint32_t> unrecorded;
+    std::optional<RankLost> loss;
     try {
+        launcher.start_heartbeats(own_host_name());
+        // Use at most half of the time, so that a hang on this machine can still be reported.
+        const Member self = launcher.is_first_on_its_machine()
+                                ? examine_or_report(options, check, side, deadline.at_most(deadline.remaining() / 2))
+                                : Member();
         const RoundSetting setting{self, options.choice.allocations.at(0), measure, side};
-        remember_corruption(self.path, run_rounds(run, setting, launcher, deadline));
+        const bool is_recorded = remember_corruption(self.path, run_rounds(run, setting, launcher, deadline));
+        unrecorded = nodes_without_a_record(run, is_recorded, launcher);
         if (nccl != nullptr) {
             job = run_nccl_on_all(*nccl, check, worker, launcher, deadline);
         }
         end_worker(worker, deadline);
         launcher.leave();
     } catch (const RankLost& lost) {
-        run.problem = lost.what();
+        loss = lost;
     } catch (const OutOfTime& late) {
-        run.problem = late.what();
+        loss = RankLost(late.what());
         run.out_of_time = true;
     } catch (const Malformed& error) {
-        run.problem = std::string("a rank sent an invalid message: ") + error.what();
+        loss = RankLost(std::string("a rank sent an invalid message: ") + error.what());
     }
-    if (launcher.rank() == 0) {
-        check_selection(run.members);
-        if (job && nccl != nullptr) {
-            return with_nccl(std::move(run), *std::move(job), *nccl, check.policy);
+    if (loss) {
+        const auto to_report = launcher.claim_report(*loss);
+        if (!to_report) {
+            throw ReportedElsewhere(run.out_of_time ? ExitCode::unproven : ExitCode::faulty, loss->what());
         }
-        Diagnosis diagnosis = diagnose_cluster(run, check.policy);
-        return CommandResult{std::move(diagnosis), std::move(run)};
+        note_loss(run, *to_report);
+    } else if (launcher.rank() != 0) {
+        return std::nullopt;
     }
-    if (!run.problem.empty()) {
-        // The launcher ends all ranks when one fails, and rank 0 must have the time to report.
-        std::this_thread::sleep_for(5s);
-        throw Error(run.out_of_time ? ExitCode::unproven : ExitCode::faulty, run.problem, "see the report of rank 0");
-    }
-    return std::nullopt;
+    check_selection(run.members);
+    const RerunAsRoot rerun(run, unrecorded);
+    // The elements of a braced list are evaluated in order, so `run` is diagnosed before it is moved.
+    CommandResult result = job && nccl != nullptr ? with_nccl(std::move(run), *std::move(job), *nccl, check.policy)
+                                                  : CommandResult{diagnose_cluster(run, check.policy), std::move(run)};
+    rerun.advise(result.diagnosis.findings);
+    return result;
 }
 
 }  // namespace peermem

@@ -100,7 +100,7 @@ CommandResult fleet_command(const std::vector<std::string>& snapshots, CheckOpti
 CommandResult transfer_command(const TransferOptions& options, const CheckOptions& check, const Deadline& deadline);
 CommandResult nccl_command(const NcclOptions& options, const TransferOptions& transfer, const CheckOptions& check,
                            const Deadline& deadline);
-// Only rank 0 has a report. With `nccl`, collectives follow the rounds.
+// Only one rank has a report. With `nccl`, collectives follow the rounds.
 std::optional<CommandResult> cluster_command(const TransferOptions& options, const NcclOptions* nccl,
                                              const CheckOptions& check, const Deadline& deadline);
 // One machine's end of `fix HOST`. It becomes root through sudo.

@@ -8,6 +8,7 @@
 #include "os/output.hpp"
 #include "os/printable.hpp"
 #include "os/text.hpp"
+#include "rules/examine.hpp"
 #include "rules/table.hpp"
 
 namespace peermem {
@@ -87,6 +88,7 @@ CommandResult nccl_command(const NcclOptions& options, const TransferOptions& tr
     LinkedRankHosts hosts(session.links(), deadline);
     run_and_log(job, options, hosts);
     store_job_proofs(job, session);
+    Examination examination = examine_machines(job, examine(session.snapshot, session.run));
 
     // A transfer without NCCL distinguishes a faulty link from a wrong NCCL setting.
     if ((job.first.failed() || rates_leave_doubt(job)) && !deadline.expired()) {
@@ -98,7 +100,11 @@ CommandResult nccl_command(const NcclOptions& options, const TransferOptions& tr
         job.transfer_verdict = of_machines.verdict;
     }
     append(of_machines.findings, std::move(of_machines.ignored));
-    Diagnosis diagnosis = diagnose_nccl(job, std::move(of_machines.findings), check.policy, options.redacts);
+    Diagnosis diagnosis =
+        diagnose_nccl(job, std::move(of_machines.findings), check.policy, options.redacts, std::move(examination));
+    for (const auto& failures : session.unrecorded) {
+        failures.advise(diagnosis.findings);
+    }
     return {std::move(diagnosis), NcclDetails{std::move(job), std::move(details)}};
 }
 

@@ -18,11 +18,13 @@ constexpr OmissionRule omissions[]{
     {Omission::starting, true, "still starting",
      "A passive check in the first five minutes after boot has found a link that is still training."},
     {Omission::unreadable, true, "unreadable",
-     "The kernel log or a counter could not be read, usually for lack of root."},
+     "The kernel log or a counter could not be read, usually for lack of root, or NCCL's plug-in does not name its "
+     "adapters."},
     {Omission::passive, true, "passive check",
      "A passive check transfers nothing. Its verdict is never more than `unproven`."},
-    {Omission::not_needed, true, "no partner",
-     "The port has no counterpart on the other machine, and each local GPU was tested through another rail."},
+    {Omission::not_needed, true, "not needed",
+     "The port has no counterpart on the other machine, or NCCL does not need it, and each local GPU was tested "
+     "through another rail."},
     {Omission::rate_not_judged, true, "not judged",
      "The test itself may have limited the rate. The first line says so."},
     {Omission::no_partner, false, "no partner", "No other machine has a counterpart to test it with."},

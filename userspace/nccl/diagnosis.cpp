@@ -196,7 +196,7 @@ static Findings check_job_route(const NcclJob& job) {
 }
 
 Diagnosis diagnose_nccl(const NcclJob& job, Findings of_machines, const Policy& policy, bool redacts,
-                        Examination of_rails) {
+                        Examination examination) {
     Findings findings = check_job_route(job);
     append(findings, check_nvlink_within_nodes(job));
     append(findings, check_nvlink_between_nodes(job, redacts));
@@ -208,9 +208,20 @@ Diagnosis diagnose_nccl(const NcclJob& job, Findings of_machines, const Policy& 
     }
     check_loaded_release(job, of_machines);
     merge_source(findings, std::move(of_machines), Sameness::subject);
-    of_rails.items.push_back(Examined::checked(Examined::Kind::transfer, "NCCL", is_proved));
-    of_rails.transferred = job.first.route().staged_channels == 0 ? Transferred::gpu_memory : Transferred::host_memory;
-    return diagnose_findings(std::move(findings), policy, std::move(of_rails));
+    using Kind = Examined::Kind;
+    examination.items.push_back(is_proved || job.first.failed()
+                                    ? Examined::checked(Kind::transfer, "NCCL", is_proved)
+                                    : Examined::omitted(Kind::transfer, "NCCL", Omission::unavailable));
+    if (const auto rates = collective_rates(job); !rates.empty()) {
+        const bool is_judged =
+            std::ranges::all_of(rates, [](const CollectiveRate& it) { return it.why_not_judged.empty(); });
+        examination.items.push_back(is_judged ? Examined::checked(Kind::rate, "NCCL")
+                                              : Examined::omitted(Kind::rate, "NCCL", Omission::rate_not_judged));
+    }
+    examination.transferred =
+        std::max(examination.transferred,
+                 job.first.route().staged_channels == 0 ? Transferred::gpu_memory : Transferred::host_memory);
+    return diagnose_findings(std::move(findings), policy, std::move(examination));
 }
 
 }  // namespace peermem

@@ -5,10 +5,12 @@
 namespace peermem {
 
 // `of_machines` holds the findings of the checks and of our own transfer. The verdict is a pass only if the job passed,
-// used every rail and its NVLink, and used GPUDirect where the GPU supports it. `at_best` is what the cluster's rounds
-// proved.
+// used every rail and its NVLink, and used GPUDirect where the GPU supports it. `examination` is that of the
+// machines, or of the cluster's rounds.
 Diagnosis diagnose_nccl(const NcclJob& job, Findings of_machines, const Policy& policy, bool redacts,
-                        Examination of_rails = {});
+                        Examination examination = {{}, Transferred::gpu_memory});
+// Takes the GPUs, rails and health from the list of a passive check, and says which of them the job has not used.
+Examination examine_machines(const NcclJob& job, const Examination& of_check);
 
 // The outcome of an attempt, in a few words.
 std::string outcome_text(const Attempt& attempt);

@@ -6,6 +6,7 @@
 
 #include "machine/net/network.hpp"
 #include "os/text.hpp"
+#include "rules/health/rail_condition.hpp"
 #include "rules/job/nccl_bugs.hpp"
 #include "rules/transfer/rate_judgement.hpp"
 
@@ -52,31 +53,15 @@ bool is_nvlink_module(const Gpu& gpu) {
     return contains_any(gpu.name, {"SXM", "HBM3", "B200", "B300"}) || contains(plain_names, gpu.name);
 }
 
-// The ports that are not ready, and that are nearer to a GPU than any port that is.
-size_t count_rails_down(const Snapshot& snapshot, const Selection& selection) {
-    const Pairs pairs = filtered(pair_devices(snapshot, selection), &Pair::chosen);
-    const auto is_down = [&](const Port& port) {
-        return port.state != PortState::ready && std::ranges::any_of(pairs, [&](const Pair& pair) {
-                   return make_pair_of(snapshot, pair.gpu, nic_of(snapshot, port)).distance < pair.distance;
-               });
-    };
-    return filtered(selected_ports(snapshot, selection), is_down).size();
-}
-
-// Counts no more rails than would give every GPU as many as the others, so that a spare port raises no ceiling.
-uint32_t count_dead_rails(const Snapshot& snapshot, const Selection& selection, const NcclNode& node) {
-    if (snapshot.platform.gb10) {
-        // The two halves of a port share a cable, but each needs an address.
-        const auto has_address = [](const Rail& rail) { return !rail.subnets.empty(); };
-        return selection.nics.empty() && std::ranges::count_if(node.rails, has_address) == 1 ? 1 : 0;
-    }
-    std::vector<std::string> working;
-    for (const auto& rail : node.rails) {
-        add_once(working, rail.device.label());
-    }
-    const size_t gpus = std::max<size_t>(node.gpus.size(), 1);
-    return static_cast<uint32_t>(
-        std::min(count_rails_down(snapshot, as_for_a_job(snapshot, selection)), (gpus - working.size() % gpus) % gpus));
+uint32_t count_dead_rails(const Snapshot& snapshot, const CheckOptions& options, const NcclNode& node) {
+    const Run run(RunKind::measurement, options);
+    const auto dead =
+        static_cast<uint32_t>(std::ranges::count_if(rail_conditions(facts_of(snapshot, run)), &RailCondition::is_dead));
+    // The two halves of a GB10's port share a cable, but each needs an address.
+    const auto has_address = [](const Rail& rail) { return !rail.subnets.empty(); };
+    const bool lacks_a_half =
+        snapshot.platform.gb10 && options.nics.empty() && std::ranges::count_if(node.rails, has_address) == 1;
+    return lacks_a_half ? 1 : dead;
 }
 
 }  // namespace
@@ -86,7 +71,7 @@ uint64_t default_collective_bytes(size_t ranks) {
     return std::clamp(std::bit_ceil(bytes_per_rank * ranks), CollectiveOptions().bytes, max_collective_bytes);
 }
 
-NcclNode describe_nccl_node(std::string host, const Snapshot& snapshot, const Selection& selection) {
+NcclNode describe_nccl_node(std::string host, const Snapshot& snapshot, const CheckOptions& selection) {
     NcclNode node{.host = std::move(host), .nics = selection.nics, .is_arm = has_arm_processor(snapshot)};
     node.scope = node.host;
     for (const auto& gpu : selected_gpus(snapshot, selection)) {

@@ -47,7 +47,7 @@ struct NcclNode {
     [[nodiscard]] bool has_only_busy_gpus() const { return gpus.empty() && has_busy_gpus; }
 };
 
-NcclNode describe_nccl_node(std::string host, const Snapshot& snapshot, const Selection& selection);
+NcclNode describe_nccl_node(std::string host, const Snapshot& snapshot, const CheckOptions& selection);
 
 // The one setting in which a rerun differs from the first attempt.
 struct Variation {

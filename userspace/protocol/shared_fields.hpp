@@ -2,11 +2,11 @@
 
 // What endpoints tell each other. Every number that sizes or indexes something is bounded here.
 
+#include "machine/probe.hpp"
 #include "machine/snapshot_fields.hpp"
 #include "protocol/endpoint.hpp"
 #include "protocol/ranks.hpp"
 #include "protocol/wire.hpp"
-#include "machine/probe.hpp"
 
 namespace peermem {
 

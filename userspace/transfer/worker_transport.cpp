@@ -44,7 +44,8 @@ std::vector<TransferResult> WorkerTransport::transfer(const std::vector<Transfer
     // An adapter that crashes the remote worker must not cost the other rails their test.
     const auto loss = remote_ != nullptr ? remote_->link.lost() : std::nullopt;
     const bool is_restarted = loss && (specs.size() > 1 || has_restarted_) && remote_->link.restart(deadline_);
-    // A channel can be cut at any time, so an adapter is blamed only if the agent is lost twice during its transfer alone.
+    // A channel can be cut at any time, so an adapter is blamed only if the agent is lost twice during its transfer
+    // alone.
     const bool is_to_blame = is_restarted && specs.size() == 1 && suspect_ == specs[0];
     if (is_restarted) {
         first_loss_ = is_to_blame ? "" : loss->detail;

@@ -78,8 +78,10 @@ void end_worker(WorkerLink& worker, const Deadline& deadline) {
     worker.stop(deadline.at_most(std::chrono::seconds(5)));
 }
 
-void store_proofs_here(const ProofUpdate& update) {
-    warn_if_not_stored(update, "this machine", store_proofs("/", update));
+bool store_proofs_here(const ProofUpdate& update) {
+    const std::string problem = store_proofs("/", update);
+    warn_if_not_stored(update, "this machine", problem);
+    return problem.empty();
 }
 
 void warn_if_not_stored(const ProofUpdate& update, const std::string& machine, const std::string& problem) {

@@ -162,14 +162,19 @@ CheckDetails Session::finish() {
         const bool has_results = remote.snapshot && run.moves_data();
         if (const auto update = has_results ? proof_update(remote.snapshot.value(), run.remote_view()) : ProofUpdate();
             !update.empty()) {
-            warn_if_not_stored(update, remote.host, agent.remember(update, Deadline(10s)));
+            const std::string problem = agent.remember(update, Deadline(10s));
+            warn_if_not_stored(update, remote.host, problem);
+            if (!problem.empty()) {
+                unrecorded.emplace_back(update, run.remote_view(), remote.host);
+            }
         }
         agent.stop(deadline_.at_most(1s));
     }
     end_worker(worker_, deadline_);
     refresh_running_kernel("/", snapshot);
-    if (run.moves_data()) {
-        store_proofs_here(proof_update(snapshot, run));
+    if (const auto update = run.moves_data() ? proof_update(snapshot, run) : ProofUpdate();
+        !store_proofs_here(update)) {
+        unrecorded.emplace_back(update, run);
     }
     return {std::move(snapshot), std::move(run)};
 }

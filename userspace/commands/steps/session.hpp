@@ -1,6 +1,7 @@
 #pragma once
 
 #include "commands/commands.hpp"
+#include "commands/steps/unrecorded.hpp"
 #include "remote/tool.hpp"
 
 namespace peermem {
@@ -22,6 +23,8 @@ public:
 
     Snapshot snapshot;
     Run run;
+    // What finish() could not store.
+    std::vector<UnrecordedFailures> unrecorded;
 
 private:
     void greet();

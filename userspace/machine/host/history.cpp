@@ -61,8 +61,9 @@ const PortHistory* find_history(const History& history, const std::optional<PciA
     return find_first(history, [&](const PortHistory& it) { return it.function == function && it.port == port; });
 }
 
+// In a directory of its own, so that a pod can be allowed to write it and none of the other records.
 fs::path history_file(const fs::path& root) {
-    return root / "var/lib/peermem/history";
+    return root / "var/lib/peermem/history/ports";
 }
 
 History read_history(const fs::path& root) {
@@ -90,7 +91,6 @@ void store_history(const fs::path& root, const History& history) {
     }
     const PublicFiles readable;
     try {
-        fs::create_directories(file.parent_path());
         replace_file(file, json::dump({{"version", history_version},
                                        {"machine", machine_tag(root)},
                                        {"boot_id", read_boot_id(root)},

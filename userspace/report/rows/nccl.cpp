@@ -78,9 +78,6 @@ Conclusion report_on_job(Report& report, const NcclJob& job) {
     } else if (job.has_nvlink_domain() && !job.with_mnnvl) {
         conclusion.notes.emplace_back("NVLink between nodes was turned off with -x, so it was not tested.");
     }
-    if (std::ranges::any_of(job.nodes, &NcclNode::has_busy_gpus)) {
-        conclusion.notes.emplace_back(busy_gpus_note);
-    }
     return conclusion;
 }
 

@@ -9,7 +9,6 @@
 namespace peermem {
 
 inline constexpr const char* data_direct_note = "The dma-buf transfers went through Data Direct, as NCCL's do.";
-inline constexpr const char* busy_gpus_note = "Busy GPUs were not tested.";
 
 // The rate or the latency that a report's first line gives.
 struct MeasuredRate {
