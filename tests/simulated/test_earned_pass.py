@@ -38,6 +38,12 @@ def test_a_dead_rail_of_the_other_machine_is_an_error(simulate, command):
     ]
 
 
+@pytest.mark.parametrize("option", ["--expect=nics=1", "--nic=mlx5_0"])
+def test_uncabled_rails_are_declared_once_for_both_machines(simulate, option):
+    machines = [changed(roce(2, host), "mlx5_1", state="1: DOWN") for host in (1, 2)]
+    assert simulate(*machines).transfer(option).outcome == ["gpudirect"]
+
+
 def test_the_first_line_counts_what_was_left_out(simulate):
     machines = simulate(changed(server(2), "mlx5_1", state="1: DOWN"))
     result = machines.check("--expect", "nics=1")

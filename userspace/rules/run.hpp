@@ -22,6 +22,10 @@ struct CheckOptions : Selection {
     double expected_gbps = 0;
     bool expects_ibgda = false;
     bool expects_gdrcopy = false;
+    // What --expect nics=N and --nic say about the cabling holds at both ends, so on the remote machine of a run they
+    // excuse rails without a link. They require nothing of it.
+    unsigned cabled_rails = 0;
+    std::vector<std::string> cabled_nics;
     Policy policy;
 
     [[nodiscard]] bool requires_path(Path path) const { return contains(required, path); }

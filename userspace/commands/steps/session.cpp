@@ -84,6 +84,8 @@ Session::Session(const TransferOptions& options, const CheckOptions& check, cons
     if (!remote_tool.host().empty()) {
         RemoteMachine& remote = run.remote.emplace(RemoteMachine{remote_tool.host()});
         remote.options.required = check.required;
+        remote.options.cabled_rails = check.expected_nics;
+        remote.options.cabled_nics = options.remote_nics.empty() ? check.nics : options.remote_nics;
         remote.options.gpus = options.remote_gpus;
         remote.options.nics = options.remote_nics;
         agent_.emplace(remote_tool.agent_command(), WorkerLink::Kind::agent);

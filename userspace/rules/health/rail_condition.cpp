@@ -153,13 +153,18 @@ std::vector<RailCondition> rail_conditions(const Facts& facts) {
         conditions.push_back(condition_of(facts, rail));
     }
     const size_t present = present_among(conditions, facts).size();
-    const unsigned expected = facts.run.options.expected_nics;
+    const CheckOptions& options = facts.run.options;
+    const unsigned expected = std::max(options.expected_nics, options.cabled_rails);
     const bool has_working_rail =
         std::ranges::any_of(conditions, [](const RailCondition& it) { return !it.finding && !it.omission; });
     for (const size_t index : unconnected) {
         auto& [label, device, finding, omission, is_present] = conditions[index];
-        if (finding && !omission && expected > 0 && present >= expected) {
-            finding->with_note("The machine has as many working rails as --expect names.").given(Circumstance::unused);
+        const bool is_unnamed = !options.cabled_nics.empty() && !contains(options.cabled_nics, device);
+        if (finding && !omission && (is_unnamed || (expected > 0 && present >= expected))) {
+            finding
+                ->with_note(is_unnamed ? "--nic does not name it."
+                                       : "The machine has as many working rails as --expect names.")
+                .given(Circumstance::unused);
             omission = Omission::left_out;
         } else if (finding && !omission && expected == 0 && has_working_rail) {
             finding->remedies.push_back({Actor::administrator,
