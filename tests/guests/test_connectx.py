@@ -8,6 +8,8 @@ from steps import all_succeed, connectx_guest, in_guest, lab_run
 
 CHECK = "peermem-check --json"
 GPU_KIB = "connectx gpu-kib"
+# The model carries far less than the rate that its port reports.
+ANY_RATE = "--ignore bandwidth-low"
 PERFTEST = """
 perftest() {
     $SERVER "$@" -F -n 50 >/tmp/server.log 2>&1 &
@@ -59,7 +61,7 @@ def test_infiniband(kernel):
 
 @pytest.mark.longest
 def test_a_roce_pair():
-    transfer = "peermem-check transfer node1 --json --queues 1"
+    transfer = f"peermem-check transfer node1 --json --queues 1 {ANY_RATE}"
     steps = in_guest(
         connectx_guest(scenarios.healthy("6.12"), "connectx-roce", nodes=2),
         load="ssh node1 modprobe peermem & modprobe peermem; wait $!",
@@ -108,8 +110,8 @@ def test_several_adapters_in_several_guests():
     machine = connectx_guest(scenarios.healthy("6.12"), nodes=3, hardware={"adapter_count": 2})
     steps = in_guest(
         machine,
-        transfer="peermem-check transfer node2 --json --path dma-buf --duration 2s --queues 1",
-        cluster="mpirun --host node0,node1,node2 peermem-check cluster --json --duration 1s --queues 1",
+        transfer=f"peermem-check transfer node2 --json --path dma-buf --duration 2s --queues 1 {ANY_RATE}",
+        cluster=f"mpirun --host node0,node1,node2 peermem-check cluster --json --duration 1s --queues 1 {ANY_RATE}",
     )
     assert {nic for nic, _ in verified(steps["transfer"])} == {"mlx5_0", "mlx5_1"}
     assert steps["cluster"].outcome[:2] == [0, "gpudirect"]

@@ -42,7 +42,7 @@ def healthy(seed, host=1, sizes=(4, 8)):
         "infiniband": lambda: server(size),
         "roce": lambda: roce(size, host),
         "spark": lambda: behaving(dgx_spark(host), "nccl", lacks_gpudirect=1),
-        "gb200": gb200,
+        "gb200": lambda: behaving(gb200(), "nccl", version=22903, has_nvswitch=1),
     }[kind]()
     rails = [it for it in machine.ports.values() if it.has_verbs and "ACTIVE" in it.state]
     gpus = sum(it.class_code >> 8 == 3 for it in machine.functions.values())

@@ -4,6 +4,7 @@ import random
 
 import pytest
 from generated import errors_of, healthy, reordered, seeds, with_company, worse
+from servers import behaving
 
 # An unthrottled simulated wire is as slow as this host is busy.
 QUIET = ["--ignore", "bandwidth-low,rates-unequal"]
@@ -46,6 +47,9 @@ def test_a_first_health_check(simulate, seed, view):
 def test_a_command_that_transfers(simulate, seed, command):
     chance, (size, run) = random.Random(seed), COMMANDS[command]
     nodes = [healthy(seed, host, sizes=(4,)) for host in range(1, size + 1)]
+    for node in nodes:
+        suffix = "_dma" * (node.kind == "gb200")
+        behaving(node.machine, "nccl", adapters=",".join(name + suffix for name in node.rails))
     assert run(simulate(*(it.machine for it in nodes))).status == 0
 
     def errors_with(bad, position, old_names=None):

@@ -14,7 +14,13 @@ DATA_DIRECT = ",".join(f"mlx5_{index}_dma" for index in range(4))
 
 
 def rack(**faults):
-    settings = {"has_nvswitch": 1, "nvlink_domain": "5f.a3", "adapters": DATA_DIRECT, **faults}
+    settings = {
+        "version": 22903,
+        "has_nvswitch": 1,
+        "nvlink_domain": "5f.a3",
+        "adapters": DATA_DIRECT,
+        **faults,
+    }
     return [behaving(gb200(), "nccl", **settings) for _ in range(2)]
 
 

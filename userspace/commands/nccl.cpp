@@ -90,9 +90,11 @@ CommandResult nccl_command(const NcclOptions& options, const TransferOptions& tr
     store_job_proofs(job, session);
     Examination examination = examine_machines(job, examine(session.snapshot, session.run));
 
-    // A transfer without NCCL distinguishes a faulty link from a wrong NCCL setting.
+    // A transfer without NCCL distinguishes a faulty link from a wrong NCCL setting. Only a low rate or a rare wrong
+    // byte needs a long one.
     if ((job.first.failed() || rates_leave_doubt(job)) && !deadline.expired()) {
-        session.transfer();
+        const bool needs_measurement = !job.first.failed() || job.first.fault() == RankFault::wrong_data;
+        session.transfer(needs_measurement ? RunKind::measurement : RunKind::quick_transfer);
     }
     CheckDetails details = session.finish();
     Diagnosis of_machines = diagnose(details.snapshot, details.run);

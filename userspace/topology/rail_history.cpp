@@ -23,13 +23,16 @@ PortHistory with_present_state(PortHistory history, const RdmaPort& port, std::o
 
 History updated_history(const Snapshot& snapshot) {
     const RailLayout rails = find_rails(snapshot, {});
+    const bool lacks_a_rail = std::ranges::count(rails.absent, AbsentRail::Cause::gone, &AbsentRail::cause) > 0;
     History history;
     for (const auto& port : snapshot.ports.items) {
         const auto* details = snapshot.devices.find(port);
         const auto function = details != nullptr ? snapshot.devices.find(port.device)->pci : std::nullopt;
-        // Virtual functions come and go with pods, unless they are all that the machine has.
-        if (function && !snapshot.devices.find(port.device)->physical_function) {
-            const auto* earlier = find_history(snapshot.history, function, port.number);
+        const auto* earlier = find_history(snapshot.history, function, port.number);
+        // While a rail is gone, a new port may be its replacement or a storage port, so it stays unknown. Virtual
+        // functions come and go with pods.
+        if (function && !snapshot.devices.find(port.device)->physical_function &&
+            (earlier != nullptr || !lacks_a_rail)) {
             PortHistory& now = history.emplace_back(
                 with_present_state(earlier != nullptr ? *earlier : PortHistory{*function, port.number}, *details,
                                    snapshot.uptime_seconds()));
@@ -37,7 +40,6 @@ History updated_history(const Snapshot& snapshot) {
             now.was_rail = now.had_link && rails.find(port) != nullptr;
         }
     }
-    const bool lacks_a_rail = std::ranges::count(rails.absent, AbsentRail::Cause::gone, &AbsentRail::cause) > 0;
     for (const auto& earlier : snapshot.history) {
         const bool is_on_the_bus = snapshot.devices.pci.find(earlier.function) != nullptr;
         if (find_history(history, earlier.function, earlier.port) == nullptr && (is_on_the_bus || lacks_a_rail)) {

@@ -125,8 +125,8 @@ std::vector<WorkerLink*> Session::links() {
     return agent_ ? std::vector{&worker_, &*agent_} : std::vector{&worker_};
 }
 
-void Session::transfer() {
-    run.kind = RunKind::measurement;
+void Session::transfer(RunKind kind) {
+    run.kind = kind;
     if (!has_all_machines()) {
         return;
     }
@@ -141,7 +141,11 @@ void Session::transfer() {
         run.remote->busy = remote_rails.emplace(rails_of(remote_machine, run.remote->options)).busy;
         remote.emplace(WorkerSide{agent_.value(), preferences_on(remote_machine, options_.overrides)});
     }
-    run.plan = plan_transfer(rails_of(snapshot, run.options), remote_rails ? &*remote_rails : nullptr, options_.choice);
+    TransferChoice choice = options_.choice;
+    if (kind == RunKind::quick_transfer) {
+        choice.measure.reset();
+    }
+    run.plan = plan_transfer(rails_of(snapshot, run.options), remote_rails ? &*remote_rails : nullptr, choice);
     run.counters = counters_before(run.plan, false, worker_, deadline_);
     if (run.remote) {
         run.remote->counters = counters_before(run.plan, true, agent_.value(), deadline_);

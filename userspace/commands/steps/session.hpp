@@ -17,7 +17,8 @@ public:
     [[nodiscard]] bool has_all_machines() const { return !run.remote || run.remote->snapshot; }
     // This machine's link comes first.
     [[nodiscard]] std::vector<WorkerLink*> links();
-    void transfer();
+    // A quick transfer shows whether the paths work, and judges no rate.
+    void transfer(RunKind kind = RunKind::measurement);
     // Ends both, and stores on each machine what the transfers have shown of it.
     CheckDetails finish();
 
