@@ -134,6 +134,31 @@ def test_gpuds_ibstat(name, findings):
     assert explain(text).findings == explain(" ".join(text.split())).findings == findings
 
 
+@pytest.mark.parametrize("name", ["a100.all.active.0", "h100.all.active.0", "h100.some.down.0"])
+def test_no_real_listing_passes_with_any_number_of_dead_rails(name):
+    first, *cards = (CAPTURES / f"gpud/ibstat/ibstat.47.0.{name}").read_text().split("CA '")
+    kind = "InfiniBand" if "a100" in name else "MT4129"
+    rails = [index for index, card in enumerate(cards) if kind in card]
+    assert len(rails) == 8
+    for count, index in enumerate(rails, 1):
+        cards[index] = cards[index].replace("Active", "Down").replace("LinkUp", "Disabled")
+        result = explain("CA '".join([first, *cards]))
+        assert (result.status, len(result.alarms)) == (1, count)
+
+
+def test_no_real_tree_passes_with_any_number_of_dead_rails(tmp_path):
+    machine = server(0)
+    del machine.files["proc/uptime"]
+    devices = machine.write(tmp_path) / "sys/class/infiniband"
+    shutil.copytree(CAPTURES / "gpud/sys-class-infiniband-h100.0", devices)
+    for count, port in enumerate(sorted(devices.glob("mlx5_?/ports/1")), 1):
+        (port / "state").chmod(0o644)
+        (port / "state").write_text("1: DOWN")
+        alarms = tool("--json", "--root", tmp_path).alarms
+        assert sum(line.startswith("error port-down") for line in alarms) == count
+    assert count == 8
+
+
 @pytest.mark.parametrize(
     "name, alarms",
     [

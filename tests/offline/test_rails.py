@@ -1,7 +1,7 @@
 """Which ports are rails: faulty machines that look healthy, and healthy ones that look faulty."""
 
 import pytest
-from servers import flat_virtual_machine, gb200
+from servers import flat_virtual_machine, gb200, pex
 from tool import tool
 from trees import (
     ENDPOINT,
@@ -97,8 +97,34 @@ def without_devices(machine, count):
     return machine
 
 
-def down(count, first=0):
-    return [f"port-down mlx5_{index}:1" for index in range(first, count)]
+def with_bond_and_virtual_functions():
+    """The second physical function has no RDMA device, and the link of one of its virtual functions is off."""
+    machine = with_second_ports(server(2, roce=True))
+    physical = machine.ports.pop("mlx5_0b").function
+    del machine.ports["mlx5_1b"]
+    function = machine.add("0000:1a:01.2", physical.parent, ENDPOINT, (0x15B3, 0x101E), 0x0200)
+    machine.links[f"sys/devices/{function.path()}/physfn"] = f"../{physical.address}"
+    machine.add_port("mlx5_7", function, interface="vf0", state=DOWN)
+    return machine
+
+
+def with_representors():
+    machine = server(2, roce=True)
+    for device, states in {"mlx5_0": ("4: ACTIVE", DOWN), "mlx5_1": (DOWN, DOWN)}.items():
+        for number, state in enumerate(states, 2):
+            files = {"state": state, "link_layer": "Ethernet", "rate": "400 Gb/sec"}
+            given(
+                machine,
+                {
+                    f"sys/class/infiniband/{device}/ports/{number}/{name}": value
+                    for name, value in files.items()
+                },
+            )
+    return machine
+
+
+def down(count):
+    return [f"port-down mlx5_{index}:1" for index in range(count)]
 
 
 def missing(*pairs):
@@ -142,6 +168,12 @@ FAULTY = {
     ),
     "a virtual machine's rail down": (
         lambda: changed(virtual(8), "mlx5_0", state=DOWN),
+        "",
+        down(1),
+    ),
+    "one of two rails on a chip down": (lambda: changed(pex(), "mlx5_0", state=DOWN), "", down(1)),
+    "a plane of a GB200 down": (
+        lambda: changed(gb200(planes=2), "mlx5_0", state=DOWN),
         "",
         down(1),
     ),
@@ -195,6 +227,9 @@ HEALTHY = {
         "",
     ),
     "a display GPU": (lambda: with_display_gpu(managed()), EXPECT),
+    "a bond with virtual functions": (with_bond_and_virtual_functions, ""),
+    "representors": (with_representors, ""),
+    "two GPUs and two adapters on one chip": (pex, "nics=2"),
     "a GB200": (gb200, "gpus=4,nics=4,rate=800"),
     "three of a workstation's four ports cabled": (
         lambda: changed(workstation(4), "storage3", state=DOWN),

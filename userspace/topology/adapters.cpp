@@ -28,21 +28,24 @@ using ByCard = std::map<std::pair<std::string, bool>, Adapter>;
 
 void add_ports(ByCard& adapters, const Snapshot& snapshot, const Selection& selection) {
     std::vector<RailPort> ports;
-    std::set<PciAddress> functions;
+    std::set<std::string> slots;
     for (const auto& port : snapshot.ports.items) {
         const auto* device = snapshot.devices.find(port.device);
         const auto* details = snapshot.devices.find(port);
-        if (details != nullptr && port.state >= PortState::down && selection.selects(port)) {
+        // In switchdev mode a device has a further port for each virtual function.
+        const bool is_representor = device != nullptr && device->ports.size() > 2 && port.number > 1;
+        if (details != nullptr && !is_representor && port.state >= PortState::down && selection.selects(port)) {
             ports.push_back({&port, device, details,
                              device->pci ? snapshot.devices.pci.route_to(*device->pci) : PciRoute(),
                              find_history(snapshot.history, device->pci, port.number)});
-            functions.insert(device->pci.value_or(PciAddress()));
+            slots.insert(device->pci && !device->physical_function ? device->pci->slot() : "");
         }
     }
     for (auto& port : ports) {
         const RdmaDevice& device = *port.device;
-        // Beside its physical function, a virtual one is meant for a guest or a pod, and adds no bandwidth.
-        if (selection.nics.empty() && device.physical_function && functions.contains(*device.physical_function)) {
+        // Beside its physical function, a virtual one is meant for a guest or a pod, and adds no bandwidth. A bond has
+        // one device for both physical functions.
+        if (selection.nics.empty() && device.physical_function && slots.contains(device.physical_function->slot())) {
             continue;
         }
         const std::string card = device.pci ? card_of(snapshot.devices.pci, *device.pci) : device.name;

@@ -94,7 +94,8 @@ Findings check_partitions(const RailPorts& rails) {
                 .with_evidence(fmt::format("the P_Key at NCCL's index is {:#06x}, compared with {:#06x} on {}",
                                            key_of(rail), usual, comparable_rails(count)))
                 .about(Scope::Kind::adapter, rail.device->name)
-                // Some fabrics give each rail a partition of its own.
+                // Some fabrics give each plane, or each rail, a partition of its own.
+                .given(Circumstance::unconfirmed, 2 * count <= std::ssize(keys))
                 .given(Circumstance::undetermined, count == 1));
     }
     return findings;
