@@ -8,6 +8,7 @@ namespace peermem {
 // With GPUDirect on every rail. Each all-reduce of 1 GiB takes `seconds`.
 inline NcclJob passed_job_on(const std::vector<Snapshot>& machines, double seconds) {
     std::vector<NcclNode> nodes;
+    nodes.reserve(machines.size());
     for (const auto& machine : machines) {
         nodes.push_back(describe_nccl_node("node" + std::to_string(nodes.size()), machine, {}));
     }

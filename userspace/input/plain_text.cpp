@@ -98,8 +98,8 @@ private:
     void refuse_endless_line(std::string_view bytes) {
         const size_t end = bytes.find_last_of("\r\n");
         line_bytes_ = end == std::string_view::npos ? line_bytes_ + bytes.size() : bytes.size() - end - 1;
-        if (line_bytes_ > max_line_bytes) {
-            throw Malformed("a line is longer than the limit of " + size_text(max_line_bytes));
+        if (line_bytes_ > max_input_line_bytes) {
+            throw Malformed("a line is longer than the limit of " + size_text(max_input_line_bytes));
         }
     }
 

@@ -7,7 +7,7 @@
 
 namespace peermem {
 
-inline constexpr uint64_t max_line_bytes = uint64_t{64} << 20;
+inline constexpr uint64_t max_input_line_bytes = uint64_t{64} << 20;
 
 class BinaryData : public Malformed {
 public:
@@ -15,7 +15,7 @@ public:
 };
 
 // Keeps one block in memory at a time. NUL bytes are dropped, which converts ASCII text from UTF-16. Throws BinaryData,
-// or Malformed for a line longer than max_line_bytes.
+// or Malformed for a line longer than max_input_line_bytes.
 void stream_plain_text(const ByteSource& source, const ByteSink& sink);
 std::string plain_text(std::string_view text);
 

@@ -85,7 +85,8 @@ Findings check_host_name(const Snapshot& snapshot, const char* variable) {
         return {};
     }
     const NcclList of_nccl(snapshot.job.value("NCCL_SOCKET_IFNAME"));
-    std::ranges::stable_partition(external, [&](const std::string& name) { return of_nccl.selects(name); });
+    std::stable_partition(external.begin(), external.end(),
+                          [&](const std::string& name) { return of_nccl.selects(name); });
     return {wrong_interface(snapshot.job, variable, external)
                 .with_summary("The host name resolves to a loopback address, so Gloo cannot connect between machines. "
                               "PyTorch jobs such as vLLM use Gloo beside NCCL.")

@@ -53,7 +53,7 @@ bool is_triggered(const JobSettings& job, const Leftover& leftover) {
     case Trigger::level_local:
         return nccl_level(job, leftover.variable) == NcclLevel::local;
     case Trigger::few_channels:
-        return number == 1 || number == 2;
+        return number && contains(std::array<int64_t, 2>{1, 2}, *number);
     }
     return false;
 }

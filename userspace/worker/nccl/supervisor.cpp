@@ -126,6 +126,21 @@ std::chrono::seconds RankSupervisor::time_left_for_retries() const {
     return longest - stall_limit_;
 }
 
+// Returns whether any rank has made progress.
+bool RankSupervisor::update_ranks(RankStage goal, Deadline& next_look_at_logs) {
+    const bool looks_at_logs = next_look_at_logs.expired();
+    if (looks_at_logs) {
+        next_look_at_logs = Deadline(log_interval);
+    }
+    bool has_progressed = false;
+    for (auto& process : processes_) {
+        if (!process.state.has_reached(goal) && (process.update() || (looks_at_logs && process.has_connected_more()))) {
+            has_progressed = true;
+        }
+    }
+    return has_progressed;
+}
+
 RankStates RankSupervisor::await(RankStage goal, const std::atomic<bool>& abandoned) {
     Watchdog running(stall_limit_);
     Watchdog setting_up(2 * stall_limit_);
@@ -139,17 +154,12 @@ RankStates RankSupervisor::await(RankStage goal, const std::atomic<bool>& abando
         std::vector<WorkerLink*> links;
         bool has_failure = abandoned;
         bool is_setting_up = false;
-        const bool looks_at_logs = next_look_at_logs.expired();
-        if (looks_at_logs) {
-            next_look_at_logs = Deadline(log_interval);
+        if (update_ranks(goal, next_look_at_logs)) {
+            retrying.reset();
+            running.note_progress();
+            setting_up.note_progress();
         }
         for (auto& process : processes_) {
-            if (!process.state.has_reached(goal) &&
-                (process.update() || (looks_at_logs && process.has_connected_more()))) {
-                retrying.reset();
-                running.note_progress();
-                setting_up.note_progress();
-            }
             if (process.state.fault != RankFault::none) {
                 has_failure = true;
             } else if (process.state.stage < goal) {

@@ -31,6 +31,7 @@ private:
         [[nodiscard]] RankState report(size_t max_log_bytes) const;
     };
 
+    bool update_ranks(RankStage goal, Deadline& next_look_at_logs);
     RankStates await(RankStage goal, const std::atomic<bool>& abandoned);
     // How much longer to wait, so that NCCL can exhaust its retries and log which peer does not answer.
     [[nodiscard]] std::chrono::seconds time_left_for_retries() const;
