@@ -60,6 +60,7 @@ Ids diagnosed(const Snapshot& machine, const std::vector<double>& rates,
     }
     Run run(RunKind::measurement, {});
     run.remote = {"peer", machine};
+    run.plan.control_load = run.plan.proof_load = measurement({}, 1, false);
     run.transfers = results;
     return ids(check_rates({machine, run, {}}));
 }
@@ -122,6 +123,15 @@ TEST_CASE("a rate that the link did not decide is not judged") {
     CHECK(diagnosed(machine, {310}, [](auto& result) { result.wire = WireSettings{0, 256}; }).empty());
     machine.devices.rdma[0].pci.reset();
     CHECK(diagnosed(machine, {0.1}).empty());
+}
+
+TEST_CASE("the rate of a control that only proves its port is not judged") {
+    const Snapshot machine = server(400);
+    Run run = between(machine, machine, {Path::peer_memory});
+    for (auto& result : run.transfers) {
+        static_cast<Outcome&>(result) = passed(result.spec.path == Path::host ? 0.05 : 390);
+    }
+    CHECK(outcome(machine, run) == Ids{"gpudirect 0"});
 }
 
 TEST_CASE("rails that may fill host memory together are compared with each other") {

@@ -77,7 +77,7 @@ TEST_CASE("the JSON has the conclusion, and the status of a failed completion") 
     CHECK(json_with(99).at("transfers").back().at("completion_status").dump() == R"({"name":null,"number":99})");
 }
 
-TEST_CASE("a passive check says that it found no error, unless it could not have proved the path anyway") {
+TEST_CASE("a passive check says that it found no error, and whether it could have proved the path") {
     Snapshot machine = healthy_machine();
     const auto report = [&] { return report_of(machine, successful_run(machine, passively())); };
     CHECK(to_text(report()).starts_with("NO ERROR FOUND: This passive check transferred no data.\n"));
@@ -85,7 +85,7 @@ TEST_CASE("a passive check says that it found no error, unless it could not have
     CHECK(to_line(report()) == "unproven: No error was found. This passive check transferred no data.\n");
     CHECK(to_text(report_of(machine, Run(RunKind::offline, {}))).starts_with("NOT PROVED: "));
     machine.gpus = {ProbeState::library_missing, "libcuda.so.1: No such file or directory", {}};
-    CHECK(to_text(report()).starts_with("NOT PROVED: "));
+    CHECK(contains(std::string(split(to_text(report()), '\n').at(0)), "would keep a transfer from being proved"));
 }
 
 TEST_CASE("an info takes one line at any width, unless it is the reason for the conclusion") {

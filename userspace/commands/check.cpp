@@ -59,7 +59,7 @@ CommandResult check_command(const CheckOptions& options, const Deadline& deadlin
     // one.
     setenv("CUDA_DEVICE_MAX_CONNECTIONS", "1", 1);
     WorkerLink worker(WorkerLink::installed_worker());
-    Snapshot snapshot = observe_live(worker, options.passive ? BusyGpuCheck::skip : busy_check_for(options), work);
+    Snapshot snapshot = observe_for_check(worker, options, work);
     check_selection(snapshot, options);
 
     // Defer Ctrl-C, so that a module whose path was not proved is unloaded first.

@@ -27,7 +27,7 @@ std::string own_host_name() {
 // Runs a loopback before the rounds, because it locates a machine's own faults better than a remote transfer.
 Member examine_this_machine(const TransferOptions& options, const CheckOptions& check, WorkerSide& side,
                             const Deadline& deadline) {
-    const Snapshot snapshot = observe_live(side.link, busy_check_for(check), deadline);
+    const Snapshot snapshot = observe_for_check(side.link, check, deadline);
     side.preferences = preferences_on(snapshot, options.overrides);
     const Rails rails = rails_of(snapshot, check);
     Run run(RunKind::quick_transfer, check);
@@ -112,7 +112,7 @@ std::optional<NcclJob> run_nccl_on_all(const NcclOptions& options, const CheckOp
         // Restart the worker, because the CUDA contexts of the rounds would make the GPUs look busy.
         end_worker(worker, deadline);
         try {
-            self = describe_nccl_node(own_host_name(), observe_live(worker, busy_check_for(check), deadline), check);
+            self = describe_nccl_node(own_host_name(), observe_for_check(worker, check, deadline), check);
         } catch (const Error&) {
             self = {own_host_name()};
         }

@@ -70,6 +70,7 @@ CommandResult apply(const Snapshot& snapshot, const Repairs& repairs, Changes ch
     }
     CheckOptions again;
     again.load = repairs.load;
+    again.updates_history = false;
     CommandResult result = check_command(again, deadline.at_most(check_limit));
     if (const Run& run = std::get<CheckDetails>(result.details).run; repairs.load) {
         next->done = run.successful_load() != nullptr && !(run.unload && run.unload->succeeded());

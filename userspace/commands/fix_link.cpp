@@ -172,6 +172,7 @@ Error no_cable(const std::array<LinkSurvey, 2>& surveys, const BothEnds& ends) {
 CommandResult transfer_on_link(const LinkPlan& plan, TransferOptions options, const RemoteTool& remote,
                                const Deadline& deadline) {
     CheckOptions check;
+    check.updates_history = false;
     check.nics = plan.ends[0].nics;
     options.remote_nics = plan.ends[1].nics;
     Session session(options, check, remote, deadline.at_most(proof_limit));

@@ -161,7 +161,7 @@ void add_rates(Items& items, const Snapshot& snapshot, const Run& run) {
     std::map<std::string, std::vector<RateStatus>> by_rail;
     for (size_t i = 0; i < judgements.size(); ++i) {
         const TransferSpec& spec = run.transfers[i].spec;
-        if (run.plan.load_of(spec).is_timed() && judgements[i].status != RateStatus::not_measured) {
+        if (judgements[i].status != RateStatus::not_measured) {
             by_rail[spec.local.label()].push_back(judgements[i].status);
         }
     }

@@ -14,6 +14,8 @@ struct CheckOptions : Selection {
     // A passive check that uses only sysfs, and includes the devices that this process cannot open.
     bool whole_node = false;
     bool load = true;
+    // False for the checks of `fix`, whose undo must leave nothing behind.
+    bool updates_history = true;
     std::vector<Path> required;
     // Either GPUDirect path satisfies this requirement.
     bool requires_gpudirect = false;

@@ -58,8 +58,11 @@ Snapshot probed(Snapshot snapshot, WorkerLink& worker, BusyGpuCheck busy_check, 
 
 }  // namespace
 
-Snapshot observe_live(WorkerLink& worker, BusyGpuCheck busy_check, const Deadline& deadline) {
-    return probed(remembered(read_tree("/", deadline)), worker, busy_check, deadline);
+Snapshot observe_for_check(WorkerLink& worker, const CheckOptions& options, const Deadline& deadline) {
+    Snapshot snapshot = read_tree("/", deadline);
+    const bool counts_users = !options.passive && options.skips_busy_gpus();
+    return probed(options.updates_history ? remembered(std::move(snapshot)) : std::move(snapshot), worker,
+                  counts_users ? BusyGpuCheck::run : BusyGpuCheck::skip, deadline);
 }
 
 Snapshot observe_live(BusyGpuCheck busy_check, const Deadline& deadline) {

@@ -18,11 +18,8 @@ struct Source {
 // Whether to count the processes on each GPU, which takes time.
 enum class BusyGpuCheck { skip, run };
 
-inline BusyGpuCheck busy_check_for(const Selection& selection) {
-    return selection.skips_busy_gpus() ? BusyGpuCheck::run : BusyGpuCheck::skip;
-}
-
-Snapshot observe_live(WorkerLink& worker, BusyGpuCheck busy_check, const Deadline& deadline);
+// Run as root, this also updates the machine's history, unless the options say otherwise.
+Snapshot observe_for_check(WorkerLink& worker, const CheckOptions& options, const Deadline& deadline);
 Snapshot observe_live(BusyGpuCheck busy_check, const Deadline& deadline);
 // Starts no worker.
 Snapshot observe_whole_node(const Deadline& deadline);

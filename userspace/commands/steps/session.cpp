@@ -79,7 +79,7 @@ void add_counters_after(std::vector<PortCounters>& ports, WorkerLink& link, cons
 Session::Session(const TransferOptions& options, const CheckOptions& check, const RemoteTool& remote_tool,
                  const Deadline& deadline)
     : run(RunKind::passive, check), options_(options), deadline_(deadline), worker_(WorkerLink::installed_worker()) {
-    snapshot = observe_live(worker_, busy_check_for(check), deadline);
+    snapshot = observe_for_check(worker_, check, deadline);
     check_selection(snapshot, check);
     if (!remote_tool.host().empty()) {
         RemoteMachine& remote = run.remote.emplace(RemoteMachine{remote_tool.host()});

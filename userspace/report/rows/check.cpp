@@ -75,8 +75,7 @@ std::vector<TransferRow> transfer_rows(const Snapshot& snapshot, const Run& run)
         const TransferResult& result = run.transfers[i];
         const bool is_timed = run.plan.load_of(result.spec).is_timed();
         rows.push_back({result, run.kind == RunKind::measurement ? judgements[i].expected_gbps : 0, is_timed,
-                        is_timed ? judgements[i].status : RateStatus::not_measured,
-                        std::string(completion_status_name(result.completion_status))});
+                        judgements[i].status, std::string(completion_status_name(result.completion_status))});
     }
     return rows;
 }

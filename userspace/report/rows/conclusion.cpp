@@ -47,8 +47,8 @@ void explain_missing_proof(Conclusion& conclusion, const Findings& findings) {
     if (!blame_first(conclusion, findings, is_cause) && blame_first(conclusion, findings, is_suspicion)) {
         conclusion.is_root_cause = false;
     }
-    if (conclusion.finding) {
-        conclusion.status = Conclusion::Status::not_proved;
+    if (conclusion.finding && conclusion.status == Conclusion::Status::no_error_found) {
+        conclusion.reason += " That is only a warning, but it would keep a transfer from being proved.";
     }
 }
 

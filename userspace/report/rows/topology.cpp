@@ -168,7 +168,12 @@ std::optional<Conclusion> report_on(Report& report, const Topology& topology) {
         rows.machines.push_back(
             {name, TreeBuilder(snapshot, report.diagnosis.findings).rows(), pair_rows(snapshot, topology.options)});
     }
-    return conclusion_of_pcie_paths();
+    Conclusion conclusion = conclusion_of_pcie_paths();
+    if (report.diagnosis.exit_code == ExitCode::success) {
+        conclusion.status = Conclusion::Status::no_error_found;
+        conclusion.reason = "Only a transfer proves the PCIe paths.";
+    }
+    return conclusion;
 }
 
 std::optional<Conclusion> report_on(Report& report, const ExplainedInput& input) {

@@ -93,6 +93,11 @@ Finding no_adapter(const Snapshot& snapshot, const char* evidence) {
     } else if (snapshot.platform.gb10) {
         finding.with_summary("This GB10's adapter is off, because no cable is attached. No driver is missing.")
             .with_remedies({{Actor::administrator, "Attach a QSFP cable, and reboot"}});
+    } else if (!snapshot.devices.pci.functions().empty()) {
+        // Other vendors' RoCE adapters look like any Ethernet card.
+        finding.with_remedies({{Actor::administrator,
+                                "The PCI bus has no InfiniBand or ConnectX adapter. If it has another vendor's RoCE "
+                                "adapter, load its RDMA driver, such as bnxt_re"}});
     }
     return finding;
 }

@@ -81,8 +81,11 @@ std::vector<RateJudgement> judge_transfers(const Snapshot& local, const Run& run
     std::map<std::tuple<size_t, Path, Allocation, Operation, Direction, uint32_t>, std::vector<size_t>> simultaneous;
     for (size_t i = 0; i < results.size(); ++i) {
         const auto& [spec, step] = std::tie(results[i].spec, results[i].step);
-        simultaneous[{results[i].group, spec.path, spec.allocation, step.operation, step.direction, step.size}]
-            .push_back(i);
+        // A quick proof measures nothing, however long a busy host makes it take.
+        if (run.plan.load_of(spec).is_timed()) {
+            simultaneous[{results[i].group, spec.path, spec.allocation, step.operation, step.direction, step.size}]
+                .push_back(i);
+        }
     }
     std::vector<RateJudgement> all(results.size());
     for (const auto& [kind, indexes] : simultaneous) {
