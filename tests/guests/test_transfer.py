@@ -135,11 +135,8 @@ def test_two_nodes_with_a_bad_link_or_agent():
     # How fast the free direction is depends on the host's load.
     slow, free = (transfer["gbps"] for transfer in steps["slow"].report["transfers"])
     assert 0 < slow < 0.004 and free > slow
-    assert steps["slow"].outcome == [
-        0,
-        "host-memory",
-        *["warning rates-unequal"] * (free >= 8 * slow),
-    ]
+    unequal = [1, "faulty", "error rates-unequal"]
+    assert steps["slow"].outcome == (unequal if free >= 8 * slow else [0, "host-memory"])
     assert steps["small_switch"].outcome == [1, "faulty", "error mtu-mismatch"]
     assert steps["cut"].outcome == [1, "faulty", "error roce-unreachable"]
     for name in ("killed", "missing"):
