@@ -100,6 +100,7 @@ def test_an_adapter_that_stalls_without_a_word_fails_the_control():
     assert steps["check"].outcome == [0, "gpudirect"]
 
 
+@pytest.mark.full
 def test_a_mainline_kernel_is_told_the_true_cause():
     rdma_part = "/sys/bus/auxiliary/drivers/mlx5_ib.rdma"
     steps = in_guest(

@@ -131,4 +131,7 @@ def test_the_packages_changelogs_have_every_word_of_ours():
             convert, input=ours, text=True, capture_output=True, check=True
         ).stdout
         assert heading in text.splitlines()[0]
+        if form == "rpm":
+            assert "%" not in text.replace("%%", "")
+            text = text.replace("%%", "%")
         assert [item for item in items if " ".join(item) not in " ".join(text.split())] == []

@@ -196,6 +196,7 @@ def test_packages_from_a_clone_work_without_it(machine):
     assert machine.tool("--json").findings == ["warning no-gpu", "warning no-rdma-device"]
 
 
+@pytest.mark.full
 def test_a_gb10_builds_nothing_and_makes_no_key(machine):
     for name, value in {"vendor": "0x10de", "device": "0x2e12", "class": "0x030000"}.items():
         machine.root.write(f"/sys/bus/pci/devices/000f:01:00.0/{name}", value)

@@ -89,6 +89,7 @@ def test_layout(machine, layout):
     assert machine.module_state() == "absent"
 
 
+@pytest.mark.full
 def test_an_unknown_driver_waits_for_its_own_header(machine):
     machine.root.write("/usr/src/nvidia-580.178.04/nvidia/nv-p2p.h", "#error another version's\n")
     standins.replace(machine.root, machine.release, "gpu", "nvidia.ko", "DRIVER=615.71.09")

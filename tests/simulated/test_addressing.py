@@ -119,6 +119,7 @@ def test_routed_rails_beside_a_shared_subnet(simulate):
     assert ({nic for _, nic in result.pairs()}, result.status) == (set(ALL_PORTS.split(",")), 0)
 
 
+@pytest.mark.full
 def test_a_gpu_whose_only_rail_has_no_route_does_not_pass(simulate):
     simulation = simulate(*routed_beside_storage(has_no_gateway=1))
     assert "error roce-unreachable mlx5_1" in simulation.transfer().outcome
@@ -166,6 +167,7 @@ def test_ece_is_used_where_both_ends_offer_it(simulate, theirs, environment, agr
     ]
 
 
+@pytest.mark.full
 def test_an_adapter_that_gives_up_late_is_heard(simulate):
     result = simulate(behaving(server(1), "mlx5_0", gives_up_after_seconds=12)).check()
     assert "completion status 12" in result.output

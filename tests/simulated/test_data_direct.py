@@ -111,6 +111,7 @@ def test_every_plane_is_tested(simulate):
     assert result.outcome == ["gpudirect"]
 
 
+@pytest.mark.full
 def test_rails_past_the_limit_keep_a_run_unproven(simulate):
     result = simulate(gb200(planes=17)).transfer("--path", "dma-buf", "--size", "1K")
     assert (result.outcome[0], len(result.outcome[1:]), len(result.pairs())) == ("unproven", 4, 64)

@@ -111,6 +111,7 @@ def test_a_link_of_an_earlier_release_is_undone_wholly(sparks):
     assert sparks.state() == before
 
 
+@pytest.mark.full
 def test_the_guard_of_a_build_that_was_sent_outlives_it(sparks):
     before = sparks.state()
     set_up_as_released(sparks)
@@ -170,6 +171,7 @@ def test_undo_says_what_an_edit_keeps_and_finishes_later(sparks):
     assert sparks.state() == before
 
 
+@pytest.mark.full
 def test_undo_says_that_one_end_has_lost_its_record(sparks):
     before = sparks.state()
     set_up_as_released(sparks)
@@ -183,6 +185,7 @@ def test_undo_says_that_one_end_has_lost_its_record(sparks):
             assert f"{name} stays" in changes(undo, done=False)
 
 
+@pytest.mark.full
 def test_undo_goes_on_after_steps_that_fail(sparks):
     before = sparks.state()
     set_up_as_released(sparks)
@@ -204,6 +207,7 @@ def test_undo_goes_on_after_steps_that_fail(sparks):
     assert sparks.state() == before
 
 
+@pytest.mark.full
 def test_a_full_disk_at_the_confirmation_leaves_neither_end_configured(sparks):
     before = sparks.state()
     sparks.mount("-t", "tmpfs", "-o", "size=64k", "none", sparks.folder / "node1/var/lib")

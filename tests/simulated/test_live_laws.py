@@ -17,7 +17,7 @@ COMMANDS = {
 
 
 @pytest.mark.parametrize("view", ["--passive", "--node"])
-@pytest.mark.parametrize("seed", seeds(2, 24))
+@pytest.mark.parametrize("seed", seeds(1, 24))
 def test_a_health_check_that_has_seen_the_node_healthy(simulate, seed, view):
     chance, node = random.Random(seed), healthy(seed)
     machines = simulate(node.machine)

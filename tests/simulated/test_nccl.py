@@ -123,6 +123,7 @@ def test_a_hang_only_with_gpudirect(simulate):
     assert result.report["nccl"]["cure"] == ["export NCCL_NET_GDR_LEVEL=0"]
 
 
+@pytest.mark.full
 def test_an_interface_that_only_the_remote_login_gets_wrong(simulate):
     """Two Sparks report an internal error, and one account's environment differs."""
     local, remote = sparks()

@@ -15,6 +15,7 @@ ON_TERMINAL = (
 )
 
 
+@pytest.mark.full
 def test_the_next_step_reaches_the_remote_machine_in_the_same_way(simulate):
     machines = simulate(roce(1, 1), roce(1, 2))
     remote = ["node1", "--rsh", f"env SECRET=4711 {ENTER} {{}}", "--agent", str(PROGRAM)]
