@@ -7,6 +7,7 @@ import string
 import subprocess
 
 import pytest
+from generated import seeds
 from lab import host
 from promises import STORED
 from tool import tool
@@ -74,7 +75,7 @@ def planted(value, key, make_text):
     return make_text(key, value) if isinstance(value, str) and not NOT_FREE.search(key) else value
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", seeds(2, 4))
 def test_no_secret_in_any_text_survives(seed):
     chance = random.Random(seed)
     file = machine_with_every_text()

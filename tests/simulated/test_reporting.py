@@ -4,6 +4,7 @@ import re
 import shlex
 import sys
 
+import pytest
 from servers import roce
 from simulator import ENTER, OF_THE_HOST
 from tool import PROGRAM
