@@ -293,6 +293,10 @@ def test_a_healthy_machine_is_not_drained(tmp_path, name):
     assert (result.status, errors_of(result)) == (3, [])
 
 
+def test_the_count_of_rails_does_not_depend_on_the_gpu_that_is_checked(judge):
+    assert judge(server(2), "--gpu", "0", "--expect", "gpus=2,nics=2").findings == []
+
+
 def test_a_port_in_init_is_sent_to_the_subnet_manager(judge):
     result = judge(changed(server(1), "mlx5_0", state=INIT))
     assert "subnet manager" in result.report["conclusion"]["next"] and "cable" not in result.advice

@@ -116,21 +116,6 @@ RailCondition condition_of(const Facts& facts, const AbsentRail& rail) {
     return condition;
 }
 
-std::vector<std::string> present_among(const std::vector<RailCondition>& conditions, const Facts& facts) {
-    std::set<std::string> names;
-    for (const auto& condition : filtered(conditions, &RailCondition::is_present)) {
-        names.insert(condition.device);
-    }
-    // An adapter that we cannot test, such as an EFA, can still be counted.
-    for (const auto& port :
-         conditions.empty() ? selected_ports(facts.snapshot, facts.run.options) : std::vector<Port>()) {
-        if (port.state == PortState::unsupported) {
-            names.insert(port.device);
-        }
-    }
-    return {names.begin(), names.end()};
-}
-
 }  // namespace
 
 Remedy forget_the_history() {
@@ -152,7 +137,7 @@ std::vector<RailCondition> rail_conditions(const Facts& facts) {
         unconnected.push_back(conditions.size());
         conditions.push_back(condition_of(facts, rail));
     }
-    const size_t present = present_among(conditions, facts).size();
+    const size_t present = present_rails(facts).size();
     const CheckOptions& options = facts.run.options;
     const unsigned expected = std::max(options.expected_nics, options.cabled_rails);
     const bool has_working_rail =
@@ -176,7 +161,19 @@ std::vector<RailCondition> rail_conditions(const Facts& facts) {
 }
 
 std::vector<std::string> present_rails(const Facts& facts) {
-    return present_among(rail_conditions(facts), facts);
+    const auto condition = [&](const auto& rail) { return condition_of(facts, rail); };
+    const auto conditions = concatenated({mapped(facts.rails.ports, condition), mapped(facts.rails.absent, condition)});
+    std::set<std::string> names;
+    for (const auto& rail : filtered(conditions, &RailCondition::is_present)) {
+        names.insert(rail.device);
+    }
+    // An adapter that we cannot test, such as an EFA, can still be counted.
+    for (const auto& port : selected_ports(facts.snapshot, facts.run.options)) {
+        if (conditions.empty() && port.state == PortState::unsupported) {
+            names.insert(port.device);
+        }
+    }
+    return {names.begin(), names.end()};
 }
 
 Findings check_rail_conditions(const Facts& facts) {

@@ -23,7 +23,7 @@ struct RailCondition {
 
 // One for each selected rail.
 std::vector<RailCondition> rail_conditions(const Facts& facts);
-// The RDMA devices that --expect nics=N counts.
+// The RDMA devices that --expect nics=N counts. Like the count of GPUs, it does not depend on --gpu.
 std::vector<std::string> present_rails(const Facts& facts);
 
 // For findings that rest on what an earlier check has seen.
