@@ -150,7 +150,10 @@ def test_on_a_one_node_cluster():
             "kubectl get pods",
         ),
         ready=readiness("true"),
-        history="test -s /var/lib/peermem/history/ports",
+        # Soft-RoCE has no PCI function, so there is no history to keep. This writes where the pod would.
+        history="""mounts=$(grep -ls ' /var/lib/peermem/history ' /proc/[0-9]*/mountinfo | head -n1)
+            pod=${mounts%/*}/root/var/lib/peermem
+            touch "$pod/history/written"; rm /var/lib/peermem/history/written; ! touch "$pod/undo" """,
         unready=f"ip link set rdma0 down; {readiness('false')}",
         ready_again=f"ip link set rdma0 up; {readiness('true')}",
         healthy=f"{example_pod('healthy')}; {phase('healthy', 'Succeeded')}",
